@@ -1,0 +1,40 @@
+"""Teach a shape model an organ from a few scans, then outline new ones."""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Imported on first use, so that `weritas --help` and Slicer's start-up do not wait for numpy and ITK.
+_HOMES = {
+    "Case": "cases",
+    "Example": "cases",
+    "Fit": "fitting.fit",
+    "Grid": "geometry.grid",
+    "Labels": "scan",
+    "Model": "fitting.model",
+    "OrganNotFound": "errors",
+    "Result": "fitting.result",
+    "Scan": "scan",
+    "Settings": "settings",
+    "Start": "fitting.steps",
+    "Step": "fitting.steps",
+    "Structure": "scan",
+    "WeritasError": "errors",
+    "evaluate": "evaluation.cross_validation",
+    "load_model": "formats.model_file",
+    "measure": "fitting.measurements",
+    "read_dataset": "formats.dataset",
+    "read_image": "formats.images",
+    "save_model": "formats.model_file",
+    "segment": "fitting.fit",
+    "train": "training.train",
+    "write_result": "formats.results",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'weritas' has no attribute {name!r}")
+    return getattr(import_module(f"weritas.{_HOMES[name]}"), name)

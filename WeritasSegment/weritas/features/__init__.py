@@ -1,0 +1,1 @@
+"""What is measured in an image: normalised intensities, textures and patches."""

@@ -1,0 +1,1 @@
+"""Voxel grids, patient coordinates, and the conversions between them."""

@@ -1,0 +1,70 @@
+"""Method names, and the settings of training."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from weritas.errors import WeritasError
+
+CONTOUR_METHODS = ("profile", "intensity", "mantra", "weritas")
+REFINEMENTS = ("knn", "forest")
+METHODS = (
+    "cascade",
+    *CONTOUR_METHODS,
+    *(f"{method}+{refinement}" for method in CONTOUR_METHODS for refinement in REFINEMENTS),
+)
+DEFAULT_METHOD = "cascade"
+MIN_CASES = 2
+
+
+def checked_method(name: str) -> str:
+    """The method's name in lower case, or an error that lists the methods."""
+    method = name.strip().lower()
+    if method not in METHODS:
+        raise WeritasError(
+            f"There is no method '{name}'. Choose cascade, or one of {', '.join(CONTOUR_METHODS)}, "
+            "with +knn or +forest after it if you like."
+        )
+    return method
+
+
+@dataclass(frozen=True)
+class Settings:
+    """How a model is trained. None means "derive it from the training data".
+
+    Attributes:
+        landmarks: points on each contour.
+        levels: resolutions that a contour method searches, coarse to fine.
+        features: texture features that `weritas` and `mantra` keep for each landmark.
+        radius: of the texture disc, in pixels of each level.
+        variance: share of the shapes' variance that the PCA modes keep.
+        start: how the first shape is placed. None is "learned", or the paper's way with `as_written`.
+        as_written: run a contour method as its paper has it, without our changes.
+        effort: scales the training of the networks. Time grows in proportion.
+        mirror: whether mirrored scans are valid training examples.
+        scan_kind: a note for the model's users, such as "T2".
+    """
+
+    landmarks: int | None = None
+    levels: int | None = None
+    features: int = 5
+    radius: int = 5
+    variance: float = 0.98
+    start: Literal["learned", "template", "centre"] | None = None
+    as_written: bool = False
+    effort: float = 1.0
+    mirror: bool | None = None
+    scan_kind: str = ""
+
+    def __post_init__(self) -> None:
+        limits = {
+            "landmarks": (4, 1000),
+            "levels": (1, 6),
+            "features": (1, 84),
+            "radius": (1, 12),
+            "variance": (0.1, 1),
+            "effort": (0.01, 100),
+        }
+        for name, (low, high) in limits.items():
+            value = getattr(self, name)
+            if value is not None and not low <= value <= high:
+                raise WeritasError(f"The setting '{name}' must lie between {low} and {high}, not {value}.")

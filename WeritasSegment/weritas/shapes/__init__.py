@@ -1,0 +1,1 @@
+"""Contours and surfaces, and the statistics of their variation. Nothing here reads intensities."""
