@@ -1,0 +1,97 @@
+"""The three diameters of a prostate, as PI-RADS v2.1 takes them, along the gland's own axes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from weritas.arrays import Bools, Floats
+from weritas.geometry.grid import Grid
+
+Point = tuple[float, float, float]
+# A round gland has no axes of its own, so its diameters stay along the patient's.
+_ROUNDNESS = 0.1
+
+
+@dataclass(frozen=True)
+class Diameter:
+    """A straight line across the gland.
+
+    Attributes:
+        name: "transverse", "anteroposterior" or "craniocaudal".
+        start, end: RAS, mm.
+    """
+
+    name: str
+    start: Point
+    end: Point
+
+    @property
+    def length(self) -> float:
+        """In millimetres."""
+        return float(np.linalg.norm(np.subtract(self.end, self.start)))
+
+
+def prostate_diameters(crop: Bools, corner: Floats, grid: Grid) -> tuple[Diameter, ...]:
+    """The widest line from left to right, and the two longest in the mid-sagittal plane.
+
+    Args:
+        crop: `[k, j, i]`, the gland's bounding box.
+        corner: `(3,)`, the crop's first index on `grid`.
+    """
+    strides = np.maximum(np.array(crop.shape) // 24, 1)
+    sparse = crop[tuple(slice(None, None, stride) for stride in strides)]
+    points = grid.to_ras(np.argwhere(sparse) * strides + corner)
+    if len(points) < 8:
+        return ()
+    centre = points.mean(axis=0)
+    axes = _own_axes(np.cov(points.T))
+    offsets = (points - centre) @ axes.T
+    margin = 1.5 * (strides * grid.spacing).max()
+    low, high = offsets.min(axis=0) - margin, offsets.max(axis=0) + margin
+
+    # Blurring takes off the steps between thick slices, whose corners would win every search for a maximum.
+    sigmas = 0.4 * grid.spacing.max() / grid.spacing
+    padding = np.ceil(2 * sigmas).astype(int) + 1
+    padded = np.pad(crop, np.column_stack([padding, padding])).astype(np.float32)
+    inside = ndimage.gaussian_filter(padded, sigmas, truncate=2.5)
+
+    diameters = []
+    for axis, name in enumerate(("transverse", "anteroposterior", "craniocaudal")):
+        across = [np.linspace(low[n], high[n], 17) if n else np.zeros(1) for n in range(3)]
+        across[axis] = np.zeros(1)
+        feet = centre + np.stack(np.meshgrid(*across), axis=-1).reshape(-1, 3) @ axes
+        reach = np.linspace(low[axis], high[axis], 64)
+        first = grid.to_index(feet) - corner + padding
+        along = np.outer(reach, axes[axis] @ np.linalg.inv(grid.steps))
+        values = ndimage.map_coordinates(inside, np.moveaxis(first[:, None] + along, -1, 0), order=1)
+        if values.max() <= 0.5:
+            return ()
+        entries, exits = _first_crossing(values, reach), _first_crossing(values[:, ::-1], reach[::-1])
+        lengths = np.where(values.max(axis=1) > 0.5, exits - entries, -1)
+        # The flat ends of thick slices make many lines equally long: take the one nearest the middle.
+        best = int((lengths - 0.01 * np.linalg.norm(feet - centre, axis=1)).argmax())
+        start, end = (feet[best] + np.outer([entries[best], exits[best]], axes[axis])).tolist()
+        diameters.append(Diameter(name, tuple(start), tuple(end)))
+    return tuple(diameters)
+
+
+def _own_axes(covariance: Floats) -> Floats:
+    """`(3, 3)`: rows are the R, A and S directions, turned towards the gland's principal axes."""
+    axes = np.eye(3)
+    for plane in ([0, 1], [0, 2], [1, 2]):
+        (first, mixed), (_, second) = axes[plane] @ covariance @ axes[plane].T
+        gap = first - second + np.copysign(_ROUNDNESS * (first + second) / 2 + 1e-9, first - second)
+        angle = np.arctan(2 * mixed / gap) / 2
+        axes[plane] = (
+            np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]) @ axes[plane]
+        )
+    return axes
+
+
+def _first_crossing(values: Floats, reach: Floats) -> Floats:
+    """`(lines,)`: where along `reach` `(n,)` each row of `values` `(lines, n)` first passes one half."""
+    after = np.maximum((values > 0.5).argmax(axis=1), 1)
+    below, above = (values[np.arange(len(values)), index] for index in (after - 1, after))
+    share = np.clip((0.5 - below) / np.maximum(above - below, 1e-6), 0, 1)
+    return reach[after - 1] + share * (reach[1] - reach[0])
