@@ -6,7 +6,7 @@ from weritas.arrays import Bools
 
 
 def bounding_box(mask: Bools, margin: int = 0) -> tuple[slice, ...] | None:
-    """The slices that hold all of a mask, with `margin` voxels round it where there is room; None if empty."""
+    """The slices that hold a mask, with `margin` voxels round it where there is room; None if empty."""
     box: list[slice] = []
     for axis, length in enumerate(mask.shape):
         others = tuple(other for other in range(mask.ndim) if other != axis)
