@@ -1,0 +1,5 @@
+"""The Slicer side of Weritas: nodes to arrays and back, the Segment logic and its panel.
+
+The engine sees a volume in the volume's *own frame*: RAS before any parent transform. Whatever is made from
+a volume is put under the same transform, so that it lies on the displayed anatomy, also under a warp.
+"""

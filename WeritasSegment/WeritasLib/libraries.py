@@ -1,0 +1,56 @@
+"""Install a library that Slicer does not ship, if the user agrees."""
+
+import importlib
+import importlib.metadata
+import importlib.util
+import subprocess
+import tempfile
+from pathlib import Path
+
+import slicer
+from slicer.i18n import tr as _
+
+from weritas.errors import WeritasError
+
+_PACKAGES = {"skimage": "scikit-image", "sklearn": "scikit-learn", "PIL": "pillow"}
+
+
+def require(purpose: str, *modules: str) -> None:
+    """Make sure that the modules can be imported, asking before anything is installed.
+
+    Args:
+        purpose: what needs them, as the subject of a sentence: "Training".
+        modules: by import name, such as "sklearn".
+
+    Raises:
+        WeritasError: if the user declines, or the installation fails.
+    """
+    missing = [_PACKAGES.get(name, name) for name in modules if importlib.util.find_spec(name) is None]
+    if not missing:
+        return
+    words = {"purpose": purpose, "packages": ", ".join(missing)}
+    question = _(
+        "{purpose} needs Python packages that Slicer does not include: {packages}.\n\n"
+        "Download and install them now? Packages that are already installed stay as they are."
+    )
+    if not slicer.util.confirmOkCancelDisplay(question.format(**words)):
+        raise WeritasError(
+            _("{purpose} needs {packages}. Nothing was installed; try again to be asked again.").format(
+                **words
+            )
+        )
+    with tempfile.TemporaryDirectory() as folder, slicer.util.WaitCursor():
+        # Replacing a package that Slicer ships, or has loaded, can break Slicer.
+        constraints = Path(folder) / "installed.txt"
+        installed = {d.name: d.version for d in reversed(list(importlib.metadata.distributions())) if d.name}
+        constraints.write_text("".join(f"{name}=={version}\n" for name, version in installed.items()))
+        try:
+            slicer.util.pip_install([*missing, "--constraint", str(constraints)])
+        except subprocess.CalledProcessError as error:
+            raise WeritasError(
+                _(
+                    "{packages} could not be installed. Check the internet connection, or see the README "
+                    "for installing on an offline computer."
+                ).format(**words)
+            ) from error
+    importlib.invalidate_caches()

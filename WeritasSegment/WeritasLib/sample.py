@@ -1,0 +1,38 @@
+"""A synthetic scan for trying the modules. It is generated, so it needs no network."""
+
+import json
+
+import slicer
+
+# The ready models learned from real glands and rightly doubt a phantom, so the sample says where its own is.
+START_ATTRIBUTE = "Weritas.Start"
+SAMPLE_NAME = "Synthetic gland"
+
+
+def load_sample(seed: int = 100) -> slicer.vtkMRMLScalarVolumeNode:
+    """Add a synthetic volume to the scene, and show it. Each seed gives another patient."""
+    # Imported here because Slicer imports this file while it starts.
+    from scipy.ndimage import center_of_mass
+
+    from weritas.phantoms import phantom, phantom_grid
+    from WeritasLib.views import show_volume
+    from WeritasLib.volumes import volume_from_scan
+
+    example = phantom(seed, phantom_grid((20, 160, 160), (3.6, 0.75, 0.75)))
+    volume = volume_from_scan(example.scan, SAMPLE_NAME)
+    centre = example.scan.grid.to_ras(center_of_mass(example.labels.masks[0]))
+    volume.SetAttribute(START_ATTRIBUTE, json.dumps(centre.round().tolist()))
+    show_volume(volume)
+    return volume
+
+
+def register_sample(thumbnail: str) -> None:
+    """Offer the sample in Slicer's Sample Data module."""
+    import SampleData
+
+    SampleData.SampleDataLogic.registerCustomSampleDataSource(
+        category="Weritas",
+        sampleName=SAMPLE_NAME,
+        thumbnailFileName=thumbnail,
+        customDownloader=lambda source: load_sample(),
+    )

@@ -1,0 +1,118 @@
+"""Point the slice views at a volume's own slices. Without views, nothing happens."""
+
+from collections.abc import Callable
+
+import numpy as np
+import slicer
+import vtk
+from numpy.typing import ArrayLike
+
+from weritas.arrays import Floats
+from weritas.geometry.view import Plane, View
+from WeritasLib.volumes import Volume, from_world, grid_of, to_world
+
+_SAME_PLANE = np.cos(np.radians(45))
+
+
+def show_volume(volume: Volume, plane: Plane | None = None) -> None:
+    """Show the volume, with the views turned to its own axes, so that an oblique scan has no stripes.
+
+    One view shows `plane`, by default the acquired one. A view that had the volume keeps its zoom.
+    """
+    view = View.of(grid_of(volume), plane)
+    main = _main_logic(volume, view)
+    for logic in _slice_logics():
+        node, layers = logic.GetSliceNode(), logic.GetSliceCompositeNode()
+        refit = layers.GetBackgroundVolumeID() != volume.GetID()
+        if logic is main and _facing(node, volume, view) < _SAME_PLANE:
+            node.SetOrientation(view.plane.capitalize())
+            refit = True
+        layers.SetBackgroundVolumeID(volume.GetID())
+        # Left to itself, Slicer turns every view to face a single slice.
+        node.RotateToVolumePlane(volume, logic is main)
+        if refit:
+            logic.FitSliceToAll()
+        logic.SnapSliceOffsetToIJK()
+
+
+def show_slice(volume: Volume, index: int, plane: Plane | None = None) -> None:
+    """Move the view of `plane` to a slice, given as an array index along the slice axis."""
+    view = View.of(grid_of(volume), plane)
+    logic = _main_logic(volume, view)
+    if logic is not None:
+        voxel = view.grid.to_index(from_world(volume, _centre(logic.GetSliceNode())))
+        voxel[view.order[0]] = index
+        logic.GetSliceNode().JumpSliceByOffsetting(*to_world(volume, view.grid.to_ras(voxel)))
+
+
+def shown_slice(volume: Volume, plane: Plane | None = None) -> int | None:
+    """The array index of the slice in the view of `plane`; None if it is off the volume, or there is no view."""
+    view = View.of(grid_of(volume), plane)
+    logic = _main_logic(volume, view)
+    if logic is None:
+        return None
+    index = round(view.grid.to_index(from_world(volume, _centre(logic.GetSliceNode())))[view.order[0]])
+    return index if 0 <= index < view.grid.shape[view.order[0]] else None
+
+
+def show_point(volume: Volume, point: ArrayLike) -> None:
+    """Move every view to the voxel nearest a point `(3,)` of the volume's own frame."""
+    grid = grid_of(volume)
+    world = to_world(volume, grid.to_ras(np.round(grid.to_index(point))))
+    for logic in _slice_logics():
+        logic.GetSliceNode().JumpSliceByOffsetting(*world)
+
+
+def remember_views() -> Callable[[], None]:
+    """A function that puts the views back as they are now."""
+    states = []
+    for logic in _slice_logics():
+        node, pose = logic.GetSliceNode(), vtk.vtkMatrix4x4()
+        pose.DeepCopy(node.GetSliceToRAS())
+        shown = logic.GetSliceCompositeNode().GetBackgroundVolumeID()
+        states.append((logic, shown, pose, node.GetFieldOfView(), node.GetXYZOrigin()))
+
+    def restore() -> None:
+        for logic, shown, pose, field, origin in states:
+            node = logic.GetSliceNode()
+            if node is None:
+                continue
+            still_there = shown is not None and slicer.mrmlScene.GetNodeByID(shown) is not None
+            logic.GetSliceCompositeNode().SetBackgroundVolumeID(shown if still_there else None)
+            node.GetSliceToRAS().DeepCopy(pose)
+            node.SetFieldOfView(*field)
+            node.SetXYZOrigin(*origin)
+            node.UpdateMatrices()
+
+    return restore
+
+
+def _slice_logics() -> list[slicer.vtkMRMLSliceLogic]:
+    application = slicer.app.applicationLogic()
+    logics = [application.GetSliceLogic(node) for node in slicer.util.getNodesByClass("vtkMRMLSliceNode")]
+    return [logic for logic in logics if logic is not None]
+
+
+def _main_logic(volume: Volume, view: View) -> slicer.vtkMRMLSliceLogic | None:
+    """Of the views on the screen, the one that faces the slices best."""
+    return max(
+        _slice_logics(),
+        key=lambda logic: (
+            logic.GetSliceNode().IsMappedInLayout(),
+            _facing(logic.GetSliceNode(), volume, view),
+        ),
+        default=None,
+    )
+
+
+def _facing(node: slicer.vtkMRMLSliceNode, volume: Volume, view: View) -> float:
+    """The cosine between a view's normal and the slices'."""
+    middle = view.grid.to_ras(np.divide(view.grid.shape, 2))
+    here, further = to_world(volume, [middle, middle + view.grid.steps[view.order[0]]])
+    normal = slicer.util.arrayFromVTKMatrix(node.GetSliceToRAS())[:3, 2]
+    return float(abs(normal @ (further - here)) / np.linalg.norm(further - here))
+
+
+def _centre(node: slicer.vtkMRMLSliceNode) -> Floats:
+    width, height, _depth = node.GetDimensions()
+    return np.array(node.GetXYToRAS().MultiplyPoint([width / 2, height / 2, 0, 1])[:3])

@@ -1,0 +1,131 @@
+"""Volume nodes as scans, and scans as volume nodes."""
+
+from pathlib import Path
+
+import numpy as np
+import slicer
+import vtk
+from numpy.typing import ArrayLike
+from slicer.i18n import tr as _
+
+from weritas.arrays import Floats
+from weritas.errors import WeritasError
+from weritas.geometry.grid import Grid
+from weritas.scan import Scan
+
+Volume = slicer.vtkMRMLScalarVolumeNode
+_UNIT = "Weritas.Unit"
+_PICTURES = {".png", ".jpg", ".jpeg", ".bmp"}
+
+
+def grid_of(volume: Volume) -> Grid:
+    """The volume's grid, in its own frame."""
+    if volume.GetImageData() is None or volume.GetImageData().GetNumberOfPoints() == 0:
+        raise WeritasError(_("The volume '{name}' is empty.").format(name=volume.GetName()))
+    matrix = vtk.vtkMatrix4x4()
+    volume.GetIJKToRASMatrix(matrix)
+    file = file_of(volume)
+    picture = volume.GetAttribute(_UNIT) == "px" or (file is not None and file.suffix.lower() in _PICTURES)
+    in_pixels = picture and volume.GetSpacing()[:2] == (1, 1)  # The user may have typed a spacing since.
+    shape = volume.GetImageData().GetDimensions()[::-1]
+    return Grid(shape, slicer.util.arrayFromVTKMatrix(matrix), "px" if in_pixels else "mm")
+
+
+def file_of(volume: Volume) -> Path | None:
+    """The file that the volume was loaded from or saved to."""
+    storage = volume.GetStorageNode()
+    return Path(storage.GetFileName()) if storage and storage.GetFileName() else None
+
+
+def scan_from_volume(volume: Volume, phase: int | None = None) -> Scan:
+    """A copy of the volume, in its own frame.
+
+    Args:
+        phase: for a volume that shows a sequence, which phase to take, from 0; by default the one on
+            display. An ordinary volume ignores it.
+    """
+    name = volume.GetName()
+    if volume.IsA("vtkMRMLMultiVolumeNode") or volume.IsA("vtkMRMLDiffusionWeightedVolumeNode"):
+        raise WeritasError(
+            _("'{name}' holds several volumes. Load it again as a volume sequence.").format(name=name)
+        )
+    phases = phase_count(volume)
+    if phases == 1:
+        phase = None
+    elif phase is None:
+        phase = shown_phase(volume)
+    elif not 0 <= phase < phases:
+        raise WeritasError(
+            _("'{name}' has the phases 0 to {last}, and no phase {phase}.").format(
+                name=name, last=phases - 1, phase=phase
+            )
+        )
+    if phase != shown_phase(volume):
+        volume = _browser(volume).GetSequenceNode(volume).GetNthDataNode(phase)
+    grid = grid_of(volume)
+    voxels = slicer.util.arrayFromVolume(volume)
+    if voxels.ndim == 3:
+        return Scan(voxels.copy(), grid, phase)
+    if voxels.ndim == 4 and grid.dimensions == 2 and voxels.shape[3] in (3, 4):
+        return Scan(voxels[..., :3].mean(axis=3, dtype=np.float32), grid, phase)  # A colour picture.
+    raise WeritasError(
+        _("'{name}' has several values in each voxel. Choose a grey-level volume.").format(name=name)
+    )
+
+
+def volume_from_scan(scan: Scan, name: str) -> Volume:
+    """A new volume node in the scene."""
+    volume = slicer.util.addVolumeFromArray(
+        np.ascontiguousarray(scan.voxels), scan.grid.ijk_to_ras, slicer.mrmlScene.GenerateUniqueName(name)
+    )
+    volume.SetAttribute(_UNIT, scan.grid.unit)
+    return volume
+
+
+def phase_count(volume: Volume) -> int:
+    """How many phases the sequence behind the volume has; 1 for an ordinary volume."""
+    browser = _browser(volume)
+    return max(browser.GetSequenceNode(volume).GetNumberOfDataNodes(), 1) if browser else 1
+
+
+def shown_phase(volume: Volume) -> int | None:
+    """The phase on display, from 0; None for an ordinary volume."""
+    if phase_count(volume) == 1:
+        return None
+    browser = _browser(volume)
+    moment = browser.GetMasterSequenceNode().GetNthIndexValue(max(browser.GetSelectedItemNumber(), 0))
+    return max(browser.GetSequenceNode(volume).GetItemNumberFromIndexValue(moment, False), 0)
+
+
+def show_phase(volume: Volume, phase: int) -> None:
+    """Move the volume's sequence to a phase."""
+    browser = _browser(volume)
+    moment = browser.GetSequenceNode(volume).GetNthIndexValue(phase)
+    browser.SetSelectedItemNumber(browser.GetMasterSequenceNode().GetItemNumberFromIndexValue(moment, False))
+
+
+def _browser(volume: Volume) -> slicer.vtkMRMLNode | None:
+    return slicer.modules.sequences.logic().GetFirstBrowserNodeForProxyNode(volume)
+
+
+def transform_between(source: slicer.vtkMRMLNode | None, target: slicer.vtkMRMLNode | None) -> vtk.vtkObject:
+    """The VTK transform from one node's own frame to another's. None stands for the world."""
+    transform = vtk.vtkGeneralTransform()
+    parents = [node.GetParentTransformNode() if node else None for node in (source, target)]
+    slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(*parents, transform)
+    return transform
+
+
+def to_world(volume: Volume, points: ArrayLike) -> Floats:
+    """Where points `(..., 3)` of the volume's own frame are displayed; RAS, mm."""
+    return _transformed(points, transform_between(volume, None))
+
+
+def from_world(volume: Volume, points: ArrayLike) -> Floats:
+    """Displayed points `(..., 3)` in the volume's own frame; RAS, mm."""
+    return _transformed(points, transform_between(None, volume))
+
+
+def _transformed(points: ArrayLike, transform: vtk.vtkObject) -> Floats:
+    moved = [transform.TransformDoublePoint(*point) for point in np.reshape(points, (-1, 3)).tolist()]
+    return np.reshape(moved, np.shape(points))

@@ -1,0 +1,116 @@
+"""The small parts that both panels are built from."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import ctk
+import qt
+import slicer
+
+from weritas.errors import WeritasError
+
+# Translucent, so that they suit Slicer's light and dark styles alike.
+_TINTS = {"info": "70, 130, 200", "good": "60, 160, 90", "warning": "235, 140, 20"}
+
+
+def section(parent: qt.QLayout, title: str, *, collapsed: bool = False) -> tuple[qt.QWidget, qt.QFormLayout]:
+    """Add a folding section to a panel's layout, and return it with its form."""
+    box = ctk.ctkCollapsibleButton()
+    box.text = title
+    parent.addWidget(box)
+    form = qt.QFormLayout(box)
+    form.setFieldGrowthPolicy(qt.QFormLayout.AllNonFixedFieldsGrow)
+    box.collapsed = collapsed
+    return box, form
+
+
+def row(*widgets: qt.QWidget) -> qt.QWidget:
+    """Widgets side by side, which can be hidden as one."""
+    holder = qt.QWidget()
+    layout = qt.QHBoxLayout(holder)
+    layout.setContentsMargins(0, 0, 0, 0)
+    for widget in widgets:
+        layout.addWidget(widget)
+    return holder
+
+
+def text_label(text: str = "") -> qt.QLabel:
+    """A label that wraps, and never reads a name as markup."""
+    label = qt.QLabel()
+    label.setTextFormat(qt.Qt.PlainText)
+    label.setWordWrap(True)
+    label.setText(text)
+    return label
+
+
+def node_selector(node_type: str, tip: str) -> qt.QWidget:
+    """A list of the scene's nodes of exactly this class, to choose from."""
+    selector = slicer.qMRMLNodeComboBox()
+    selector.nodeTypes = [node_type]
+    selector.showChildNodeTypes = False
+    selector.addEnabled = False
+    selector.removeEnabled = False
+    selector.setMRMLScene(slicer.mrmlScene)
+    selector.setToolTip(tip)
+    return selector
+
+
+@contextmanager
+def quiet(widget: qt.QObject) -> Iterator[None]:
+    """Change a widget without its signals firing."""
+    was_blocked = widget.blockSignals(True)
+    try:
+        yield
+    finally:
+        widget.blockSignals(was_blocked)
+
+
+class Button(qt.QPushButton):
+    """A button that, while it is disabled, says in its tooltip what it lacks."""
+
+    def __init__(self, text: str, tip: str, action: Callable[[], object], *, primary: bool = False) -> None:
+        qt.QPushButton.__init__(self)
+        self._tip = tip
+        self.setText(text)
+        self.setToolTip(tip)
+        self.connect("clicked()", lambda: action())
+        if primary:
+            self.setStyleSheet("QPushButton { font-weight: bold; }")
+            self.setMinimumHeight(36)
+
+    def lacks(self, reason: str | None) -> None:
+        """Disable the button with a sentence that says why, or enable it with None or ""."""
+        self.setEnabled(not reason)
+        self.setToolTip(reason or self._tip)
+
+
+class Notice(qt.QLabel):
+    """A tinted line of news inside a panel. It takes no room while it has nothing to say."""
+
+    def __init__(self) -> None:
+        qt.QLabel.__init__(self)
+        self.setTextFormat(qt.Qt.PlainText)
+        self.setWordWrap(True)
+        self.setTextInteractionFlags(qt.Qt.TextSelectableByMouse)
+        self.say("")
+
+    def say(self, text: str, kind: str = "info") -> None:
+        """Show a text as "info", "good" or "warning"; or hide, given none."""
+        tint = _TINTS[kind]
+        style = (
+            f"QLabel {{ background: rgba({tint}, 40); border-left: 3px solid rgb({tint}); padding: 6px; }}"
+        )
+        if self.styleSheet != style:
+            self.setStyleSheet(style)
+        self.setText(text)
+        self.setVisible(bool(text))
+
+    @contextmanager
+    def catching(self) -> Iterator[None]:
+        """Show a fault in the user's input or files here, instead of raising it."""
+        try:
+            yield
+        except (WeritasError, OSError) as error:
+            logging.info("Weritas: %s", error)
+            self.say(str(error), "warning")
