@@ -1,0 +1,257 @@
+"""Corresponding points round one structure in many slices, from masks or from placed landmarks."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from weritas.arrays import Bools, Floats, Ints
+from weritas.cases import Example
+from weritas.errors import WeritasError
+from weritas.geometry.view import View
+from weritas.shapes.curves import (
+    STEPS_PER_SEGMENT,
+    arc_positions,
+    closed_curve,
+    equally_spaced,
+    points_at,
+    signed_area,
+)
+from weritas.shapes.matching import matched_positions, normalised, renumberings
+
+MIN_POINTS = 24
+COUNTS = (MIN_POINTS, 32, 40, 48, 64, 80, 96)
+DENSE = 192
+LOST_AREA = 0.015
+MAJORITY = 0.75
+
+
+@dataclass(frozen=True, eq=False)
+class Masked:
+    """An upright mask `[row, column]`, and its pixel size `(2,)` in mm."""
+
+    mask: Bools
+    spacing: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Placed:
+    """Landmarks `(n, 2)` in view coordinates, in the order placed, and their labels if they have any."""
+
+    points: Floats
+    names: tuple[str, ...] = ()
+
+
+Source = Masked | Placed
+
+
+@dataclass(frozen=True, eq=False)
+class Correspondence:
+    """One structure's contour in every source.
+
+    Attributes:
+        points: `(cases, n, 2)`, view coordinates, mm. All run one way: as placed, or else anticlockwise.
+        landmarks: `(k,)`, which of the `n` are the user's landmarks, in order. Empty where there are none.
+        names: of those landmarks; "1", "2", ... where the user gave none.
+    """
+
+    points: Floats
+    landmarks: Ints
+    names: tuple[str, ...]
+
+
+def source_of(example: Example, view: View, structure: int, number: int | None = None) -> Source:
+    """The landmarks placed round a structure, or else its mask. `number` is the view's slice of a volume."""
+    name = example.labels.structures[structure].name
+    found = []
+    for outline in example.outlines:
+        if outline.structure == name:
+            points = view.from_ras(outline.points)
+            if view.dimensions == 2 or np.all(np.abs(points[:, 0] / view.spacing[0] - number) <= 0.5):
+                found.append(Placed(points[:, -2:], outline.names))
+    if found:
+        return max(found, key=lambda placed: abs(signed_area(placed.points)))
+    mask = view.upright(example.labels.masks[structure])
+    return Masked(mask if view.dimensions == 2 else mask[number], view.spacing[-2:])
+
+
+def corresponding_contours(sources: Sequence[Source], count: int | None = None) -> Floats:
+    """`(cases, n, 2)`: the points of `correspondence`."""
+    return correspondence(sources, count).points
+
+
+def correspondence(sources: Sequence[Source], count: int | None = None) -> Correspondence:
+    """Give every source the same points, so that point n is the same place on each.
+
+    `count` is the number of points; None derives it from the shapes. Landmarks are never dropped or moved:
+    a larger `count` puts equally spaced points between them, and a smaller one has no effect.
+    """
+    anchored, names = _anchored(sources)
+    if not anchored:
+        return Correspondence(_resampled([outline_of(s) for s in sources], count), np.zeros(0, int), ())
+
+    if len(anchored) < len(sources):
+        free = [index for index in range(len(sources)) if index not in anchored]
+        adopted = _adopted([outline_of(sources[index]) for index in free], list(anchored.values()))
+        anchored.update(zip(free, adopted, strict=True))
+    rings = [anchored[index] for index in range(len(sources))]
+    if count is None:
+        count = len(names) if len(names) >= MIN_POINTS else _enough(_filled_in(rings, DENSE)[0])
+    return Correspondence(*_filled_in(rings, count), names)
+
+
+def outline_of(source: Source) -> Floats:
+    """`(m, 2)`, anticlockwise: the curve through landmarks, or the edge of a mask's largest piece."""
+    ring = closed_curve(source.points) if isinstance(source, Placed) else _traced(source)
+    return ring if signed_area(ring) >= 0 else ring[::-1]
+
+
+def _traced(source: Masked) -> Floats:
+    from skimage.measure import find_contours
+
+    boxes = ndimage.find_objects(np.asarray(source.mask, bool).view(np.uint8))
+    if not boxes:
+        raise WeritasError("An empty mask has no outline.")
+    # The margin closes an outline that touches the image's edge. A hole is always smaller than its piece.
+    rings = find_contours(np.pad(source.mask[boxes[0]] != 0, 1), 0.5, fully_connected="high")
+    ring = max(rings, key=lambda ring: abs(signed_area(ring)))[:-1]
+    # Stair steps would lengthen diagonal edges. Adding back the smoothed residue keeps tips from shrinking.
+    smooth = ndimage.gaussian_filter1d(ring, 1.5, axis=0, mode="wrap")
+    smooth += ndimage.gaussian_filter1d(ring - smooth, 1.5, axis=0, mode="wrap")
+    return (smooth + [side.start - 1 for side in boxes[0]]) * source.spacing
+
+
+def _resampled(outlines: Sequence[Floats], count: int | None) -> Floats:
+    positions = matched_positions(np.array([equally_spaced(ring, DENSE) for ring in outlines]))
+    if count is None:
+        count = _enough(np.array([points_at(r, p) for r, p in zip(outlines, positions, strict=True)]))
+    wanted = np.arange(count) / count
+    return np.array([points_at(r, _looked_up(p, wanted)) for r, p in zip(outlines, positions, strict=True)])
+
+
+def _looked_up(positions: Floats, wanted: Floats) -> Floats:
+    """The match, on one ring, of the places `wanted` round the reference."""
+    known = np.linspace(0, 1, len(positions) + 1)
+    return np.interp(wanted, known, np.append(positions, positions[0] + 1))
+
+
+def _enough(dense: Floats) -> int:
+    """The fewest points whose polygons lose little of the area of rings `(cases, m, 2)`."""
+    sample = dense[:: len(dense) // 100 + 1]
+    for count in COUNTS:
+        lost = []
+        for ring in sample:
+            corners = np.linspace(0, len(ring), count + 1).round().astype(int)
+            segment = np.searchsorted(corners, np.arange(len(ring)), side="right") - 1
+            first = ring[corners[segment]]
+            chord, offset = ring[corners[segment + 1] % len(ring)] - first, ring - first
+            strips = np.abs(chord[:, 0] * offset[:, 1] - chord[:, 1] * offset[:, 0]) / np.diff(corners)[segment]
+            lost.append(strips.sum() / max(abs(signed_area(ring)), 1e-9))
+        if np.mean(lost) <= LOST_AREA:
+            break
+    return count
+
+
+@dataclass(frozen=True, eq=False)
+class _Anchored:
+    """A finely sampled ring, and how far round it, in rising turns, each landmark lies."""
+
+    ring: Floats
+    positions: Floats
+
+    @classmethod
+    def through(cls, points: Floats, anchors: Ints) -> "_Anchored":
+        ring = closed_curve(np.roll(points, -anchors[0], axis=0))
+        return cls(ring, arc_positions(ring)[(anchors - anchors[0]) % len(points) * STEPS_PER_SEGMENT])
+
+    @property
+    def gaps(self) -> Floats:
+        return np.diff(self.positions, append=self.positions[0] + 1)
+
+
+def _filled_in(rings: Sequence[_Anchored], count: int) -> tuple[Floats, Ints]:
+    """`(cases, count, 2)`, equally spaced between landmarks, and the landmarks' indices."""
+    gaps = np.mean([ring.gaps for ring in rings], axis=0)
+    steps = np.ones(len(gaps), int)
+    for _ in range(count - len(gaps)):
+        steps[(gaps / steps).argmax()] += 1
+    gap = np.repeat(np.arange(len(gaps)), steps)
+    along = np.concatenate([np.arange(n) / n for n in steps])
+    points = np.array([points_at(r.ring, r.positions[gap] + along * r.gaps[gap]) for r in rings])
+    return points, np.cumsum(steps) - steps
+
+
+def _adopted(outlines: Sequence[Floats], examples: Sequence[_Anchored]) -> list[_Anchored]:
+    """Put the examples' landmarks on outlines that have none."""
+    dense, landmarks = _filled_in(examples, DENSE)
+    mean = normalised(dense).mean(axis=0)
+    reference = np.column_stack([mean.real, mean.imag])
+    wanted = arc_positions(reference)[landmarks]
+    rings = outlines if signed_area(reference) >= 0 else [ring[::-1] for ring in outlines]
+    positions = matched_positions(
+        np.array([equally_spaced(ring, DENSE) for ring in rings]), equally_spaced(reference, DENSE)
+    )
+    return [_Anchored(ring, _looked_up(p, wanted)) for ring, p in zip(rings, positions, strict=True)]
+
+
+def _anchored(sources: Sequence[Source]) -> tuple[dict[int, _Anchored], tuple[str, ...]]:
+    """The sources whose landmarks correspond, by index, and those landmarks' names."""
+    placed = {index: source for index, source in enumerate(sources) if isinstance(source, Placed)}
+    if not placed:
+        return {}, ()
+    count = Counter(len(source.points) for source in placed.values()).most_common(1)[0][0]
+    alike = {index: source for index, source in placed.items() if len(source.points) == count}
+    given = {index: given_names(source.names) for index, source in placed.items()}
+    usual = Counter(tuple(given[index].items()) for index in alike).most_common(1)[0]
+    names = {number: name for name, number in usual[0]}
+
+    if usual[1] < MAJORITY * len(placed) and (by_name := _anchored_by_name(placed, given))[0]:
+        return by_name
+    orders = renumberings([source.points for source in alike.values()])
+    if len(alike) - len(orders) < MAJORITY * len(placed):
+        return _anchored_by_name(placed, given)
+    anchored = {
+        index: _Anchored.through(source.points[orders.get(n, slice(None))], np.arange(count))
+        for n, (index, source) in enumerate(alike.items())
+    }
+    return anchored, tuple(names.get(number, str(number + 1)) for number in range(count))
+
+
+def _anchored_by_name(
+    placed: dict[int, Placed], given: dict[int, dict[str, int]]
+) -> tuple[dict[int, _Anchored], tuple[str, ...]]:
+    named = [index for index in placed if given[index]]
+    uses = Counter(name for index in named for name in given[index])
+    shared = {name for name, cases in uses.items() if cases >= max(MAJORITY * len(named), min(2, len(placed)))}
+    complete = [index for index in named if shared <= given[index].keys()]
+    if not shared or not complete:
+        return {}, ()
+    first = min(shared, key=given[complete[0]].__getitem__)
+    anticlockwise = np.mean([signed_area(placed[index].points) >= 0 for index in complete]) >= 0.5
+    by_order: dict[tuple[str, ...], dict[int, _Anchored]] = {}
+    for index in complete:
+        points, numbers = placed[index].points, given[index]
+        if (signed_area(points) >= 0) != anticlockwise:
+            points, numbers = points[::-1], {name: len(points) - 1 - n for name, n in numbers.items()}
+        order = tuple(n for _, n in sorted(((numbers[n] - numbers[first]) % len(points), n) for n in shared))
+        anchors = np.array([numbers[name] for name in order])
+        by_order.setdefault(order, {})[index] = _Anchored.through(points, anchors)
+    order = max(by_order, key=lambda order: len(by_order[order]))
+    return by_order[order], order
+
+
+def given_names(labels: Sequence[str]) -> dict[str, int]:
+    """The point that bears each label that a person chose. Labels such as "F-3" only count the points."""
+    labels = [label.strip() for label in labels]
+    stems = [re.sub(r"\d+$", "", label) for label in labels]
+    if len(set(stems)) == 1:
+        return {}
+    uses = Counter(labels)
+    return {
+        label: number
+        for number, (label, stem) in enumerate(zip(labels, stems, strict=True))
+        if uses[label] == 1 and stem and not stem.endswith("-")
+    }
