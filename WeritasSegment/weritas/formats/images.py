@@ -1,0 +1,117 @@
+"""Reading and writing scans."""
+
+from pathlib import Path
+
+import numpy as np
+
+from weritas.arrays import Array
+from weritas.errors import WeritasError
+from weritas.formats import itk_files
+from weritas.formats.names import (
+    DICOM_SUFFIXES,
+    PICTURE_SUFFIXES,
+    VOLUME_SUFFIXES,
+    PathLike,
+    is_hidden,
+    stem,
+    suffix,
+)
+from weritas.formats.phases import chosen_phase
+from weritas.formats.stored import Stored, check_readable
+from weritas.geometry.view import Plane
+from weritas.scan import Scan, Source
+
+__all__ = ["is_image", "read_image", "read_stored", "stem", "write_image"]
+
+_LUMINANCE = np.array([0.299, 0.587, 0.114], np.float32)
+_WRITABLE = (".nii", ".nii.gz", ".nrrd", ".mha")
+
+
+def read_image(
+    path: PathLike,
+    *,
+    series: str | None = None,
+    phase: int | None = None,
+    plane: Plane | None = None,
+    kind: str = "",
+    usual_phase: int | None = None,
+) -> Scan:
+    """Read a NIfTI, NRRD or MetaImage file, a picture, a DICOM folder, or the series of one DICOM file.
+
+    Args:
+        series: picks from a study, by the series' number, description or UID.
+        phase: of a dynamic series, from 0. It is an error if the scan has no such phase.
+        plane, kind: what the model learned from, such as "axial" and "T2". They pick a series from a
+            study if only one suits them.
+        usual_phase: the phase to take if the scan has several and `phase` is None, such as the model's.
+    """
+    path = Path(path)
+    check_readable(path)
+    if path.is_file() and suffix(path) in (*VOLUME_SUFFIXES, *PICTURE_SUFFIXES):
+        scan = _from_file(path, phase, usual_phase)
+    else:
+        from weritas.formats.dicom_scans import read_dicom
+
+        scan = read_dicom(path, series=series, phase=phase, plane=plane, kind=kind, usual_phase=usual_phase)
+    voxels, notes = _mended(scan.voxels)
+    if voxels.min() == voxels.max():
+        raise WeritasError(f"{path} is blank: every voxel has the same value.")
+    if sorted(voxels.shape)[1] == 1:
+        raise WeritasError(f"{path} holds no image, only one row of values.")
+    if scan.grid.unit == "px":
+        notes += ("The picture states no pixel size, so it is measured in pixels.",)
+    return Scan(voxels, scan.grid, scan.phase, scan.source, scan.notes + notes)
+
+
+def write_image(scan: Scan, path: PathLike) -> None:
+    """Write the voxels and their grid, and nothing else, as NIfTI, NRRD, MetaImage or PNG."""
+    path = Path(path)
+    if suffix(path) == ".png" and scan.grid.shape[0] == 1:
+        from weritas.formats.pictures import write_picture
+
+        write_picture(scan.voxels[0], path)
+    elif suffix(path) in _WRITABLE:
+        itk_files.write_volumes(scan.voxels[None], scan.grid, path)
+    else:
+        raise WeritasError(f"{path} cannot hold this scan. End its name with {', '.join(_WRITABLE)}.")
+
+
+def is_image(path: PathLike) -> bool:
+    """Whether the name is that of a scan or mask: a known extension, or a folder, which may hold DICOM."""
+    known = (*VOLUME_SUFFIXES, *PICTURE_SUFFIXES, *DICOM_SUFFIXES, ".seg.dcm", ".rtstruct.dcm")
+    return not is_hidden(path) and (suffix(path) in known or Path(path).is_dir())
+
+
+def read_stored(path: Path, *, palette_as_labels: bool = False) -> Stored:
+    """All that a file other than DICOM holds."""
+    if suffix(path) in PICTURE_SUFFIXES:
+        from weritas.formats.pictures import read_picture
+
+        return read_picture(path, palette_as_labels=palette_as_labels)
+    return itk_files.read_volumes(path)
+
+
+def _from_file(path: Path, phase: int | None, usual_phase: int | None) -> Scan:
+    stored = read_stored(path)
+    if "Segment0_ID" in stored.fields:
+        raise WeritasError(f"{path} is a segmentation, not a scan.")
+    volumes = stored.volumes
+    if stored.colour:
+        same = (volumes[:3] == volumes[0]).all()
+        volumes = volumes[:1] if same else np.tensordot(_LUMINANCE, volumes[:3], 1)[None]
+    chosen, notes = chosen_phase(path, len(volumes), phase, usual_phase)
+    # A copy lets the other phases go.
+    voxels = np.ascontiguousarray(volumes[0]) if chosen is None else volumes[chosen].copy()
+    return Scan(voxels, stored.grid, chosen, Source(path, stored.files), notes)
+
+
+def _mended(voxels: Array) -> tuple[Array, tuple[str, ...]]:
+    """Real and finite voxels. A missing one takes the value of a neighbour in its row, or else the lowest."""
+    if voxels.dtype.kind == "c":
+        voxels = np.abs(voxels)
+    if voxels.dtype.kind != "f" or (finite := np.isfinite(voxels)).all():
+        return voxels, ()
+    mended = np.where(finite, voxels, voxels[finite].min() if finite.any() else 0)
+    for hole, neighbour in ((np.s_[..., 1:], np.s_[..., :-1]), (np.s_[..., :-1], np.s_[..., 1:])):
+        np.copyto(mended[hole], voxels[neighbour], where=~finite[hole] & finite[neighbour])
+    return mended, (f"{finite.size - np.count_nonzero(finite)} voxels held no number, and were filled in.",)

@@ -1,0 +1,176 @@
+"""NIfTI, NRRD and MetaImage files, through SimpleITK."""
+
+import math
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, chdir, contextmanager
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from weritas.arrays import Array
+from weritas.errors import WeritasError
+from weritas.formats import integrity
+from weritas.formats.atomic import atomic_path
+from weritas.formats.limits import check_size
+from weritas.formats.names import suffix
+from weritas.formats.stored import Stored, check_axes
+from weritas.geometry.grid import Grid
+
+_NIFTI = ("NIfTI", "NiftiImageIO", integrity.nifti_payload)
+_NRRD = ("NRRD", "NrrdImageIO", integrity.nrrd_payload)
+_META = ("MetaImage", "MetaImageIO", integrity.meta_payload)
+_DETACHED = (".mhd", ".nhdr")
+_NIFTI_COLOUR_TYPES = ("128", "2304")
+# Without it, ITK refuses a NIfTI file whose axes were rounded. We judge the skew ourselves.
+_PERMISSIVE = "ITK_NIFTI_SFORM_PERMISSIVE"
+
+
+def read_volumes(path: Path) -> Stored:
+    """Every volume in the file, once its header and its length have been checked."""
+    kind, _, find_payload = _format(path)
+    payload = find_payload(path)
+    try:
+        with _reader(path) as reader:
+            fields = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
+            space = [axis for axis in range(reader.GetDimension()) if not _is_time(fields, axis)][:3]
+            size = [reader.GetSize()[axis] for axis in space]
+            values = math.prod(reader.GetSize()) * reader.GetNumberOfComponents()
+            if len(size) < 2 or values == 0:
+                raise WeritasError(f"{path} holds no image, only {values} values.")
+            check_size(path, size, values // math.prod(size))
+            _check_payload(payload, reader, fields, values)
+            grid = _grid(path, reader, space, fields)
+            image = reader.Execute()
+    except (RuntimeError, MemoryError) as error:
+        if isinstance(error, MemoryError) or "allocate memory" in str(error):
+            raise WeritasError(f"{path} is too large for the memory that is free.") from error
+        integrity.check_whole(payload, 0)
+        raise WeritasError(f"{path} is damaged, truncated, or not a {kind} file.") from error
+    voxels = sitk.GetArrayFromImage(image)
+    last = image.GetDimension() - 1
+    voxels = np.moveaxis(voxels, [last - axis for axis in space], [-1, -2, -3][: len(space)])
+    colour = fields.get("datatype") in _NIFTI_COLOUR_TYPES or "RGB" in fields.get(
+        "NRRD_pixel_original_kind", ""
+    )
+    files = tuple(dict.fromkeys([path, payload.file]))
+    return Stored(voxels.reshape(-1, *grid.shape), grid, files, colour, fields)
+
+
+def has_two_axes(path: Path) -> bool:
+    """Whether the file stores its slice as a 2D image, and not as a volume one voxel thick."""
+    with _reader(path) as reader:
+        return bool(reader.GetDimension() == 2)
+
+
+def write_volumes(
+    volumes: Array, grid: Grid, path: Path, *, flat: bool = False, fields: Mapping[str, str] | None = None
+) -> None:
+    """Write `volumes` `[layer, k, j, i]` in the format that the extension names.
+
+    With `flat`, the one slice is stored as a 2D image. `fields` go into an NRRD header.
+    """
+    axes = 2 if flat else 3
+    voxels = np.moveaxis(volumes[:, 0] if flat else volumes, 0, -1)
+    image = sitk.GetImageFromArray(voxels if len(volumes) > 1 else voxels[..., 0], isVector=len(volumes) > 1)
+    origin, spacing, direction = grid.to_lps()
+    image.SetOrigin(origin[:axes].tolist())
+    image.SetSpacing(spacing[:axes].tolist())
+    image.SetDirection(direction.reshape(3, 3)[:axes, :axes].ravel().tolist())
+    for key, value in (fields or {}).items():
+        image.SetMetaData(key, value)
+    with atomic_path(path) as temporary:
+        temporary.touch()  # Python says why a folder cannot be written to; ITK does not.
+        try:
+            with _name_for_itk(temporary) as name, _quiet():
+                sitk.WriteImage(image, name, useCompression=True)
+            # ITK does not always notice a full disk.
+            integrity.check_whole(_format(path)[2](temporary), volumes.nbytes)
+        except (RuntimeError, WeritasError) as error:
+            raise OSError("the disk may be full") from error
+
+
+def _format(path: Path) -> tuple[str, str, Callable[[Path], integrity.Payload]]:
+    ending = suffix(path)
+    return _NIFTI if ending.startswith(".nii") else _META if ending.startswith(".mh") else _NRRD
+
+
+@contextmanager
+def _reader(path: Path) -> Iterator[sitk.ImageFileReader]:
+    with _name_for_itk(path) as name, _quiet():
+        reader = sitk.ImageFileReader()
+        reader.SetImageIO(_format(path)[1])
+        reader.SetFileName(name)
+        reader.ReadImageInformation()
+        yield reader
+
+
+@contextmanager
+def _name_for_itk(path: Path) -> Iterator[str]:
+    """A name by which ITK finds this very file.
+
+    On Windows its libraries open only ASCII paths. Its NIfTI library also rejects `.Nii`, and takes the
+    voxels of `a.nii.gz` from `a.nii` if both exist. Every system goes the same way, so that it is tested.
+    """
+    ending = suffix(path)
+    twin = ending == ".nii.gz" and path.with_suffix("").exists()
+    plain = path.name.isascii() and path.name.endswith(ending) and not twin
+    with ExitStack() as stack:
+        if not plain and ending not in _DETACHED:
+            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="weritas-")))
+            path = Path(shutil.copyfile(path, folder / f"image{ending}"))
+        if not str(path.absolute()).isascii():
+            stack.enter_context(chdir(path.parent))
+            path = Path(path.name)
+        yield str(path)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    shown, was_set = sitk.ProcessObject.GetGlobalWarningDisplay(), _PERMISSIVE in os.environ
+    sitk.ProcessObject.SetGlobalWarningDisplay(False)
+    os.environ.setdefault(_PERMISSIVE, "1")
+    try:
+        yield
+    finally:
+        sitk.ProcessObject.SetGlobalWarningDisplay(shown)
+        if not was_set:
+            os.environ.pop(_PERMISSIVE, None)
+
+
+def _is_time(fields: Mapping[str, str], axis: int) -> bool:
+    return fields.get(f"NRRD_kinds[{axis}]") in ("time", "list")
+
+
+def _check_payload(
+    payload: integrity.Payload, reader: sitk.ImageFileReader, fields: Mapping[str, str], values: int
+) -> None:
+    if "vox_offset" not in fields:
+        bytes_each = sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
+        integrity.check_whole(payload, values * bytes_each)
+        return
+    voxels = math.prod(max(int(fields[f"dim[{axis}]"]), 1) for axis in range(1, int(fields["dim[0]"]) + 1))
+    expected = int(float(fields["vox_offset"])) + voxels * int(fields["bitpix"]) // 8
+    # ITK does check a NIfTI file's checksum, so a whole one need not be unpacked twice.
+    if not integrity.ends_with_length(payload, expected):
+        integrity.check_whole(payload, expected)
+
+
+def _grid(path: Path, reader: sitk.ImageFileReader, space: list[int], fields: Mapping[str, str]) -> Grid:
+    if int(fields.get("sform_code", 0)) > 0 and len(space) == 3:
+        # ITK straightens a sheared sform, or falls back on the qform.
+        steps = np.array([fields[f"srow_{row}"].split()[:3] for row in "xyz"], float).T
+        if np.linalg.norm(steps, axis=1).all():
+            check_axes(path, steps)
+    count = len(space)
+    size, origin, spacing, direction = np.ones(3, int), np.zeros(3), np.ones(3), np.eye(3)
+    size[:count] = np.take(reader.GetSize(), space)
+    spacing[:count] = np.take(reader.GetSpacing(), space)
+    origin[:count] = reader.GetOrigin()[:count]
+    direction[:count, :count] = np.reshape(reader.GetDirection(), (reader.GetDimension(), -1))[:count, space]
+    grid = Grid.from_lps(size.tolist(), origin, spacing, direction)
+    check_axes(path, grid.steps if np.isfinite(origin).all() else np.zeros((3, 3)))
+    return grid

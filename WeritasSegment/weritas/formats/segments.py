@@ -1,0 +1,65 @@
+"""What every kind of mask file is turned into: named regions, each drawn only when it is wanted."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+from scipy import ndimage
+
+from weritas.arrays import Bools
+from weritas.geometry.grid import Grid
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """A region on the grid that was asked for.
+
+    Attributes:
+        mask: `[k, j, i]`.
+        outside: the share of the region that lies off that grid.
+        resampled: whether its voxels were not the grid's own.
+    """
+
+    mask: Bools
+    outside: float = 0.0
+    resampled: bool = False
+
+
+@dataclass(frozen=True)
+class Segment:
+    """One region of a mask file. `name` is the value as text where the file gives none."""
+
+    name: str
+    value: int
+    draw: Callable[[Grid], Drawn]
+
+
+def drawn_on(target: Grid, mask: Bools, grid: Grid) -> Drawn:
+    """Carry `mask` `[k, j, i]` from `grid` to `target`, through patient space."""
+    if grid.matches(target):
+        return Drawn(mask)
+    moved = np.zeros(target.shape, bool)
+    if not mask.any():
+        return Drawn(moved)
+    box = ndimage.find_objects(mask.view(np.uint8))[0]
+    first, part = np.array([side.start for side in box]), mask[box]
+    inside = np.argwhere(part)[:: 1 + np.count_nonzero(part) // 100_000] + first
+    landed = target.to_index(grid.to_ras(inside))
+    outside = float(((landed < -0.5) | (landed > np.array(target.shape) - 0.5)).any(axis=1).mean())
+
+    corners = first + np.array(list(product(*((-1, length) for length in part.shape))))
+    reach = target.to_index(grid.to_ras(corners))
+    low = np.clip(np.floor(reach.min(axis=0)), 0, target.shape).astype(int)
+    high = np.clip(np.ceil(reach.max(axis=0)) + 1, 0, target.shape).astype(int)
+    matrix = (target.steps @ np.linalg.inv(grid.steps)).T
+    offset = grid.to_index(target.to_ras(low)) - first
+    if (high > low).all():
+        values = ndimage.affine_transform(
+            part.view(np.uint8), matrix, offset, tuple(high - low), np.float32, 1, "grid-constant"
+        )
+        moved[tuple(map(slice, low, high))] = values >= 0.5
+    same_voxels = np.allclose(np.abs(matrix).sum(axis=0), 1, atol=0.01) and np.allclose(
+        landed, np.round(landed), atol=0.05
+    )
+    return Drawn(moved, outside, not same_voxels)
