@@ -1,0 +1,93 @@
+"""Splitting cases into folds, so that no patient is both learned from and tested."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from weritas.cases import Case
+from weritas.describe import counted, listed
+from weritas.errors import WeritasError
+from weritas.formats.layouts import folded
+from weritas.settings import MIN_CASES
+
+DEFAULT_FOLDS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Cases to learn from, and other patients' cases to test on."""
+
+    name: str
+    training: tuple[Case, ...]
+    test: tuple[Case, ...]
+
+
+def is_truth(case: Case) -> bool:
+    """An outline that a model made and a person only accepted would flatter the next model."""
+    return case.origin != "accepted"
+
+
+def split(cases: Sequence[Case], folds: int | str | None = None, seed: int = 0) -> list[Fold]:
+    """Folds by patient: so many at random, or as a column of `cases.csv` says.
+
+    None is ten folds, or one for each patient if there are fewer.
+    """
+    patients = sorted({case.patient for case in cases if is_truth(case)})
+    if len(patients) < 2:
+        raise WeritasError(
+            "Cross-validation needs drawn or corrected outlines of at least 2 patients, "
+            f"and these cases have {len(patients)}."
+        )
+    if isinstance(folds, str):
+        fold_of = _from_column(cases, folds)
+    else:
+        fold_of = _at_random(patients, min(DEFAULT_FOLDS, len(patients)) if folds is None else folds, seed)
+
+    made = []
+    for name in sorted(set(fold_of.values()), key=lambda name: name.zfill(9) if name.isdigit() else name):
+        training = tuple(case for case in cases if fold_of.get(case.patient) != name)
+        test = tuple(case for case in cases if fold_of.get(case.patient) == name and is_truth(case))
+        if len(training) < MIN_CASES:
+            raise WeritasError(
+                f"Testing fold {name} leaves {counted(len(training), 'case')} to learn from, and training "
+                f"needs at least {MIN_CASES}. Add cases, or split them into more folds."
+            )
+        if test:
+            made.append(Fold(name, training, test))
+    return made
+
+
+def _at_random(patients: Sequence[str], count: int, seed: int) -> dict[str, str]:
+    if not 2 <= count <= len(patients):
+        raise WeritasError(
+            f"{counted(len(patients), 'patient')} cannot be split into {counted(count, 'fold')}. "
+            f"Choose from 2 to {len(patients)} folds."
+        )
+    order = np.random.default_rng(seed).permutation(len(patients))
+    return {patients[index]: str(place % count) for place, index in enumerate(order)}
+
+
+def _from_column(cases: Sequence[Case], column: str) -> dict[str, str]:
+    heading = column.strip().lower()
+    headings = sorted({name for case in cases for name in case.columns})
+    if heading not in headings:
+        choice = f"it has {listed(headings)}" if headings else "this dataset has no such file"
+        raise WeritasError(f"The folds are a number or a column of cases.csv, not '{column}': {choice}.")
+    spellings: dict[str, str] = {}
+    fold_of: dict[str, str] = {}
+    for case in cases:
+        # A spreadsheet may have saved fold 1 as 01 or 1.0.
+        cell = re.sub(r"^0*(\d+)([.,]0+)?$", r"\1", case.columns.get(heading, "").strip())
+        if not cell:
+            if is_truth(case):
+                raise WeritasError(f"Case {case.name} has nothing under '{heading}' in cases.csv.")
+            continue
+        name = spellings.setdefault(folded(cell), cell)
+        if fold_of.setdefault(case.patient, name) != name:
+            raise WeritasError(
+                f"Patient {case.patient} has both '{fold_of[case.patient]}' and '{name}' under '{heading}' in "
+                f"cases.csv (see case {case.name}). All of a patient's cases must be in one fold."
+            )
+    return fold_of

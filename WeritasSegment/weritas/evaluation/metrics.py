@@ -1,0 +1,115 @@
+"""How well an outline agrees with the truth."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from weritas.arrays import Bools, Floats
+from weritas.evaluation.boundaries import distances
+from weritas.fitting.measurements import voxel_size
+from weritas.geometry.boxes import bounding_box
+from weritas.geometry.view import View
+
+Scores = dict[str, float]
+"""By column name. A metric that is undefined for a pair of masks is left out."""
+
+THIRDS = ("apex", "mid", "base")
+
+
+@dataclass(frozen=True)
+class Metric:
+    """How a column of scores is shown.
+
+    Attributes:
+        title: `{unit}` stands for the unit of length.
+        better: 1 if more is better, -1 if less is, 0 if neither.
+    """
+
+    column: str
+    title: str
+    better: int
+    digits: int = 3
+
+
+DICE = Metric("dice", "Dice", 1)
+PAPER_METRICS = (
+    Metric("overlap", "Overlap", 1),
+    Metric("sensitivity", "Sensitivity", 1),
+    Metric("specificity", "Specificity", 1, 4),
+    Metric("ppv", "PPV", 1),
+    Metric("mad_mm", "MAD ({unit})", -1, 2),
+    Metric("hausdorff_mm", "Hausdorff ({unit})", -1, 2),
+)
+FURTHER_METRICS = (
+    Metric("hd95_mm", "HD95 ({unit})", -1, 2),
+    Metric("volume_error_percent", "Size error (%)", 0, 1),
+    Metric("dice_apex", "Dice, apex", 1),
+    Metric("dice_mid", "Dice, middle", 1),
+    Metric("dice_base", "Dice, base", 1),
+    Metric("landmark_error_mm", "Landmark error ({unit})", -1, 2),
+    Metric("landmark_to_outline_mm", "Landmark to outline ({unit})", -1, 2),
+)
+METRICS = (DICE, *PAPER_METRICS, *FURTHER_METRICS)
+
+
+def dice(first: Bools, second: Bools) -> float:
+    """Of two masks of one shape; 1 if both are empty."""
+    total = np.count_nonzero(first) + np.count_nonzero(second)
+    return 2 * np.count_nonzero(first & second) / total if total else 1.0
+
+
+def score(result: Bools, truth: Bools, view: View) -> Scores:
+    """Every metric of two masks `[k, j, i]` on the view's grid. Distances are in the grid's unit.
+
+    `mad_mm` and `hausdorff_mm` run from the result's border to the truth's, as in the WERITAS paper.
+    `hd95_mm` is the 95th percentile of the distances in both directions together. In a single slice, the
+    volumes are areas.
+    """
+    everything = result.size
+    result, truth = view.upright(result), view.upright(truth)
+    box = bounding_box(result | truth) or ()
+    result, truth = result[box], truth[box]
+    found, true, both = (int(np.count_nonzero(mask)) for mask in (result, truth, result & truth))
+    either = found + true - both
+    each, _ = voxel_size(view.grid)
+    scores = {"dice": dice(result, truth), "overlap": both / either if either else 1.0}
+    ratios = {
+        "sensitivity": (both, true),
+        "specificity": (everything - either, everything - true),
+        "ppv": (both, found),
+        "volume_error_percent": (100 * (found - true), true),
+    }
+    scores |= {name: part / whole for name, (part, whole) in ratios.items() if whole}
+    scores |= {"volume": found * each, "true_volume": true * each}
+    if found and true:
+        outward, inward = _border_distances(result, truth, view.spacing)
+        scores["mad_mm"], scores["hausdorff_mm"] = float(outward.mean()), float(outward.max())
+        scores["hd95_mm"] = float(np.percentile(np.concatenate([outward, inward]), 95))
+    if true and view.dimensions == 3:
+        scores |= _thirds(result, truth, view)
+    return scores
+
+
+def _border(mask: Bools) -> Floats:
+    """`(n, mask.ndim)`: indices of the voxels inside a mask that share a face with one outside."""
+    return np.argwhere(mask & ~ndimage.binary_erosion(mask)).astype(float)
+
+
+def _border_distances(result: Bools, truth: Bools, spacing: Floats) -> tuple[Floats, Floats]:
+    found, true = _border(result) * spacing, _border(truth) * spacing
+    return distances(found, true), distances(true, found)
+
+
+def _thirds(result: Bools, truth: Bools, view: View) -> Scores:
+    """Dice in each third of the truth from foot to head. What lies beyond an end counts against that end."""
+    if view.plane != "axial":
+        # In the other planes, rows run from head to foot.
+        result, truth = (np.moveaxis(mask, 1, 0)[::-1] for mask in (result, truth))
+    filled = np.flatnonzero(truth.any(axis=(1, 2)))
+    first, stop = filled[0], filled[-1] + 1
+    if stop - first < 3:
+        return {}
+    cuts = [first + round((stop - first) / 3), stop - round((stop - first) / 3)]
+    parts = zip(THIRDS, np.split(result, cuts), np.split(truth, cuts), strict=True)
+    return {f"dice_{name}": dice(found, true) for name, found, true in parts}

@@ -1,0 +1,141 @@
+"""One outline of one case, scored against its truth."""
+
+import time
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from weritas.arrays import Floats
+from weritas.cases import Case, Example
+from weritas.describe import listed
+from weritas.errors import WeritasError
+from weritas.evaluation.boundaries import boundary_points, distances, landmark_errors
+from weritas.evaluation.metrics import Scores, score
+from weritas.fitting.fit import segment
+from weritas.fitting.model import Model
+from weritas.fitting.result import Result
+from weritas.geometry.view import Plane, View
+from weritas.scan import Labels, Structure
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """What one method, or the second reader, made of one case.
+
+    Attributes:
+        scores: by the name of each structure of the truth.
+        packed: the masks, compressed so that thousands of outcomes fit in memory; see `labels`.
+        failure: why there is no outline; empty if there is one.
+        seconds: that outlining took, without reading the scan.
+        along_boundary: `(n, 2)`, each fitted point's confidence and its distance to the true boundary.
+    """
+
+    case: Case
+    fold: str
+    method: str
+    scores: Mapping[str, Scores]
+    packed: bytes
+    failure: str = ""
+    confidence: float | None = None
+    seconds: float | None = None
+    along_boundary: Floats = field(default_factory=lambda: np.zeros((0, 2)))
+
+    @property
+    def dice(self) -> float:
+        """The mean over the structures."""
+        return float(np.mean([scores["dice"] for scores in self.scores.values()]))
+
+    def labels(self, truth: Labels) -> Labels:
+        """The outline, with the grid and structures of the case's truth."""
+        bits = np.unpackbits(np.frombuffer(zlib.decompress(self.packed), np.uint8), count=truth.masks.size)
+        return replace(truth, masks=bits.reshape(truth.masks.shape).astype(bool))
+
+
+def counterparts(ours: Sequence[Structure], theirs: Sequence[Structure]) -> list[int | None]:
+    """For each of `theirs`, the index of the same structure in `ours`, or None.
+
+    Names decide. A structure that has only a value goes by that, and two lone structures are the same one.
+    """
+    if len(ours) == len(theirs) == 1:
+        return [0]
+
+    def counterpart(wanted: Structure) -> int | None:
+        named = [i for i, s in enumerate(ours) if s.name.casefold() == wanted.name.casefold()]
+        valued = [
+            i for i, s in enumerate(ours) if s.label == wanted.label and str(s.label) in (s.name, wanted.name)
+        ]
+        return next(iter(named or valued), None)
+
+    return [counterpart(structure) for structure in theirs]
+
+
+def compare(labels: Labels, truth: Labels, plane: Plane | None = None) -> dict[str, Scores]:
+    """Every metric for each structure of `truth`, by name. One that `labels` lacks scores as an empty mask."""
+    view = View.of(truth.grid, plane)
+    triples = zip(truth.structures, _arranged(labels, truth).masks, truth.masks, strict=True)
+    return {structure.name: score(mask, true, view) for structure, mask, true in triples}
+
+
+def read_outcome(case: Case, truth: Labels, labels: Labels, method: str, fold: str) -> Outcome:
+    """The outcome of masks that were not made by a fit."""
+    packed = zlib.compress(np.packbits(_arranged(labels, truth).masks).tobytes(), 1)
+    return Outcome(case, fold, method, compare(labels, truth), packed)
+
+
+def fitted_outcome(case: Case, model: Model, fold: str) -> Outcome:
+    """Outline a case, with no start and no corrections. One that fails or is refused scores Dice 0."""
+    example = case.load()
+    truth, method = example.labels, model.card.method
+    indices = counterparts(model.card.structures, truth.structures)
+    if all(index is None for index in indices):
+        raise WeritasError(
+            f"The model outlines {listed([s.name for s in model.card.structures])}, but case {case.name} has "
+            f"{listed([s.name for s in truth.structures])}. Name the structures with --label."
+        )
+    started = time.perf_counter()
+    try:
+        result = segment(example.scan, model)
+    except Exception as error:  # Whatever went wrong, one case must not cost hours of training.
+        nothing = read_outcome(case, truth, replace(truth, masks=np.zeros_like(truth.masks)), method, fold)
+        scores = {name: {**scores, "dice": 0.0, "overlap": 0.0} for name, scores in nothing.scores.items()}
+        reason = str(error) if isinstance(error, WeritasError) else f"The fit failed: {error!r}."
+        return replace(nothing, scores=scores, failure=reason, seconds=time.perf_counter() - started)
+    seconds = time.perf_counter() - started
+
+    outcome = read_outcome(case, truth, result.labels, method, fold)
+    along_boundary = [np.zeros((0, 2))]
+    for number, index in enumerate(indices):
+        if index is not None:
+            outcome.scores[truth.structures[number].name].update(
+                _at_landmarks(example, number, result, index)
+            )
+            along_boundary.append(_along_boundary(truth, number, result, index))
+    return replace(
+        outcome, confidence=result.confidence, seconds=seconds, along_boundary=np.concatenate(along_boundary)
+    )
+
+
+def _arranged(labels: Labels, truth: Labels) -> Labels:
+    if not labels.grid.matches(truth.grid):
+        raise WeritasError("The outline and its truth lie on different grids.")
+    empty = np.zeros(truth.grid.shape, bool)
+    indices = counterparts(labels.structures, truth.structures)
+    return replace(truth, masks=np.array([empty if i is None else labels.masks[i] for i in indices]))
+
+
+def _at_landmarks(example: Example, number: int, result: Result, index: int) -> Scores:
+    placed = [o for o in example.outlines if o.structure == example.labels.structures[number].name]
+    fitted = [o for o in result.landmarks if o.structure == result.labels.structures[index].name]
+    return landmark_errors(placed, fitted, result.shape.parts()[index], View.of(example.scan.grid))
+
+
+def _along_boundary(truth: Labels, number: int, result: Result, index: int) -> Floats:
+    own = result.shape.owner == index
+    points = result.shape.points[own]
+    errors = distances(points, boundary_points(truth.masks[number], truth.grid))
+    # Beyond the scan's edge there is no truth to be wrong about.
+    places = truth.grid.to_index(points)
+    known = np.isfinite(errors) & np.all((places > -1) & (places < truth.grid.shape), axis=1)
+    return np.column_stack([result.point_confidence[own], errors])[known]
