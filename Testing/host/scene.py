@@ -1,0 +1,91 @@
+"""A real MRML scene with the logic of Slicer's core modules, and reading and writing its files."""
+
+from pathlib import Path
+from types import SimpleNamespace
+
+import slicer
+import vtk
+from PySide6.QtCore import QObject
+
+LOGICS = {
+    "Colors": "vtkMRMLColorLogic",
+    "Volumes": "vtkSlicerVolumesLogic",
+    "Markups": "vtkSlicerMarkupsLogic",
+    "Models": "vtkSlicerModelsLogic",
+    "Tables": "vtkSlicerTablesLogic",
+    "Segmentations": "vtkSlicerSegmentationsModuleLogic",
+    "SubjectHierarchy": "vtkSlicerSubjectHierarchyModuleLogic",
+    "Sequences": "vtkSlicerSequencesLogic",
+}
+
+
+def create_scene(cache_folder):
+    """Set `slicer.mrmlScene` and `slicer.modules`, and return the application logic."""
+    scene = slicer.mrmlScene = slicer.vtkMRMLScene()
+    application = slicer.vtkSlicerApplicationLogic()
+    application.SetMRMLScene(scene)
+    application.GetColorLogic().SetMRMLScene(scene)
+    application.GetColorLogic().AddDefaultColorNodes()
+    application.SetSliceLogics(vtk.vtkCollection())
+    application.SetViewLogics(vtk.vtkCollection())
+    crosshair = slicer.vtkMRMLCrosshairNode()
+    crosshair.SetCrosshairName("default")
+    scene.AddNode(crosshair)
+    slicer.vtkMRMLSliceNode.AddDefaultSliceOrientationPresets(scene, True)
+    slicer.vtkMRMLSliceViewDisplayableManagerFactory.GetInstance().SetMRMLApplicationLogic(application)
+    slicer.vtkMRMLThreeDViewDisplayableManagerFactory.GetInstance().SetMRMLApplicationLogic(application)
+
+    slicer.modules = SimpleNamespace()
+    for name, class_name in LOGICS.items():
+        logic = getattr(slicer, class_name)()
+        logic.SetMRMLApplicationLogic(application)
+        logic.SetMRMLScene(scene)
+        application.SetModuleLogic(name, logic)
+        setattr(slicer.modules, name.lower(), SimpleNamespace(name=name, logic=lambda logic=logic: logic))
+
+    cache = slicer.vtkCacheManager()
+    cache.SetRemoteCacheDirectory(str(cache_folder))
+    transfers = slicer.vtkDataIOManager()
+    transfers.SetCacheManager(cache)
+    scene.SetDataIOManager(transfers)
+    scene.SetCacheManager(cache)
+    return application
+
+
+class qSlicerCoreIOManager(QObject):
+    """What `slicer.util.loadVolume`, `saveNode`, `loadScene` and their like call."""
+
+    def fileWriterFileType(self, node):
+        return "NodeFile"
+
+    def loadNodes(self, file_type, properties, loaded, messages=None):
+        path = str(properties["fileName"])
+        if file_type == "SceneFile":
+            return slicer.mrmlScene.ReadFromMRB(path, bool(properties.get("clear")))
+        name = properties.get("name") or Path(path.removesuffix(".gz")).stem
+        node = getattr(self, f"_load{file_type}")(path, name, properties)
+        if node:
+            loaded.AddItem(node)
+        return node is not None
+
+    def _loadVolumeFile(self, path, name, properties):
+        is_labelmap = bool(properties.get("labelmap"))
+        node = slicer.modules.volumes.logic().AddArchetypeVolume(path, name, int(is_labelmap))
+        if node and properties.get("show", True):
+            slicer.util.setSliceViewerLayers(**{"label" if is_labelmap else "background": node}, fit=True)
+        return node
+
+    def _loadSegmentationFile(self, path, name, properties):
+        return slicer.modules.segmentations.logic().LoadSegmentationFromFile(path, True, name)
+
+    def _loadMarkupsFile(self, path, name, properties):
+        return slicer.mrmlScene.GetNodeByID(slicer.modules.markups.logic().LoadMarkups(path) or "")
+
+    def saveNodes(self, file_type, properties, messages=None):
+        path = str(properties["fileName"])
+        if file_type == "SceneFile":
+            return slicer.mrmlScene.WriteToMRB(path)
+        node = slicer.mrmlScene.GetNodeByID(properties["nodeID"])
+        node.AddDefaultStorageNode(path)
+        node.GetStorageNode().SetFileName(path)
+        return bool(node.GetStorageNode().WriteData(node))
