@@ -1,7 +1,5 @@
 """Corresponding points round one structure in many slices, from masks or from placed landmarks."""
 
-import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -12,21 +10,20 @@ from weritas.arrays import Bools, Floats, Ints
 from weritas.cases import Example
 from weritas.errors import WeritasError
 from weritas.geometry.view import View
+from weritas.shapes.anchors import Anchored, Placed, anchored_outlines
 from weritas.shapes.curves import (
-    STEPS_PER_SEGMENT,
     arc_positions,
     closed_curve,
     equally_spaced,
     points_at,
     signed_area,
 )
-from weritas.shapes.matching import matched_positions, normalised, renumberings
+from weritas.shapes.matching import matched_positions, normalised
 
 MIN_POINTS = 24
 COUNTS = (MIN_POINTS, 32, 40, 48, 64, 80, 96)
 DENSE = 192
 LOST_AREA = 0.015
-MAJORITY = 0.75
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,14 +32,6 @@ class Masked:
 
     mask: Bools
     spacing: Floats
-
-
-@dataclass(frozen=True, eq=False)
-class Placed:
-    """Landmarks `(n, 2)` in view coordinates, in the order placed, and their labels if they have any."""
-
-    points: Floats
-    names: tuple[str, ...] = ()
 
 
 Source = Masked | Placed
@@ -89,7 +78,7 @@ def correspondence(sources: Sequence[Source], count: int | None = None) -> Corre
     `count` is the number of points; None derives it from the shapes. Landmarks are never dropped or moved:
     a larger `count` puts equally spaced points between them, and a smaller one has no effect.
     """
-    anchored, names = _anchored(sources)
+    anchored, names = anchored_outlines({n: s for n, s in enumerate(sources) if isinstance(s, Placed)})
     if not anchored:
         return Correspondence(_resampled([outline_of(s) for s in sources], count), np.zeros(0, int), ())
 
@@ -148,31 +137,16 @@ def _enough(dense: Floats) -> int:
             segment = np.searchsorted(corners, np.arange(len(ring)), side="right") - 1
             first = ring[corners[segment]]
             chord, offset = ring[corners[segment + 1] % len(ring)] - first, ring - first
-            strips = np.abs(chord[:, 0] * offset[:, 1] - chord[:, 1] * offset[:, 0]) / np.diff(corners)[segment]
+            strips = (
+                np.abs(chord[:, 0] * offset[:, 1] - chord[:, 1] * offset[:, 0]) / np.diff(corners)[segment]
+            )
             lost.append(strips.sum() / max(abs(signed_area(ring)), 1e-9))
         if np.mean(lost) <= LOST_AREA:
             break
     return count
 
 
-@dataclass(frozen=True, eq=False)
-class _Anchored:
-    """A finely sampled ring, and how far round it, in rising turns, each landmark lies."""
-
-    ring: Floats
-    positions: Floats
-
-    @classmethod
-    def through(cls, points: Floats, anchors: Ints) -> "_Anchored":
-        ring = closed_curve(np.roll(points, -anchors[0], axis=0))
-        return cls(ring, arc_positions(ring)[(anchors - anchors[0]) % len(points) * STEPS_PER_SEGMENT])
-
-    @property
-    def gaps(self) -> Floats:
-        return np.diff(self.positions, append=self.positions[0] + 1)
-
-
-def _filled_in(rings: Sequence[_Anchored], count: int) -> tuple[Floats, Ints]:
+def _filled_in(rings: Sequence[Anchored], count: int) -> tuple[Floats, Ints]:
     """`(cases, count, 2)`, equally spaced between landmarks, and the landmarks' indices."""
     gaps = np.mean([ring.gaps for ring in rings], axis=0)
     steps = np.ones(len(gaps), int)
@@ -184,7 +158,7 @@ def _filled_in(rings: Sequence[_Anchored], count: int) -> tuple[Floats, Ints]:
     return points, np.cumsum(steps) - steps
 
 
-def _adopted(outlines: Sequence[Floats], examples: Sequence[_Anchored]) -> list[_Anchored]:
+def _adopted(outlines: Sequence[Floats], examples: Sequence[Anchored]) -> list[Anchored]:
     """Put the examples' landmarks on outlines that have none."""
     dense, landmarks = _filled_in(examples, DENSE)
     mean = normalised(dense).mean(axis=0)
@@ -194,64 +168,4 @@ def _adopted(outlines: Sequence[Floats], examples: Sequence[_Anchored]) -> list[
     positions = matched_positions(
         np.array([equally_spaced(ring, DENSE) for ring in rings]), equally_spaced(reference, DENSE)
     )
-    return [_Anchored(ring, _looked_up(p, wanted)) for ring, p in zip(rings, positions, strict=True)]
-
-
-def _anchored(sources: Sequence[Source]) -> tuple[dict[int, _Anchored], tuple[str, ...]]:
-    """The sources whose landmarks correspond, by index, and those landmarks' names."""
-    placed = {index: source for index, source in enumerate(sources) if isinstance(source, Placed)}
-    if not placed:
-        return {}, ()
-    count = Counter(len(source.points) for source in placed.values()).most_common(1)[0][0]
-    alike = {index: source for index, source in placed.items() if len(source.points) == count}
-    given = {index: given_names(source.names) for index, source in placed.items()}
-    usual = Counter(tuple(given[index].items()) for index in alike).most_common(1)[0]
-    names = {number: name for name, number in usual[0]}
-
-    if usual[1] < MAJORITY * len(placed) and (by_name := _anchored_by_name(placed, given))[0]:
-        return by_name
-    orders = renumberings([source.points for source in alike.values()])
-    if len(alike) - len(orders) < MAJORITY * len(placed):
-        return _anchored_by_name(placed, given)
-    anchored = {
-        index: _Anchored.through(source.points[orders.get(n, slice(None))], np.arange(count))
-        for n, (index, source) in enumerate(alike.items())
-    }
-    return anchored, tuple(names.get(number, str(number + 1)) for number in range(count))
-
-
-def _anchored_by_name(
-    placed: dict[int, Placed], given: dict[int, dict[str, int]]
-) -> tuple[dict[int, _Anchored], tuple[str, ...]]:
-    named = [index for index in placed if given[index]]
-    uses = Counter(name for index in named for name in given[index])
-    shared = {name for name, cases in uses.items() if cases >= max(MAJORITY * len(named), min(2, len(placed)))}
-    complete = [index for index in named if shared <= given[index].keys()]
-    if not shared or not complete:
-        return {}, ()
-    first = min(shared, key=given[complete[0]].__getitem__)
-    anticlockwise = np.mean([signed_area(placed[index].points) >= 0 for index in complete]) >= 0.5
-    by_order: dict[tuple[str, ...], dict[int, _Anchored]] = {}
-    for index in complete:
-        points, numbers = placed[index].points, given[index]
-        if (signed_area(points) >= 0) != anticlockwise:
-            points, numbers = points[::-1], {name: len(points) - 1 - n for name, n in numbers.items()}
-        order = tuple(n for _, n in sorted(((numbers[n] - numbers[first]) % len(points), n) for n in shared))
-        anchors = np.array([numbers[name] for name in order])
-        by_order.setdefault(order, {})[index] = _Anchored.through(points, anchors)
-    order = max(by_order, key=lambda order: len(by_order[order]))
-    return by_order[order], order
-
-
-def given_names(labels: Sequence[str]) -> dict[str, int]:
-    """The point that bears each label that a person chose. Labels such as "F-3" only count the points."""
-    labels = [label.strip() for label in labels]
-    stems = [re.sub(r"\d+$", "", label) for label in labels]
-    if len(set(stems)) == 1:
-        return {}
-    uses = Counter(labels)
-    return {
-        label: number
-        for number, (label, stem) in enumerate(zip(labels, stems, strict=True))
-        if uses[label] == 1 and stem and not stem.endswith("-")
-    }
+    return [Anchored(ring, _looked_up(p, wanted)) for ring, p in zip(rings, positions, strict=True)]

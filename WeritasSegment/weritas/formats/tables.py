@@ -1,0 +1,94 @@
+"""CSV tables, read as spreadsheets save them and written so that text stays text."""
+
+import csv
+import io
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from weritas.errors import WeritasError
+from weritas.formats.atomic import atomic_path
+
+MAX_TABLE_BYTES = 50_000_000
+_TITLE_ROWS = 50
+_DELIMITERS = ",;\t|"
+# What a spreadsheet would run as a formula, also behind quotes that we added for that reason.
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
+_NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+
+
+class Row(dict[str, str]):
+    """Cells by lower-case heading, without outer spaces. `line` is the row's line in the file, from 1."""
+
+    line: int = 0
+
+
+def read_text(path: Path, limit: int) -> str:
+    """A UTF-8 file of at most `limit` bytes."""
+    try:
+        if path.stat().st_size > limit:
+            raise WeritasError(f"{path} is larger than the limit of {limit // 1_000_000} MB.")
+        return path.read_text(encoding="utf-8-sig")
+    except OSError as error:
+        raise WeritasError(f"{path} cannot be read: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise WeritasError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
+
+
+def read_table(path: Path | str, required: Sequence[str]) -> list[Row]:
+    """The rows below the first line that has all the `required` headings, which are in lower case.
+
+    Commas, semicolons or tabs may separate cells. Titles above the headings and empty rows are skipped.
+    """
+    path = Path(path)
+    text = read_text(path, MAX_TABLE_BYTES)
+    lines = text.split("\n")
+    for first, line in enumerate(lines[:_TITLE_ROWS]):
+        for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
+            reader = csv.reader(
+                io.StringIO("\n".join(lines[first:])), delimiter=delimiter, skipinitialspace=True
+            )
+            try:
+                headings = [_cell(cell).lower() for cell in next(reader, [])]
+                if set(required) <= set(headings):
+                    return _rows(path, headings, ((first + reader.line_num, cells) for cells in reader))
+            except csv.Error as error:
+                raise WeritasError(f"{path} is not a CSV table: {error}.") from error
+    raise WeritasError(f"{path} has no row of headings with {' and '.join(map(repr, required))}.")
+
+
+def _rows(path: Path, headings: list[str], records: Iterable[tuple[int, list[str]]]) -> list[Row]:
+    named = [heading for heading in headings if heading]
+    if len(set(named)) < len(named):
+        raise WeritasError(f"{path} has two columns headed '{max(named, key=named.count)}'.")
+    rows = []
+    for line, record in records:
+        cells = [_cell(cell) for cell in record]
+        if not any(cells) or [cell.lower() for cell in cells] == headings:
+            continue
+        if any(cells[len(headings) :]):
+            raise WeritasError(f"Line {line} of {path} has more cells than there are headings.")
+        row = Row(dict.fromkeys(named, ""))
+        row.update((heading, cell) for heading, cell in zip(headings, cells, strict=False) if heading)
+        row.line = line
+        rows.append(row)
+    return rows
+
+
+def _cell(text: str) -> str:
+    text = text.strip()
+    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def write_table(path: Path | str, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
+    """Write a table atomically. None and missing cells are empty; `read_table` gives back the same text."""
+    with atomic_path(Path(path)) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(map(_inert, columns))
+        writer.writerows([_inert(row.get(column)) for column in columns] for row in rows)
+
+
+def _inert(value: object) -> object:
+    if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
+        return f"'{value}"
+    return value
