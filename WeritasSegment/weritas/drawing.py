@@ -4,6 +4,7 @@ import base64
 from collections.abc import Sequence
 from dataclasses import dataclass
 from io import BytesIO
+from unicodedata import combining, normalize
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
@@ -145,7 +146,8 @@ def overlay(
 def write(picture: Image.Image, text: str, at: tuple[int, int] = (5, 3), size: int = 13) -> None:
     """Put one line of white text on a picture, with its top left corner at the pixel `at`."""
     font = ImageFont.load_default(size)
-    line = " ".join(text.split())
+    # Pillow's own font has no accented letters.
+    line = " ".join("".join(c for c in normalize("NFKD", text) if not combining(c)).split())
     ImageDraw.Draw(picture).text(at, line, "white", font, stroke_width=1, stroke_fill=_BACKGROUND)
 
 

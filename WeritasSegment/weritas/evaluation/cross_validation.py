@@ -1,7 +1,7 @@
 """Measuring methods on patients that they did not learn from."""
 
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from weritas.cases import Case
@@ -11,14 +11,9 @@ from weritas.evaluation.folds import Fold, is_truth, split
 from weritas.evaluation.outcomes import Outcome, fitted_outcome, read_outcome
 from weritas.evaluation.results import SECOND_READER, Evaluation
 from weritas.fitting.model import Model
-from weritas.geometry.grid import Grid
 from weritas.progress import Progress, part, silent
-from weritas.scan import Labels
 from weritas.settings import Settings, checked_method
 from weritas.training.train import train
-
-Reader = Mapping[str, Callable[[Grid], Labels]]
-"""Another person's masks: for a case's name, a function that reads them onto the case's grid."""
 
 # Each fold in training holds its own samples, and a laptop has more cores than memory for them.
 _FOLDS_AT_ONCE = 4
@@ -33,7 +28,7 @@ def evaluate(
     settings: Settings = Settings(),  # noqa: B008 - it is frozen
     seed: int = 0,
     jobs: int | None = None,
-    second_reader: Reader | None = None,
+    second_reader: Sequence[Case] = (),
     keep_models: bool = False,
     progress: Progress = silent,
 ) -> Evaluation:
@@ -43,13 +38,12 @@ def evaluate(
         methods: none means the default one.
         folds: a number, a column of `cases.csv`, or folds of your own. None is ten, or one for each patient.
         jobs: how many cores to use; by default all. The results do not depend on it.
+        second_reader: some of the same cases, by name, as another person outlined them.
         keep_models: keep every fold's model, and not only each method's first.
     """
     names = dict.fromkeys(map(checked_method, [methods] if isinstance(methods, str) else methods))
     made = split(cases, folds, seed) if folds is None or isinstance(folds, int | str) else _checked(folds)
-    second = [
-        outcome for fold in made for outcome in _second_outcomes(fold.test, second_reader or {}, fold.name)
-    ]
+    second = [outcome for fold in made for outcome in _second_outcomes(fold.test, second_reader, fold.name)]
     tasks = [
         _Task(method, fold, settings, seed, keep_models or fold is made[0])
         for method in [*names] or [None]
@@ -75,13 +69,13 @@ def evaluate(
 
 
 def evaluate_model(
-    model: Model, cases: Sequence[Case], *, second_reader: Reader | None = None, progress: Progress = silent
+    model: Model, cases: Sequence[Case], *, second_reader: Sequence[Case] = (), progress: Progress = silent
 ) -> Evaluation:
     """Measure a finished model. The figures are fair only for patients that it did not learn from."""
     test = [case for case in cases if is_truth(case)]
     if not test:
         raise WeritasError("None of the cases has a drawn or corrected outline to measure against.")
-    second = _second_outcomes(test, second_reader or {}, "")
+    second = _second_outcomes(test, second_reader, "")
     outcomes = _tested(model, test, "", progress)
     design = "One finished model, not trained here. The figures are fair only for patients that it never saw."
     models = {(model.card.method, ""): model}
@@ -152,13 +146,13 @@ def _checked(folds: Sequence[Fold]) -> Sequence[Fold]:
     return folds
 
 
-def _second_outcomes(cases: Sequence[Case], reader: Reader, fold: str) -> list[Outcome]:
-    outcomes = []
-    for case in cases:
-        if case.name in reader:
-            truth = case.load().labels
-            outcomes.append(read_outcome(case, truth, reader[case.name](truth.grid), SECOND_READER, fold))
-    return outcomes
+def _second_outcomes(cases: Sequence[Case], reader: Sequence[Case], fold: str) -> list[Outcome]:
+    again = {case.name: case for case in reader}
+    return [
+        read_outcome(case, case.load().labels, again[case.name].load().labels, SECOND_READER, fold)
+        for case in cases
+        if case.name in again
+    ]
 
 
 def _notes(cases: Sequence[Case]) -> tuple[str, ...]:

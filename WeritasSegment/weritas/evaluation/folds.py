@@ -87,7 +87,7 @@ def _from_column(cases: Sequence[Case], column: str) -> dict[str, str]:
         name = spellings.setdefault(folded(cell), cell)
         if fold_of.setdefault(case.patient, name) != name:
             raise WeritasError(
-                f"Patient {case.patient} has both '{fold_of[case.patient]}' and '{name}' under '{heading}' in "
-                f"cases.csv (see case {case.name}). All of a patient's cases must be in one fold."
+                f"Patient {case.patient} has both '{fold_of[case.patient]}' and '{name}' under '{heading}' "
+                f"in cases.csv (see case {case.name}). All of a patient's cases must be in one fold."
             )
     return fold_of

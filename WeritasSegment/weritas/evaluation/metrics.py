@@ -1,15 +1,18 @@
 """How well an outline agrees with the truth."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
 
 from weritas.arrays import Bools, Floats
+from weritas.errors import WeritasError
 from weritas.evaluation.boundaries import distances
 from weritas.fitting.measurements import voxel_size
 from weritas.geometry.boxes import bounding_box
 from weritas.geometry.view import View
+from weritas.scan import Labels, Structure
 
 Scores = dict[str, float]
 """By column name. A metric that is undefined for a pair of masks is left out."""
@@ -30,6 +33,12 @@ class Metric:
     title: str
     better: int
     digits: int = 3
+
+    def heading(self, unit: str) -> str:
+        return self.title.format(unit=unit)
+
+    def text(self, value: float | None) -> str:
+        return "-" if value is None else f"{value:.{self.digits}f}"
 
 
 DICE = Metric("dice", "Dice", 1)
@@ -89,6 +98,40 @@ def score(result: Bools, truth: Bools, view: View) -> Scores:
     if true and view.dimensions == 3:
         scores |= _thirds(result, truth, view)
     return scores
+
+
+def counterparts(ours: Sequence[Structure], theirs: Sequence[Structure]) -> list[int | None]:
+    """For each of `theirs`, the index of the same structure in `ours`, or None.
+
+    Names decide. A structure that has only a value goes by that, and two lone structures are the same one.
+    """
+    if len(ours) == len(theirs) == 1:
+        return [0]
+
+    def counterpart(wanted: Structure) -> int | None:
+        named = [i for i, s in enumerate(ours) if s.name.casefold() == wanted.name.casefold()]
+        valued = [
+            i for i, s in enumerate(ours) if s.label == wanted.label and str(s.label) in (s.name, wanted.name)
+        ]
+        return next(iter(named or valued), None)
+
+    return [counterpart(structure) for structure in theirs]
+
+
+def compare(labels: Labels, truth: Labels) -> dict[str, Scores]:
+    """Every metric for each structure of `truth`, by name. One that `labels` lacks counts as empty."""
+    view = View.of(truth.grid)
+    triples = zip(truth.structures, arranged(labels, truth).masks, truth.masks, strict=True)
+    return {structure.name: score(mask, true, view) for structure, mask, true in triples}
+
+
+def arranged(labels: Labels, truth: Labels) -> Labels:
+    """The masks of `labels`, in the order and under the names of `truth`."""
+    if not labels.grid.matches(truth.grid):
+        raise WeritasError("The outline and its truth lie on different grids.")
+    empty = np.zeros(truth.grid.shape, bool)
+    indices = counterparts(labels.structures, truth.structures)
+    return replace(truth, masks=np.array([empty if i is None else labels.masks[i] for i in indices]))
 
 
 def _border(mask: Bools) -> Floats:

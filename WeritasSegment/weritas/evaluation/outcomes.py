@@ -2,7 +2,7 @@
 
 import time
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -12,12 +12,12 @@ from weritas.cases import Case, Example
 from weritas.describe import listed
 from weritas.errors import WeritasError
 from weritas.evaluation.boundaries import boundary_points, distances, landmark_errors
-from weritas.evaluation.metrics import Scores, score
+from weritas.evaluation.metrics import Scores, arranged, compare, counterparts
 from weritas.fitting.fit import segment
 from weritas.fitting.model import Model
 from weritas.fitting.result import Result
-from weritas.geometry.view import Plane, View
-from weritas.scan import Labels, Structure
+from weritas.geometry.view import View
+from weritas.scan import Labels
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,34 +53,9 @@ class Outcome:
         return replace(truth, masks=bits.reshape(truth.masks.shape).astype(bool))
 
 
-def counterparts(ours: Sequence[Structure], theirs: Sequence[Structure]) -> list[int | None]:
-    """For each of `theirs`, the index of the same structure in `ours`, or None.
-
-    Names decide. A structure that has only a value goes by that, and two lone structures are the same one.
-    """
-    if len(ours) == len(theirs) == 1:
-        return [0]
-
-    def counterpart(wanted: Structure) -> int | None:
-        named = [i for i, s in enumerate(ours) if s.name.casefold() == wanted.name.casefold()]
-        valued = [
-            i for i, s in enumerate(ours) if s.label == wanted.label and str(s.label) in (s.name, wanted.name)
-        ]
-        return next(iter(named or valued), None)
-
-    return [counterpart(structure) for structure in theirs]
-
-
-def compare(labels: Labels, truth: Labels, plane: Plane | None = None) -> dict[str, Scores]:
-    """Every metric for each structure of `truth`, by name. One that `labels` lacks scores as an empty mask."""
-    view = View.of(truth.grid, plane)
-    triples = zip(truth.structures, _arranged(labels, truth).masks, truth.masks, strict=True)
-    return {structure.name: score(mask, true, view) for structure, mask, true in triples}
-
-
 def read_outcome(case: Case, truth: Labels, labels: Labels, method: str, fold: str) -> Outcome:
     """The outcome of masks that were not made by a fit."""
-    packed = zlib.compress(np.packbits(_arranged(labels, truth).masks).tobytes(), 1)
+    packed = zlib.compress(np.packbits(arranged(labels, truth).masks).tobytes(), 1)
     return Outcome(case, fold, method, compare(labels, truth), packed)
 
 
@@ -115,14 +90,6 @@ def fitted_outcome(case: Case, model: Model, fold: str) -> Outcome:
     return replace(
         outcome, confidence=result.confidence, seconds=seconds, along_boundary=np.concatenate(along_boundary)
     )
-
-
-def _arranged(labels: Labels, truth: Labels) -> Labels:
-    if not labels.grid.matches(truth.grid):
-        raise WeritasError("The outline and its truth lie on different grids.")
-    empty = np.zeros(truth.grid.shape, bool)
-    indices = counterparts(labels.structures, truth.structures)
-    return replace(truth, masks=np.array([empty if i is None else labels.masks[i] for i in indices]))
 
 
 def _at_landmarks(example: Example, number: int, result: Result, index: int) -> Scores:

@@ -70,6 +70,13 @@ class Evaluation:
         """`(n,)`: the values of `scored`."""
         return np.array([value for _, value in self.scored(method, column, structure)])
 
+    def mean(
+        self, method: str | None = None, column: str = "dice", structure: str | None = None
+    ) -> float | None:
+        """Of `values`; None if no case has the metric."""
+        values = self.values(method, column, structure)
+        return float(values.mean()) if values.size else None
+
     def accuracy(self, method: str | None = None) -> Accuracy:
         """Mean Dice over all cases and structures. Failed and refused cases count, with 0."""
         outcomes = self.of(method)

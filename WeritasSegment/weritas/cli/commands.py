@@ -1,0 +1,235 @@
+"""The sub-commands and their options. Each imports its work late, so that `--help` comes at once."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Context, Exit, Option, Typer
+
+from weritas import __version__
+from weritas.cli import options
+from weritas.cli.options import Dataset, Force, Jobs, Json, Label, Phase, Seed
+from weritas.cli.terminal import say
+from weritas.errors import WeritasError
+from weritas.settings import Settings, checked_method
+
+# Plain help, because importing rich would take longer than all the rest.
+app = Typer(
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+_MODEL_HELP = "A .weritas file, or a ready model: prostate or prostate-weritas."
+
+
+@app.callback(invoke_without_command=True)
+def weritas(
+    context: Context, version: Annotated[bool, Option("--version", help="Show the version.")] = False
+) -> None:
+    """Teach a shape model an organ from a few scans, then outline new ones. For research use only."""
+    if version or context.invoked_subcommand is None:
+        say(f"weritas {__version__}" if version else context.get_help())
+        raise Exit
+
+
+@app.command()
+def demo(
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="DIR", help="The folder for the pictures and the model.")
+    ] = Path("weritas-demo"),
+    force: Force = False,
+) -> None:
+    """Train on synthetic scans, and outline a new one."""
+    from weritas.cli.demo import run
+
+    run(output, force=force)
+
+
+@app.command()
+def segment(
+    images: Annotated[
+        list[Path], Argument(metavar="IMAGE...", help="NIfTI, NRRD, MetaImage, pictures or DICOM folders.")
+    ],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="OUT", help="A file for one scan, or a folder for several.")
+    ],
+    model: Annotated[str, Option("--model", "-m", metavar="MODEL", help=_MODEL_HELP)] = "prostate",
+    point: Annotated[
+        list[str] | None, Option(metavar="R,A,S", help="A point on the true boundary, in mm. Repeatable.")
+    ] = None,
+    phase: Phase = None,
+    series: Annotated[
+        str | None, Option(metavar="TEXT", help="A DICOM series' number, description or UID.")
+    ] = None,
+    structure: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Keep only this structure or side. Repeatable.")
+    ] = None,
+    format: Annotated[
+        str | None,
+        Option(
+            metavar="NAME", help="nifti, nrrd, seg.nrrd, mha, png, stl, dicom-seg, rtstruct or landmarks."
+        ),
+    ] = None,
+    landmarks: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write the fitted landmarks, as .mrk.json.")
+    ] = None,
+    psa: Annotated[float | None, Option(metavar="NG/ML", help="Serum PSA, for the PSA density.")] = None,
+    psa_table: Annotated[
+        Path | None, Option(metavar="CSV", help="For a batch: a table with the columns case and psa.")
+    ] = None,
+    centre: Annotated[str | None, Option(metavar="R,A,S", help="Start with the organ's centre here.")] = None,
+    size: Annotated[float | None, Option(metavar="MM", help="Start with the organ this wide.")] = None,
+    rotation: Annotated[
+        float, Option(min=-360, max=360, metavar="DEGREES", help="Start turned anticlockwise on the screen.")
+    ] = 0,
+    slices: Annotated[
+        str | None, Option(metavar="FIRST,LAST", help="The organ's first and last slice, from 0.")
+    ] = None,
+    resume: Annotated[bool, Option("--resume", help="Go on with a batch that was stopped.")] = False,
+    jobs: Jobs = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> int:
+    """Outline scans, and measure them."""
+    points = [options.position(text, "--point") for text in point or ()]
+    middle = None if centre is None else options.position(centre, "--centre")
+    ends = None if slices is None else options.slice_range(slices)
+    if size is not None and not 0 < size < math.inf:
+        raise WeritasError(f"--size takes the organ's width in millimetres, above 0, not {size:g}.")
+
+    from weritas.cli.segment import run
+    from weritas.fitting.measurements import checked_psa
+    from weritas.fitting.steps import Start
+
+    start = Start(middle, size, rotation, ends)
+    return run(
+        images,
+        output,
+        model=model,
+        points=points,
+        start=None if start == Start() else start,
+        phase=phase,
+        series=series,
+        structures=structure or [],
+        format=format,
+        psa=None if psa is None else checked_psa(psa),
+        psa_table=psa_table,
+        landmarks=landmarks,
+        resume=resume,
+        force=force,
+        jobs=jobs,
+        as_json=as_json,
+    )
+
+
+@app.command()
+def check(
+    dataset: Dataset,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Where to draw the contact sheet.")
+    ] = None,
+    label: Label = None,
+    phase: Phase = None,
+    force: Force = False,
+) -> int:
+    """Look for faults in a dataset, and draw a contact sheet."""
+    labels = options.selection(label)
+
+    from weritas.cli.check import run
+
+    return run(dataset, labels=labels, phase=phase, output=output, force=force)
+
+
+@app.command()
+@options.with_settings
+def train(
+    dataset: Dataset,
+    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The .weritas file to write.")],
+    settings: Settings,
+    method: Annotated[str | None, Option(metavar="NAME", help=options.METHOD_HELP)] = None,
+    label: Label = None,
+    phase: Phase = None,
+    folds: Annotated[
+        str | None,
+        Option(metavar="N|COLUMN", help="Also cross-validate, and record the accuracy in the model."),
+    ] = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    force: Force = False,
+) -> None:
+    """Learn a model from outlined scans."""
+    labels = options.selection(label)
+    method = None if method is None else checked_method(method)
+
+    from weritas.cli.learning import Job, run_train
+
+    job = Job(dataset, labels, phase, options.number_or_column(folds), settings, seed, jobs)
+    run_train(job, output, method, force=force)
+
+
+@app.command()
+@options.with_settings
+def evaluate(
+    dataset: Dataset,
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="DIR", help="The folder for report.html and results.csv.")
+    ],
+    settings: Settings,
+    method: Annotated[
+        list[str] | None, Option(metavar="NAME", help=f"{options.METHOD_HELP} Repeatable.")
+    ] = None,
+    model: Annotated[
+        str | None, Option("--model", "-m", metavar="MODEL", help="Measure this model, and train nothing.")
+    ] = None,
+    label: Label = None,
+    phase: Phase = None,
+    folds: Annotated[
+        str | None,
+        Option(metavar="N|COLUMN", help="A number of folds, or a column of cases.csv. Default: 10."),
+    ] = None,
+    second_reader: Annotated[
+        Path | None, Option(metavar="DIR", help="Another person's masks, scored like a method.")
+    ] = None,
+    seed: Seed = 0,
+    jobs: Jobs = None,
+    force: Force = False,
+) -> None:
+    """Cross-validate methods by patient, and write a report."""
+    labels = options.selection(label)
+    methods = [checked_method(name) for name in method or ()]
+    if model is not None and (methods or folds or settings != Settings()):
+        raise WeritasError("--model measures a finished model, so it takes no --method, --folds or settings.")
+
+    from weritas.cli.learning import Job, run_evaluate
+
+    job = Job(dataset, labels, phase, options.number_or_column(folds), settings, seed, jobs)
+    run_evaluate(job, output, methods, model, second_reader, force=force)
+
+
+@app.command()
+def compare(
+    result: Annotated[Path, Argument(metavar="RESULT", help="The mask to score.")],
+    truth: Annotated[Path, Argument(metavar="TRUTH", help="The mask to score it against.")],
+    label: Label = None,
+    image: Annotated[
+        Path | None, Option(metavar="FILE", help="Compare on this scan's grid, and not on the truth's.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Score one mask against another."""
+    labels = options.selection(label)
+
+    from weritas.cli.compare import run
+
+    run(result, truth, labels=labels, image=image, as_json=as_json)
+
+
+@app.command()
+def inspect(
+    model: Annotated[str, Argument(metavar="MODEL", help=_MODEL_HELP)], as_json: Json = False
+) -> None:
+    """Say what a model learned, and from how much."""
+    from weritas.cli.inspect import run
+
+    run(model, as_json=as_json)

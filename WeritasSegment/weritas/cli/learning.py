@@ -1,0 +1,118 @@
+"""The work of `weritas train` and `weritas evaluate`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from weritas.cases import Case
+from weritas.cli.inspect import say_card
+from weritas.cli.terminal import note, progress_bar, say, say_table
+from weritas.describe import counted
+from weritas.evaluation.cross_validation import evaluate, evaluate_model
+from weritas.evaluation.folds import split
+from weritas.evaluation.metrics import DICE, PAPER_METRICS
+from weritas.evaluation.results import Evaluation
+from weritas.formats.dataset import Dataset, read_dataset
+from weritas.formats.masks import Selection
+from weritas.formats.model_file import load_model, save_model
+from weritas.formats.results import check_output
+from weritas.formats.second_reader import read_second_reader
+from weritas.progress import Progress, part
+from weritas.settings import Settings
+from weritas.training.train import train
+
+
+@dataclass(frozen=True)
+class Job:
+    """What both commands take."""
+
+    folder: Path
+    labels: Selection | None
+    phase: int | None
+    folds: int | str | None
+    settings: Settings
+    seed: int
+    jobs: int | None
+
+    def dataset(self, outputs: Sequence[Path], force: bool) -> Dataset:
+        """The cases, once it is sure that the outputs can be written."""
+        dataset = read_dataset(self.folder, labels=self.labels, phase=self.phase)
+        for output in outputs:
+            check_output(output, dataset.files, force=force)
+        return dataset
+
+    def cross_validated(
+        self, dataset: Dataset, methods: Sequence[str], progress: Progress, second_reader: Sequence[Case] = ()
+    ) -> Evaluation:
+        return evaluate(
+            dataset,
+            methods=methods,
+            folds=self.folds,
+            settings=self.settings,
+            seed=self.seed,
+            jobs=self.jobs,
+            second_reader=second_reader,
+            progress=progress,
+        )
+
+
+def run_train(job: Job, output: Path, method: str | None, *, force: bool) -> None:
+    dataset = job.dataset([output], force)
+    trainings = 1 if job.folds is None else 1 + len(split(dataset, job.folds, job.seed))
+    _check(dataset)
+    with progress_bar() as progress:
+        first = part(progress, 0, 1 / trainings)
+        model = train(
+            dataset, method=method, settings=job.settings, seed=job.seed, jobs=job.jobs, progress=first
+        )
+        if job.folds is not None:
+            rest = part(progress, 1 / trainings, 1)
+            model = job.cross_validated(dataset, [model.card.method], rest).recorded_in(model)
+    save_model(model, output)
+    say_card(model.card, ("Saved as", str(output)))
+
+
+def run_evaluate(
+    job: Job,
+    output: Path,
+    methods: Sequence[str],
+    model: str | None,
+    second_reader: Path | None,
+    *,
+    force: bool,
+) -> None:
+    from weritas.evaluation.report import FILES, write_report
+
+    dataset = job.dataset([output / name for name in FILES], force)
+    second = read_second_reader(second_reader, dataset) if second_reader else []
+    finished = None if model is None else load_model(model)
+    if finished is None:
+        split(dataset, job.folds, job.seed)
+    _check(dataset)
+    with progress_bar() as progress:
+        if finished is None:
+            evaluation = job.cross_validated(dataset, methods, progress, second)
+        else:
+            evaluation = evaluate_model(finished, dataset, second_reader=second, progress=progress)
+        progress("Writing the report", 1)
+        write_report(evaluation, output)
+    _say_summary(evaluation)
+    say(f"Wrote {' and '.join(str(output / name) for name in FILES)}.")
+
+
+def _check(dataset: Dataset) -> None:
+    note(*dataset.notes)
+
+
+def _say_summary(evaluation: Evaluation) -> None:
+    metrics = (DICE, *PAPER_METRICS)
+    rows = [["Method", *(metric.heading(evaluation.grid.unit) for metric in metrics)]]
+    for method in evaluation.methods:
+        rows.append([method, *(metric.text(evaluation.mean(method, metric.column)) for metric in metrics)])
+        if failed := [outcome.case.name for outcome in evaluation.of(method) if outcome.failure]:
+            note(
+                f"{method} gave no outline for {counted(len(failed), 'case')}, such as {failed[0]}. Each has Dice 0."
+            )
+    note(*evaluation.notes)
+    say(evaluation.design)
+    say_table(rows)

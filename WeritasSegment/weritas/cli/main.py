@@ -1,0 +1,59 @@
+"""The `weritas` command: runs a sub-command, and turns whatever goes wrong into a sentence and a status."""
+
+import io
+import os
+import signal
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from weritas.cli.commands import app
+from weritas.cli.terminal import note
+from weritas.errors import WeritasError
+
+FAILED, INTERRUPTED = 1, 130
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command line, by default the process's own. Gives the exit status."""
+    if arguments is None:
+        _prepare_process()
+    try:
+        status = app(arguments, prog_name="weritas", standalone_mode=False)
+    except KeyboardInterrupt:
+        status = INTERRUPTED
+    except typer.TyperException as error:
+        sentence = " ".join(error.format_message().split())
+        context = getattr(error, "ctx", None)
+        note(sentence + (f" See '{context.command_path} --help'." if context else ""))
+        return error.exit_code
+    except Exception as error:
+        if os.environ.get("WERITAS_DEBUG"):
+            raise
+        note(_explained(error))
+        return FAILED
+    if status == INTERRUPTED:
+        note("Stopped. No file was left half written.")
+    return status or 0
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, WeritasError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "The computer ran out of memory. Close other programs, or try --jobs 1."
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename or 'A file'} could not be read or written: {error.strerror}."
+    cause = f"{type(error).__name__}: {next(iter(str(error).splitlines()), '')}"
+    return (
+        f"Weritas met a fault of its own ({cause}). Set WERITAS_DEBUG=1 to see where, and please report it."
+    )
+
+
+def _prepare_process() -> None:
+    # A request to terminate unwinds as Ctrl-C does, so that temporary files and worker processes go too.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A Windows pipe cannot encode every name.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")

@@ -1,0 +1,111 @@
+"""The options that several commands share, and how typed values are read. Nothing heavy is imported."""
+
+import functools
+import inspect
+import math
+import re
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from typer import Argument, Option
+
+from weritas.errors import WeritasError
+from weritas.settings import Settings
+
+Dataset = Annotated[
+    Path,
+    Argument(metavar="DATASET", help="A folder with images/, labels/ or landmarks/, and perhaps cases.csv."),
+]
+Label = Annotated[
+    list[str] | None,
+    Option(metavar="NAME=VALUES", help="Make one structure of these values or segments, as in gland=1,2."),
+]
+Phase = Annotated[int | None, Option(min=0, metavar="N", help="The phase of a dynamic series, from 0.")]
+Seed = Annotated[
+    int, Option(min=0, max=2**32 - 1, metavar="N", help="The same data and seed give the same result.")
+]
+Jobs = Annotated[int | None, Option("--jobs", "-j", min=1, metavar="N", help="Cores to use. Default: all.")]
+Force = Annotated[bool, Option("--force", help="Replace existing outputs. An input is never replaced.")]
+Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]
+METHOD_HELP = (
+    "cascade (the default), profile, intensity, mantra or weritas; the last four take +knn or +forest."
+)
+
+_SETTINGS = {
+    "landmarks": Annotated[int | None, Option(metavar="N", help="Points on each contour. Default: derived.")],
+    "levels": Annotated[int | None, Option(metavar="N", help="Resolutions to search. Default: derived.")],
+    "features": Annotated[int, Option(metavar="N", help="Texture features for each landmark.")],
+    "radius": Annotated[int, Option(metavar="N", help="Radius of the texture disc, in pixels.")],
+    "variance": Annotated[float, Option(metavar="SHARE", help="Share of the shapes' variance to keep.")],
+    "start": Annotated[
+        Literal["learned", "template", "centre"] | None, Option(help="How the first shape is placed.")
+    ],
+    "as_written": Annotated[bool, Option("--as-written", help="Run a contour method as its paper has it.")],
+    "effort": Annotated[float, Option(metavar="X", help="Scales the networks' training, and its time.")],
+    "mirror": Annotated[
+        bool | None, Option("--mirror/--no-mirror", help="Also learn from mirrored scans. Default: derived.")
+    ],
+    "scan_kind": Annotated[str, Option(metavar="TEXT", help="A note for the model's users, such as T2.")],
+}
+
+
+def with_settings(command: Callable[..., int | None]) -> Callable[..., int | None]:
+    """Give a command an option for each field of `Settings`, in place of its parameter `settings`."""
+
+    @functools.wraps(command)
+    def with_options(**options: Any) -> int | None:
+        settings = Settings(**{name: options.pop(name) for name in _SETTINGS})
+        return command(settings=settings, **options)
+
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]
+    added = [
+        inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=getattr(Settings, name), annotation=kind
+        )
+        for name, kind in _SETTINGS.items()
+    ]
+    vars(with_options)["__signature__"] = inspect.Signature(own + added)
+    with_options.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
+    return with_options
+
+
+def selection(labels: Sequence[str] | None) -> dict[str, list[int | str]] | None:
+    """Each `--label`'s name, with its label values or segment names."""
+    chosen: dict[str, list[int | str]] = {}
+    for text in labels or ():
+        name, _, values = (side.strip() for side in text.partition("="))
+        parts = [part.strip() for part in values.split(",") if part.strip()]
+        if not name or not parts:
+            raise WeritasError(f"--label takes a name and its values, as in gland=1,2, not '{text}'.")
+        if name.casefold() in map(str.casefold, chosen):
+            raise WeritasError(
+                f"--label names '{name}' twice. Give all its values at once, as in {name}=1,2."
+            )
+        chosen[name] = [int(part) if re.fullmatch(r"[0-9]{1,9}", part) else part for part in parts]
+    return chosen or None
+
+
+def position(text: str, option: str) -> tuple[float, float, float]:
+    """Three numbers, also as Slicer shows them: in brackets, or with spaces between."""
+    try:
+        r, a, s = map(float, re.split(r"\s*[,;]\s*|\s+", text.replace("\u2212", "-").strip("()[] ")))
+    except ValueError:
+        r = a = s = math.nan
+    if not all(map(math.isfinite, (r, a, s))):
+        raise WeritasError(f"{option} takes R,A,S in millimetres, as in {option}=-12.5,30,4, not '{text}'.")
+    return r, a, s
+
+
+def slice_range(text: str) -> tuple[int, int]:
+    """The first and last slice, in rising order."""
+    numbers = re.fullmatch(r"\s*([0-9]{1,9})\s*[,:-]\s*([0-9]{1,9})\s*", text)
+    if not numbers:
+        raise WeritasError(f"--slices takes the first and last slice, as in 6,17, not '{text}'.")
+    first, last = sorted(map(int, numbers.groups()))
+    return first, last
+
+
+def number_or_column(text: str | None) -> int | str | None:
+    """What `--folds` says."""
+    return int(text) if text and re.fullmatch(r"\s*[+-]?[0-9]{1,9}\s*", text) else text
