@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-_sources = {}
+SOURCES = {}
 
 
 class SampleDataLogic:
@@ -20,10 +20,10 @@ class SampleDataLogic:
         loadFileProperties=None,
         checksums=None,
     ):
-        _sources[sampleName] = SimpleNamespace(**locals())
+        SOURCES[sampleName] = SimpleNamespace(**locals())
 
 
 def press(sample_name):
     """What the sample's button does. Slicer has no function of this name."""
-    source = _sources[sample_name]
+    source = SOURCES[sample_name]
     return source.customDownloader(source)
