@@ -1,0 +1,183 @@
+"""A scan made comparable with others: upright, without padding, and free of scanner scale and coil glare."""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+
+import numpy as np
+
+from weritas.arrays import Array, Floats
+from weritas.errors import WeritasError
+from weritas.geometry.raster import Raster, along_each_axis
+from weritas.geometry.view import Plane, View
+from weritas.scan import Scan
+
+# Lengths are shares of the organ's size: about 3, 14 and 20 mm for a prostate.
+_FIELD_SPACING = 1 / 15
+_BRIGHTNESS_BLUR = 0.3
+_CONTRAST_BLUR = 0.45
+_DARK_OFFSET = 0.15
+_LEAST_CONTRAST = 0.05
+_LIMIT = 4.0
+_VOXELS_PER_STEP = 2_000_000
+_MOST_FIELD_POINTS = 4_000_000
+
+
+@dataclass(frozen=True)
+class Scales:
+    """The lengths, in mm, from which every blur, patch and resolution is derived.
+
+    Attributes:
+        size: geometric mean of the sides of the box round all structures, in a typical training case.
+        thickness: volume over surface, or area over perimeter, of the thinnest structure.
+        pixel: the usual pixel size within a slice.
+    """
+
+    size: float
+    thickness: float
+    pixel: float
+
+    def __post_init__(self) -> None:
+        if not (self.size > 0 and self.thickness > 0 and self.pixel > 0):
+            raise ValueError("a length is not positive")
+
+    @property
+    def detail(self) -> float:
+        """The finest pixel that is of use."""
+        return max(min(self.size / 64, self.thickness / 8), self.pixel / 2)
+
+
+@dataclass(frozen=True, eq=False)
+class PreparedImage:
+    """A normalised scan: locally of mean 0 and spread 1, whatever its intensity scale and field of view.
+
+    Attributes:
+        raster: float16, over the part of the scan that is not padding. It has the scan's own slices, and
+            pixels no finer than `Scales.detail`. Take float32 parts of it with `resampled`.
+    """
+
+    view: View
+    raster: Raster
+
+    def slice(self, number: int) -> Raster:
+        """A volume's slice, by its number in the view; blank if it is padding or outside the scan."""
+        index = number - round(self.raster.origin[0] / self.raster.spacing[0])
+        if 0 <= index < len(self.raster.values):
+            return self.raster.slice(index)
+        return Raster(np.zeros_like(self.raster.values[0]), self.raster.origin[1:], self.raster.spacing[1:])
+
+
+def prepare(scan: Scan, plane: Plane, scales: Scales) -> Generator[None, None, PreparedImage]:
+    """Normalise a scan. Yields between short pieces of work, and returns the image."""
+    view = View.of(scan.grid, plane)
+    voxels = view.upright(scan.voxels)
+    box = _content_box(voxels)
+    content = Raster(voxels[box], np.array([s.start for s in box]) * view.spacing, view.spacing)
+    if np.prod(np.diff(content.bounds, axis=0) / (scales.size * _FIELD_SPACING)) > _MOST_FIELD_POINTS:
+        raise WeritasError(
+            f"The scan spans {np.ptp(content.bounds, axis=0).max():.0f} {scan.grid.unit}, far too much for a "
+            f"structure of about {scales.size:.0f}. Check its voxel size, or crop it."
+        )
+    yield
+    floor, typical = _intensity_range(content.values)
+    image = yield from _reduced(content, scales.detail, floor, typical)
+
+    # Brightness and contrast vary slowly, so they are found on a coarse lattice.
+    coarse = np.maximum(image.spacing, scales.size * _FIELD_SPACING)
+    weights = Raster(image.values > 0, image.origin, image.spacing).resampled(coarse)
+    small = image.resampled(coarse).values / np.maximum(weights.values, 1e-3)
+    yield
+    brightness = _local_mean(small, weights, scales.size * _BRIGHTNESS_BLUR) + 0.02
+    logs = np.log(small / brightness + _DARK_OFFSET)
+    level = _local_mean(logs, weights, scales.size * _BRIGHTNESS_BLUR)
+    contrast = np.sqrt(_local_mean((logs - level) ** 2, weights, scales.size * _CONTRAST_BLUR))
+    fields = [
+        Raster(np.pad(field, 1, mode="edge"), weights.origin - coarse, coarse)
+        for field in (brightness, level, np.maximum(contrast, _LEAST_CONTRAST))
+    ]
+    normalised = np.empty(image.values.shape, np.float16)
+    for rows in _slabs(image.values):
+        yield
+        slab = image.values[rows]
+        origin = image.origin + rows.start * image.spacing * np.eye(slab.ndim)[0]
+        gain, offset, spread = (
+            field.on_lattice(origin, image.spacing, slab.shape).values for field in fields
+        )
+        normalised[rows] = np.clip((np.log(slab / gain + _DARK_OFFSET) - offset) / spread, -_LIMIT, _LIMIT)
+    return PreparedImage(view, Raster(normalised, image.origin, image.spacing))
+
+
+def _slabs(values: Array) -> list[slice]:
+    """Parts of the first axis that are each a short piece of work."""
+    step = max(1, _VOXELS_PER_STEP // values[0].size) if values.ndim == 3 else len(values)
+    return [slice(start, start + step) for start in range(0, len(values), step)]
+
+
+def _content_box(voxels: Array) -> tuple[slice, ...]:
+    """The scan without its padding: constant borders that end in a straight edge.
+
+    A constant background round a skull-stripped brain ends in no such edge, and stays.
+    """
+    corners = voxels[tuple(slice(None, None, max(size - 1, 1)) for size in voxels.shape)]
+    values, counts = np.unique(corners, return_counts=True)
+    padding = values[counts.argmax()]
+    data = ~np.isnan(voxels) if np.isnan(padding) else voxels != padding
+    whole = tuple(slice(0, size) for size in voxels.shape)
+    tight = []
+    for axis in range(voxels.ndim):
+        used = np.flatnonzero(data.any(axis=tuple(a for a in range(voxels.ndim) if a != axis)))
+        if len(used) < 2:
+            return whole
+        tight.append(slice(int(used[0]), int(used[-1]) + 1))
+    inner = data[tuple(tight)]
+    return tuple(
+        slice(
+            part.start if np.moveaxis(inner, axis, 0)[0].mean() > 0.5 else 0,
+            part.stop if np.moveaxis(inner, axis, 0)[-1].mean() > 0.5 else voxels.shape[axis],
+        )
+        for axis, part in enumerate(tight)
+    )
+
+
+def _intensity_range(voxels: Array) -> tuple[float, float]:
+    """The value that stands for no signal, and how far above it typical tissue lies."""
+    stride = max(1, round((voxels.size / 200_000) ** 0.5))
+    sample = voxels[..., ::stride, ::stride].astype(float).ravel()
+    sample = sample[np.isfinite(sample)]
+    floor = float(np.quantile(sample, 2e-4, method="lower")) if sample.size else 0.0
+    signal = sample[sample > floor]
+    if not signal.size:
+        raise WeritasError("The scan is blank: its voxels all have the same value.")
+    return floor, float(np.quantile(signal, 0.75)) - floor
+
+
+def _reduced(content: Raster, detail: float, floor: float, typical: float) -> Generator[None, None, Raster]:
+    """Signal above `floor` in units of `typical`, with pixels no finer than `detail`."""
+    spacing = content.spacing.copy()
+    spacing[-2:] = np.maximum(spacing[-2:], detail)
+    parts = []
+    for rows in _slabs(content.values):
+        yield
+        signal = ((content.values[rows] - floor) / typical).astype(np.float32, order="C")
+        np.minimum(np.fmax(signal, 0, out=signal), 100, out=signal)
+        part = Raster(signal, content.origin, content.spacing)
+        parts.append(part if np.array_equal(spacing, content.spacing) else _inner(part, spacing))
+    return Raster(np.concatenate([part.values for part in parts]), parts[0].origin, spacing)
+
+
+def _inner(raster: Raster, spacing: Floats) -> Raster:
+    """Resampled to whole pixels only: one that hung over the edge would be darker."""
+    extent = np.ptp(raster.bounds, axis=0)
+    counts = np.maximum((extent / spacing + 1e-6).astype(int), 1)
+    return raster.on_lattice(raster.bounds.mean(axis=0) - (counts - 1) / 2 * spacing, spacing, tuple(counts))
+
+
+def _local_mean(values: Floats, weights: Raster, sigma: float) -> Floats:
+    """A Gaussian mean of `values` that leaves out voxels without signal."""
+    kernels = []
+    for size, step in zip(values.shape, weights.spacing, strict=True):
+        places = np.arange(size) * step / sigma
+        kernel = np.exp(-((places[:, None] - places) ** 2) / 2)
+        # Tails so small that float32 holds them as denormals would be slow to multiply.
+        kernels.append(np.where(kernel > 1e-6, kernel, 0))
+    total = along_each_axis(weights.values, kernels)
+    return along_each_axis(values * weights.values, kernels) / (total + 1e-3)

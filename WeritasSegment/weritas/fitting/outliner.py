@@ -1,0 +1,67 @@
+"""What a method has to offer to take part in a fit."""
+
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from weritas.arrays import Floats, Ints
+from weritas.features.prepared import PreparedImage
+from weritas.fitting.steps import Step
+from weritas.geometry.view import View
+from weritas.shapes.model import ShapeModel
+from weritas.shapes.shape import Shape
+
+
+@dataclass(frozen=True, eq=False)
+class Placement:
+    """The box round all structures, from the locator or the user. View coordinates, mm.
+
+    Attributes:
+        centre: `(d,)`.
+        extent: `(d,)`, the box's sides.
+        rotation: within the slices, radians, anticlockwise on the screen.
+        slices: the first and last slice in the view's numbering, if the user set them. They are binding.
+        by_user: whether the user gave the centre.
+    """
+
+    centre: Floats
+    extent: Floats
+    rotation: float = 0.0
+    slices: tuple[int, int] | None = None
+    by_user: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class Boundary:
+    """A method's answer. View coordinates, mm.
+
+    Attributes:
+        shape: closed surfaces in a volume, or closed contours in a single slice.
+        error: `(n,)`, how far each point is expected to lie from the true boundary.
+        landmarks: for each structure on each slice: the structure's index, the indices `(p,)` of its
+            landmarks among the shape's points, and their names, if they have any.
+    """
+
+    shape: Shape
+    error: Floats
+    landmarks: tuple[tuple[int, Ints, tuple[str, ...]], ...] = ()
+
+
+class Outliner(Protocol):
+    """A trained method. It is a frozen dataclass of arrays and plain values, which the model file stores."""
+
+    @property
+    def shape_model(self) -> ShapeModel:
+        """The one to show to users; mid-organ, if the method has several."""
+
+    def placed_mean(self, view: View, placement: Placement) -> Shape:
+        """The closed mean shape in the box, in view coordinates. It needs no image."""
+
+    def outline(self, image: PreparedImage, placement: Placement) -> Generator[Step, None, Boundary]:
+        """Find the boundary. Steps are in view coordinates, with slices numbered as in the view.
+
+        The contours of a step on one slice of a volume have points `(n, 2)`.
+        """
+
+    def feature_choices(self) -> Sequence[Any]:
+        """The texture features that were chosen, for methods that choose any."""
