@@ -17,6 +17,7 @@ from weritas.formats.names import PathLike
 from weritas.formats.structures import Naming, found_naming, selected_naming
 from weritas.formats.tables import Row, read_text
 from weritas.scan import Structure
+from weritas.training.checks import named_cases
 
 TABLE_NAME = "cases.csv"
 MARKER_NAME = "training_set.json"
@@ -70,10 +71,10 @@ def read_dataset(folder: PathLike, *, labels: Selection | None = None, phase: in
     wanted = [files for files in layout.cases if files.name not in rows or not is_left_out(rows[files.name])]
     waiting = [files.name for files in wanted if not (files.labels or files.landmarks)]
     if waiting and not edited:
-        raise WeritasError(f"There are no labels or landmarks for {listed(waiting)} in {folder}.")
+        raise WeritasError(f"There are no labels or landmarks for {named_cases(waiting)} in {folder}.")
     wanted = [files for files in wanted if files.labels or files.landmarks]
     if lost := [files.name for files in wanted if files.image is None]:
-        raise WeritasError(f"There is no image for {listed(lost)} in {folder}.")
+        raise WeritasError(f"There is no image for {named_cases(lost)} in {folder}.")
     if not wanted:
         raise WeritasError(f"Every case in {folder} is left out, or has no outline yet.")
     if table:
@@ -86,7 +87,7 @@ def read_dataset(folder: PathLike, *, labels: Selection | None = None, phase: in
         (f"In {TABLE_NAME}, but without files", [row["case"] for row in unmatched if row["case"]]),
     ):
         if names:
-            notes.append(f"{reason}: {listed(names)}.")
+            notes.append(f"{reason}: {named_cases(names)}.")
     if layout.stacked_channels and phase is None:
         notes.append("The images have several channels; the first is used.")
         phase = 0
@@ -136,7 +137,8 @@ def origin_of(row: Row) -> OutlineOrigin:
     origin = row.get(ORIGIN, "").lower() or "drawn"
     if origin not in get_args(OutlineOrigin):
         raise WeritasError(
-            f"Line {row.line} of {TABLE_NAME} has '{origin}' under {ORIGIN}. Use drawn, corrected or accepted."
+            f"Line {row.line} of {TABLE_NAME} has '{origin}' under {ORIGIN}. "
+            "Use drawn, corrected or accepted."
         )
     return cast(OutlineOrigin, origin)
 
@@ -150,19 +152,13 @@ def naming_of(readers: Sequence[CaseReader], layout: Layout) -> Naming:
     return found_naming(found, layout.values)
 
 
-def listed(names: Sequence[str]) -> str:
-    """Such as "cases a, b, c, d, e and 2 more"."""
-    more = f" and {len(names) - 5} more" if len(names) > 5 else ""
-    return f"case{'s' * (len(names) > 1)} {', '.join(names[:5])}{more}"
-
-
 def _require_patients(table: Path, names: Sequence[str], rows: dict[str, Row]) -> None:
     advice = "Every case needs one, so that no patient is both trained and tested on."
     if unlisted := [name for name in names if name not in rows]:
-        raise WeritasError(f"{table} has no row for {listed(unlisted)}. {advice}")
+        raise WeritasError(f"{table} has no row for {named_cases(unlisted)}. {advice}")
     unknown = [name for name in names if not rows[name]["patient"]]
     if 0 < len(unknown) < len(names):
-        raise WeritasError(f"{table} names no patient for {listed(unknown)}. {advice}")
+        raise WeritasError(f"{table} names no patient for {named_cases(unknown)}. {advice}")
 
 
 def _with_values(labels: Selection, layout: Layout) -> Selection:

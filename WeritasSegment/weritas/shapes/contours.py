@@ -1,7 +1,7 @@
 """Corresponding points round one structure in many slices, from masks or from placed landmarks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
@@ -18,7 +18,9 @@ from weritas.shapes.curves import (
     points_at,
     signed_area,
 )
+from weritas.shapes.fill import fill
 from weritas.shapes.matching import matched_positions, normalised
+from weritas.shapes.shape import Shape
 
 MIN_POINTS = 24
 COUNTS = (MIN_POINTS, 32, 40, 48, 64, 80, 96)
@@ -54,17 +56,36 @@ class Correspondence:
 
 def source_of(example: Example, view: View, structure: int, number: int | None = None) -> Source:
     """The landmarks placed round a structure, or else its mask. `number` is the view's slice of a volume."""
-    name = example.labels.structures[structure].name
-    found = []
-    for outline in example.outlines:
-        if outline.structure == name:
-            points = view.from_ras(outline.points)
-            if view.dimensions == 2 or np.all(np.abs(points[:, 0] / view.spacing[0] - number) <= 0.5):
-                found.append(Placed(points[:, -2:], outline.names))
-    if found:
-        return max(found, key=lambda placed: abs(signed_area(placed.points)))
     mask = view.upright(example.labels.masks[structure])
-    return Masked(mask if view.dimensions == 2 else mask[number], view.spacing[-2:])
+    masked = Masked(mask if view.dimensions == 2 else mask[number], view.spacing[-2:])
+    outlines = placed_outlines(example, view, example.labels.structures[structure].name)
+    found = [placed for on, placed in outlines if on in (None, number)]
+    if not found:
+        return masked
+    placed = max(found, key=lambda placed: abs(signed_area(placed.points)))
+    # A mask that is not just the filled curve was drawn too, and knows the edge between the landmarks.
+    filled = fill(Shape.from_contours([closed_curve(placed.points / masked.spacing)]), masked.mask.shape)
+    if (
+        len(found) == 1
+        and np.count_nonzero(filled != masked.mask) > 0.01 * filled.sum()
+        and masked.mask.any()
+    ):
+        return replace(placed, edge=outline_of(masked))
+    return placed
+
+
+def placed_outlines(example: Example, view: View, structure: str) -> list[tuple[int | None, Placed]]:
+    """A structure's outlines that lie on the view's slices, each with its slice; None in a single slice."""
+    found: list[tuple[int | None, Placed]] = []
+    for outline in example.outlines:
+        if outline.structure == structure:
+            points = view.from_ras(outline.points)
+            heights = points[:, 0] / view.spacing[0]
+            if view.dimensions == 2:
+                found.append((None, Placed(points, outline.names)))
+            elif np.ptp(heights) <= 0.5:
+                found.append((round(float(heights.mean())), Placed(points[:, 1:], outline.names)))
+    return found
 
 
 def corresponding_contours(sources: Sequence[Source], count: int | None = None) -> Floats:
@@ -94,7 +115,7 @@ def correspondence(sources: Sequence[Source], count: int | None = None) -> Corre
 
 def outline_of(source: Source) -> Floats:
     """`(m, 2)`, anticlockwise: the curve through landmarks, or the edge of a mask's largest piece."""
-    ring = closed_curve(source.points) if isinstance(source, Placed) else _traced(source)
+    ring = source.curve() if isinstance(source, Placed) else _traced(source)
     return ring if signed_area(ring) >= 0 else ring[::-1]
 
 

@@ -14,6 +14,7 @@ from weritas.geometry.grid import Grid
 from weritas.geometry.view import View
 from weritas.scan import Labels, Structure
 from weritas.shapes.curves import closed_curve, equally_spaced, signed_area
+from weritas.shapes.fill import fill
 from weritas.shapes.matching import likeness, normalised
 from weritas.shapes.shape import Shape
 
@@ -45,6 +46,7 @@ def labels_from_outlines(outlines: Sequence[Outline], grid: Grid, structures: Se
 def _stacked(outlines: Sequence[Outline], grid: Grid) -> tuple[int | Floats, list[Outline]]:
     """What one structure's outlines are stacked along, an array axis or a RAS normal, and each flat one."""
     what = f"The landmarks of '{outlines[0].structure}'" if outlines[0].structure else "The landmarks"
+    outlines = [_unclosed(outline) for outline in outlines]
     if min(len(outline.points) for outline in outlines) < MIN_LANDMARKS:
         raise WeritasError(f"{what} include an outline of fewer than {MIN_LANDMARKS} points.")
     across = np.linalg.inv(grid.steps).T
@@ -82,6 +84,14 @@ def _layers(heights: Floats) -> list[Ints]:
     return [np.sort(layer) for layer in np.split(order, np.flatnonzero(np.diff(heights[order]) > 0.4) + 1)]
 
 
+def _unclosed(outline: Outline) -> Outline:
+    """Some programs close a contour by giving its first point again."""
+    repeats = len(outline.points) > 1 and np.allclose(
+        outline.points[0], outline.points[-1], rtol=0, atol=1e-6
+    )
+    return _part(outline, np.arange(len(outline.points) - 1)) if repeats else outline
+
+
 def _part(outline: Outline, indices: Ints) -> Outline:
     names = tuple(outline.names[index] for index in indices) if outline.names else ()
     return replace(outline, points=outline.points[indices], names=names)
@@ -114,8 +124,6 @@ def _aligned_grid(grid: Grid, normal: Floats, points: Floats) -> Grid:
 
 
 def _filled_along(outlines: Sequence[Outline], grid: Grid, axis: int) -> Bools:
-    from weritas.shapes.fill import fill
-
     drawn: dict[int, list[Floats]] = {}
     for outline in outlines:
         indices = grid.to_index(outline.points)

@@ -1,0 +1,89 @@
+"""`weritas check`: name the cases that look wrong, and draw a contact sheet."""
+
+import math
+from collections.abc import Sequence
+from itertools import count
+from pathlib import Path
+
+from PIL import Image, ImageOps
+
+from weritas.cases import Case, Example
+from weritas.cli.terminal import note, progress_bar, say
+from weritas.describe import counted, listed, structure_title
+from weritas.drawing import overlay, sheet
+from weritas.errors import WeritasError
+from weritas.formats.atomic import atomic_path
+from weritas.formats.dataset import read_dataset
+from weritas.formats.masks import Selection
+from weritas.formats.names import suffix
+from weritas.formats.results import check_output
+from weritas.training.checks import Finding, check_cases, sentences
+
+_TILE = 176
+_FRAME = 3
+_STOP_COLOUR, _NOTE_COLOUR = (230, 60, 50), (240, 228, 66)
+
+
+def run(
+    dataset: Path, *, labels: Selection | None, phase: int | None, output: Path | None, force: bool
+) -> int:
+    """The exit status is 1 if anything would stop training."""
+    cases = read_dataset(dataset, labels=labels, phase=phase)
+    output = output or _free_name(dataset, force)
+    if suffix(output) not in (".png", ".jpg", ".jpeg"):
+        raise WeritasError(f"The contact sheet is a picture. End the name {output} with .png or .jpg.")
+    check_output(output, cases.files, force=force)
+    tiles: dict[str, Image.Image] = {}
+
+    def draw(case: Case, example: Example) -> None:
+        tiles[case.name] = overlay(example.scan, example.labels, count=1, pixels=_TILE)
+
+    with progress_bar() as progress:
+        findings = check_cases(cases, progress, draw)
+    with atomic_path(output) as temporary:
+        _contact_sheet(cases, tiles, findings).save(temporary)
+
+    patients = counted(len({case.patient for case in cases}), "patient")
+    structures = listed([structure_title(structure) for structure in cases.structures]) or "nothing"
+    say(f"{counted(len(cases), 'case')} of {patients}, with {structures} outlined.")
+    notes = [*cases.notes, *sentences([f for f in findings if not f.stops], len(cases))]
+    stops = sentences([finding for finding in findings if finding.stops], len(cases))
+    for heading, lines in (("Worth a look:", notes), ("To mend before training:", stops)):
+        if lines:
+            say("\n  ".join([f"\n{heading}", *lines]))
+    say(
+        f"\nThe contact sheet is {output}."
+        if notes or stops
+        else f"Nothing looks wrong. The contact sheet is {output}."
+    )
+    if stops:
+        note(f"{dataset} cannot be trained on yet.")
+    return int(bool(stops))
+
+
+def _free_name(dataset: Path, force: bool) -> Path:
+    """In the working folder, but never inside the dataset, where a picture could pass for a case."""
+    dataset = dataset.resolve()
+    folder = dataset.parent if Path.cwd().resolve().is_relative_to(dataset) else Path()
+    names = (folder / f"{dataset.name}-check{f'-{n}' if n > 1 else ''}.png" for n in count(1))
+    return next(name for name in names if force or not name.exists())
+
+
+def _contact_sheet(
+    cases: Sequence[Case], tiles: dict[str, Image.Image], findings: Sequence[Finding]
+) -> Image.Image:
+    """The cases with findings come first, each in a frame."""
+    stops: dict[str, bool] = {}
+    for finding in findings:
+        if finding.case:
+            stops.setdefault(finding.case, finding.stops)
+    names = list(dict.fromkeys([*stops, *(case.name for case in cases)]))
+    pictures, captions = [], []
+    for name in names:
+        picture = tiles.get(name) or Image.new("RGB", (_TILE, _TILE))
+        if name in stops:
+            colour = _STOP_COLOUR if stops[name] else _NOTE_COLOUR
+            picture = ImageOps.expand(ImageOps.crop(picture, _FRAME), _FRAME, colour)
+        pictures.append(picture)
+        captions.append(f"{'Mend' if stops[name] else 'Look'}: {name}" if name in stops else name)
+    return sheet(pictures, captions, columns=max(6, math.isqrt(len(names))))
