@@ -13,6 +13,7 @@ from weritas.formats.names import (
     VOLUME_SUFFIXES,
     PathLike,
     is_hidden,
+    is_plain_image,
     stem,
     suffix,
 )
@@ -47,7 +48,7 @@ def read_image(
     """
     path = Path(path)
     check_readable(path)
-    if path.is_file() and suffix(path) in (*VOLUME_SUFFIXES, *PICTURE_SUFFIXES):
+    if is_plain_image(path):
         scan = _from_file(path, phase, usual_phase)
     else:
         from weritas.formats.dicom_scans import read_dicom

@@ -66,6 +66,17 @@ def has_two_axes(path: Path) -> bool:
         return bool(reader.GetDimension() == 2)
 
 
+def read_compressed_dicom(save: Callable[[Path], None]) -> Array | None:
+    """The pixels of the DICOM file that `save` writes, or None if ITK cannot decode them."""
+    with tempfile.TemporaryDirectory(prefix="weritas-") as folder:
+        save(path := Path(folder, "image.dcm"))
+        try:
+            with _name_for_itk(path) as name, _quiet():
+                return sitk.GetArrayFromImage(sitk.ReadImage(name, imageIO="GDCMImageIO"))
+        except RuntimeError:
+            return None
+
+
 def write_volumes(
     volumes: Array, grid: Grid, path: Path, *, flat: bool = False, fields: Mapping[str, str] | None = None
 ) -> None:

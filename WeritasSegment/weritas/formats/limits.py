@@ -9,6 +9,7 @@ from weritas.errors import WeritasError
 MAX_VOXELS = 400_000_000
 MAX_VOXELS_IN_FILE = 2_000_000_000
 MAX_STRUCTURES = 255
+MAX_DICOM_FILES = 50_000
 
 
 def check_size(path: Path, size: Sequence[int], volumes: int = 1) -> None:

@@ -11,7 +11,7 @@ from weritas.arrays import Array
 from weritas.errors import WeritasError
 from weritas.formats.images import read_stored
 from weritas.formats.limits import check_size, check_structure_count
-from weritas.formats.names import PICTURE_SUFFIXES, VOLUME_SUFFIXES, PathLike, suffix
+from weritas.formats.names import PathLike, is_plain_image, suffix
 from weritas.formats.seg_nrrd import listed_segments
 from weritas.formats.segments import Drawn, Segment, drawn_on
 from weritas.formats.stored import Stored, check_readable
@@ -35,7 +35,7 @@ def read_labels(
     """
     path = Path(path)
     check_readable(path)
-    if path.is_file() and suffix(path) in (*VOLUME_SUFFIXES, *PICTURE_SUFFIXES):
+    if is_plain_image(path):
         segments, own_grid, notes = _from_image(path, grid)
     else:
         from weritas.formats.dicom_masks import read_segments
@@ -47,12 +47,12 @@ def read_labels(
     check_structure_count(path, len(groups))
     check_size(path, grid.shape[::-1], len(groups))
     masks = np.zeros((len(groups), *grid.shape), bool)
-    outside, resampled = [], False
+    outside, moved = [], False
     for mask, members in zip(masks, groups.values(), strict=True):
         for segment in members:
             drawn = segment.draw(grid)
             mask |= drawn.mask
-            resampled |= drawn.resampled
+            moved |= drawn.resampled
             if drawn.outside or drawn.mask.any():
                 outside.append(drawn.outside)
     # One slice may be taken out of a mask of the whole volume.
@@ -62,11 +62,17 @@ def read_labels(
             f"The mask {path} lies off its image: {min(outside):.0%} of it is outside. "
             "It may belong to another scan, or have lost its position."
         )
-    if resampled:
+    if moved:
         notes.append("The mask is on another grid than its image, and was resampled in patient space.")
     if max(outside, default=0) > _PARTLY_OUTSIDE:
         notes.append(f"Up to {max(outside):.0%} of a structure lies outside the image, and was left out.")
     return Labels(masks, grid, tuple(groups)), tuple(notes)
+
+
+def resampled(labels: Labels, grid: Grid) -> Labels:
+    """The same masks on another grid, by way of patient space. A reordering of the axes loses nothing."""
+    masks = [drawn_on(grid, mask, labels.grid).mask for mask in labels.masks]
+    return Labels(np.array(masks, bool).reshape(-1, *grid.shape), grid, labels.structures)
 
 
 def _from_image(path: Path, grid: Grid | None) -> tuple[list[Segment], Grid, list[str]]:

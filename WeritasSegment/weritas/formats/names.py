@@ -1,6 +1,7 @@
-"""What a file's name says. Extensions count in any letter case."""
+"""Telling kinds of file apart without reading them. Extensions count in any letter case."""
 
 import os
+from collections.abc import Iterator
 from pathlib import Path
 
 PathLike = str | os.PathLike[str]
@@ -11,6 +12,9 @@ DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
 _DOUBLE_SUFFIXES = (".nii.gz", ".seg.nrrd", ".seq.nrrd", ".mrk.json", ".seg.dcm", ".rtstruct.dcm")
 _KNOWN_SUFFIXES = (*PICTURE_SUFFIXES, *VOLUME_SUFFIXES, *DICOM_SUFFIXES, *_DOUBLE_SUFFIXES, ".fcsv", ".stl")
 _SYSTEM_NAMES = ("thumbs.db", "desktop.ini", "__macosx", "dicomdir")
+_PREAMBLE = 128
+# Files without the preamble start with an element of the meta or the identifying group.
+_FIRST_GROUPS = (b"\x02\x00", b"\x08\x00")
 
 
 def suffix(path: PathLike) -> str:
@@ -29,3 +33,23 @@ def is_hidden(path: PathLike) -> bool:
     """Whether the operating system or an archive put it there, and not the user."""
     name = Path(path).name
     return name.startswith((".", "~$")) or name.lower() in _SYSTEM_NAMES
+
+
+def is_dicom(path: Path) -> bool:
+    """Whether the file starts as DICOM does, whatever its name."""
+    with path.open("rb") as file:
+        start = file.read(_PREAMBLE + 4)
+    return start[_PREAMBLE:] == b"DICM" or (start[:2] in _FIRST_GROUPS and start[3:4] == b"\0")
+
+
+def files_under(folder: Path) -> Iterator[Path]:
+    """Every file below a folder that is not hidden, in order of name."""
+    for parent, folders, names in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not is_hidden(name))
+        paths = (Path(parent, name) for name in sorted(names) if not is_hidden(name))
+        yield from (path for path in paths if path.is_file())
+
+
+def is_plain_image(path: Path) -> bool:
+    """Whether it is named as an image in a format other than DICOM."""
+    return suffix(path) in (*VOLUME_SUFFIXES, *PICTURE_SUFFIXES) and not path.is_dir()

@@ -28,6 +28,7 @@ FORMATS = {
     "landmarks": (".mrk.json",),
 }
 DICOM_FORMATS = ("dicom-seg", "rtstruct")
+SHAPE_FORMATS = ("stl", "landmarks")
 _OTHER_SPELLINGS = {"seg": "dicom-seg", "dicom": "dicom-seg", "dicom-rtstruct": "rtstruct", "rt": "rtstruct"}
 
 
@@ -104,9 +105,11 @@ def write_result(result: "Result", scan: Scan, path: PathLike, *, format: str | 
 
         write_stl(result.shape, path)
     elif format == "landmarks":
-        from weritas.formats.markups import write_outlines
+        from weritas.formats.markups import write_markups
 
-        write_outlines(result.landmarks, path)
+        if not result.landmarks:
+            raise WeritasError(f"{path} was not written, because this model fits a surface, not landmarks.")
+        write_markups(result.landmarks, path)
     else:
         write_labels(result.labels, scan, path, format=format, edited=len(result.points) > 0)
 
@@ -125,7 +128,7 @@ def write_labels(
         write_dicom(labels, scan, path, format, edited)
     elif format == "seg.nrrd":
         write_seg_nrrd(labels, path)
-    elif format in ("stl", "landmarks"):
+    elif format in SHAPE_FORMATS:
         raise WeritasError(f"{path} was not written: {format} is written from a fit, not from a mask.")
     else:
         values = labels.label_map() if labels.structures else np.zeros(labels.grid.shape, np.uint8)

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from weritas.arrays import Bools
+from weritas.geometry.boxes import bounding_box
 from weritas.geometry.grid import Grid
 
 
@@ -40,9 +41,8 @@ def drawn_on(target: Grid, mask: Bools, grid: Grid) -> Drawn:
     if grid.matches(target):
         return Drawn(mask)
     moved = np.zeros(target.shape, bool)
-    if not mask.any():
+    if (box := bounding_box(mask)) is None:
         return Drawn(moved)
-    box = ndimage.find_objects(mask.view(np.uint8))[0]
     first, part = np.array([side.start for side in box]), mask[box]
     inside = np.argwhere(part)[:: 1 + np.count_nonzero(part) // 100_000] + first
     landed = target.to_index(grid.to_ras(inside))

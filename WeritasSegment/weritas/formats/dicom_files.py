@@ -1,0 +1,157 @@
+"""One DICOM file: its header, where its frames lie, and their pixels."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pydicom
+from pydicom import Dataset, uid
+
+from weritas.arrays import Array, Floats
+from weritas.errors import WeritasError
+from weritas.formats.itk_files import read_compressed_dicom
+from weritas.formats.limits import check_size
+from weritas.geometry.grid import Grid
+
+SEGMENTATIONS = ("1.2.840.10008.5.1.4.1.1.66.4", "1.2.840.10008.5.1.4.1.1.66.7")
+STRUCTURE_SET = "1.2.840.10008.5.1.4.1.1.481.3"
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """One slice of a file.
+
+    Attributes:
+        index: among the file's frames, from 0.
+        position: `(3,)`, of the first pixel, LPS, mm; None if the file does not say.
+        axes: `(2, 3)`: the LPS directions in which `i` and `j` grow.
+        spacing: along `i` and `j`, mm; None if the file does not say.
+        thickness: the stated distance to the next slice, mm, or 0.
+    """
+
+    path: Path
+    header: Dataset
+    index: int
+    position: Floats | None
+    axes: Floats
+    spacing: tuple[float, float] | None
+    thickness: float
+
+    @property
+    def normal(self) -> Floats:
+        return np.cross(*self.axes)
+
+    def value(self, group: str, keyword: str) -> Any:
+        """An attribute of this frame's functional `group`, or else of the file."""
+        return _value(self.header, self.index, group, keyword)
+
+    def grid(self, slices: int, step: Floats) -> Grid:
+        """Of a stack that starts at this frame, with `step` `(3,)`, in LPS, from slice to slice."""
+        length = float(np.linalg.norm(step))
+        return Grid.from_lps(
+            (self.header.Columns, self.header.Rows, slices),
+            np.zeros(3) if self.position is None else self.position,
+            (*(self.spacing or (1, 1)), length),
+            np.column_stack([*self.axes, step / length]),
+            "mm" if self.spacing else "px",
+        )
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    """Name the file if pydicom fails. It parses on demand, so any access may raise nearly anything."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    except WeritasError:
+        raise
+    except MemoryError as error:
+        raise WeritasError(f"{path} is too large for the memory that is free.") from error
+    except Exception as error:
+        raise WeritasError(f"{path} is a damaged or truncated DICOM file.") from error
+
+
+def read_file(path: Path, *, pixels: bool = False) -> Dataset:
+    """The file's attributes, with its pixels only if they are asked for."""
+    with reading(path):
+        header = pydicom.dcmread(path, force=True, stop_before_pixels=not pixels)
+        if "TransferSyntaxUID" not in header.file_meta:
+            header.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
+        return header
+
+
+def frames_of(path: Path, header: Dataset) -> list[Frame]:
+    """Where each frame lies."""
+    with reading(path):
+        count = int(header.get("NumberOfFrames") or 1)
+        check_size(path, (header.Columns, header.Rows), count)
+        if count > 1 and count != len(header.get("PerFrameFunctionalGroupsSequence", ())):
+            raise WeritasError(
+                f"{path} holds {count} frames, but not where they lie: they may be slices or moments in time."
+            )
+        return [_frame(path, header, index) for index in range(count)]
+
+
+def read_pixels(path: Path) -> Array:
+    """`[frame, j, i]`, as stored. Colour is turned into grey."""
+    with reading(path):
+        file = read_file(path, pixels=True)
+        if file.file_meta.TransferSyntaxUID.is_compressed and "PixelData" in file:
+            return _grey(file, _decompressed(path, file))
+        return _grey(file, file.pixel_array)
+
+
+def _decompressed(path: Path, file: Dataset) -> Array:
+    """pydicom needs a plug-in for most codecs, and ITK brings its own."""
+    # ITK would apply the first frame's scale to all, and invert a negative.
+    for keyword in ("RescaleSlope", "RescaleIntercept"):
+        file.pop(keyword, None)
+    for groups in ("SharedFunctionalGroupsSequence", "PerFrameFunctionalGroupsSequence"):
+        for group in file.get(groups, ()):
+            group.pop("PixelValueTransformationSequence", None)
+    if file.PhotometricInterpretation == "MONOCHROME1":
+        file.PhotometricInterpretation = "MONOCHROME2"
+    pixels = read_compressed_dicom(file.save_as)
+    if pixels is None:
+        raise WeritasError(
+            f"{path} is damaged, or compressed in a way that cannot be read "
+            f"({file.file_meta.TransferSyntaxUID.name})."
+        )
+    return pixels
+
+
+def _grey(file: Dataset, pixels: Array) -> Array:
+    samples = pixels.reshape(-1, file.Rows, file.Columns, file.get("SamplesPerPixel", 1))
+    return samples[..., 0] if samples.shape[-1] == 1 else samples.mean(axis=-1, dtype=np.float32)
+
+
+def _frame(path: Path, header: Dataset, index: int) -> Frame:
+    def numbers(group: str, *keywords: str) -> Floats | None:
+        found = next(filter(None, (_value(header, index, group, keyword) for keyword in keywords)), None)
+        return None if found is None else np.asarray_chkfinite(found, float)
+
+    position = numbers("PlanePositionSequence", "ImagePositionPatient")
+    axes = numbers("PlaneOrientationSequence", "ImageOrientationPatient")
+    axes = np.eye(3)[:2] if axes is None else axes.reshape(2, 3)
+    spacing = numbers("PixelMeasuresSequence", "PixelSpacing", "ImagerPixelSpacing")
+    thickness = numbers("PixelMeasuresSequence", "SpacingBetweenSlices", "SliceThickness")
+    return Frame(
+        path,
+        header,
+        index,
+        None if position is None else position.reshape(3),
+        np.asarray_chkfinite(axes / np.linalg.norm(axes, axis=1, keepdims=True)),
+        (float(spacing[1]), float(spacing[0])) if spacing is not None and spacing.min() > 0 else None,
+        0.0 if thickness is None else abs(float(thickness)),
+    )
+
+
+def _value(header: Dataset, index: int, group: str, keyword: str) -> Any:
+    for groups, item in (("PerFrameFunctionalGroupsSequence", index), ("SharedFunctionalGroupsSequence", 0)):
+        if (items := header.get(groups)) and (found := items[item].get(group)) and keyword in found[0]:
+            return found[0].get(keyword)
+    return header.get(keyword)
