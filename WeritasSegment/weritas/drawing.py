@@ -1,4 +1,4 @@
-"""Pictures of outlines on scans, upright as a radiologist sees them. It needs only numpy and pillow."""
+"""Pictures of outlines on scans, upright as a radiologist sees them. It needs no matplotlib."""
 
 import base64
 from collections.abc import Sequence
@@ -13,6 +13,8 @@ from weritas.arrays import Array, Bools, Floats
 from weritas.geometry.boxes import bounding_box
 from weritas.geometry.view import Plane, View
 from weritas.scan import Labels, Scan
+from weritas.shapes.fill import fill
+from weritas.shapes.shape import Shape
 
 Colour = tuple[int, int, int]
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
@@ -68,27 +70,14 @@ class Window:
     def draw_mask(self, picture: Image.Image, mask: Bools, colour: Colour) -> None:
         """Draw the edge of an upright mask `[row, column]`."""
         if mask.any():
-            inside = np.pad(self._resampled(mask.astype(np.float32)) >= 0.5, 1)
-            shifts = [np.roll(inside, step, axis) for axis in (0, 1) for step in (-1, 1)]
-            edge = np.any([shifted != inside for shifted in shifts], axis=0)
-            picture.paste(colour, mask=Image.fromarray(edge[1:-1, 1:-1]))
+            _draw_edge(picture, self._resampled(mask.astype(np.float32)) >= 0.5, colour)
 
-    def draw_lines(self, picture: Image.Image, lines: Floats, colour: Colour) -> None:
-        """Draw straight lines `(n, 2, 3)`, each between two RAS positions, as seen along the slice axis."""
-        pen = ImageDraw.Draw(picture)
-        for line in self._on_picture(lines):
-            pen.line(line.ravel().tolist(), colour, width=2)
-
-    def draw_points(self, picture: Image.Image, points: Floats, colour: Colour) -> None:
-        """Draw dots at RAS positions `(n, 3)`."""
-        pen = ImageDraw.Draw(picture)
-        for x, y in self._on_picture(points):
-            pen.ellipse((x - 2.5, y - 2.5, x + 2.5, y + 2.5), colour)
-
-    def _on_picture(self, points: Floats) -> Floats:
-        return ((self.view.from_ras(points)[..., -2:] - self.corner) * self.pixels / self.side - 0.5)[
-            ..., ::-1
-        ]
+    def draw_surface(self, picture: Image.Image, surface: Shape, number: int, colour: Colour) -> None:
+        """Draw where a surface in RAS cuts one of the view's slices."""
+        points = self.view.from_ras(surface.points)
+        points[:, 0] -= number * self.view.spacing[0]
+        points[:, 1:] = (points[:, 1:] - self.corner) * self.pixels / self.side - 0.5
+        _draw_edge(picture, fill(surface.at(points), (1, self.pixels, self.pixels))[0], colour)
 
     def _resampled(self, values: Floats) -> Floats:
         top, left = self.corner / self.view.spacing[-2:] + 0.5
@@ -101,6 +90,12 @@ class Window:
                 Image.Resampling.BILINEAR,
             )
         )
+
+
+def _draw_edge(picture: Image.Image, inside: Bools, colour: Colour) -> None:
+    padded = np.pad(inside, 1)
+    edge = np.any([np.roll(padded, step, axis) != padded for axis in (0, 1) for step in (-1, 1)], axis=0)
+    picture.paste(colour, mask=Image.fromarray(edge[1:-1, 1:-1]))
 
 
 def overlay(

@@ -19,6 +19,7 @@ from weritas.formats.results import check_output
 from weritas.formats.second_reader import read_second_reader
 from weritas.progress import Progress, part
 from weritas.settings import Settings
+from weritas.training.checks import check_cases, require_trainable, sentences
 from weritas.training.train import train
 
 
@@ -88,7 +89,9 @@ def run_evaluate(
     finished = None if model is None else load_model(model)
     if finished is None:
         split(dataset, job.folds, job.seed)
-    _check(dataset)
+        _check(dataset)
+    else:
+        note(*dataset.notes)
     with progress_bar() as progress:
         if finished is None:
             evaluation = job.cross_validated(dataset, methods, progress, second)
@@ -101,7 +104,11 @@ def run_evaluate(
 
 
 def _check(dataset: Dataset) -> None:
-    note(*dataset.notes)
+    """Name what looks wrong before the long work, and stop if training could not go on."""
+    with progress_bar() as progress:
+        findings = check_cases(dataset, progress)
+    require_trainable(findings)
+    note(*dataset.notes, *sentences(findings, most=5))
 
 
 def _say_summary(evaluation: Evaluation) -> None:
@@ -111,7 +118,7 @@ def _say_summary(evaluation: Evaluation) -> None:
         rows.append([method, *(metric.text(evaluation.mean(method, metric.column)) for metric in metrics)])
         if failed := [outcome.case.name for outcome in evaluation.of(method) if outcome.failure]:
             note(
-                f"{method} gave no outline for {counted(len(failed), 'case')}, such as {failed[0]}. Each has Dice 0."
+                f"{method}: Dice 0 for {counted(len(failed), 'case')} without an outline, such as {failed[0]}."
             )
     note(*evaluation.notes)
     say(evaluation.design)

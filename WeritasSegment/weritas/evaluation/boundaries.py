@@ -10,7 +10,7 @@ from weritas.cases import Outline
 from weritas.geometry.boxes import bounding_box
 from weritas.geometry.grid import Grid
 from weritas.geometry.view import View
-from weritas.shapes.contours import given_names
+from weritas.shapes.anchors import given_names
 from weritas.shapes.matching import renumberings
 from weritas.shapes.shape import Shape
 

@@ -13,6 +13,7 @@ from weritas.evaluation.results import SECOND_READER, Evaluation
 from weritas.fitting.model import Model
 from weritas.progress import Progress, part, silent
 from weritas.settings import Settings, checked_method
+from weritas.training.checks import check_cases, require_trainable, with_repeats_joined
 from weritas.training.train import train
 
 # Each fold in training holds its own samples, and a laptop has more cores than memory for them.
@@ -25,7 +26,7 @@ def evaluate(
     *,
     methods: Sequence[str] | str = (),
     folds: int | str | Sequence[Fold] | None = None,
-    settings: Settings = Settings(),  # noqa: B008 - it is frozen
+    settings: Settings = Settings(),
     seed: int = 0,
     jobs: int | None = None,
     second_reader: Sequence[Case] = (),
@@ -42,6 +43,9 @@ def evaluate(
         keep_models: keep every fold's model, and not only each method's first.
     """
     names = dict.fromkeys(map(checked_method, [methods] if isinstance(methods, str) else methods))
+    findings = check_cases(cases, part(progress, 0, 0))
+    require_trainable(findings)
+    cases = with_repeats_joined(cases, findings)
     made = split(cases, folds, seed) if folds is None or isinstance(folds, int | str) else _checked(folds)
     second = [outcome for fold in made for outcome in _second_outcomes(fold.test, second_reader, fold.name)]
     tasks = [

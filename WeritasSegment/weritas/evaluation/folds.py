@@ -29,6 +29,11 @@ def is_truth(case: Case) -> bool:
     return case.origin != "accepted"
 
 
+def fold_order(name: str) -> str:
+    """A sort key that puts fold 10 after fold 9."""
+    return name.zfill(9) if name.isdigit() else name
+
+
 def split(cases: Sequence[Case], folds: int | str | None = None, seed: int = 0) -> list[Fold]:
     """Folds by patient: so many at random, or as a column of `cases.csv` says.
 
@@ -46,7 +51,7 @@ def split(cases: Sequence[Case], folds: int | str | None = None, seed: int = 0) 
         fold_of = _at_random(patients, min(DEFAULT_FOLDS, len(patients)) if folds is None else folds, seed)
 
     made = []
-    for name in sorted(set(fold_of.values()), key=lambda name: name.zfill(9) if name.isdigit() else name):
+    for name in sorted(set(fold_of.values()), key=fold_order):
         training = tuple(case for case in cases if fold_of.get(case.patient) != name)
         test = tuple(case for case in cases if fold_of.get(case.patient) == name and is_truth(case))
         if len(training) < MIN_CASES:

@@ -9,8 +9,9 @@ from weritas.arrays import Bools, Floats
 from weritas.geometry.grid import Grid
 
 Point = tuple[float, float, float]
-# A round gland has no axes of its own, so its diameters stay along the patient's.
-_ROUNDNESS = 0.1
+# A nearly round gland has no axes of its own, so its diameters stay near the patient's. For each pair of
+# axes, this is how firmly. Glands lean forwards far more often than sideways.
+_DAMPING = (([0, 1], 0.25), ([0, 2], 0.25), ([1, 2], 0.08))
 
 
 @dataclass(frozen=True)
@@ -79,9 +80,9 @@ def prostate_diameters(crop: Bools, corner: Floats, grid: Grid) -> tuple[Diamete
 def _own_axes(covariance: Floats) -> Floats:
     """`(3, 3)`: rows are the R, A and S directions, turned towards the gland's principal axes."""
     axes = np.eye(3)
-    for plane in ([0, 1], [0, 2], [1, 2]):
+    for plane, damping in _DAMPING:
         (first, mixed), (_, second) = axes[plane] @ covariance @ axes[plane].T
-        gap = first - second + np.copysign(_ROUNDNESS * (first + second) / 2 + 1e-9, first - second)
+        gap = first - second + np.copysign(damping * (first + second) / 2 + 1e-9, first - second)
         angle = np.arctan(2 * mixed / gap) / 2
         axes[plane] = (
             np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]]) @ axes[plane]

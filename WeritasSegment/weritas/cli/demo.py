@@ -1,0 +1,67 @@
+"""The work of `weritas demo`."""
+
+from pathlib import Path
+
+from weritas.cli.terminal import progress_bar, say, say_table
+from weritas.drawing import overlay, sheet
+from weritas.evaluation.animation import write_animation
+from weritas.evaluation.metrics import dice
+from weritas.fitting.fit import Fit
+from weritas.formats.atomic import atomic_path
+from weritas.formats.images import write_image
+from weritas.formats.model_file import save_model
+from weritas.formats.phantom_dataset import write_phantom_dataset
+from weritas.formats.results import check_output, write_labels, write_result
+from weritas.phantoms import phantom, phantom_cases, phantom_grid
+from weritas.settings import Settings
+from weritas.training.train import train
+
+_CASES = 8
+_UNSEEN_SEED = 101
+_SETTINGS = Settings(effort=0.3, scan_kind="synthetic")
+_MARKER = ".weritas-demo"
+_FILES = {
+    "outline.png": "the outline in orange, the truth in blue",
+    "converging.gif": "the outline converging",
+    "phantom.weritas": "the model",
+    "scan.nii.gz": "the new scan",
+    "outline.nii.gz": "its outline",
+    "truth.nii.gz": "its truth",
+}
+_DATASET = "dataset"
+
+
+def run(folder: Path, *, force: bool) -> None:
+    """Replaces what an earlier demo left in `folder`, and other files only with `force`."""
+    picture, film, model_file, scan_file, outline_file, truth_file = paths = [
+        folder / name for name in _FILES
+    ]
+    for path in [*paths, *(path for path in (folder / _DATASET).rglob("*") if path.is_file())]:
+        check_output(path, force=force or (folder / _MARKER).exists())
+
+    say(f"Training on {_CASES} synthetic scans.")
+    with progress_bar() as progress:
+        model = train(phantom_cases(_CASES), method="cascade", settings=_SETTINGS, progress=progress)
+    unseen = phantom(_UNSEEN_SEED, phantom_grid((36, 96, 104), (2.5, 1.1, 1.1)))
+    fit = Fit(unseen.scan, model)
+    steps = list(fit.steps())
+    result = fit.result()
+    score = dice(result.labels.masks[0], unseen.labels.masks[0])
+    say(f"Outlined a new one, with Dice {score:.3f} against its truth.\n")
+    say_table(result.measurements[0].lines())
+
+    with atomic_path(folder / _MARKER) as temporary:
+        temporary.write_text("`weritas demo` replaces its own files in this folder.\n", encoding="utf-8")
+    slices = overlay(unseen.scan, result.labels, truth=unseen.labels)
+    with atomic_path(picture) as temporary:
+        sheet(
+            [slices], [f"Synthetic scan. Outline in orange, truth in blue: Dice {score:.3f}."], columns=1
+        ).save(temporary)
+    write_animation(unseen, steps, result, film)
+    save_model(model, model_file)
+    write_image(unseen.scan, scan_file)
+    write_result(result, unseen.scan, outline_file)
+    write_labels(unseen.labels, unseen.scan, truth_file)
+    write_phantom_dataset(folder / _DATASET, _CASES)
+    say()
+    say_table((str(folder / name), text) for name, text in {**_FILES, _DATASET: "the training scans"}.items())

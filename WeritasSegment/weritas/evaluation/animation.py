@@ -1,0 +1,65 @@
+"""A film of a surface converging on the organ, seen in three planes."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import get_args
+
+import numpy as np
+from PIL import Image
+
+from weritas.cases import Example
+from weritas.drawing import TRUTH_COLOUR, Window, sheet, structure_colour
+from weritas.fitting.result import Result
+from weritas.fitting.steps import Step
+from weritas.formats.atomic import atomic_path
+from weritas.geometry.view import Plane, View
+from weritas.shapes.shape import Shape
+
+_PIXELS = 240
+_GREYS = 32
+_FRAME_MS, _FIRST_MS, _LAST_MS = 180, 900, 2200
+
+
+def write_animation(example: Example, steps: Iterable[Step], result: Result, path: Path) -> None:
+    """A GIF with a frame for each step that has a surface, and a last one of the result beside the truth."""
+    scenes = [_Scene(example, plane) for plane in get_args(Plane)]
+
+    def frame(shape: Shape, caption: str, with_truth: bool = False) -> Image.Image:
+        row = sheet([scene.picture(shape, with_truth) for scene in scenes], columns=len(scenes))
+        return sheet([row], [f"Synthetic scan. {caption}"], columns=1)
+
+    frames = [frame(step.shape, _caption(step)) for step in steps if step.shape is not None]
+    frames.append(frame(result.shape, "The result in orange, the truth in blue.", with_truth=True))
+    # One palette for all frames lets the file store only what changes.
+    palette = Image.new("P", (1, 1))
+    greys = np.repeat(np.linspace(0, 255, _GREYS).astype(int), 3).tolist()
+    palette.putpalette([*greys, *structure_colour(0), *TRUTH_COLOUR])
+    first, *rest = (picture.quantize(palette=palette, dither=Image.Dither.NONE) for picture in frames)
+    durations = [_FIRST_MS, *[_FRAME_MS] * (len(frames) - 2), _LAST_MS]
+    with atomic_path(path) as temporary:
+        first.save(temporary, "GIF", save_all=True, append_images=rest, duration=durations, loop=0)
+
+
+def _caption(step: Step) -> str:
+    if step.stage == "search":
+        return f"Searching at resolution {step.level + 1}, step {step.iteration + 1}."
+    return {"locate": "The mean shape at its start.", "refine": "Refining."}.get(step.stage, "Filling.")
+
+
+class _Scene:
+    """The slice of one plane that holds most of the truth."""
+
+    def __init__(self, example: Example, plane: Plane) -> None:
+        view = View.of(example.scan.grid, plane)
+        outlined = example.labels.masks.any(axis=0)
+        self._number = int(view.upright(outlined).sum(axis=(1, 2)).argmax())
+        self._truth = view.upright(outlined)[self._number]
+        self._window = Window.around(view, outlined, _PIXELS)
+        self._grey = self._window.grey(view.upright(example.scan.voxels)[self._number])
+
+    def picture(self, surface: Shape, with_truth: bool) -> Image.Image:
+        picture = self._grey.copy()
+        if with_truth:
+            self._window.draw_mask(picture, self._truth, TRUTH_COLOUR)
+        self._window.draw_surface(picture, surface, self._number, structure_colour(0))
+        return picture

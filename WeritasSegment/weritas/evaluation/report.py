@@ -1,0 +1,203 @@
+"""One page that shows an evaluation, with every picture inside it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+from jinja2 import Environment, StrictUndefined
+
+from weritas import __version__
+from weritas.describe import counted, describe, listed
+from weritas.drawing import Window, data_uri, overlay
+from weritas.evaluation import charts, statistics, tables
+from weritas.evaluation.features import most_chosen
+from weritas.evaluation.outcomes import Outcome
+from weritas.evaluation.results import Evaluation
+from weritas.features.texture import feature_map
+from weritas.fitting.measurements import voxel_size
+from weritas.fitting.model import Model
+from weritas.formats.atomic import atomic_path
+from weritas.formats.names import PathLike
+from weritas.geometry.view import Plane, View
+
+FILES = ("report.html", "results.csv")
+
+
+@dataclass(frozen=True)
+class Picture:
+    source: str
+    caption: str
+
+
+@dataclass(frozen=True)
+class _Learned:
+    """What a model holds. `origin` says which model it is."""
+
+    origin: str
+    card: list[tuple[str, str]]
+    modes: str | None
+    features: list[Picture]
+    curves: list[Picture]
+
+
+@dataclass(frozen=True)
+class _Section:
+    method: str
+    overlays: list[Picture]
+    failures: list[Outcome]
+    sizes: list[Picture]
+    confidence: list[Picture]
+    learned: _Learned | None
+
+
+def write_report(evaluation: Evaluation, folder: PathLike, *, models: Sequence[Model] = ()) -> Path:
+    """Write `report.html` and `results.csv`, replacing earlier ones. Gives the page's path.
+
+    The page shows what each method's first fold learned, unless `models` has a model of that method.
+    """
+    page, table = (Path(folder) / name for name in FILES)
+    # The figures come first: they may have cost hours, and must outlive any trouble with drawing them.
+    evaluation.write_csv(table)
+    text = _page(evaluation, models)
+    with atomic_path(page) as temporary:
+        temporary.write_text(text, encoding="utf-8", errors="replace")
+    return page
+
+
+def _page(evaluation: Evaluation, models: Sequence[Model]) -> str:
+    shown = {
+        method: (model, f"The model that was tested on fold {fold}." if fold else "")
+        for (method, fold), model in reversed(list(evaluation.models.items()))
+    }
+    shown |= {model.card.method: (model, "The model that learned from all cases.") for model in models}
+    cases = [outcome.case for outcome in evaluation.of()]
+    environment = Environment(
+        autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+    )
+    template = environment.from_string(files(__package__).joinpath("report.html").read_text(encoding="utf-8"))
+    return template.render(
+        version=__version__,
+        evaluation=evaluation,
+        extent=f"{counted(len(cases), 'case')} of {counted(len({case.patient for case in cases}), 'patient')}",
+        structures=listed(evaluation.structures),
+        dice=charts.dice_by_method(
+            {m: np.array([o.dice for o in evaluation.of(m)]) for m in evaluation.methods}
+        ),
+        accuracy=[*tables.accuracy_tables(evaluation), tables.overview_table(evaluation)],
+        significance=tables.significance_table(evaluation),
+        folds=tables.fold_table(evaluation),
+        cases=tables.case_table(evaluation),
+        sections=[
+            _section(evaluation, method, *shown.get(method, (None, ""))) for method in evaluation.methods
+        ],
+    )
+
+
+def _section(evaluation: Evaluation, method: str, model: Model | None, origin: str) -> _Section:
+    ranked = sorted(evaluation.of(method), key=lambda outcome: outcome.dice)
+    chosen = {"Best": ranked[-1], "Median": ranked[len(ranked) // 2], "Worst": ranked[0]}
+    outlined = [outcome for outcome in ranked if not outcome.failure]
+    if outlined and outlined[0] is not ranked[0]:
+        chosen["Worst with an outline"] = outlined[0]
+    plane = model.card.plane if model else None
+    return _Section(
+        method,
+        [_overlay(rank, outcome, plane) for rank, outcome in chosen.items()],
+        [outcome for outcome in ranked if outcome.failure],
+        _sizes(evaluation, outlined),
+        _confidence(evaluation, method),
+        model and _learned(model, origin, chosen["Median"]),
+    )
+
+
+def _overlay(rank: str, outcome: Outcome, plane: Plane | None) -> Picture:
+    example = outcome.case.load()
+    pixels = 300 if example.scan.grid.dimensions == 2 else 224
+    labels = outcome.labels(example.labels)
+    picture = overlay(example.scan, labels, truth=example.labels, plane=plane, pixels=pixels)
+    remark = " (no outline)" if outcome.failure else ""
+    return Picture(data_uri(picture), f"{rank}: {outcome.case.name}, Dice {outcome.dice:.3f}{remark}")
+
+
+def _sizes(evaluation: Evaluation, outlined: Sequence[Outcome]) -> list[Picture]:
+    unit = voxel_size(evaluation.grid)[1]
+    pictures = []
+    for name in evaluation.structures:
+        own = [outcome.scores[name] for outcome in outlined if "volume_error_percent" in outcome.scores[name]]
+        if len(own) < 2:
+            continue
+        found, true, percent = (
+            np.array([scores[column] for scores in own])
+            for column in ("volume", "true_volume", "volume_error_percent")
+        )
+        low, bias, high = statistics.limits_of_agreement(found, true)
+        caption = (
+            f"Bland-Altman plot of structure {name}, in {counted(len(own), 'outlined case')}. The mean "
+            f"difference is {bias:+.2f} {unit}, with limits of agreement from {low:.2f} to {high:.2f}. "
+            f"The median error is {np.median(np.abs(percent)):.1f}% either way."
+        )
+        pictures.append(Picture(charts.bland_altman(found, true, unit), caption))
+    return pictures
+
+
+def _confidence(evaluation: Evaluation, method: str) -> list[Picture]:
+    pictures = []
+    confidence, errors = statistics.case_confidence(evaluation, method)
+    if len(errors) > 1:
+        caption = "Each outlined case."
+        if found := statistics.foresight(confidence, errors):
+            caption += f" Of the worst tenth (Dice up to {1 - found.large:.3f}), {_caught(found)}"
+        pictures.append(Picture(charts.confidence_by_case(confidence, 1 - errors), caption))
+    confidence, errors = statistics.boundary_confidence(evaluation, method)
+    if found := statistics.foresight(confidence, errors):
+        unit = evaluation.grid.unit
+        caption = (
+            "All boundary points, in tenths by confidence. "
+            f"Of the worst tenth ({found.large:.1f} {unit} or more from the truth), {_caught(found)}"
+        )
+        pictures.append(Picture(charts.confidence_by_point(confidence, errors, unit), caption))
+    return pictures
+
+
+def _caught(found: statistics.Foresight) -> str:
+    return (
+        f"{found.caught:.0%} are in the least confident fifth; guessing would give 20%. "
+        f"The area under the ROC curve is {found.auc:.2f}."
+    )
+
+
+def _learned(model: Model, origin: str, typical: Outcome) -> _Learned:
+    card = [line for line in describe(model.card) if line[0] != "Accuracy"]
+    return _Learned(origin, card, charts.shape_modes(model), _features(model, typical), _curves(model))
+
+
+def _features(model: Model, outcome: Outcome) -> list[Picture]:
+    chosen = most_chosen(model)
+    if not chosen:
+        return []
+    example = outcome.case.load()
+    view = View.of(example.scan.grid, model.card.plane)
+    outlined = example.labels.masks.any(axis=0)
+    image = view.upright(example.scan.voxels)
+    if view.dimensions == 3:
+        image = image[view.upright(outlined).sum(axis=(1, 2)).argmax()]
+    window = Window.around(view, outlined, 160)
+    return [
+        Picture(data_uri(window.grey(feature_map(name, image))), f"{name}: {share:.0%}")
+        for name, share in chosen
+    ]
+
+
+def _curves(model: Model) -> list[Picture]:
+    choices = [choice for choice in model.outliner.feature_choices() if len(choice.correlations) > 1]
+    if not choices:
+        return []
+    levels = sorted({choice.level for choice in choices})
+    by_level = {level: np.array([c.correlations for c in choices if c.level == level]) for level in levels}
+    caption = (
+        "The paper's Figure 2(c): how well the sum of costs tracks the distance to the true landmark, as features "
+        "are added. Median and quartiles over the landmarks; level 1 is the coarsest."
+    )
+    return [Picture(charts.correlation_by_features(by_level), caption)]
