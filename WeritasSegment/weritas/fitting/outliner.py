@@ -12,6 +12,19 @@ from weritas.shapes.model import ShapeModel
 from weritas.shapes.shape import Shape
 
 
+@dataclass(frozen=True)
+class Mirror:
+    """Says that a scan mirrored from left to right is as likely as the scan itself.
+
+    Attributes:
+        axis: the view axis that is reversed.
+        partners: the index of the structure that each structure becomes.
+    """
+
+    axis: int
+    partners: tuple[int, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Placement:
     """The box round all structures, from the locator or the user. View coordinates, mm.
