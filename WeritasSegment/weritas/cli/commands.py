@@ -81,7 +81,7 @@ def segment(
     centre: Annotated[str | None, Option(metavar="R,A,S", help="Start with the organ's centre here.")] = None,
     size: Annotated[float | None, Option(metavar="MM", help="Start with the organ this wide.")] = None,
     rotation: Annotated[
-        float, Option(min=-360, max=360, metavar="DEGREES", help="Start turned anticlockwise on the screen.")
+        float, Option(metavar="DEGREES", help="Start turned anticlockwise on the screen.")
     ] = 0,
     slices: Annotated[
         str | None, Option(metavar="FIRST,LAST", help="The organ's first and last slice, from 0.")
@@ -97,6 +97,8 @@ def segment(
     ends = None if slices is None else options.slice_range(slices)
     if size is not None and not 0 < size < math.inf:
         raise WeritasError(f"--size takes the organ's width in millimetres, above 0, not {size:g}.")
+    if not abs(rotation) <= 360:
+        raise WeritasError(f"--rotation takes degrees, from -360 to 360, not {rotation:g}.")
 
     from weritas.cli.segment import run
     from weritas.fitting.measurements import checked_psa

@@ -117,9 +117,7 @@ def _say_summary(evaluation: Evaluation) -> None:
     for method in evaluation.methods:
         rows.append([method, *(metric.text(evaluation.mean(method, metric.column)) for metric in metrics)])
         if failed := [outcome.case.name for outcome in evaluation.of(method) if outcome.failure]:
-            note(
-                f"{method}: Dice 0 for {counted(len(failed), 'case')} without an outline, such as {failed[0]}."
-            )
+            note(f"{method}: Dice 0 for {counted(len(failed), 'case')} with no outline, such as {failed[0]}.")
     note(*evaluation.notes)
     say(evaluation.design)
     say_table(rows)

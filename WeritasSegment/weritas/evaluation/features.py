@@ -6,7 +6,7 @@ from weritas.fitting.model import Model
 
 
 def most_chosen(model: Model, count: int = 8) -> list[tuple[str, float]]:
-    """Feature names, each with the share of landmarks and levels that use it; empty if the method has none."""
+    """Names, each with the share of landmarks and levels that use it. A method may have none."""
     choices = model.outliner.feature_choices()
     uses = Counter(
         name

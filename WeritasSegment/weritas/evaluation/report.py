@@ -73,6 +73,7 @@ def _page(evaluation: Evaluation, models: Sequence[Model]) -> str:
     }
     shown |= {model.card.method: (model, "The model that learned from all cases.") for model in models}
     cases = [outcome.case for outcome in evaluation.of()]
+    patients = {case.patient for case in cases}
     environment = Environment(
         autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
@@ -80,7 +81,7 @@ def _page(evaluation: Evaluation, models: Sequence[Model]) -> str:
     return template.render(
         version=__version__,
         evaluation=evaluation,
-        extent=f"{counted(len(cases), 'case')} of {counted(len({case.patient for case in cases}), 'patient')}",
+        extent=f"{counted(len(cases), 'case')} of {counted(len(patients), 'patient')}",
         structures=listed(evaluation.structures),
         dice=charts.dice_by_method(
             {m: np.array([o.dice for o in evaluation.of(m)]) for m in evaluation.methods}
@@ -197,7 +198,7 @@ def _curves(model: Model) -> list[Picture]:
     levels = sorted({choice.level for choice in choices})
     by_level = {level: np.array([c.correlations for c in choices if c.level == level]) for level in levels}
     caption = (
-        "The paper's Figure 2(c): how well the sum of costs tracks the distance to the true landmark, as features "
-        "are added. Median and quartiles over the landmarks; level 1 is the coarsest."
+        "The paper's Figure 2(c): how well the sum of costs tracks the distance to the true landmark, as "
+        "features are added. Median and quartiles over the landmarks; level 1 is the coarsest."
     )
     return [Picture(charts.correlation_by_features(by_level), caption)]

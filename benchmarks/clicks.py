@@ -1,0 +1,46 @@
+"""A simulated user who corrects an outline, each time with a click on its worst remaining error."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from weritas.arrays import Floats
+from weritas.cases import Example
+from weritas.errors import OrganNotFound
+from weritas.evaluation.boundaries import boundary_points, distances
+from weritas.evaluation.metrics import dice
+from weritas.fitting.fit import Fit
+from weritas.fitting.model import Model
+
+
+@dataclass(frozen=True)
+class Session:
+    """One case's corrections.
+
+    Attributes:
+        dice: `(clicks + 1,)`, before the first click and after each.
+        misses: `(clicks,)`, after each click, how far the mask's boundary lies from the click that it
+            misses most, in slice thicknesses.
+    """
+
+    dice: Floats
+    misses: Floats
+
+
+def clicked(example: Example, model: Model, clicks: int) -> Session:
+    """Each click is the point of the true boundary that lies farthest from the present one."""
+    grid, truth = example.scan.grid, example.labels.masks.any(axis=0)
+    candidates = boundary_points(truth, grid)
+    fit = Fit(example.scan, model)
+    points = np.zeros((0, 3))
+    scores, misses = [], []
+    for _ in range(clicks + 1):
+        try:
+            mask = fit.result(points).labels.masks.any(axis=0)
+        except OrganNotFound:
+            mask, fit = np.zeros_like(truth), Fit(example.scan, model)
+        boundary = boundary_points(mask, grid)
+        scores.append(dice(mask, truth))
+        if len(points):
+            misses.append(distances(points, boundary).max() / grid.spacing.max())
+        points = np.vstack([points, candidates[distances(candidates, boundary).argmax()]])
+    return Session(np.array(scores), np.array(misses))
