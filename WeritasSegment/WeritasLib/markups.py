@@ -2,8 +2,8 @@
 
 import numpy as np
 import slicer
-
 from weritas.arrays import Floats
+
 from WeritasLib.volumes import Volume, from_world
 
 Markups = slicer.vtkMRMLMarkupsNode

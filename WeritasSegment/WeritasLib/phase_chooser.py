@@ -20,7 +20,7 @@ class PhaseChooser:
         self.refresh(None)
 
     def refresh(self, volume: Volume | None, learned: int | None = None) -> None:
-        """List the volume's phases and mark the one that a model `learned` from. Hide if there is only one."""
+        """List the phases, marking the one that a model `learned` from. A single phase hides the row."""
         self._volume = volume
         count = phase_count(volume) if volume else 1
         self._label.setVisible(count > 1)

@@ -13,8 +13,8 @@ def load_sample(seed: int = 100) -> slicer.vtkMRMLScalarVolumeNode:
     """Add a synthetic volume to the scene, and show it. Each seed gives another patient."""
     # Imported here because Slicer imports this file while it starts.
     from scipy.ndimage import center_of_mass
-
     from weritas.phantoms import phantom, phantom_grid
+
     from WeritasLib.views import show_volume
     from WeritasLib.volumes import volume_from_scan
 
@@ -33,6 +33,8 @@ def register_sample(thumbnail: str) -> None:
     SampleData.SampleDataLogic.registerCustomSampleDataSource(
         category="Weritas",
         sampleName=SAMPLE_NAME,
+        uris="",  # Nothing is downloaded, but Slicer does not accept None.
+        nodeNames=SAMPLE_NAME,
         thumbnailFileName=thumbnail,
         customDownloader=lambda source: load_sample(),
     )

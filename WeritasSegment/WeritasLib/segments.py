@@ -7,7 +7,6 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 from vtk.util import numpy_support
-
 from weritas import __version__
 from weritas.arrays import Bools
 from weritas.errors import WeritasError
@@ -15,6 +14,7 @@ from weritas.formats.terminology import terminology
 from weritas.geometry.boxes import bounding_box
 from weritas.geometry.grid import Grid
 from weritas.scan import Labels, Structure
+
 from WeritasLib.volumes import Volume, grid_of, transform_between
 
 Segmentation = slicer.vtkMRMLSegmentationNode

@@ -4,10 +4,10 @@ import numpy as np
 import slicer
 import vtk
 from vtk.util import numpy_support
-
 from weritas.arrays import Bools, Floats, Ints
 from weritas.geometry.view import Plane, View
 from weritas.shapes.shape import Shape
+
 from WeritasLib.volumes import Volume, grid_of
 
 Colour = tuple[float, float, float]
@@ -56,17 +56,18 @@ class ShapeDisplay:
         display.SetVisibility2D(True)
         display.SetVisibility3D(self._in_3d)
         display.SetSliceIntersectionThickness(self._width)
-        node = passing_node("vtkMRMLModelNode")
+        node = passing_node("vtkMRMLModelNode", display)
         node.SetSelectable(False)
-        node.SetAndObserveDisplayNodeID(display.GetID())
         return node
 
 
-def passing_node(class_name: str) -> slicer.vtkMRMLNode:
+def passing_node(class_name: str, display: slicer.vtkMRMLDisplayNode | None = None) -> slicer.vtkMRMLNode:
     """A new node in the scene that is neither listed nor saved."""
     node = getattr(slicer, class_name)()
     node.SetHideFromEditors(True)
     node.SetSaveWithScene(False)
+    if display is not None:
+        node.SetAndObserveDisplayNodeID(display.GetID())
     return slicer.mrmlScene.AddNode(node)
 
 

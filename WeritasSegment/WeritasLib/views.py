@@ -6,9 +6,9 @@ import numpy as np
 import slicer
 import vtk
 from numpy.typing import ArrayLike
-
 from weritas.arrays import Floats
 from weritas.geometry.view import Plane, View
+
 from WeritasLib.volumes import Volume, from_world, grid_of, to_world
 
 _SAME_PLANE = np.cos(np.radians(45))
@@ -21,6 +21,7 @@ def show_volume(volume: Volume, plane: Plane | None = None) -> None:
     """
     view = View.of(grid_of(volume), plane)
     main = _main_logic(volume, view)
+    transform = volume.GetParentTransformNode()
     for logic in _slice_logics():
         node, layers = logic.GetSliceNode(), logic.GetSliceCompositeNode()
         refit = layers.GetBackgroundVolumeID() != volume.GetID()
@@ -28,8 +29,8 @@ def show_volume(volume: Volume, plane: Plane | None = None) -> None:
             node.SetOrientation(view.plane.capitalize())
             refit = True
         layers.SetBackgroundVolumeID(volume.GetID())
-        # Left to itself, Slicer turns every view to face a single slice.
-        node.RotateToVolumePlane(volume, logic is main)
+        if transform is None or transform.IsTransformToWorldLinear():
+            node.RotateToVolumePlane(volume, logic is main)  # Only the main view turns to a lone slice.
         if refit:
             logic.FitSliceToAll()
         logic.SnapSliceOffsetToIJK()
@@ -46,7 +47,7 @@ def show_slice(volume: Volume, index: int, plane: Plane | None = None) -> None:
 
 
 def shown_slice(volume: Volume, plane: Plane | None = None) -> int | None:
-    """The array index of the slice in the view of `plane`; None if it is off the volume, or there is no view."""
+    """The array index of the slice in the view of `plane`; None if off the volume or without views."""
     view = View.of(grid_of(volume), plane)
     logic = _main_logic(volume, view)
     if logic is None:

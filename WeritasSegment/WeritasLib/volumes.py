@@ -7,7 +7,6 @@ import slicer
 import vtk
 from numpy.typing import ArrayLike
 from slicer.i18n import tr as _
-
 from weritas.arrays import Floats
 from weritas.errors import WeritasError
 from weritas.geometry.grid import Grid

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 import ctk
 import qt
 import slicer
-
 from weritas.errors import WeritasError
 
 # Translucent, so that they suit Slicer's light and dark styles alike.
@@ -53,6 +52,13 @@ def node_selector(node_type: str, tip: str) -> qt.QWidget:
     selector.removeEnabled = False
     selector.setMRMLScene(slicer.mrmlScene)
     selector.setToolTip(tip)
+    return selector
+
+
+def volume_selector(tip: str) -> qt.QWidget:
+    """A list of the scene's scans and pictures, without its label maps."""
+    selector = node_selector("vtkMRMLScalarVolumeNode", tip)
+    selector.nodeTypes = ["vtkMRMLScalarVolumeNode", "vtkMRMLVectorVolumeNode", "vtkMRMLMultiVolumeNode"]
     return selector
 
 

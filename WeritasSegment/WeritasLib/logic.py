@@ -1,0 +1,175 @@
+"""Outline a volume node. This works without a window, for scripts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import ArrayLike
+from slicer.i18n import tr as _
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
+from weritas.arrays import Bools, Floats
+from weritas.fitting.choice import chosen_structures
+from weritas.fitting.fit import Fit
+from weritas.fitting.result import Result
+from weritas.fitting.steps import Start, Step
+from weritas.geometry.view import View
+from weritas.shapes.shape import Shape
+
+from WeritasLib.outlining.export import save_outline
+from WeritasLib.outlining.models import located, model_named
+from WeritasLib.outlining.outline import VOLUME, SceneOutline
+from WeritasLib.outlining.record import Part, Record, start_to_view
+from WeritasLib.segments import Segmentation, add_segment, lay_on, new_segmentation
+from WeritasLib.volumes import Volume, from_world, phase_count, scan_from_volume
+
+DEFAULT_MODEL = "prostate"
+
+
+class Run:
+    """A fit under way. The scene does not change until `keep`, so to cancel, just drop it.
+
+    The arguments are those of `WeritasSegmentLogic.segment`, with positions in the volume's own frame.
+    """
+
+    def __init__(
+        self,
+        volume: Volume,
+        model: str | Path,
+        *,
+        start: Start | None = None,
+        points: ArrayLike = (),
+        phase: int | None = None,
+        structures: Sequence[str] | None = None,
+    ) -> None:
+        self.volume = volume
+        self._model_name = located(model)
+        self.model = model_named(model)
+        card = self.model.card
+        self.chosen = chosen_structures(card.structures, structures or ())
+        self.scan = scan_from_volume(
+            volume, card.phase if phase is None and phase_count(volume) > 1 else phase
+        )
+        self.view = View.of(self.scan.grid, card.plane)
+        self._start = start
+        self._points = np.reshape(points, (-1, 3)).astype(float)
+        self._fit = Fit(self.scan, self.model, start)
+        self._result: Result | None = None
+
+    def steps(self) -> Iterator[Step]:
+        """Do the fit in short steps."""
+        return self._fit.steps(self._points)
+
+    def result(self) -> Result:
+        """Finish the fit."""
+        self._result = self._result or self._fit.result(self._points)
+        return self._result
+
+    def kept_points(self, shape: Shape) -> Bools:
+        """`(n,)`: which points of one of the fit's shapes belong to the chosen structures."""
+        return np.isin(shape.owner, self.chosen)
+
+    def middle(self, shape: Shape) -> Floats:
+        """`(3,)`, RAS, mm: the middle of the first chosen structure."""
+        first = shape.points[shape.owner == self.chosen[0]]
+        return (first if len(first) else shape.points).mean(axis=0)
+
+    def keep(self, segmentation: Segmentation | None = None) -> SceneOutline:
+        """Finish the fit and put it in the scene, in a new segmentation node unless one is given."""
+        result = self.result()
+        structures = self.model.card.structures
+        twin = self._untouched_twin() if segmentation is None else None
+        psa = next((o.record.psa for o in reversed(SceneOutline.all()) if o.volume is self.volume), None)
+        if segmentation is None:
+            name = twin.segmentation.GetName() if twin else ""
+            if twin:
+                twin.remove()
+            segmentation = new_segmentation(
+                self.volume, _("{name} outline").format(name=self.volume.GetName())
+            )
+            segmentation.SetName(name or segmentation.GetName())
+        elif not segmentation.GetSegmentation().GetNumberOfSegments():
+            lay_on(segmentation, self.volume)
+        segmentation.SetNodeReferenceID(VOLUME, self.volume.GetID())
+        parts = tuple(
+            Part(add_segment(segmentation, structures[n].name), n, structures[n].name, structures[n].label)
+            for n in self.chosen
+        )
+        view = self.view
+        start = start_to_view(self._start, view)
+        record = Record(self._model_name, view.plane, view.shape, self.scan.phase, start, parts, psa=psa)
+        outline = SceneOutline(segmentation, record)
+        outline.corrections.begin(self._fit, result)
+        return outline
+
+    def _untouched_twin(self) -> SceneOutline | None:
+        """An earlier outline of the same things that holds nothing of the user's, and so can be replaced."""
+        for outline in SceneOutline.all():
+            record = outline.record
+            if (
+                outline.volume is self.volume
+                and (record.model, record.phase) == (self._model_name, self.scan.phase)
+                and {part.index for part in record.parts} <= set(self.chosen)
+                and outline.is_untouched()
+            ):
+                return outline
+        return None
+
+
+class WeritasSegmentLogic(ScriptedLoadableModuleLogic):
+    """Segment, correct, measure and save. Positions are RAS, in mm, where Slicer displays them.
+
+    Example:
+        logic = WeritasSegmentLogic()
+        outline = logic.segment(volume_node)
+        logic.correct(outline, [(12.0, -31.5, 4.0)])
+        print(outline.segmentation.GetName(), outline.measurements[0].volume_ml)
+    """
+
+    def segment(
+        self,
+        volume: Volume,
+        model: str | Path = DEFAULT_MODEL,
+        *,
+        segmentation: Segmentation | None = None,
+        start: Start | None = None,
+        points: ArrayLike = (),
+        phase: int | None = None,
+        structures: Sequence[str] | None = None,
+    ) -> SceneOutline:
+        """Outline a volume. Segments that the user made or changed are never replaced.
+
+        Args:
+            model: a ready model's name, or a file.
+            segmentation: a node to add the segments to; by default a new one.
+            start: where the organ is, if the model is not to find it.
+            points: `(p, 3)`, on the true boundary.
+            phase: of a sequence, from 0; by default the one that the model learned from, or else the
+                one on display.
+            structures: those to keep, by name or by a word such as "left"; by default all.
+
+        Raises:
+            OrganNotFound: if the volume does not seem to hold the organ, and there is no start or point.
+        """
+        if start is not None and start.centre is not None:
+            start = replace(start, centre=tuple(from_world(volume, start.centre).tolist()))
+        points = from_world(volume, np.reshape(points, (-1, 3)))
+        run = Run(volume, model, start=start, points=points, phase=phase, structures=structures)
+        outline = run.keep(segmentation)
+        outline.add_surface()
+        outline.measure()
+        return outline
+
+    def correct(self, outline: SceneOutline, points: ArrayLike) -> None:
+        """Add points `(p, 3)` on the true boundary. `outline.corrections` has undo and redo."""
+        added = from_world(outline.volume, np.reshape(points, (-1, 3)))
+        outline.corrections.apply(np.vstack([outline.corrections.points, added]))
+        outline.measure()
+
+    def outlines(self, volume: Volume | None = None) -> list[SceneOutline]:
+        """The outlines in the scene, or those of one volume; the oldest first."""
+        return [outline for outline in SceneOutline.all() if volume is None or outline.volume is volume]
+
+    def save(self, outline: SceneOutline, path: str | Path, format: str | None = None) -> None:
+        """Write the segments as they are now, in any of the command line's formats."""
+        save_outline(outline, Path(path), format)

@@ -1,0 +1,222 @@
+"""Correct an outline by points on the true boundary, one undoable step at a time."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+import slicer
+from numpy.typing import ArrayLike
+from slicer.i18n import tr as _
+from weritas.arrays import Floats
+from weritas.errors import WeritasError
+from weritas.fitting.fit import Fit
+from weritas.fitting.result import Result
+
+from WeritasLib.markups import Markups, placed_points
+from WeritasLib.outlining.edits import merged
+from WeritasLib.outlining.models import model_named
+from WeritasLib.outlining.record import Part, checksum, packed, start_from_view, unpacked
+from WeritasLib.segments import write_mask
+from WeritasLib.volumes import scan_from_volume
+
+if TYPE_CHECKING:
+    from WeritasLib.outlining.outline import SceneOutline
+
+POINTS = "WeritasPoints"
+UNDO_STEPS = 100
+_SAME_PLACE = 1e-3  # mm
+_POINT_COLOUR = (0.3, 1.0, 0.5)
+
+
+@dataclass(frozen=True)
+class _State:
+    """All that undo restores. `masks` are packed, by segment ID."""
+
+    points: tuple[tuple[float, ...], ...]
+    parts: tuple[Part, ...]
+    masks: dict[str, str]
+
+
+class Corrections:
+    """The points of one outline. Edits made with other tools stay, and count as steps of their own.
+
+    Attributes:
+        result: the engine's result for the present points; None until the fit has been rebuilt.
+    """
+
+    def __init__(self, outline: "SceneOutline") -> None:
+        self._outline = outline
+        self._fit: Fit | None = None
+        self.result: Result | None = None
+        self._previewed: tuple[Floats, Result] | None = None
+        self._history: list[_State] = []
+        self._position = -1
+
+    @property
+    def points(self) -> Floats:
+        """`(p, 3)`, in the volume's own frame (RAS, mm): the points that the segments follow."""
+        view = self._outline.view
+        return view.to_ras(np.reshape(self._outline.record.points, (-1, view.dimensions)))
+
+    @property
+    def node(self) -> Markups | None:
+        """The point list that shows them, if there is one yet."""
+        return self._outline.segmentation.GetNodeReference(POINTS)
+
+    @property
+    def ready(self) -> bool:
+        """Whether a correction would take milliseconds. If not, `preparing` has work to do."""
+        return self.result is not None and self.result.labels.grid.matches(self._outline.view.grid)
+
+    @property
+    def can_undo(self) -> bool:
+        return self._position > 0
+
+    @property
+    def can_redo(self) -> bool:
+        return self._position < len(self._history) - 1
+
+    def begin(self, fit: Fit, result: Result) -> None:
+        """Write a finished fit into the outline's empty segments."""
+        self._fit = fit
+        self._write(result, result.points)
+
+    def preparing(self) -> Iterator[None]:
+        """Rebuild the fit in short steps, if this outline has none in memory. The segments do not change."""
+        if self.ready:
+            return
+        self.release()
+        outline = self._outline
+        record, view = outline.record, outline.view
+        if view.shape != record.shape:
+            raise WeritasError(_("The volume has changed since it was outlined. Segment it again."))
+        model = model_named(record.model)
+        names = [structure.name for structure in model.card.structures]
+        if any(names[part.index : part.index + 1] != [part.name] for part in record.parts):
+            raise WeritasError(
+                _("'{model}' is no longer the model that made this outline.").format(model=record.model)
+            )
+        yield
+        fit = Fit(scan_from_volume(outline.volume, record.phase), model, start_from_view(record.start, view))
+        for _step in fit.steps(self.points):
+            yield
+        self._fit, self.result = fit, fit.result(self.points)
+        yield
+        self.note_edits()
+
+    def release(self) -> None:
+        """Free the fit's memory. Undo is kept."""
+        self._fit = self.result = self._previewed = None
+
+    def preview(self, points: ArrayLike) -> Result:
+        """What `apply` would fit, with no change to the scene."""
+        for _step in self.preparing():
+            pass
+        assert self._fit is not None
+        points = np.reshape(points, (-1, 3))
+        if self._previewed is None or not np.array_equal(points, self._previewed[0]):
+            self._previewed = points, self._fit.result(points)
+        return self._previewed[1]
+
+    def apply(self, points: ArrayLike) -> None:
+        """Make the boundary pass through these points `(p, 3)`, in the volume's own frame, and no others."""
+        points = np.reshape(points, (-1, 3)).astype(float)
+        result = self.preview(points)
+        self.note_edits()
+        self._write(result, points)
+
+    def moved_points(self) -> Floats | None:
+        """The point list's points `(p, 3)`, if the segments do not follow them yet."""
+        node = self.node
+        if node is None:
+            return None
+        view = self._outline.view
+        placed = view.to_ras(view.from_ras(placed_points(node, self._outline.volume)))
+        same = placed.shape == self.points.shape and np.allclose(placed, self.points, 0, _SAME_PLACE)
+        return None if same else placed
+
+    def undo(self) -> None:
+        self.note_edits()
+        if self.can_undo:
+            self._restore(self._position - 1)
+
+    def redo(self) -> None:
+        self.note_edits()
+        if self.can_redo:
+            self._restore(self._position + 1)
+
+    def note_edits(self) -> None:
+        """If the segments have changed since the last step, make that a step."""
+        outline = self._outline
+        masks = {part.segment_id: packed(outline.mask(part), outline.view) for part in outline.parts}
+        known = self._history[self._position].masks if self._history else {}
+        if not masks.items() <= known.items():
+            self._remember(masks)
+
+    def show_points(self) -> Markups:
+        """Make the point list agree with `points`, adding one to the scene if need be, and return it."""
+        node = self.node
+        if node is None:
+            segmentation = self._outline.segmentation
+            name = _("{name} corrections").format(name=segmentation.GetName())
+            node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", name)
+            node.CreateDefaultDisplayNodes()
+            node.GetDisplayNode().SetPointLabelsVisibility(False)
+            node.GetDisplayNode().SetSelectedColor(_POINT_COLOUR)
+            node.GetDisplayNode().SetGlyphScale(2.2)
+            segmentation.SetNodeReferenceID(POINTS, node.GetID())
+        if self.moved_points() is not None:
+            node.SetAndObserveTransformNodeID(self._outline.volume.GetTransformNodeID())
+            node.RemoveAllControlPoints()
+            for point in self.points:
+                node.AddControlPoint(*point)
+        elif not node.GetNumberOfControlPoints():
+            node.SetAndObserveTransformNodeID(self._outline.volume.GetTransformNodeID())
+        return node
+
+    def _write(self, result: Result, points: Floats) -> None:
+        outline, before = self._outline, self.result
+        view = outline.view
+        distances = np.linalg.norm(points[:, None] - self.points, axis=2)
+        clicks = points[(distances > _SAME_PLACE).all(axis=1)]
+        parts = {part.segment_id: part for part in outline.record.parts}
+        masks = {}
+        for part in outline.parts:
+            mask = fitted = result.labels.masks[part.index]
+            edits = ""
+            if before is not None:
+                current = outline.mask(part)
+                edited = unpacked(part.edited, view) | (current != before.labels.masks[part.index])
+                mask, edited = merged(current, edited, fitted, clicks, view)
+                edits = packed(edited, view)
+            write_mask(outline.segmentation, part.segment_id, mask, outline.volume)
+            parts[part.segment_id] = replace(part, fitted=checksum(fitted, view), edited=edits)
+            masks[part.segment_id] = packed(mask, view)
+        kept = tuple(map(tuple, view.from_ras(points).tolist()))
+        outline.record = replace(outline.record, points=kept, parts=tuple(parts.values()))
+        self.result = result
+        self._remember(masks)
+        self._announce()
+
+    def _remember(self, masks: dict[str, str]) -> None:
+        record = self._outline.record
+        steps = [*self._history[: self._position + 1], _State(record.points, record.parts, masks)]
+        self._history = steps[-UNDO_STEPS - 1 :]
+        self._position = len(self._history) - 1
+
+    def _restore(self, position: int) -> None:
+        outline, state = self._outline, self._history[position]
+        self._position = position
+        outline.record = replace(outline.record, points=state.points, parts=state.parts)
+        for segment_id in state.masks.keys() & outline.segment_ids:
+            mask = unpacked(state.masks[segment_id], outline.view)
+            write_mask(outline.segmentation, segment_id, mask, outline.volume)
+        if self._fit is not None:
+            self.result = self._fit.result(self.points)
+        self._announce()
+
+    def _announce(self) -> None:
+        if self.node is not None or self._outline.record.points:
+            self.show_points()
+        self._outline.measure_soon()

@@ -1,0 +1,1 @@
+"""The WeritasSegment panel, a file for each section."""

@@ -1,0 +1,179 @@
+"""Choose the scan, its phase, the model and the structures."""
+
+import html
+import json
+from collections.abc import Callable
+from pathlib import Path
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+from weritas.card import Card
+from weritas.describe import describe, structure_title, summary
+from weritas.errors import WeritasError
+from weritas.formats.model_file import READY_MODELS, read_card
+
+from WeritasLib.logic import DEFAULT_MODEL
+from WeritasLib.model_folder import model_folder, own_models
+from WeritasLib.outlining.models import located
+from WeritasLib.phase_chooser import PhaseChooser
+from WeritasLib.volumes import Volume, phase_count, show_phase
+from WeritasLib.widgets import Button, quiet, row, text_label, volume_selector
+
+
+class Choices:
+    """The first rows of the panel.
+
+    Attributes:
+        card: of the chosen model; None if it cannot be read.
+    """
+
+    def __init__(self, form: qt.QFormLayout, changed: Callable[[], None]) -> None:
+        self._changed = changed
+        self.card: Card | None = None
+        self._fault = ""
+        self._phase_set_for: object = None
+        self.structure_boxes: list[qt.QCheckBox] = []
+
+        self.volume_box = volume_selector(_("The scan to outline."))
+        self.volume_box.connect("currentNodeChanged(vtkMRMLNode*)", lambda _node: changed())
+        form.addRow(_("Scan:"), self.volume_box)
+        self.phases = PhaseChooser(form)
+
+        self.model_box = qt.QComboBox()
+        self.model_box.setToolTip(_("A ready model, or one that you trained in Weritas Train."))
+        self.model_box.setSizeAdjustPolicy(qt.QComboBox.AdjustToMinimumContentsLengthWithIcon)
+        self.model_box.setSizePolicy(qt.QSizePolicy.Expanding, qt.QSizePolicy.Fixed)
+        self.model_box.connect("currentIndexChanged(int)", lambda _index: self._model_chosen())
+        self.open_button = Button(_("Open…"), _("Use a model file, such as a colleague's."), self._open_file)
+        form.addRow(_("Model:"), row(self.model_box, self.open_button))
+        self.summary = text_label()
+        form.addRow("", self.summary)
+        self._structures_label, self._structures = qt.QLabel(_("Outline:")), qt.QWidget()
+        qt.QGridLayout(self._structures).setContentsMargins(0, 0, 0, 0)
+        form.addRow(self._structures_label, self._structures)
+
+        self.details = text_label()
+        self.details.setTextFormat(qt.Qt.RichText)
+        self.details.setTextInteractionFlags(qt.Qt.TextSelectableByMouse)
+        self._list_models(DEFAULT_MODEL)
+
+    @property
+    def volume(self) -> Volume | None:
+        return self.volume_box.currentNode()
+
+    @property
+    def model(self) -> str:
+        """A ready model's name, or a file."""
+        return self.model_box.currentData
+
+    @property
+    def structures(self) -> list[str] | None:
+        """The names of those that are ticked; None if the model has only one."""
+        if self.card is None or not self.structure_boxes:
+            return None
+        return [
+            s.name for s, box in zip(self.card.structures, self.structure_boxes, strict=True) if box.checked
+        ]
+
+    def lack(self) -> str | None:
+        """What must still be chosen before a fit, as a sentence."""
+        if self.volume is None:
+            return _("Load a scan first.")
+        if self.card is None:
+            return self._fault
+        if self.structures == []:
+            return _("Tick at least one structure to outline.")
+        return None
+
+    def set_enabled(self, enabled: bool) -> None:
+        for widget in (self.volume_box, self.phases.box, self.model_box, self.open_button, self._structures):
+            widget.setEnabled(enabled)
+
+    def choose_model(self, model: str | Path | None = None) -> None:
+        """List the models afresh, and choose this one, or else the present one."""
+        self._list_models(located(model or self.model))
+        self._changed()
+
+    def refresh_phases(self) -> None:
+        """Go to the phase that the model learned from, once for each choice of series and model."""
+        volume, learned = self.volume, self.card.phase if self.card else None
+        pairing = self._pairing()
+        if pairing != self._phase_set_for:
+            self._phase_set_for = pairing
+            if volume and learned is not None and max(learned, 1) < phase_count(volume):
+                show_phase(volume, learned)
+        self.phases.refresh(volume, learned)
+
+    def store(self, settings: slicer.vtkMRMLScriptedModuleNode) -> None:
+        settings.SetNodeReferenceID("Volume", self.volume_box.currentNodeID or None)
+        settings.SetParameter("Model", self.model)
+        settings.SetParameter("Structures", json.dumps(self.structures))
+
+    def restore(self, settings: slicer.vtkMRMLScriptedModuleNode) -> None:
+        volume, ticked = (
+            settings.GetNodeReference("Volume"),
+            json.loads(settings.GetParameter("Structures") or "null"),
+        )
+        if volume is not None:
+            self.volume_box.setCurrentNode(volume)
+        self._list_models(located(settings.GetParameter("Model") or self.model))
+        if self.card is not None and ticked is not None:
+            for structure, box in zip(self.card.structures, self.structure_boxes, strict=False):
+                box.setChecked(structure.name in ticked)
+        if volume is not None:
+            self._phase_set_for = self._pairing()  # The scene has the phase that the user chose.
+
+    def _pairing(self) -> object:
+        return self.volume_box.currentNodeID, self.model, self.volume and phase_count(self.volume)
+
+    def _list_models(self, chosen: str) -> None:
+        titles = {"prostate": _("Prostate"), "prostate-weritas": _("Prostate, slice by slice (WERITAS)")}
+        models = {name: titles.get(name, name) for name in READY_MODELS}
+        opened = [self.model_box.itemData(index) for index in range(self.model_box.count)]
+        for file in [*map(str, own_models()), *(name for name in opened if Path(name).is_file()), chosen]:
+            models.setdefault(file, Path(file).stem)
+        with quiet(self.model_box):
+            self.model_box.clear()
+            for name, title in models.items():
+                self.model_box.addItem(title, name)
+            self.model_box.setCurrentIndex(list(models).index(chosen))
+        self._read_card()
+
+    def _model_chosen(self) -> None:
+        self._read_card()
+        self._changed()
+
+    def _read_card(self) -> None:
+        before = self.card.structures if self.card else ()
+        try:
+            self.card = read_card(self.model)
+        except WeritasError as error:
+            self.card, self._fault = None, str(error)
+        card = self.card
+        self.summary.setText(summary(card) if card else "")
+        lines = [map(html.escape, line) for line in describe(card)] if card else []
+        self.details.setText("".join("<p><b>{}:</b> {}</p>".format(*line) for line in lines))
+        structures = card.structures if card else ()
+        if structures != before:
+            self._list_structures([structure_title(s) for s in structures] if len(structures) > 1 else [])
+        self._structures_label.setVisible(bool(self.structure_boxes))
+        self._structures.setVisible(bool(self.structure_boxes))
+
+    def _list_structures(self, titles: list[str]) -> None:
+        for box in self.structure_boxes:
+            box.hide()
+            box.deleteLater()
+        self.structure_boxes = [qt.QCheckBox(title.replace("&", "&&")) for title in titles]
+        for index, box in enumerate(self.structure_boxes):
+            box.setChecked(True)
+            box.setToolTip(_("Untick a side or structure that you do not need."))
+            box.connect("toggled(bool)", lambda _ticked: self._changed())
+            self._structures.layout().addWidget(box, index // 2, index % 2)
+
+    def _open_file(self) -> None:
+        file = qt.QFileDialog.getOpenFileName(
+            self.model_box, _("Open a model"), str(model_folder()), _("Weritas models") + " (*.weritas)"
+        )
+        if file:
+            self.choose_model(file)

@@ -1,0 +1,259 @@
+"""Check an outline, and correct it by the click."""
+
+from collections.abc import Callable
+
+import numpy as np
+import qt
+import slicer
+from slicer.i18n import tr as _
+from weritas.describe import listed
+from weritas.errors import WeritasError
+from weritas.fitting.result import DoubtfulSlice, Result
+
+from WeritasLib.markups import Markups, interaction_node, is_placing, start_placing, stop_placing
+from WeritasLib.outlining.doubts import DOUBTFUL_BELOW, doubts
+from WeritasLib.outlining.outline import SceneOutline
+from WeritasLib.shape_display import DOUBTFUL, ShapeDisplay
+from WeritasLib.stepper import Stepper, Work
+from WeritasLib.views import show_point, show_volume
+from WeritasLib.widgets import Button, Notice, quiet, row, text_label
+
+_SLICES_NAMED = 5
+
+
+class Correcting(slicer.util.VTKObservationMixin):
+    """Works on one outline at a time, and only while the module is open."""
+
+    def __init__(self, form: qt.QFormLayout) -> None:
+        super().__init__()
+        self._outline: SceneOutline | None = None
+        self._points: Markups | None = None
+        self._stepper = Stepper()
+        self._dragging = False
+        self._obstacle = ""
+        self._slices: list[DoubtfulSlice] = []
+        self._visited: set[int] = set()
+        self.preview = ShapeDisplay(in_3d=False)
+        self.doubt = ShapeDisplay(DOUBTFUL, width=4, in_3d=False)
+
+        self.verdict, self.notice, self.hint = Notice(), Notice(), text_label()
+        self.next_button = Button(
+            _("Next doubtful slice"), _("Go to where the model is least sure."), self._next_doubt
+        )
+        self.editor_button = Button(
+            _("Segment Editor"), _("Paint or erase. Later clicks here keep those edits."), self._open_editor
+        )
+        self.click_button = Button(
+            _("Click on the boundary"),
+            _("The outline bends through each point that you click."),
+            self._toggle,
+        )
+        self.click_button.setCheckable(True)
+        self.undo_button = Button(
+            _("Undo"), _("Take back the last change."), lambda: self._change(lambda o: o.corrections.undo())
+        )
+        self.redo_button = Button(
+            _("Redo"), _("Make that change again."), lambda: self._change(lambda o: o.corrections.redo())
+        )
+        self.clear_button = Button(
+            _("Remove points"),
+            _("Remove all your points."),
+            lambda: self._change(lambda o: o.corrections.apply(())),
+        )
+        for widget in (
+            self.verdict,
+            row(self.next_button, self.click_button),
+            self.hint,
+            row(self.undo_button, self.redo_button, self.clear_button, self.editor_button),
+            self.notice,
+        ):
+            form.addRow(widget)
+
+    @property
+    def busy(self) -> bool:
+        """Whether the outline has yet to catch up with the points."""
+        return self._stepper.running
+
+    def work_on(self, outline: SceneOutline | None) -> None:
+        """Take over an outline, or with None let go of the present one and hide its points."""
+        if outline is self._outline:
+            return
+        self.finish()
+        self.removeObservers()
+        if self._points is not None and not slicer.mrmlScene.IsClosing():
+            stop_placing(self._points)
+            self._points.SetDisplayVisibility(False)
+        self.preview.remove()
+        self.doubt.remove()
+        self._outline, self._points = outline, None
+        self._dragging, self._obstacle, self._slices, self._visited = False, "", [], set()
+        self.notice.say("")
+        if outline is not None:
+            interaction = interaction_node()
+            self.addObserver(interaction, interaction.InteractionModeChangedEvent, self._refresh_buttons)
+            self.verdict.say(_("Looking for doubtful places…"))
+            self._watch_points()
+            self._stepper.start(self._opening(outline))
+            self._refresh_buttons()
+
+    def finish(self) -> None:
+        """Apply at once a click that is still waiting for its turn."""
+        self._stepper.stop()
+        outline = self._outline
+        if outline and outline.exists and outline.corrections.ready:
+            self._dragging = False
+            for _step in self._following(outline):
+                pass
+
+    def refresh(self) -> None:
+        """Show the outline's doubts as they are now."""
+        outline = self._outline
+        if outline is None or not outline.exists or (result := outline.corrections.result) is None:
+            return
+        if not outline.corrections.ready:
+            self._follow()
+            return
+        outline.corrections.note_edits()
+        doubtful, self._slices = doubts(outline, result)
+        self.doubt.show(result.shape, outline.volume, result.plane, doubtful)
+        self._judge(outline, result, bool(doubtful.any()))
+        self._watch_points()
+        self._refresh_buttons()
+
+    def _judge(self, outline: SceneOutline, result: Result, coloured: bool) -> None:
+        unsure = result.confidence < DOUBTFUL_BELOW
+        text = (
+            _("Low confidence ({confidence:.0%}): check every slice.")
+            if unsure
+            else _("Confidence {confidence:.0%}.")
+        )
+        if unsure and outline.view.dimensions == 2:
+            text = _("Low confidence ({confidence:.0%}): check the whole boundary.")
+        sentences = [text.format(confidence=result.confidence)]
+        if self._slices:
+            numbers = ", ".join(str(doubtful.index) for doubtful in self._slices[:_SLICES_NAMED])
+            sentences.append(_("Slices to check first: {numbers}.").format(numbers=numbers))
+        if coloured:
+            sentences.append(_("Doubtful parts are orange."))
+        cut_off = [part.name for part in outline.parts if part.name in result.cut_off]
+        if cut_off:
+            sentences.append(_("Cut off by the edge of the scan: {names}.").format(names=listed(cut_off)))
+        self.verdict.say(" ".join([*sentences, *result.notes]), "warning" if unsure or cut_off else "info")
+
+    def _refresh_buttons(self, *_event: object) -> None:
+        outline = self._outline
+        if outline is None:
+            return
+        corrections, placing = outline.corrections, is_placing(self._points)
+        with quiet(self.click_button):
+            self.click_button.setChecked(placing)
+        self.click_button.lacks(self._obstacle)
+        self.next_button.lacks(None if self._slices else self._obstacle or _("No slice is doubtful."))
+        self.undo_button.lacks(None if corrections.can_undo else _("There is nothing to undo."))
+        self.redo_button.lacks(None if corrections.can_redo else _("There is nothing to redo."))
+        self.clear_button.lacks(self._obstacle if outline.record.points else _("You have placed no points."))
+        if placing:
+            self.hint.setText(_("Click where the boundary should be. Right-click to stop."))
+        else:
+            self.hint.setText(_("Drag a green point to move it.") if outline.record.points else "")
+        self.hint.setVisible(bool(self.hint.text))
+
+    def _watch_points(self) -> None:
+        node = self._outline.corrections.node if self._outline else None
+        if node is None or node is self._points:
+            return
+        self._points = node
+        node.SetDisplayVisibility(True)
+        for event in (node.PointPositionDefinedEvent, node.PointModifiedEvent, node.PointRemovedEvent):
+            self.addObserver(node, event, self._follow)
+        self.addObserver(node, node.PointStartInteractionEvent, self._grabbed)
+        self.addObserver(node, node.PointEndInteractionEvent, self._dropped)
+
+    def _grabbed(self, *_event: object) -> None:
+        self._dragging = True
+
+    def _dropped(self, *_event: object) -> None:
+        self._dragging = False
+        self._follow()
+
+    def _follow(self, *_event: object) -> None:
+        if self._outline is not None and not self._stepper.running:
+            self._stepper.start(self._following(self._outline))
+
+    def _opening(self, outline: SceneOutline) -> Work:
+        yield from self._following(outline)
+        self.refresh()
+
+    def _following(self, outline: SceneOutline) -> Work:
+        """Bring the outline to the points. While one is dragged, only a contour follows, which is quicker."""
+        corrections = outline.corrections
+        if self._obstacle or not outline.exists:
+            return
+        try:
+            if not corrections.ready:
+                yield from corrections.preparing()
+                self.refresh()
+        except WeritasError as error:
+            self._obstacle = _("Clicks cannot correct this outline, but Segment Editor can.") + f" {error}"
+            self.verdict.say(self._obstacle, "warning")
+            stop_placing(self._points)
+            self._refresh_buttons()
+            return
+        try:
+            while (points := corrections.moved_points()) is not None:
+                shape = corrections.preview(points).shape
+                shown = np.isin(shape.owner, [part.index for part in outline.parts])
+                self.preview.show(shape, outline.volume, outline.record.plane, shown)
+                if self._dragging:
+                    return
+                yield None
+                if not self._dragging and (points := corrections.moved_points()) is not None:
+                    corrections.apply(points)
+                    self.notice.say("")
+        except WeritasError as error:
+            self.notice.say(str(error), "warning")
+            if not self._dragging:
+                corrections.show_points()
+        self.preview.remove()
+        self._refresh_buttons()
+
+    def _toggle(self) -> None:
+        assert self._outline is not None
+        if is_placing(self._points):
+            stop_placing(self._points)
+        else:
+            self.finish()
+            node = self._outline.corrections.node or self._outline.corrections.show_points()
+            self._watch_points()
+            node.SetDisplayVisibility(True)
+            start_placing(node, several=True)
+            self._follow()
+        self._refresh_buttons()
+
+    def _change(self, action: Callable[[SceneOutline], None]) -> None:
+        assert self._outline is not None
+        self.finish()
+        self.notice.say("")
+        with self.notice.catching():
+            action(self._outline)
+        self._follow()
+        self._refresh_buttons()
+
+    def _next_doubt(self) -> None:
+        assert self._outline is not None
+        unseen = [doubtful for doubtful in self._slices if doubtful.index not in self._visited]
+        if not unseen:
+            self._visited.clear()
+        doubtful = (unseen or self._slices)[0]
+        self._visited.add(doubtful.index)
+        show_volume(self._outline.volume, self._outline.record.plane)
+        show_point(self._outline.volume, doubtful.position)
+
+    def _open_editor(self) -> None:
+        outline = self._outline
+        assert outline is not None
+        slicer.util.selectModule("SegmentEditor")
+        editor = slicer.util.getModuleWidget("SegmentEditor").editor
+        editor.setSegmentationNode(outline.segmentation)
+        editor.setSourceVolumeNode(outline.volume)
+        editor.setCurrentSegmentID(outline.segment_ids[0])

@@ -1,0 +1,110 @@
+"""Save an outline to a file, or hand it to WeritasTrain."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+from weritas.formats.names import suffix
+from weritas.formats.results import DICOM_FORMATS, FORMATS
+
+from WeritasLib.libraries import require
+from WeritasLib.outlining.export import save_outline, why_not_dicom
+from WeritasLib.outlining.outline import SceneOutline
+from WeritasLib.volumes import phase_count, show_phase
+from WeritasLib.widgets import Button, Notice, row
+
+_FOLDER_SETTING = "Weritas/ResultFolder"
+_LIBRARIES = {"dicom-seg": ["highdicom"], "rtstruct": ["skimage"]}
+
+
+class Keeping:
+    """`settled` gives the present outline with every click applied."""
+
+    def __init__(self, form: qt.QFormLayout, settled: Callable[[], SceneOutline]) -> None:
+        self._settled = settled
+        self._outline: SceneOutline | None = None
+        self.format_box = qt.QComboBox()
+        self.format_box.setToolTip(_("The kind of file to save."))
+        self.format_box.setSizePolicy(qt.QSizePolicy.Expanding, qt.QSizePolicy.Fixed)
+        for format, title in (
+            ("seg.nrrd", _("Slicer segmentation")),
+            ("nifti", _("NIfTI mask")),
+            ("nrrd", _("NRRD mask")),
+            ("mha", _("MetaImage mask")),
+            ("png", _("PNG mask")),
+            ("dicom-seg", _("DICOM Segmentation")),
+            ("rtstruct", _("DICOM RT Structure Set")),
+            ("stl", _("STL surface")),
+            ("landmarks", _("Fitted landmarks")),
+        ):
+            self.format_box.addItem(title, format)
+        self.format_box.connect("currentIndexChanged(int)", lambda _index: self._format_chosen())
+        self.save_button = Button(_("Save…"), _("Write the outline as it is now."), self._save)
+        self.train_button = Button(
+            _("Add to training set"),
+            _("Accept this outline, so that your next model learns from it."),
+            self._train,
+        )
+        self.notice = Notice()
+        for widget in (row(self.format_box, self.save_button), self.train_button, self.notice):
+            form.addRow(widget)
+
+    def show(self, outline: SceneOutline | None) -> None:
+        if outline is not self._outline:
+            self.notice.say("")
+        self._outline = outline
+        self.save_button.lacks(self._obstacle())
+        has_train = hasattr(slicer.modules, "weritastrain")
+        self.train_button.lacks(None if has_train else _("The Weritas Train module is not installed."))
+
+    def _format_chosen(self) -> None:
+        self.show(self._outline)
+        self.notice.say(self._obstacle() or "")
+
+    def _obstacle(self) -> str | None:
+        if self._outline is None:
+            return _("Segment a scan first.")
+        format, flat = self.format_box.currentData, self._outline.view.dimensions == 2
+        if format == "png" and not flat:
+            return _("A PNG holds only one slice.")
+        if format == "stl" and flat:
+            return _("A single slice has no surface.")
+        return why_not_dicom(self._outline.volume) if format in DICOM_FORMATS else None
+
+    def _save(self) -> None:
+        outline, format = self._settled(), self.format_box.currentData
+        path = self._asked_path(outline, format)
+        if path is None or not outline.exists:
+            return
+        with self.notice.catching():
+            require(self.format_box.currentText, *_LIBRARIES.get(format, ()))
+            save_outline(outline, path, format)
+            qt.QSettings().setValue(_FOLDER_SETTING, str(path.parent))
+            self.notice.say(_("Saved as {path}").format(path=path), "good")
+
+    def _asked_path(self, outline: SceneOutline, format: str) -> Path | None:
+        endings = FORMATS[format]
+        name = re.sub(r'[<>:"/\\|?*]', "_", outline.segmentation.GetName()) + endings[0]
+        folder = Path(qt.QSettings().value(_FOLDER_SETTING) or Path.home())
+        kinds = f"{self.format_box.currentText} ({' '.join(f'*{ending}' for ending in endings)})"
+        typed = qt.QFileDialog.getSaveFileName(
+            self.save_button, _("Save the outline"), str(folder / name), kinds
+        )
+        if not typed or suffix(typed) in endings:
+            return Path(typed) if typed else None
+        path = Path(typed + endings[0])  # The dialog asked only about the name as it was typed.
+        question = _("{name} exists already. Replace it?").format(name=path.name)
+        return path if not path.exists() or slicer.util.confirmOkCancelDisplay(question) else None
+
+    def _train(self) -> None:
+        outline = self._settled()
+        phase = outline.record.phase
+        if phase is not None and max(phase, 1) < phase_count(outline.volume):
+            show_phase(outline.volume, phase)
+        slicer.util.selectModule("WeritasTrain")
+        slicer.util.getModuleWidget("WeritasTrain").add_outline(
+            outline.volume, outline.segmentation, outline.segment_ids, outline.origin()
+        )

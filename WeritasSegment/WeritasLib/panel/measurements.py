@@ -1,0 +1,60 @@
+"""Show an outline's measurements, and take the PSA."""
+
+import html
+
+import qt
+from slicer.i18n import tr as _
+from weritas.describe import structure_title
+
+from WeritasLib.outlining.outline import SceneOutline
+from WeritasLib.widgets import quiet, text_label
+
+
+class MeasurementRows:
+    """The numbers of the table node, for reading and copying."""
+
+    def __init__(self, form: qt.QFormLayout) -> None:
+        self._outline: SceneOutline | None = None
+        self.numbers = text_label()
+        self.numbers.setTextFormat(qt.Qt.RichText)
+        self.numbers.setTextInteractionFlags(qt.Qt.TextSelectableByMouse)
+        self.numbers.setToolTip(
+            _("These follow every correction and edit. They are also in a table in the scene.")
+        )
+        form.addRow(self.numbers)
+
+        self.psa_box = qt.QDoubleSpinBox()
+        self.psa_box.setRange(0, 100_000)
+        self.psa_box.setSuffix(" ng/mL")
+        self.psa_box.setSpecialValueText(_("not given"))
+        self.psa_box.setKeyboardTracking(False)
+        self.psa_box.setToolTip(_("Serum PSA, for the PSA density."))
+        self.psa_box.connect("valueChanged(double)", self._psa_typed)
+        self._psa_label = qt.QLabel(_("PSA:"))
+        form.addRow(self._psa_label, self.psa_box)
+
+    def show(self, outline: SceneOutline | None) -> None:
+        self._outline = outline
+        measurements, psa = (outline.measurements, outline.record.psa) if outline else ((), None)
+        rows = []
+        for measured in measurements:
+            if len(measurements) > 1:
+                rows.append(
+                    f"<tr><td colspan=2><i>{html.escape(structure_title(measured.structure))}</i></td></tr>"
+                )
+            rows += [
+                f"<tr><td>{html.escape(what)}</td><td align=right><b>{html.escape(value)}</b></td></tr>"
+                for what, value in measured.lines(psa)
+            ]
+        text = f"<table width='100%' cellspacing=3>{''.join(rows)}</table>"
+        if text != self.numbers.text:  # Setting it would drop the user's selection.
+            self.numbers.setText(text)
+        for widget in (self._psa_label, self.psa_box):
+            widget.setVisible(any(measured.diameters for measured in measurements))
+        if self.psa_box.value != (psa or 0):
+            with quiet(self.psa_box):
+                self.psa_box.setValue(psa or 0)
+
+    def _psa_typed(self, psa: float) -> None:
+        if self._outline is not None:
+            self._outline.set_psa(psa or None)

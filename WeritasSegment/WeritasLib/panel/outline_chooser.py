@@ -1,0 +1,86 @@
+"""Which of a scan's outlines the panel works on. The row shows only when there are several."""
+
+from collections.abc import Callable
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+
+from WeritasLib.outlining.outline import SceneOutline
+from WeritasLib.volumes import Volume
+from WeritasLib.widgets import quiet
+
+
+class OutlineChooser:
+    """Choosing an outline hides the other outlines of the same structures, which would lie on top of it."""
+
+    def __init__(self, form: qt.QFormLayout, changed: Callable[[], None]) -> None:
+        self._changed = changed
+        self.current: SceneOutline | None = None
+        self._chosen: list[SceneOutline] = []  # the latest last
+        self._listed: list[SceneOutline] = []
+        self._aside: SceneOutline | None = None
+        self._label, self.box = qt.QLabel(_("Outline:")), qt.QComboBox()
+        self.box.setToolTip(_("This scan has been outlined more than once."))
+        self.box.setSizeAdjustPolicy(qt.QComboBox.AdjustToMinimumContentsLengthWithIcon)
+        self.box.connect("currentIndexChanged(int)", self._row_chosen)
+        form.addRow(self._label, self.box)
+
+    def last_chosen(self, volume: Volume | None) -> SceneOutline | None:
+        """Of a volume's outlines, the one that was chosen last, or else the newest."""
+        candidates = [*SceneOutline.all(), *self._chosen]
+        return next((o for o in reversed(candidates) if o.exists and o.volume is volume), None)
+
+    def choose(self, outline: SceneOutline) -> None:
+        self.set_aside(False)
+        self._chosen = [*(other for other in self._chosen if other is not outline and other.exists), outline]
+        names = {part.name for part in outline.parts}
+        for other in SceneOutline.all():
+            if names & {part.name for part in other.parts}:
+                other.set_visible(other is outline)
+
+    def set_aside(self, aside: bool) -> None:
+        """Hide the present outline while a new one is placed or fitted, or show it again."""
+        if aside and self._aside is None and self.current is not None and self.current.is_visible():
+            self._aside = self.current
+            self._aside.set_visible(False)
+        elif not aside and self._aside is not None:
+            outline, self._aside = self._aside, None
+            if outline.exists:
+                outline.set_visible(True)
+
+    def refresh(self, volume: Volume | None, listener: Callable[[], None]) -> None:
+        """List a volume's outlines. `listener` is called whenever the present one has been measured."""
+        before, current = self.current, self.last_chosen(volume)
+        self.current = current
+        if current is not before:
+            if before is not None:
+                before.listeners.remove(listener)
+                before.corrections.release()
+            if current is not None:
+                current.listeners.append(listener)
+                if before is not None or not current.measurements:
+                    self.choose(current)
+                if not current.measurements:
+                    current.measure_soon()
+        self._listed = [outline for outline in SceneOutline.all() if outline.volume is volume]
+        names = [outline.segmentation.GetName() for outline in self._listed]
+        with quiet(self.box):
+            if names != [self.box.itemText(index) for index in range(self.box.count)]:
+                self.box.clear()
+                self.box.addItems(names)
+            self.box.setCurrentIndex(self._listed.index(current) if current else -1)
+        for widget in (self._label, self.box):
+            widget.setVisible(len(names) > 1)
+
+    def store(self, settings: slicer.vtkMRMLScriptedModuleNode) -> None:
+        settings.SetNodeReferenceID("Outline", self.current.segmentation.GetID() if self.current else None)
+
+    def restore(self, settings: slicer.vtkMRMLScriptedModuleNode) -> None:
+        node = settings.GetNodeReference("Outline")
+        self._chosen = [outline for outline in SceneOutline.all() if outline.segmentation is node]
+
+    def _row_chosen(self, index: int) -> None:
+        if index >= 0:
+            self.choose(self._listed[index])
+            self._changed()

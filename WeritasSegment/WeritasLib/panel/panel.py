@@ -1,0 +1,318 @@
+"""The WeritasSegment panel: it joins the sections, and keeps them in step with the scene."""
+
+import json
+from pathlib import Path
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+from weritas.fitting.steps import Start
+
+from WeritasLib.logic import Run, WeritasSegmentLogic
+from WeritasLib.markups import interaction_node, is_placing
+from WeritasLib.outlining.models import model_named
+from WeritasLib.outlining.outline import SceneOutline
+from WeritasLib.panel.choices import Choices
+from WeritasLib.panel.correcting import Correcting
+from WeritasLib.panel.keeping import Keeping
+from WeritasLib.panel.measurements import MeasurementRows
+from WeritasLib.panel.options import Options
+from WeritasLib.panel.outline_chooser import OutlineChooser
+from WeritasLib.panel.placing import Placing
+from WeritasLib.panel.player import Player
+from WeritasLib.panel.reviewing import Reviewing
+from WeritasLib.sample import START_ATTRIBUTE, load_sample
+from WeritasLib.stepper import Stepper, Work
+from WeritasLib.views import show_point, show_volume
+from WeritasLib.volumes import Volume, shown_phase
+from WeritasLib.widgets import Button, Notice, row, section
+
+
+class SegmentPanel(slicer.util.VTKObservationMixin):
+    """From top to bottom: choose, segment, check, measure, keep. The last three wait for an outline."""
+
+    def __init__(self, layout: qt.QLayout, logic: WeritasSegmentLogic) -> None:
+        super().__init__()
+        self._logic = logic
+        self._entered = False
+        self._held = True  # while the panel is built, or the scene is loaded or closed
+        self._volume: Volume | None = None
+        self._surfacing = Stepper()
+        self._soon = qt.QTimer()
+        self._soon.setSingleShot(True)
+        self._soon.connect("timeout()", self.refresh)
+        self._restore_due = True
+
+        self._first_box, form = section(layout, _("Segment"))
+        self.choices = Choices(form, self._chosen)
+        self.notice = Notice()
+        self.segment_button = Button(
+            _("Segment"), _("Find the organ and outline it."), self._segment, primary=True
+        )
+        self.place_button = Button(
+            _("Place mean shape"),
+            _("Show the model where the organ is, if it does not find it."),
+            self._place,
+        )
+        self.place_button.setCheckable(True)
+        self.sample_button = Button(
+            _("Try a synthetic scan"), _("Generate a scan to practise on."), load_sample
+        )
+        form.addRow(self.segment_button)
+        self._under_segment = row(self.place_button)
+        form.addRow(self._under_segment)
+        self.placing = Placing(form, self.notice, self._refresh_buttons)
+        self.player = Player(form, self.notice, self.refresh)
+        self._under_segment.layout().addWidget(self.player.watch_box)
+        self._lack = Notice()
+        for widget in (self._lack, self.notice, self.sample_button):
+            form.addRow(widget)
+
+        self._check_box, form = section(layout, _("Check and correct"))
+        self.outlines = OutlineChooser(form, self.refresh)
+        self.correcting = Correcting(form)
+        self._measure_box, form = section(layout, _("Measurements"))
+        self.measurements = MeasurementRows(form)
+        self._keep_box, form = section(layout, _("Keep"))
+        self.keeping = Keeping(form, self._settled)
+        self._review_box, form = section(layout, _("Review a batch"), collapsed=True)
+        self.reviewing = Reviewing(form, self._outline_of, self._show_case)
+        section(layout, _("About the model"), collapsed=True)[1].addRow(self.choices.details)
+        self.options = Options(
+            section(layout, _("Advanced"), collapsed=True)[1], self._align, self._options_changed
+        )
+        layout.addStretch(1)
+
+        scene = slicer.mrmlScene
+        self.addObserver(
+            scene, scene.StartCloseEvent, self._scene_closing, priority=1.0
+        )  # Before the outlines go.
+        self.addObserver(scene, scene.StartImportEvent, self._scene_loading)
+        for event in (scene.EndCloseEvent, scene.EndImportEvent):
+            self.addObserver(scene, event, self._scene_replaced)
+        for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent):
+            self.addObserver(scene, event, self._refresh_soon)
+        self.addObserver(
+            interaction_node(), interaction_node().InteractionModeChangedEvent, self._refresh_soon
+        )
+        self.refresh()
+
+    @property
+    def outline(self) -> SceneOutline | None:
+        """The outline that the lower sections work on."""
+        return self.outlines.current
+
+    @property
+    def busy(self) -> bool:
+        """Whether any work is still under way."""
+        measuring = self.outline is not None and self.outline.busy
+        return (
+            self.player.running
+            or self.correcting.busy
+            or self._surfacing.running
+            or measuring
+            or self._soon.isActive()
+        )
+
+    def enter(self) -> None:
+        self._entered = True
+        self.choices.choose_model()
+        self.refresh()
+
+    def exit(self) -> None:
+        self._entered = False
+        self.player.leave()
+        self.placing.end()
+        self.refresh()
+
+    def close(self) -> None:
+        """Stop all work, and let go of the scene."""
+        self._scene_closing()
+        self.removeObservers()
+        self._soon.stop()
+
+    def use_model(self, model: str | Path) -> None:
+        self.player.cancel()
+        self.choices.choose_model(model)
+        self._first_box.collapsed = False
+
+    def refresh(self) -> None:
+        """Bring every section up to date with the choices and the scene."""
+        if self._restore_due:
+            self._restore()
+        if self._held:
+            return
+        volume, placement = self.choices.volume, self.placing.placement
+        if volume is not self._volume:
+            self._volume_changed(volume)
+        elif placement and not placement.shape and not is_placing(placement.handles):
+            self.placing.end()
+        self.choices.refresh_phases()
+        self.outlines.refresh(volume, self._measured)
+        outline, running = self.outline, self.player.running
+        idle = not running and self.placing.placement is None
+        self.correcting.work_on(outline if self._entered and idle else None)
+        self.outlines.set_aside(not idle)
+        for box in (self._check_box, self._measure_box, self._keep_box):
+            box.setVisible(outline is not None and idle)
+        self._review_box.setEnabled(idle)
+        self.reviewing.refresh()
+        self.keeping.show(outline)
+        self.measurements.show(outline)
+        self.options.apply(outline, self.correcting.doubt)
+        self.placing.set_visible(not running)
+        self._refresh_buttons()
+        self._store()
+
+    def _refresh_soon(self, *_event: object) -> None:
+        self._soon.start(0)
+
+    def _refresh_buttons(self) -> None:
+        if self._held:
+            return
+        running, placing, lack = self.player.running, self.placing.placement is not None, self.choices.lack()
+        self.choices.set_enabled(not running and not placing)
+        self.segment_button.setText(_("Segment from here") if placing else _("Segment"))
+        unplaced = _("Click on the organ first.") if placing and self.placing.start is None else None
+        self.segment_button.lacks(_("A fit is running.") if running else lack or unplaced)
+        self.place_button.lacks(lack)
+        self.place_button.setChecked(placing)
+        self.place_button.setText(_("Stop placing") if placing else _("Place mean shape"))
+        self._under_segment.setVisible(not running)
+        self._lack.say(lack or "")
+        self.sample_button.setVisible(self.choices.volume is None)
+
+    def _chosen(self) -> None:
+        if not self._held:
+            self.notice.say("")
+            self.refresh()
+
+    def _volume_changed(self, volume: Volume | None) -> None:
+        before, self._volume = self._volume, volume
+        if before is not None:
+            self.removeObserver(before, before.ImageDataModifiedEvent, self._refresh_soon)
+        self.placing.end()
+        self.player.cancel()
+        if volume is not None:
+            self.addObserver(volume, volume.ImageDataModifiedEvent, self._refresh_soon)  # Another phase.
+            # A volume that is still being loaded has no voxels yet, and Slicer will show it anyway.
+            if self._entered and before is not None and volume.GetImageData() is not None:
+                self._align()
+
+    def _align(self) -> None:
+        volume, card = self.choices.volume, self.choices.card
+        if volume is not None:
+            with self.notice.catching():
+                show_volume(volume, self.outline.record.plane if self.outline else card and card.plane)
+
+    def _place(self) -> None:
+        self.notice.say("")
+        if self.placing.placement is not None:
+            self.placing.end()
+        else:
+            with self.notice.catching():
+                self.placing.begin(self.choices.volume, model_named(self.choices.model))
+        self.refresh()
+
+    def _segment(self) -> None:
+        volume, model, structures = self.choices.volume, self.choices.model, self.choices.structures
+        start = self.placing.start
+        self.notice.say("")
+        if start is None and volume.GetAttribute(START_ATTRIBUTE):
+            start = Start(tuple(json.loads(volume.GetAttribute(START_ATTRIBUTE))))
+            self.notice.say(_("This scan is synthetic, so the model is told where its gland is."))
+        self.player.start(
+            lambda: Run(volume, model, start=start, phase=shown_phase(volume), structures=structures),
+            self._fitted,
+        )
+
+    def _fitted(self, outline: SceneOutline) -> None:
+        self.placing.end()
+        if any(other is not outline for other in self._logic.outlines(outline.volume)):
+            self.notice.say(
+                _("Your earlier outline is kept, and hidden. Choose it under Outline to see it again.")
+            )
+        self._take(outline)
+
+    def _take(self, outline: SceneOutline) -> None:
+        self.outlines.choose(outline)
+        self._surfacing.start(self._adding_surface(outline))
+
+    def _adding_surface(self, outline: SceneOutline) -> Work:
+        while outline.busy:
+            yield None
+        if outline.exists:
+            outline.add_surface()
+
+    def _measured(self) -> None:
+        self.correcting.refresh()
+        self.refresh()
+
+    def _options_changed(self) -> None:
+        self.choices.choose_model()
+
+    def _settled(self) -> SceneOutline:
+        self.correcting.finish()
+        assert self.outline is not None
+        return self.outline
+
+    def _outline_of(self, volume: Volume) -> SceneOutline | None:
+        self.correcting.finish()
+        return self.outlines.last_chosen(volume)
+
+    def _show_case(self, volume: Volume | None) -> None:
+        """Work on the case of a batch that has just been opened, with the steps before it folded away."""
+        self._first_box.collapsed = self.reviewing.review is not None
+        if volume is not None:
+            outline = self._logic.outlines(volume)[-1]
+            self.choices.volume_box.setCurrentNode(volume)
+            self.choices.choose_model(outline.record.model)
+            outline.measure_soon()
+            self._take(outline)
+            show_volume(volume, outline.record.plane)
+            if (middle := outline.middle()) is not None:
+                show_point(volume, middle)
+        self.refresh()
+
+    def _scene_closing(self, *_event: object) -> None:
+        self._held = True
+        self.player.leave()
+        self.player.cancel()
+        self._surfacing.stop()
+        self.placing.end()
+        with self.reviewing.notice.catching():
+            self.reviewing.save()
+        self.correcting.work_on(None)
+        self.outlines.set_aside(False)
+        self.outlines.refresh(None, self._measured)
+        self._volume_changed(None)
+        self.notice.say("")
+
+    def _scene_loading(self, *_event: object) -> None:
+        self._held = True
+
+    def _scene_replaced(self, *_event: object) -> None:
+        # Not at once: the node lists catch up with the scene on this same event.
+        self._restore_due = True
+        self._refresh_soon()
+
+    def _store(self) -> None:
+        settings = self._logic.getParameterNode()
+        with slicer.util.NodeModify(settings):
+            for part in self._stored_parts():
+                part.store(settings)
+
+    def _restore(self) -> None:
+        if slicer.mrmlScene.IsImporting() or slicer.mrmlScene.IsClosing():
+            return
+        self._restore_due, self._held = False, True
+        try:
+            for part in self._stored_parts():
+                part.restore(self._logic.getParameterNode())
+        finally:
+            self._held = False
+        self._first_box.collapsed = reviewing = self.reviewing.review is not None
+        self._review_box.collapsed = not reviewing
+
+    def _stored_parts(self) -> tuple[Choices, Player, OutlineChooser, Reviewing, Options]:
+        return self.choices, self.player, self.outlines, self.reviewing, self.options
