@@ -2,7 +2,13 @@
 
 from collections import Counter
 
+from PIL import Image
+
+from weritas.cases import Example
+from weritas.drawing import Window
+from weritas.features.texture import feature_map
 from weritas.fitting.model import Model
+from weritas.geometry.view import View
 
 
 def most_chosen(model: Model, count: int = 8) -> list[tuple[str, float]]:
@@ -15,3 +21,16 @@ def most_chosen(model: Model, count: int = 8) -> list[tuple[str, float]]:
         if weight
     )
     return [(name, used / len(choices)) for name, used in uses.most_common(count)]
+
+
+def feature_pictures(
+    model: Model, example: Example, pixels: int = 160
+) -> list[tuple[str, float, Image.Image]]:
+    """`most_chosen`, each with its map round the example's structures, on their largest slice."""
+    view = View.of(example.scan.grid, model.card.plane)
+    outlined = example.labels.masks.any(axis=0)
+    image = view.upright(example.scan.voxels)
+    if view.dimensions == 3:
+        image = image[view.upright(outlined).sum(axis=(1, 2)).argmax()]
+    window = Window.around(view, outlined, pixels)
+    return [(name, share, window.grey(feature_map(name, image))) for name, share in most_chosen(model)]

@@ -10,17 +10,16 @@ from jinja2 import Environment, StrictUndefined
 
 from weritas import __version__
 from weritas.describe import counted, describe, listed
-from weritas.drawing import Window, data_uri, overlay
+from weritas.drawing import data_uri, overlay
 from weritas.evaluation import charts, statistics, tables
-from weritas.evaluation.features import most_chosen
+from weritas.evaluation.features import feature_pictures
 from weritas.evaluation.outcomes import Outcome
 from weritas.evaluation.results import Evaluation
-from weritas.features.texture import feature_map
 from weritas.fitting.measurements import voxel_size
 from weritas.fitting.model import Model
 from weritas.formats.atomic import atomic_path
 from weritas.formats.names import PathLike
-from weritas.geometry.view import Plane, View
+from weritas.geometry.view import Plane
 
 FILES = ("report.html", "results.csv")
 
@@ -171,24 +170,9 @@ def _caught(found: statistics.Foresight) -> str:
 
 def _learned(model: Model, origin: str, typical: Outcome) -> _Learned:
     card = [line for line in describe(model.card) if line[0] != "Accuracy"]
-    return _Learned(origin, card, charts.shape_modes(model), _features(model, typical), _curves(model))
-
-
-def _features(model: Model, outcome: Outcome) -> list[Picture]:
-    chosen = most_chosen(model)
-    if not chosen:
-        return []
-    example = outcome.case.load()
-    view = View.of(example.scan.grid, model.card.plane)
-    outlined = example.labels.masks.any(axis=0)
-    image = view.upright(example.scan.voxels)
-    if view.dimensions == 3:
-        image = image[view.upright(outlined).sum(axis=(1, 2)).argmax()]
-    window = Window.around(view, outlined, 160)
-    return [
-        Picture(data_uri(window.grey(feature_map(name, image))), f"{name}: {share:.0%}")
-        for name, share in chosen
-    ]
+    maps = feature_pictures(model, typical.case.load())
+    features = [Picture(data_uri(picture), f"{name}: {share:.0%}") for name, share, picture in maps]
+    return _Learned(origin, card, charts.shape_modes(model), features, _curves(model))
 
 
 def _curves(model: Model) -> list[Picture]:
