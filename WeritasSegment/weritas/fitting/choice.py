@@ -13,7 +13,7 @@ from weritas.shapes.shape import Shape
 
 
 def chosen_structures(structures: Sequence[Structure], names: Sequence[str]) -> list[int]:
-    """The indices of those that `names` pick, by whole name or by a word such as "left". No name picks all."""
+    """The indices of those that `names` pick, by whole name or by a word such as "left". None picks all."""
     chosen: set[int] = set()
     for name in names:
         text = name.strip().casefold()

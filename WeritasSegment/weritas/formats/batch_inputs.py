@@ -14,7 +14,7 @@ _FOLDERS_IN_A_NAME = 4
 
 
 def scans_in(paths: Iterable[PathLike]) -> list[Path]:
-    """One path for each scan. A folder without DICOM stands for its images, and many files for their series."""
+    """One path for each scan. A folder of images stands for them, and a series' files count once."""
     found = [scan for path in map(Path, paths) for scan in _images_in(path) or [path]]
     distinct: dict[object, Path] = {}
     for path in found:

@@ -71,7 +71,8 @@ def _section(record: Record) -> str:
         picture = f'<img src="{address}" alt="The outline on the scan" loading="lazy">'
     badges = "".join(f'<span class="{escape(mark)}">{escape(mark)}</span>' for mark in marks)
     text = "".join(f"<p>{escape(line)}</p>" for line in lines)
-    return f'<section><h2 title="{escape(record.source)}">{escape(record.case)}</h2>{badges}{text}{picture}</section>'
+    heading = f'<h2 title="{escape(record.source)}">{escape(record.case)}</h2>'
+    return f"<section>{heading}{badges}{text}{picture}</section>"
 
 
 def _sizes(entry: Mapping[str, Any]) -> str:

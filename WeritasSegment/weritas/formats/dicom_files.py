@@ -77,10 +77,14 @@ def reading(path: Path) -> Iterator[None]:
 
 def read_file(path: Path, *, pixels: bool = False) -> Dataset:
     """The file's attributes, with its pixels only if they are asked for."""
-    with reading(path):
-        header = pydicom.dcmread(path, force=True, stop_before_pixels=not pixels)
+    with reading(path), path.open("rb") as file:
+        header = pydicom.dcmread(file, force=True, stop_before_pixels=not pixels)
         if "TransferSyntaxUID" not in header.file_meta:
             header.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
+        # pydicom stops without a word where a file does.
+        deflated = header.file_meta.TransferSyntaxUID == uid.DeflatedExplicitVRLittleEndian
+        if "Rows" in header and not (pixels or deflated or file.read(1)):
+            raise EOFError
         return header
 
 

@@ -101,17 +101,18 @@ def _owner(frame: Frame) -> int:
 
 
 def _structure_set(path: Path, header: Dataset, target: Grid | None) -> tuple[list[Segment], Grid]:
-    # pydicom stops without a word where a file does.
     if "RTROIObservationsSequence" not in header and _breaks_off(path, header):
         raise WeritasError(f"{path} is truncated: it ends among its contours.")
     names = {
         int(roi.ROINumber): str(roi.get("ROIName", "")).strip() for roi in header.StructureSetROISequence
     }
-    regions = {int(roi.ReferencedROINumber): _closed_contours(roi) for roi in header.ROIContourSequence}
-    regions = {number: contours for number, contours in regions.items() if contours}
-    if not regions:
+    rois = {int(roi.ReferencedROINumber): roi for roi in header.ROIContourSequence}
+    regions = {number: _closed_contours(roi) for number, roi in rois.items()}
+    # A region with no contours is empty. One with only points or lines is no region.
+    regions = {n: closed for n, closed in regions.items() if closed or not rois[n].get("ContourSequence")}
+    everything = [contour for contours in regions.values() for contour in contours]
+    if not (grid := _contour_grid(everything, target) if everything else target):
         raise WeritasError(f"{path} holds no closed contours.")
-    grid = _contour_grid([contour for contours in regions.values() for contour in contours], target)
     return [
         Segment(names.get(number) or str(number), number, partial(_draw_contours, path, contours, grid))
         for number, contours in regions.items()
@@ -154,6 +155,8 @@ def _contour_grid(contours: list[Floats], target: Grid | None) -> Grid:
 
 def _draw_contours(path: Path, contours: list[Floats], own: Grid, target: Grid) -> Drawn:
     """Fill on the target's own slices where the contours lie on them, and otherwise on the fine grid."""
+    if not contours:
+        return Drawn(np.zeros(target.shape, bool))
     indices = [target.to_index(contour) for contour in contours]
     points = np.concatenate(indices)
     axis = int(np.abs(target.steps @ own.steps[0] / target.spacing).argmax())

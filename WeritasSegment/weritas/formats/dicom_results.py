@@ -54,9 +54,7 @@ def write_dicom(labels: Labels, scan: Scan, path: Path, format: str, edited: boo
     except ImportError as error:
         raise WeritasError(f"{path} was not written, because {error.name} is not installed.") from error
     except (AttributeError, ValueError) as error:
-        raise WeritasError(
-            f"{path} was not written: the scan's DICOM header lacks something. {error}"
-        ) from error
+        raise WeritasError(f"{path} was not written: its source series does not allow it. {error}") from error
 
 
 def _label(name: str) -> str:
@@ -95,17 +93,16 @@ def _segmentation(labels: Labels, frames: list[Frame], algorithm: str) -> Datase
         descriptions.append(description)
 
     sources = list({frame.path: frame.header for frame in frames}.values())
-    masks = np.moveaxis(labels.masks, 0, -1)
-    if len(sources) == 1:
-        # The frames follow those of the file, which may hold other phases too. Empty ones are left out.
-        stored = np.zeros((int(sources[0].get("NumberOfFrames") or 1), *masks.shape[1:]), bool)
-        stored[[frame.index for frame in frames]] = masks
-        masks = stored
+    multi_frame = "PerFrameFunctionalGroupsSequence" in sources[0]
+    if multi_frame and len(sources) > 1:
+        raise ValueError("A volume that is spread over several multi-frame files can be written as RTSTRUCT.")
+    if multi_frame:
+        _keep_frames(sources[0], frames)
     for source in sources:
         source.decode()
     result = hd.seg.Segmentation(
         source_images=sources,
-        pixel_array=masks,
+        pixel_array=np.moveaxis(labels.masks, 0, -1),
         segmentation_type="BINARY",
         segment_descriptions=descriptions,
         series_instance_uid=uid.generate_uid(None),
@@ -120,7 +117,24 @@ def _segmentation(labels: Labels, frames: list[Frame], algorithm: str) -> Datase
         content_label="WERITAS",
     )
     result.SpecificCharacterSet = "ISO_IR 192"
+    if multi_frame:
+        derivations = (group.DerivationImageSequence[0] for group in result.PerFrameFunctionalGroupsSequence)
+        # Segments share the item of a slice, which must be renumbered only once.
+        for image in {
+            id(image): image for item in derivations for image in item.SourceImageSequence
+        }.values():
+            image.ReferencedFrameNumber = frames[int(image.ReferencedFrameNumber) - 1].index + 1
     return result
+
+
+def _keep_frames(header: Dataset, frames: list[Frame]) -> None:
+    """Make a multi-frame header one that highdicom takes: of one volume, with its geometry stated once."""
+    groups = [header.PerFrameFunctionalGroupsSequence[frame.index] for frame in frames]
+    header.PerFrameFunctionalGroupsSequence, header.NumberOfFrames = groups, len(groups)
+    header.SharedFunctionalGroupsSequence = header.get("SharedFunctionalGroupsSequence") or [Dataset()]
+    for keyword in ("PixelMeasuresSequence", "PlaneOrientationSequence"):
+        if keyword in groups[0]:
+            header.SharedFunctionalGroupsSequence[0].add(groups[0][keyword])
 
 
 def _item(**attributes: object) -> Dataset:

@@ -109,10 +109,10 @@ def series_in_folder(
 
 def _is_scan(header: Dataset) -> bool:
     """Whether it should hold an image. One whose header breaks off is taken to."""
-    kind = header.get("SOPClassUID") or header.file_meta.get("MediaStorageSOPClassUID")
+    kind = header.file_meta.get("MediaStorageSOPClassUID") or header.get("SOPClassUID")
     if kind in (*SEGMENTATIONS, STRUCTURE_SET) or header.get("Modality") == "RTDOSE":
         return False
-    return "Rows" in header or not kind or "Image Storage" in kind.name
+    return "Rows" in header or "SeriesInstanceUID" not in header or "Image Storage" in kind.name
 
 
 def _grouped(files: list[Path]) -> list[Series]:

@@ -5,7 +5,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, chdir, contextmanager
+from contextlib import ExitStack, chdir, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +18,7 @@ from weritas.formats.atomic import atomic_path
 from weritas.formats.limits import check_size
 from weritas.formats.names import suffix
 from weritas.formats.stored import Stored, check_axes
-from weritas.geometry.grid import Grid
+from weritas.geometry.grid import Grid, swap_ras_lps
 
 _NIFTI = ("NIfTI", "NiftiImageIO", integrity.nifti_payload)
 _NRRD = ("NRRD", "NrrdImageIO", integrity.nrrd_payload)
@@ -27,6 +27,7 @@ _DETACHED = (".mhd", ".nhdr")
 _NIFTI_COLOUR_TYPES = ("128", "2304")
 # Without it, ITK refuses a NIfTI file whose axes were rounded. We judge the skew ourselves.
 _PERMISSIVE = "ITK_NIFTI_SFORM_PERMISSIVE"
+_STDERR = 2
 
 
 def read_volumes(path: Path) -> Stored:
@@ -111,11 +112,16 @@ def _format(path: Path) -> tuple[str, str, Callable[[Path], integrity.Payload]]:
 
 @contextmanager
 def _reader(path: Path) -> Iterator[sitk.ImageFileReader]:
-    with _name_for_itk(path) as name, _quiet():
+    with _name_for_itk(path) as name, _quiet(), ExitStack() as stack:
         reader = sitk.ImageFileReader()
         reader.SetImageIO(_format(path)[1])
         reader.SetFileName(name)
-        reader.ReadImageInformation()
+        try:
+            reader.ReadImageInformation()
+        except RuntimeError:
+            os.environ[_PERMISSIVE] = "1"
+            stack.callback(os.environ.pop, _PERMISSIVE)
+            reader.ReadImageInformation()
         yield reader
 
 
@@ -141,15 +147,16 @@ def _name_for_itk(path: Path) -> Iterator[str]:
 
 @contextmanager
 def _quiet() -> Iterator[None]:
-    shown, was_set = sitk.ProcessObject.GetGlobalWarningDisplay(), _PERMISSIVE in os.environ
-    sitk.ProcessObject.SetGlobalWarningDisplay(False)
-    os.environ.setdefault(_PERMISSIVE, "1")
-    try:
+    """ITK's C libraries print their complaints, past Python. We say what is wrong in a sentence instead."""
+    shown = sitk.ProcessObject.GetGlobalWarningDisplay()
+    with ExitStack() as stack:
+        sitk.ProcessObject.SetGlobalWarningDisplay(False)
+        stack.callback(sitk.ProcessObject.SetGlobalWarningDisplay, shown)
+        with suppress(OSError):  # A windowed program may have no standard error.
+            stack.callback(os.close, saved := os.dup(_STDERR))
+            stack.callback(os.dup2, saved, _STDERR)
+            os.dup2(stack.enter_context(Path(os.devnull).open("wb")).fileno(), _STDERR)
         yield
-    finally:
-        sitk.ProcessObject.SetGlobalWarningDisplay(shown)
-        if not was_set:
-            os.environ.pop(_PERMISSIVE, None)
 
 
 def _is_time(fields: Mapping[str, str], axis: int) -> bool:
@@ -171,17 +178,20 @@ def _check_payload(
 
 
 def _grid(path: Path, reader: sitk.ImageFileReader, space: list[int], fields: Mapping[str, str]) -> Grid:
-    if int(fields.get("sform_code", 0)) > 0 and len(space) == 3:
-        # ITK straightens a sheared sform, or falls back on the qform.
-        steps = np.array([fields[f"srow_{row}"].split()[:3] for row in "xyz"], float).T
-        if np.linalg.norm(steps, axis=1).all():
-            check_axes(path, steps)
     count = len(space)
     size, origin, spacing, direction = np.ones(3, int), np.zeros(3), np.ones(3), np.eye(3)
     size[:count] = np.take(reader.GetSize(), space)
     spacing[:count] = np.take(reader.GetSpacing(), space)
     origin[:count] = reader.GetOrigin()[:count]
     direction[:count, :count] = np.reshape(reader.GetDirection(), (reader.GetDimension(), -1))[:count, space]
+    if int(fields.get("sform_code", 0)) > 0 and count == 3:
+        # Faced with a shear, ITK falls back on the qform or, where it is permissive, turns the axes wrongly.
+        steps = np.array([fields[f"srow_{row}"].split()[:3] for row in "xyz"], float).T
+        if steps.any():
+            check_axes(path, steps)
+        if fields.get("ITK_sform_corrected") == "YES":
+            left, _, right = np.linalg.svd(swap_ras_lps(steps / np.linalg.norm(steps, axis=1)[:, None]).T)
+            direction = left @ right
     grid = Grid.from_lps(size.tolist(), origin, spacing, direction)
     check_axes(path, grid.steps if np.isfinite(origin).all() else np.zeros((3, 3)))
     return grid

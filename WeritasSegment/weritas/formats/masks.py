@@ -23,6 +23,7 @@ Selection = Mapping[str, Sequence[int | str]]
 
 _MOSTLY_OUTSIDE = 0.5
 _PARTLY_OUTSIDE = 0.005
+_RESAMPLED = "The mask is on another grid than its image, and was resampled in patient space."
 
 
 def read_labels(
@@ -55,15 +56,15 @@ def read_labels(
             moved |= drawn.resampled
             if drawn.outside or drawn.mask.any():
                 outside.append(drawn.outside)
-    # One slice may be taken out of a mask of the whole volume.
-    off_image = not masks.any() if grid.dimensions == 2 else min(outside, default=0) > _MOSTLY_OUTSIDE
-    if outside and off_image:
+    # An image may be a few slices out of those that were outlined. Then its voxels are the mask's own.
+    mostly_outside = moved and grid.dimensions == 3 and min(outside, default=0) > _MOSTLY_OUTSIDE
+    if outside and (mostly_outside or (not masks.any() and min(outside) > 0)):
         raise WeritasError(
             f"The mask {path} lies off its image: {min(outside):.0%} of it is outside. "
             "It may belong to another scan, or have lost its position."
         )
-    if moved:
-        notes.append("The mask is on another grid than its image, and was resampled in patient space.")
+    if moved and _RESAMPLED not in notes:
+        notes.append(_RESAMPLED)
     if max(outside, default=0) > _PARTLY_OUTSIDE:
         notes.append(f"Up to {max(outside):.0%} of a structure lies outside the image, and was left out.")
     return Labels(masks, grid, tuple(groups)), tuple(notes)
@@ -87,6 +88,9 @@ def _from_image(path: Path, grid: Grid | None) -> tuple[list[Segment], Grid, lis
         layers = values[None]
         listed = [(str(value), 0, value) for value in map(int, np.unique(values[values != 0]))]
         check_structure_count(path, len(listed))
+        # Unlike a segmentation, a label image is not usually cropped or reordered.
+        if grid is not None and not stored.grid.matches(grid):
+            notes.append(_RESAMPLED)
     segments = [
         Segment(name, value, partial(_draw_value, layers[layer], value, stored.grid))
         for name, layer, value in listed

@@ -39,7 +39,7 @@ class Review:
         return tuple(self._records.values())
 
     def current(self) -> Record | None:
-        """The case last gone to, if it is undecided; otherwise the next one that is. None when all are done."""
+        """The case last gone to if it is undecided, or else the next that is. None when all are done."""
         return self._undecided(skip=0)
 
     def next(self) -> Record | None:

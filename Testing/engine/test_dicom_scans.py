@@ -1,0 +1,189 @@
+"""Reading DICOM series, studies and multi-frame files."""
+
+import shutil
+
+import numpy as np
+import pydicom
+import pytest
+import SimpleITK as sitk
+from engine.synthetic_dicom import decimals, save, write_enhanced, write_series
+from hypothesis import given
+from hypothesis import strategies as st
+from weritas import WeritasError, read_image
+from weritas.phantoms import phantom_grid
+
+GRID = phantom_grid((6, 20, 24), (3.0, 0.7, 0.9), tilt=(17, 5, -8), centre=(10, -20, 30))
+SAGITTAL = phantom_grid((6, 20, 24), tilt=(0, 90, 0))
+VOXELS = np.random.default_rng(0).integers(1, 900, GRID.shape).astype(np.int16)
+
+
+def assert_is_the_scan(scan, voxels=VOXELS):
+    assert np.array_equal(scan.voxels, voxels)
+    assert np.allclose(scan.grid.ijk_to_ras, GRID.ijk_to_ras, atol=1e-4)
+
+
+def edit(path, **attributes):
+    file = pydicom.dcmread(path)
+    file.update(attributes)
+    save(file, path)
+
+
+def test_a_folder_or_any_of_its_files_gives_the_slices_by_position(tmp_path):
+    folder = tmp_path / "Prüfung 前列腺"
+    files = write_series(folder, VOXELS, GRID, SeriesDescription="t2 tra")
+    files[1] = files[1].rename(folder / "IM0001")
+    shutil.copy(files[0], folder / "zz copy.dcm")
+    (folder / "notes.txt").write_text("scanned on Monday")
+    (folder / "._1.dcm").write_bytes(bytes(9))
+    for path in (tmp_path, folder, files[1], files[4]):
+        assert_is_the_scan(read_image(path))
+    source = read_image(folder).source
+    assert (source.files, source.series) == (tuple(files), "1 t2 tra")
+
+
+def test_each_slice_has_its_own_scale(tmp_path):
+    edit(write_series(tmp_path, VOXELS, GRID)[2], RescaleSlope=0.5, RescaleIntercept=-1000)
+    expected = VOXELS.astype(float)
+    expected[2] = expected[2] / 2 - 1000
+    assert_is_the_scan(read_image(tmp_path), expected)
+
+
+@pytest.mark.parametrize("codec", ["JPEG", "JPEG2000"])
+def test_compressed_slices(tmp_path, codec):
+    for k, path in enumerate(write_series(tmp_path / "series", VOXELS, GRID)):
+        sitk.WriteImage(sitk.GetImageFromArray(VOXELS[k]), tmp_path / "z.dcm", True, compressor=codec)
+        packed, file = pydicom.dcmread(tmp_path / "z.dcm"), pydicom.dcmread(path)
+        file.file_meta.TransferSyntaxUID = packed.file_meta.TransferSyntaxUID
+        file.add(packed["PixelData"])
+        file.RescaleSlope, file.RescaleIntercept = 2, -5
+        assert save(file, path) and file.file_meta.TransferSyntaxUID.is_compressed
+    assert_is_the_scan(read_image(path), VOXELS * 2 - 5)
+    path.write_bytes(path.read_bytes()[:-200])
+    with pytest.raises(WeritasError, match=f"{path.name} is .*damaged"):
+        read_image(path)
+
+
+def test_missing_slices(tmp_path):
+    write_series(tmp_path, VOXELS, GRID)[3].unlink()
+    with pytest.raises(WeritasError, match=r"1 slice missing.*3 mm apart.*gap of 6 mm"):
+        read_image(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("shifts", "message"),
+    [
+        ([(0, 0, 0)] * 3 + [(0, 0, 1)] * 3, "unevenly spaced"),
+        ([(0, k, 0) for k in range(6)], "shear"),
+    ],
+)
+def test_slices_out_of_place(tmp_path, shifts, message):
+    for path, shift in zip(write_series(tmp_path, VOXELS, GRID), shifts, strict=True):
+        edit(path, ImagePositionPatient=decimals(np.add(pydicom.dcmread(path).ImagePositionPatient, shift)))
+    with pytest.raises(WeritasError, match=message):
+        read_image(tmp_path)
+
+
+def test_rounded_positions_are_even_enough(tmp_path):
+    for path in write_series(tmp_path, VOXELS, GRID):
+        edit(path, ImagePositionPatient=decimals(np.round(pydicom.dcmread(path).ImagePositionPatient, 1)))
+    assert np.allclose(read_image(tmp_path).grid.ijk_to_ras, GRID.ijk_to_ras, atol=0.06)
+
+
+def test_a_last_slice_that_is_cut_anywhere_is_named(tmp_path):
+    last = write_series(tmp_path, VOXELS, GRID)[-1]
+    data = last.read_bytes()
+    for length in range(0, len(data), 23):
+        last.write_bytes(data[:length])
+        with pytest.raises(WeritasError, match=f"{last.name} is a damaged or truncated"):
+            read_image(tmp_path)
+
+
+@given(changes=st.lists(st.tuples(st.integers(128, 900), st.integers(0, 255)), min_size=1, max_size=4))
+def test_a_scrambled_header_gives_a_scan_or_a_sentence(tmp_path_factory, changes):
+    folder = tmp_path_factory.mktemp("scrambled")
+    path = write_series(folder, VOXELS[:3], GRID)[1]
+    data = bytearray(path.read_bytes())
+    for offset, value in changes:
+        data[offset] = value
+    path.write_bytes(data)
+    try:
+        assert read_image(folder).voxels.shape[1:] == VOXELS.shape[1:]
+    except WeritasError as error:
+        assert str(folder) in str(error)
+
+
+def test_phases_are_in_order_of_time(tmp_path):
+    files = [write_series(tmp_path / "series", VOXELS + phase, GRID, phase=phase) for phase in range(3)]
+    enhanced = write_enhanced(tmp_path / "enhanced.dcm", [VOXELS + phase for phase in range(3)], GRID)
+    for path in (tmp_path / "series", enhanced):
+        assert_is_the_scan(read_image(path, phase=2), VOXELS + 2)
+        with pytest.raises(WeritasError, match="3 volumes"):
+            read_image(path)
+    files[1][0].unlink()
+    with pytest.raises(WeritasError, match="missing or repeated"):
+        read_image(tmp_path / "series", phase=1)
+
+
+def test_a_radiograph_is_read_alone_and_turned_positive(tmp_path):
+    files = write_series(tmp_path, VOXELS, GRID, PhotometricInterpretation="MONOCHROME1")
+    for path in files:
+        edit(path, ImagePositionPatient=None, ImageOrientationPatient=None, PixelSpacing=None)
+    scan = read_image(files[2])
+    assert np.array_equal(scan.voxels[0], VOXELS[2].max() - VOXELS[2])
+    assert scan.grid.unit == "px"
+
+
+@pytest.fixture
+def study(tmp_path):
+    for number, description, grid in [
+        (1, "t2_localizer", GRID),
+        (2, "t2_tse_sag", SAGITTAL),
+        (3, "t2_tse_tra", GRID),
+        (4, "ep2d_diff_ADC", GRID),
+        (5, "t1_vibe_tra", GRID),
+    ]:
+        write_series(tmp_path, VOXELS + number, grid, number, SeriesDescription=description)
+    return tmp_path
+
+
+def test_a_study_gives_the_one_series_that_suits(study):
+    scan = read_image(study, plane="axial", kind="T2")
+    assert_is_the_scan(scan, VOXELS + 3)
+    assert "3 t2_tse_tra" in scan.notes[0]
+    for wanted in ("5", "VIBE", "2.25.3005"):
+        assert_is_the_scan(read_image(study, series=wanted, plane="axial", kind="T2"), VOXELS + 5)
+    assert_is_the_scan(read_image(next(study.glob("4-*"))), VOXELS + 4)
+
+
+@pytest.mark.parametrize(
+    "wishes", [{}, {"plane": "axial"}, {"plane": "coronal", "kind": "T2"}, {"series": "t2"}, {"series": "9"}]
+)
+def test_a_study_is_listed_when_no_series_clearly_suits(study, wishes):
+    with pytest.raises(WeritasError, match=r"(?s)--series.*2 t2_tse_sag: sagittal, 6 images"):
+        read_image(study, **wishes)
+
+
+def test_series_of_two_patients_are_never_chosen_between(tmp_path):
+    write_series(tmp_path, VOXELS, GRID, 1)
+    write_series(tmp_path, VOXELS, SAGITTAL, 2, PatientID="OTHER")
+    with pytest.raises(WeritasError, match="--series"):
+        read_image(tmp_path, plane="axial")
+
+
+def test_real_series_agree_with_itk(real_data):
+    for folder in (real_data / "formats" / "prostate_dicom").iterdir():
+        scan, image = (
+            read_image(folder),
+            sitk.ReadImage(sitk.ImageSeriesReader.GetGDCMSeriesFileNames(folder)),
+        )
+        assert np.array_equal(scan.voxels, sitk.GetArrayFromImage(image))
+        expected = (*image.GetOrigin(), *image.GetSpacing(), *image.GetDirection())
+        assert np.allclose(np.concatenate(scan.grid.to_lps()), expected, atol=1e-5)
+
+
+def test_real_multi_frame_files(real_data):
+    folder = real_data / "formats" / "enhanced_mr"
+    assert read_image(folder / "IM_0027_fMAP.dcm", phase=0).voxels.shape == (32, 64, 64)
+    for name, message in (("IM_0027_fMAP.dcm", "2 volumes"), ("emri_small.dcm", "not where they lie")):
+        with pytest.raises(WeritasError, match=message):
+            read_image(folder / name)
