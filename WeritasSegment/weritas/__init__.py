@@ -27,7 +27,7 @@ _HOMES = {
     "read_dataset": "formats.dataset",
     "read_image": "formats.images",
     "save_model": "formats.model_file",
-    "segment": "fitting.fit",
+    "segment": "api",
     "train": "training.train",
     "write_result": "formats.results",
 }

@@ -22,7 +22,7 @@ def centred(count: int, step: float = 1.0) -> Floats:
 
 
 def terms(offsets: Floats, bending: bool = False) -> Floats:
-    """`(terms, points)`: 1 and each coordinate of `offsets` `(points, d)`; with `bending`, their products too."""
+    """`(terms, points)`: 1, each coordinate of `offsets` `(points, d)`, and for bending their products."""
     rows = [np.ones(len(offsets)), *offsets.T]
     if bending:
         rows += [a * b for a, b in combinations_with_replacement(offsets.T, 2)]

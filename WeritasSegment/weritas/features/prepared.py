@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from weritas.arrays import Array, Floats
+from weritas.arrays import Array, Floats, Ints
 from weritas.errors import WeritasError
 from weritas.geometry.raster import Raster, along_each_axis
 from weritas.geometry.view import Plane, View
@@ -53,10 +53,12 @@ class PreparedImage:
     Attributes:
         raster: float16, over the part of the scan that is not padding. It has the scan's own slices, and
             pixels no finer than `Scales.detail`. Take float32 parts of it with `resampled`.
+        content: `(2, d)`: the first and one past the last voxel of that part, in the view.
     """
 
     view: View
     raster: Raster
+    content: Ints
 
     def slice(self, number: int) -> Raster:
         """A volume's slice, by its number in the view; blank if it is padding or outside the scan."""
@@ -103,7 +105,8 @@ def prepare(scan: Scan, plane: Plane, scales: Scales) -> Generator[None, None, P
             field.on_lattice(origin, image.spacing, slab.shape).values for field in fields
         )
         normalised[rows] = np.clip((np.log(slab / gain + _DARK_OFFSET) - offset) / spread, -_LIMIT, _LIMIT)
-    return PreparedImage(view, Raster(normalised, image.origin, image.spacing))
+    ends = np.array([[side.start for side in box], [side.stop for side in box]])
+    return PreparedImage(view, Raster(normalised, image.origin, image.spacing), ends)
 
 
 def _slabs(values: Array) -> list[slice]:

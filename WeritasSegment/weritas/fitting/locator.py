@@ -58,7 +58,7 @@ class Locator:
         return PatchSource.of(image, self.size * PIXEL)
 
     def locate(self, image: Raster, near: Floats | None = None) -> Generator[None, None, Placement]:
-        """The box round the organ. With `near`, points `(p, d)` on its boundary, only boxes that suit them."""
+        """The box round the organ. It has to suit any points `near` `(p, d)` on the boundary."""
         source = self.source(image)
         spans = np.ptp(image.bounds, axis=0)
         step = self.size * _START_SPACING

@@ -4,25 +4,14 @@ from collections.abc import Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+import numpy as np
+
 from weritas.arrays import Floats, Ints
 from weritas.features.prepared import PreparedImage
 from weritas.fitting.steps import Step
 from weritas.geometry.view import View
 from weritas.shapes.model import ShapeModel
 from weritas.shapes.shape import Shape
-
-
-@dataclass(frozen=True)
-class Mirror:
-    """Says that a scan mirrored from left to right is as likely as the scan itself.
-
-    Attributes:
-        axis: the view axis that is reversed.
-        partners: the index of the structure that each structure becomes.
-    """
-
-    axis: int
-    partners: tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +31,11 @@ class Placement:
     rotation: float = 0.0
     slices: tuple[int, int] | None = None
     by_user: bool = False
+
+    @property
+    def box(self) -> Floats:
+        """`(2, d)`: the low and the high corner."""
+        return np.array([self.centre - self.extent / 2, self.centre + self.extent / 2])
 
 
 @dataclass(frozen=True, eq=False)

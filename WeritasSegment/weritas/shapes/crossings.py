@@ -10,7 +10,7 @@ _MOST_ROUNDS = 40
 
 
 def crossing_points(shape: Shape) -> Bools:
-    """`(n,)`: the points of cells that cut another cell of their structure. Points are `(n, 2)` or `(n, 3)`."""
+    """`(n,)`: the points of the cells that cut another cell of their structure."""
     corners = shape.points[shape.cells]
     centres = corners.mean(axis=1)
     radii = np.linalg.norm(corners - centres[:, None], axis=2).max(axis=1)
@@ -34,8 +34,8 @@ def crossing_points(shape: Shape) -> Bools:
     return crossing
 
 
-def untangled(shape: Shape) -> Shape:
-    """The shape, smoothed where it crosses itself until it no longer does. Other points stay put."""
+def untangled(shape: Shape, pinned: Bools | None = None) -> Shape:
+    """The shape, smoothed where it crosses itself until it no longer does. Points `pinned` `(n,)` stay."""
     crossing = crossing_points(shape)
     if not crossing.any():
         return shape
@@ -45,6 +45,8 @@ def untangled(shape: Shape) -> Shape:
         loose = crossing
         for _ in range(attempt // 2):
             loose = loose | (neighbours @ loose > 0)
+        if pinned is not None:
+            loose = loose & ~pinned
         points = shape.points.copy()
         for _ in range(2 + attempt):
             points[loose] = (points + neighbours @ points)[loose] / 2

@@ -15,6 +15,7 @@ from weritas.geometry.grid import Unit
 from weritas.geometry.raster import Raster
 from weritas.geometry.view import Plane, View, acquired_plane
 from weritas.scan import Structure
+from weritas.shapes.contours import Source, source_of
 from weritas.stepping import finish
 
 
@@ -38,6 +39,7 @@ class PreparedExample:
     Attributes:
         masks: one for each structure, with the scan's own voxels, all cut to the box round the structures.
         outlines: the placed landmarks, still in RAS; `image.view.from_ras` converts them.
+        sources: for a single slice, what each structure's contour is made from.
     """
 
     name: str
@@ -45,6 +47,7 @@ class PreparedExample:
     image: PreparedImage
     masks: tuple[Raster, ...]
     outlines: tuple[Outline, ...]
+    sources: tuple[Source, ...]
 
     @property
     def box(self) -> Floats:
@@ -99,7 +102,8 @@ def prepared_example(case: Case, common: Survey) -> PreparedExample:
     except WeritasError as error:
         raise WeritasError(f"Case '{case.name}': {error}") from error
     masks = _cut_masks(case.name, example, image.view)
-    return PreparedExample(case.name, case.patient, image, masks, example.outlines)
+    sources = [source_of(example, image.view, n) for n in range(len(masks))] if common.dimensions == 2 else []
+    return PreparedExample(case.name, case.patient, image, masks, example.outlines, tuple(sources))
 
 
 def _cut_masks(name: str, example: Example, view: View) -> tuple[Raster, ...]:

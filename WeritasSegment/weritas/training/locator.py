@@ -8,6 +8,8 @@ from scipy.special import expit
 from weritas.arrays import Floats
 from weritas.features.patches import PatchSource, terms
 from weritas.fitting.locator import NEAR, OUTPUT_GAIN, PIXEL, Locator, patch_offsets, size_of
+from weritas.fitting.presence import Presence, likeness, surroundings
+from weritas.geometry.mirror import Mirror
 from weritas.training.augmentation import CASES_PER_DRAW, Appearance, field_of_view, mirror_signs, turns
 from weritas.training.descent import laplace_gradient, train_network
 from weritas.training.examples import PreparedExample
@@ -16,6 +18,17 @@ from weritas.training.parallel import Tick
 EXAMPLES = {2: 250_000, 3: 500_000}
 _PER_CASE = 128
 _HIDDEN = (192, 96)
+
+
+def train_finder(
+    examples: Sequence[PreparedExample], mirror: Mirror | None, effort: float, seed: int, tick: Tick
+) -> tuple[Locator, Presence]:
+    """What finds the organ, and what says whether it is there at all."""
+    locator = train_locator(examples, mirror.axis if mirror else None, effort, seed, tick)
+    pictures = np.array([surroundings(example.image.raster, example.box) for example in examples])
+    total = pictures.sum(axis=0)
+    unseen = [likeness(picture, total - picture) for picture in pictures]
+    return locator, Presence(total / len(pictures), 0.4 * float(np.median(unseen)))
 
 
 def train_locator(

@@ -1,0 +1,96 @@
+"""From a boundary to a result: the masks, the confidence, and what the user should know."""
+
+from itertools import combinations
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from weritas.arrays import Bools, Floats
+from weritas.cases import Outline
+from weritas.features.prepared import PreparedImage
+from weritas.fitting.model import Model
+from weritas.fitting.outliner import Boundary
+from weritas.fitting.result import DoubtfulSlice, Result
+from weritas.geometry.view import View
+from weritas.scan import Labels
+from weritas.shapes.fill import fill_box
+from weritas.shapes.shape import Shape
+
+_SLICES_TO_CHECK = 5
+TOLERANCE = 0.2  # of the structure's thickness: an error that a reader would mend
+
+
+def assemble(model: Model, image: PreparedImage, boundary: Boundary, points: Floats) -> Result:
+    """The result for a finished boundary. `points` `(p, 3)` are the user's, in RAS."""
+    view, shape, structures = image.view, boundary.shape, model.card.structures
+    masks, touching = _filled(model, image, shape)
+    cut_off = tuple(structure.name for structure, cut in zip(structures, touching, strict=True) if cut)
+    positions = view.to_ras(shape.points)
+    tolerance = max(TOLERANCE * model.scales.thickness, model.scales.pixel)
+    # The chance, under Laplace errors, that a point is within the tolerance.
+    confidence = 1 - np.exp(-tolerance / np.maximum(boundary.error, 1e-6))
+    # Misplacing the boundary by e loses e times its area, over twice the volume, of Dice.
+    lost = boundary.error @ shape.shares() / (2 * abs(shape.content()) + 1e-9)
+    return Result(
+        shape=shape.at(positions),
+        labels=Labels(masks, view.grid, structures),
+        plane=view.plane,
+        point_confidence=confidence,
+        confidence=float(np.exp(-lost)),
+        slices_to_check=_doubtful_slices(view, boundary, confidence) if view.dimensions == 3 else (),
+        cut_off=cut_off,
+        points=points,
+        landmarks=tuple(
+            Outline(structures[n].name, positions[own], names) for n, own, names in boundary.landmarks
+        ),
+    )
+
+
+def _filled(model: Model, image: PreparedImage, shape: Shape) -> tuple[Bools, list[bool]]:
+    """Masks `[structure, k, j, i]` that keep out of any padding, and whether each reaches the scan's edge."""
+    view, parts = image.view, shape.parts()
+    masks = np.zeros((len(parts), *view.grid.shape), bool)
+    first, stop = image.content
+    size = stop - first
+    upright = [view.upright(mask)[tuple(map(slice, first, stop))] for mask in masks]
+    boxes, touching = [], []
+    for part, mask in zip(parts, upright, strict=True):
+        box, inside = fill_box(part.at(part.points / view.spacing - first), size)
+        mask[box] = inside
+        boxes.append(box)
+        touching.append(
+            any(
+                np.moveaxis(mask, axis, 0)[end].any()
+                for axis, side in enumerate(box)
+                for end, reaches in ((0, side.start == 0), (-1, side.stop == size[axis]))
+                if reaches
+            )
+        )
+    for a, b in combinations(range(len(parts)), 2):
+        if (a, b) in model.overlapping:
+            continue
+        shared = np.argwhere(upright[a][boxes[a]] & upright[b][boxes[a]]) + [side.start for side in boxes[a]]
+        if len(shared):
+            # A contested voxel goes to the structure in which it lies deeper.
+            depth_a, depth_b = (
+                KDTree(parts[n].points).query((shared + first) * view.spacing)[0] for n in (a, b)
+            )
+            upright[a][tuple(shared[depth_a < depth_b].T)] = False
+            upright[b][tuple(shared[depth_a >= depth_b].T)] = False
+    return masks, touching
+
+
+def _doubtful_slices(view: View, boundary: Boundary, confidence: Floats) -> tuple[DoubtfulSlice, ...]:
+    """The slices in which most volume is in doubt."""
+    points = boundary.shape.points
+    slices = np.rint(points[:, 0] / view.spacing[0]).astype(int).clip(0, view.shape[0] - 1)
+    doubt = np.bincount(slices, boundary.error * boundary.shape.shares() * (1 - confidence))
+    found = []
+    for number in np.argsort(-doubt, kind="stable")[:_SLICES_TO_CHECK]:
+        own = np.flatnonzero(slices == number)
+        if not len(own) or (found and confidence[own].min() >= 0.5):
+            continue
+        worst = points[own[confidence[own].argmin()]]
+        x, y, z = map(float, view.to_ras([number * view.spacing[0], *worst[1:]]))
+        found.append(DoubtfulSlice(view.stored_slice(int(number)), (x, y, z)))
+    return tuple(found)

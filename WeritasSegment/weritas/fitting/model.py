@@ -1,0 +1,95 @@
+"""A trained model."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from weritas.arrays import Floats
+from weritas.card import Card
+from weritas.errors import WeritasError
+from weritas.features.prepared import Scales
+from weritas.fitting.cascade import CascadeOutliner
+from weritas.fitting.locator import Locator
+from weritas.fitting.outliner import Placement
+from weritas.fitting.presence import Presence
+from weritas.fitting.steps import Start
+from weritas.geometry.view import View
+from weritas.scan import Scan
+from weritas.shapes.model import ShapeModel
+from weritas.shapes.shape import Shape
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """All that training learned.
+
+    Attributes:
+        overlapping: the pairs of structures, by index, that overlap in the training masks.
+    """
+
+    card: Card
+    scales: Scales
+    locator: Locator
+    presence: Presence
+    outliner: CascadeOutliner
+    overlapping: tuple[tuple[int, int], ...]
+
+    @property
+    def shape_model(self) -> ShapeModel:
+        return self.outliner.shape_model
+
+    def view(self, scan: Scan) -> View:
+        """The scan as this model sees it, or an error if it cannot outline such a scan at all."""
+        kinds = {2: "a single slice", 3: "a volume"}
+        if scan.grid.dimensions != self.card.dimensions:
+            raise WeritasError(
+                f"The scan is {kinds[scan.grid.dimensions]}, but the model outlines {kinds[self.card.dimensions]}."
+            )
+        if scan.grid.unit != self.card.unit:
+            raise WeritasError(
+                "The scan states no pixel size, but the model learned in millimetres."
+                if scan.grid.unit == "px"
+                else "The scan is in millimetres, but the model learned from pictures without a pixel size."
+            )
+        return View.of(scan.grid, self.card.plane)
+
+    def placed_mean(self, scan: Scan, start: Start) -> Shape:
+        """The mean shape where `start` puts it, RAS, mm; by default in the middle, at the typical size."""
+        view = self.view(scan)
+        middle = (np.array(view.shape) - 1) * view.spacing / 2
+        shape = self.outliner.placed_mean(
+            view, placement_of(start, view, Placement(middle, self.locator.extent))
+        )
+        return shape.at(view.to_ras(shape.points))
+
+
+def placement_of(start: Start, view: View, found: Placement) -> Placement:
+    """The user's start in view coordinates, with whatever it leaves open taken from `found`."""
+    centre = (
+        found.centre.copy() if start.centre is None else within(view, np.array([start.centre]), "centre")[0]
+    )
+    extent = found.extent.copy()
+    if start.size is not None:
+        if not 0 < start.size < 2 * (view.shape * view.spacing).max():
+            raise WeritasError(f"A size of {start.size:g} {view.grid.unit} does not fit the scan.")
+        extent *= start.size / extent[-1]
+    if not np.isfinite(start.rotation):
+        raise WeritasError("The rotation is not a number.")
+    placement = Placement(centre, extent, np.radians(start.rotation), None, start.centre is not None)
+    if start.slices is None or view.dimensions == 2:
+        return placement
+    first, last = sorted(view.stored_slice(int(index)) for index in start.slices)
+    if first < 0 or last >= view.shape[0]:
+        raise WeritasError(f"The first and last slice must lie between 0 and {view.shape[0] - 1}.")
+    centre[0], extent[0] = (first + last) / 2 * view.spacing[0], (last - first + 1) * view.spacing[0]
+    return replace(placement, slices=(first, last))
+
+
+def within(view: View, points: Floats, role: str) -> Floats:
+    """RAS points `(p, 3)` in view coordinates `(p, d)`, or an error for one that lies outside the scan."""
+    local = view.from_ras(points)
+    inside = ((local > -view.spacing) & (local < view.shape * view.spacing)).all(axis=1)
+    if not inside.all():
+        text = ", ".join(f"{value:g}" for value in points[inside.argmin()])
+        raise WeritasError(f"The {role} ({text}) lies outside the scan. Give it in RAS, as Slicer shows it.")
+    return local

@@ -1,0 +1,75 @@
+"""From annotated cases to a model."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from weritas.card import Card
+from weritas.cases import Case
+from weritas.errors import WeritasError
+from weritas.fitting.model import Model
+from weritas.progress import Progress, part, silent
+from weritas.settings import DEFAULT_METHOD, MIN_CASES, Settings, checked_method
+from weritas.training.cascade import train_cascade
+from weritas.training.examples import PreparedExample, prepared_example, survey
+from weritas.training.locator import train_finder
+from weritas.training.parallel import Tick, run_tasks
+from weritas.training.symmetry import find_mirror
+
+_POOR_REPRESENTATION = 0.85
+
+
+def train(
+    cases: Sequence[Case],
+    *,
+    method: str | None = None,
+    settings: Settings = Settings(),
+    seed: int = 0,
+    jobs: int | None = None,
+    progress: Progress = silent,
+) -> Model:
+    """Learn a model. The same cases and seed give the same model, whatever `jobs` (None: every core)."""
+    method = checked_method(method or DEFAULT_METHOD)
+    if len(cases) < MIN_CASES:
+        names = "".join(f" ('{case.name}')" for case in cases)
+        raise WeritasError(f"Training needs at least {MIN_CASES} cases, but there are {len(cases)}{names}.")
+    if seed < 0:
+        raise WeritasError(f"The seed must be 0 or more, not {seed}.")
+    progress("Reading the cases", 0.0)
+    common = survey((case.name, case.load()) for case in cases)
+
+    def prepared(case: Case, _: Tick) -> PreparedExample:
+        return prepared_example(case, common)
+
+    examples = run_tasks(
+        [partial(prepared, c) for c in cases], jobs, "Preparing the scans", part(progress, 0.02, 0.05)
+    )
+    mirror = find_mirror(examples, settings.mirror)
+    finder = partial(train_finder, examples, mirror, settings.effort, seed)
+    rest = part(progress, 0.05, 1)
+    if method == "cascade":
+        (locator, presence), outliner, representation = train_cascade(
+            examples, common, settings, mirror, seed, jobs, rest, finder
+        )
+    else:
+        raise WeritasError(f"{method} is not available.")
+    notes = [
+        f"Structure '{structure.name}' is too variable for a shape model: its shapes match their own masks "
+        f"with a Dice of only {dice:.2f}."
+        for structure, dice in zip(common.structures, representation, strict=True)
+        if dice < _POOR_REPRESENTATION
+    ]
+    card = Card(
+        method=method,
+        settings=settings,
+        seed=seed,
+        structures=common.structures,
+        dimensions=common.dimensions,
+        plane=common.plane,
+        unit=common.unit,
+        phase=common.phase,
+        cases=len(cases),
+        patients=len({case.patient for case in cases}),
+        representation=representation,
+        notes=tuple(notes),
+    )
+    return Model(card, common.scales, locator, presence, outliner, common.overlapping)
