@@ -1,0 +1,106 @@
+"""Slicer's entry to the Weritas Train module. The work is in WeritasTrainLib and weritas.
+
+Slicer imports this file on every start, so the engine is imported only when it is first needed.
+"""
+
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import slicer
+from slicer.i18n import tr as _
+from slicer.i18n import translate
+from slicer.ScriptedLoadableModule import (
+    ScriptedLoadableModule,
+    ScriptedLoadableModuleTest,
+    ScriptedLoadableModuleWidget,
+)
+
+
+def __getattr__(name: str) -> Any:
+    if name != "WeritasTrainLogic":
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from WeritasTrainLib.logic import WeritasTrainLogic
+
+    return WeritasTrainLogic
+
+
+class WeritasTrain(ScriptedLoadableModule):
+    def __init__(self, parent: Any) -> None:
+        ScriptedLoadableModule.__init__(self, parent)
+        parent.title = _("Weritas Train")
+        parent.categories = [translate("qSlicerAbstractCoreModule", "Segmentation")]
+        parent.dependencies = ["WeritasSegment"]
+        parent.contributors = ["The Weritas contributors"]
+        parent.helpText = _(
+            "Teaches Weritas a structure of your own. Outline it in about five scans, with landmarks or "
+            "segments, and press Train. Then outline new scans with your model in Weritas Segment. "
+            "This is research software, not a medical device."
+        )
+        parent.acknowledgementText = _(
+            "The contour methods follow WERITAS (Toth and others, 2009) and KNN-ASM (Ebhotemhen)."
+        )
+
+
+class WeritasTrainWidget(ScriptedLoadableModuleWidget):
+    def setup(self) -> None:
+        from WeritasTrainLib.logic import WeritasTrainLogic
+        from WeritasTrainLib.panel.panel import TrainPanel
+
+        ScriptedLoadableModuleWidget.setup(self)
+        self.logic = WeritasTrainLogic()
+        self.panel = TrainPanel(self.layout, self.logic)
+        if getattr(self.parent, "isEntered", False):  # Reloading does not enter the module again.
+            self.enter()
+
+    def enter(self) -> None:
+        self.panel.enter()
+
+    def exit(self) -> None:
+        self.panel.exit()
+
+    def cleanup(self) -> None:
+        self.panel.close()
+
+    def add_outline(self, volume: Any, segmentation: Any, segment_ids: Sequence[str], origin: Any) -> None:
+        """Add segments to the training set. `origin` is "drawn", "corrected" or "accepted"."""
+        self.panel.editor.add_outline(volume, segmentation, segment_ids, origin)
+
+
+class WeritasTrainTest(ScriptedLoadableModuleTest):
+    """Runs on generated scans, with no network and no window. It leaves the user's sets and models alone."""
+
+    def setUp(self) -> None:
+        slicer.mrmlScene.Clear(0)
+
+    def test_train_in_a_child_process_and_outline_a_new_scan(self) -> None:
+        from weritas import Settings, load_model, segment
+        from weritas.formats.training_set import TrainingSet
+        from weritas.phantoms import phantom
+        from WeritasLib.segments import labels_from_segmentation, segmentation_from_labels
+        from WeritasLib.volumes import scan_from_volume, volume_from_scan
+        from WeritasTrainLib.logic import require_libraries
+        from WeritasTrainLib.running.job import Job
+        from WeritasTrainLib.running.run import TrainingRun
+
+        job = Job(settings=Settings(effort=0.1), folds=0)
+        require_libraries(job.method)
+        with tempfile.TemporaryDirectory() as folder:
+            training_set = TrainingSet.create(Path(folder) / "phantoms")
+            for seed in range(5):
+                example = phantom(seed, dimensions=2)
+                volume = volume_from_scan(example.scan, "Phantom")
+                segmentation = segmentation_from_labels(example.labels, volume, "Phantom outline")
+                training_set.add(
+                    scan_from_volume(volume), labels=labels_from_segmentation(segmentation, volume)
+                )
+            run = TrainingRun(training_set.folder, Path(folder) / "models", job).wait()
+            self.assertEqual(run.state, "finished", run.error)
+            assert run.training is not None
+            model = load_model(run.training.model)
+
+        unseen = phantom(100, dimensions=2)
+        found, truth = segment(unseen.scan, model).labels.masks[0], unseen.labels.masks[0]
+        self.assertGreater(2 * (found & truth).sum() / (found.sum() + truth.sum()), 0.8)
+        self.delayDisplay("Weritas Train passed its test.")

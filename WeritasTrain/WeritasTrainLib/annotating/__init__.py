@@ -1,0 +1,1 @@
+"""Outlining one case in the scene, and saving it to the training set."""

@@ -1,0 +1,86 @@
+"""What the cases of a training set have in common, and so what the next case has to follow."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from weritas.cases import Outline
+from weritas.errors import WeritasError
+from weritas.formats.dataset import naming_of, reader_of
+from weritas.formats.layouts import find_layout, folded
+from weritas.formats.tables import Row
+from weritas.formats.training_set import TrainingSet
+from weritas.geometry.view import View
+from weritas.scan import Structure
+from weritas.shapes.anchors import given_names
+
+from WeritasTrainLib.annotating.guide import Guide, numbers
+
+_CASES_TO_READ = 3
+
+
+@dataclass(frozen=True, eq=False)
+class Conventions:
+    """The first cases set them, so an empty training set has none.
+
+    Attributes:
+        guides: by structure, for those that have been outlined with landmarks.
+        phase: of the dynamic series that the cases were taken from.
+    """
+
+    structures: tuple[str, ...] = ()
+    guides: Mapping[str, Guide] = field(default_factory=dict)
+    phase: int | None = None
+
+    @classmethod
+    def of(cls, training_set: TrainingSet) -> "Conventions":
+        """Read from the first few cases that are in use."""
+        entries = [entry for entry in training_set.entries() if entry.outlined and not entry.left_out]
+        if not entries:
+            return cls()
+        layout = find_layout(training_set.folder)
+        first = {entry.name for entry in entries[:_CASES_TO_READ]}
+        naming = naming_of([reader_of(files, Row()) for files in layout.cases if files.name in first], layout)
+        structures = tuple(structure.name for structure in naming.structures)
+        guides: dict[str, Guide] = {}
+        for entry in [entry for entry in entries if entry.has_landmarks][:_CASES_TO_READ]:
+            with suppress(WeritasError):  # The check before training names a faulty case.
+                example = training_set.load(entry.name)
+                own = guides_in(example.outlines, View.of(example.scan.grid))
+                matched = zip(structures, matching(structures, list(own), lone=True), strict=True)
+                guides = {name: own[theirs] for name, theirs in matched if theirs is not None}
+                break
+        return cls(structures, guides, entries[0].phase)
+
+
+def guides_in(outlines: Sequence[Outline], view: View) -> dict[str, Guide]:
+    """A guide for each structure that has outlines."""
+    found: dict[str, list[Guide]] = {}
+    for outline in outlines:
+        found.setdefault(outline.structure, []).append(
+            Guide(view.from_ras(outline.points)[:, -2:], labels_of(outline))
+        )
+    return {structure: Guide.typical(guides) for structure, guides in found.items()}
+
+
+def labels_of(outline: Outline) -> tuple[str, ...]:
+    """Each point's number, or the name that a person gave it."""
+    given = {number: name for name, number in given_names(outline.names).items()}
+    return tuple(given.get(index, number) for index, number in enumerate(numbers(len(outline.points))))
+
+
+def numbered(names: Iterable[str]) -> tuple[Structure, ...]:
+    """Structures with label values from 1."""
+    return tuple(Structure(name, label) for label, name in enumerate(names, 1))
+
+
+def matching(structures: Sequence[str], names: Sequence[str], *, lone: bool) -> list[str | None]:
+    """For each structure, the one of `names` that means it, or None.
+
+    Args:
+        lone: whether a single name stands for a single structure, whatever the two are called.
+    """
+    if lone and len(structures) == len(names) == 1:
+        return [names[0]]
+    by_key = {folded(name): name for name in names}
+    return [by_key.get(folded(structure)) for structure in structures]

@@ -1,0 +1,142 @@
+"""Landmarks in the scene: one closed curve for each structure on each outlined slice."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import slicer
+from weritas.arrays import Floats
+from weritas.cases import Outline
+from weritas.formats.terminology import terminology
+from weritas.geometry.view import View
+from WeritasLib.markups import Markups, placed_points, start_placing, stop_placing
+from WeritasLib.shape_display import remove_nodes
+from WeritasLib.volumes import Volume, grid_of, to_world
+
+_STRUCTURE = "Weritas.Structure"
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A closed curve node with a fixed list of numbered points, which Slicer fills in order.
+
+    A point that the user deletes keeps its place in the list, so no other point ever changes its number.
+    """
+
+    node: Markups
+    volume: Volume
+
+    @classmethod
+    def create(cls, volume: Volume, structure: str, index: int, labels: Sequence[str]) -> "Curve":
+        """A curve with no point placed yet. `index`, the structure's among its fellows, picks the colour."""
+        node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsClosedCurveNode")
+        curve = cls(node, volume)
+        curve.rename(structure)
+        node.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
+        node.CreateDefaultDisplayNodes()
+        with slicer.util.NodeModify(node):
+            for label in labels:
+                node.UnsetNthControlPointPosition(node.AddControlPoint([0, 0, 0], label))
+            node.SetFixedNumberOfControlPoints(True)
+        display = node.GetDisplayNode()
+        display.SetSelectedColor([part / 255 for part in terminology(structure, index).colour])
+        display.SetPointLabelsVisibility(True)
+        display.SetPropertiesLabelVisibility(False)
+        display.SetGlyphScale(1.6)
+        display.SetTextScale(2.6)
+        # By default a curve shows through the ten millimetres on either side of its own slice.
+        thickness = float(curve.view.grid.spacing[curve.view.order[0]])
+        display.SetLineColorFadingStart(0.5 * thickness)
+        display.SetLineColorFadingEnd(0.6 * thickness)
+        return curve
+
+    @property
+    def structure(self) -> str:
+        return self.node.GetAttribute(_STRUCTURE)
+
+    def rename(self, structure: str) -> None:
+        self.node.SetName(structure)
+        self.node.SetAttribute(_STRUCTURE, structure)
+
+    @property
+    def view(self) -> View:
+        return View.of(grid_of(self.volume))
+
+    @property
+    def points(self) -> Floats:
+        """`(n, 3)`: those that are placed, in the volume's own frame; RAS, mm."""
+        return placed_points(self.node, self.volume)
+
+    @property
+    def placed(self) -> list[bool]:
+        """For each point of the list, whether it is."""
+        node = self.node
+        count = node.GetNumberOfControlPoints()
+        return [node.GetNthControlPointPositionStatus(n) == node.PositionDefined for n in range(count)]
+
+    @property
+    def complete(self) -> bool:
+        return all(self.placed)
+
+    @property
+    def slice(self) -> int | None:
+        """The array index of the slice that it is on; None before the first point."""
+        heights = self._heights()
+        return round(float(np.sort(heights)[len(heights) // 2])) if len(heights) else None
+
+    @property
+    def outline(self) -> Outline:
+        """The points that are placed, with their labels."""
+        labels = [self.node.GetNthControlPointLabel(n) for n, placed in enumerate(self.placed) if placed]
+        return Outline(self.structure, self.points, tuple(labels))
+
+    def set_points(self, points: Floats) -> None:
+        """Place all the points, `(n, 3)` in the volume's own frame."""
+        with slicer.util.NodeModify(self.node):
+            for number, point in enumerate(to_world(self.volume, points).tolist()):
+                self.node.SetNthControlPointPositionWorld(number, *point)
+
+    def resume(self) -> None:
+        """Let clicks in the views place the points that are missing."""
+        self.node.SetControlPointPlacementStartIndex(self.placed.index(False))
+        start_placing(self.node, several=True)
+
+    def take_back(self, number: int) -> None:
+        """Let the next click place one point again."""
+        stop_placing(self.node)  # This drops the point that follows the cursor.
+        self.node.UnsetNthControlPointPosition(number)
+        self.resume()
+
+    def strays(self, index: int) -> list[int]:
+        """The numbers of the placed points that do not lie on a slice."""
+        off = np.abs(self._heights() - index) > 0.5
+        return np.flatnonzero(self.placed)[off].tolist()
+
+    def flatten(self, index: int) -> None:
+        """Move the placed points onto the middle of a slice, across the slices only."""
+        points = self.points
+        moved = to_world(self.volume, on_slice(points, index, self.view)).tolist()
+        off = np.abs(self._heights() - index) > 1e-4
+        for number, point, needed in zip(np.flatnonzero(self.placed).tolist(), moved, off, strict=True):
+            if needed:
+                self.node.SetNthControlPointPositionWorld(number, *point)
+
+    def remove(self) -> None:
+        stop_placing(self.node)
+        remove_nodes(self.node)
+
+    def _heights(self) -> Floats:
+        view = self.view
+        return view.grid.to_index(self.points)[:, view.order[0]]
+
+
+def on_slice(points: Floats, index: int, view: View) -> Floats:
+    """RAS points `(n, 3)`, moved to the same rows and columns of the slice with this array index."""
+    voxels = view.grid.to_index(points)
+    voxels[:, view.order[0]] = index
+    return view.grid.to_ras(voxels)
+
+
+def is_curve(node: Markups) -> bool:
+    """Whether the node is one of ours."""
+    return bool(node.GetAttribute(_STRUCTURE))

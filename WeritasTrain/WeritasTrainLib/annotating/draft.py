@@ -1,0 +1,233 @@
+"""The case that is being made of one volume. All its state is in the scene, and is saved with it."""
+
+import json
+import zlib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import slicer
+from slicer.i18n import tr as _
+from weritas.cases import Example, OutlineOrigin
+from weritas.errors import WeritasError
+from weritas.formats.training_set import TrainingSet
+from weritas.geometry.view import View
+from weritas.scan import Labels, Scan
+from WeritasLib import RECORD_ATTRIBUTE
+from WeritasLib.outlining.outline import SceneOutline
+from WeritasLib.outlining.record import checksum
+from WeritasLib.segments import Segmentation, labels_from_segmentation, segmentation_from_labels
+from WeritasLib.volumes import Volume, scan_from_volume
+
+from WeritasTrainLib.annotating.conventions import numbered
+from WeritasTrainLib.annotating.landmarks import Landmarks, filled
+
+Source = Literal["landmarks", "segments"]
+_MARK = "Weritas.Draft"
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A hidden node that ties a volume to its landmarks or segments, and to the case they are saved as."""
+
+    node: slicer.vtkMRMLScriptedModuleNode
+
+    @classmethod
+    def all(cls) -> list["Draft"]:
+        """Those whose volume is still in the scene."""
+        nodes = slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode")
+        return [cls(node) for node in nodes if node.GetAttribute(_MARK) and node.GetNodeReference("volume")]
+
+    @classmethod
+    def of(cls, volume: Volume) -> "Draft":
+        """The volume's draft; a new one if it has none."""
+        for draft in cls.all():
+            if draft.volume is volume:
+                return draft
+        node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScriptedModuleNode", "Weritas case")
+        node.SetAttribute(_MARK, "1")
+        node.SetNodeReferenceID("volume", volume.GetID())
+        return cls(node)
+
+    @property
+    def volume(self) -> Volume:
+        return self.node.GetNodeReference("volume")
+
+    @property
+    def landmarks(self) -> Landmarks:
+        return Landmarks(self.node, self.volume)
+
+    @property
+    def source(self) -> Source:
+        """Which of the two kinds of outline is the case's."""
+        return "segments" if self.node.GetParameter("source") == "segments" else "landmarks"
+
+    def use(self, source: Source) -> None:
+        self.node.SetParameter("source", source)
+
+    @property
+    def segmentation(self) -> Segmentation | None:
+        return self.node.GetNodeReference("segmentation")
+
+    @property
+    def segments(self) -> dict[str, str]:
+        """The ID of each structure's segment, for those that have one."""
+        chosen = json.loads(self.node.GetParameter("segments") or "{}")
+        present = self.segmentation.GetSegmentation().GetSegmentIDs() if self.segmentation else ()
+        return {structure: segment_id for structure, segment_id in chosen.items() if segment_id in present}
+
+    def choose_segments(self, segmentation: Segmentation | None, segments: Mapping[str, str]) -> None:
+        """Take the outlines from segments, given by structure."""
+        self.node.SetNodeReferenceID("segmentation", segmentation.GetID() if segmentation else None)
+        self.node.SetParameter("segments", json.dumps(dict(segments)))
+        self.use("segments")
+
+    def add_segments(self, labels: Labels) -> None:
+        """Take the outlines from a new segmentation of these masks."""
+        name = _("{name} outline").format(name=self.volume.GetName())
+        node = segmentation_from_labels(labels, self.volume, name)
+        names = [structure.name for structure in labels.structures]
+        self.choose_segments(node, dict(zip(names, node.GetSegmentation().GetSegmentIDs(), strict=True)))
+
+    @property
+    def patient(self) -> str:
+        """The code that it was given, or else that of a scan which DICOM files under the same person."""
+        person = _person(self.volume)
+        relatives = [draft for draft in self.all() if person and _person(draft.volume) == person]
+        return next(filter(None, (draft.node.GetParameter("patient") for draft in (self, *relatives))), "")
+
+    def set_patient(self, patient: str) -> None:
+        self.node.SetParameter("patient", patient.strip())
+
+    def case_in(self, training_set: TrainingSet) -> str:
+        """The name that it was saved under, or opened from; empty if neither."""
+        same_set = Path(self.node.GetParameter("folder")) == training_set.folder
+        return self.node.GetParameter("case") if same_set else ""
+
+    @property
+    def has_unsaved_landmarks(self) -> bool:
+        return self._points_checksum() != (self.node.GetParameter("saved points") or "0")
+
+    def lacks(self, structures: Sequence[str]) -> str:
+        """What keeps it from being saved, in a sentence; empty if nothing does."""
+        if not structures:
+            return _("Name the structure to outline first.")
+        if self.source == "landmarks":
+            return self.landmarks.lacks(structures)
+        for structure in structures:
+            if structure not in self.segments:
+                return _("Choose the segment that outlines {structure}.").format(structure=structure)
+        if len({self.segments[structure] for structure in structures}) < len(structures):
+            return _("Each structure needs a segment of its own.")
+        return ""
+
+    def follow_names(self, structures: Sequence[str]) -> None:
+        """Keep the outline of a structure that the user has just given another name."""
+        curves, segments = self.landmarks.curves(), self.segments
+        present = {curve.structure for curve in curves} | set(segments)
+        old, new = present - set(structures), set(structures) - present
+        if len(old) == len(new) == 1:
+            before, after = old.pop(), new.pop()
+            for curve in self.landmarks.curves(before):
+                curve.rename(after)
+            renamed = {after if name == before else name: key for name, key in segments.items()}
+            self.node.SetParameter("segments", json.dumps(renamed))
+
+    def began_as(self, origin: OutlineOrigin) -> None:
+        """Record where the present outline came from, so that saving can tell if it has changed."""
+        labels = (
+            self.landmarks.labels() if self.source == "landmarks" else self._segment_labels(self.segments)
+        )
+        self.node.SetParameter(f"{self.source} began", json.dumps([origin, _checksums(labels)]))
+
+    def start_over(self) -> None:
+        """Remove all landmarks, so that the next ones count as drawn."""
+        self.landmarks.clear()
+        self.node.SetParameter("landmarks began", "")
+
+    def show_case(self, training_set: TrainingSet, name: str, example: Example | None) -> None:
+        """Become a saved case, whose scan the volume holds. None stands for one without an outline."""
+        entry = next(entry for entry in training_set.entries() if entry.name == name)
+        if example is not None and entry.outlined and example.labels.structures:
+            if entry.has_labels:
+                self.add_segments(example.labels)
+            else:
+                self.landmarks.add(example.outlines)
+            self.began_as(entry.origin)
+        self.set_patient(entry.patient)
+        self._tie_to(training_set, name)
+
+    def save(self, training_set: TrainingSet, structures: Sequence[str]) -> str:
+        """Add it to the training set, or update its case there, and return the case's name."""
+        if problem := self.lacks(structures):
+            raise WeritasError(problem)
+        scan = scan_from_volume(self.volume)
+        outlines = self.landmarks.outlines() if self.source == "landmarks" else []
+        outlines.sort(key=lambda outline: structures.index(outline.structure))
+        labels = filled(outlines, scan.grid) if outlines else self._segment_labels(structures)
+        for structure, mask in zip(labels.structures, labels.masks, strict=True):
+            if not mask.any():
+                text = _("The outline of {structure} is empty, or does not lie on this scan.")
+                raise WeritasError(text.format(structure=structure.name))
+        origin = self._origin(labels)
+        masks = None if outlines else labels
+        name = self.case_in(training_set)
+        if name and _holds(training_set, name, scan):
+            training_set.set_outline(name, labels=masks, outlines=outlines, origin=origin)
+            training_set.set_patient(name, self.patient)
+        else:
+            name = training_set.add(
+                scan, labels=masks, outlines=outlines, patient=self.patient, origin=origin
+            )
+        self.set_patient(self.patient or name)
+        self._tie_to(training_set, name)
+        return name
+
+    def _tie_to(self, training_set: TrainingSet, name: str) -> None:
+        self.node.SetParameter("folder", str(training_set.folder))
+        self.node.SetParameter("case", name)
+        self.node.SetParameter("saved points", self._points_checksum())
+
+    def _points_checksum(self) -> str:
+        points = [np.rint(100 * curve.points).astype(np.int64) for curve in self.landmarks.curves()]
+        return str(zlib.crc32(b"".join(part.tobytes() for part in points)))
+
+    def _segment_labels(self, structures: Collection[str]) -> Labels:
+        chosen = [self.segments[structure] for structure in structures]
+        labels = labels_from_segmentation(self.segmentation, self.volume, chosen)
+        return replace(labels, structures=numbered(structures))
+
+    def _origin(self, labels: Labels) -> OutlineOrigin:
+        if self.source == "segments" and self.segmentation.GetAttribute(RECORD_ATTRIBUTE):
+            outline = SceneOutline.of(self.segmentation)
+            if outline.exists and set(self.segments.values()) & set(outline.segment_ids):
+                return outline.origin()
+        origin, checksums = json.loads(self.node.GetParameter(f"{self.source} began") or '["drawn", []]')
+        return "corrected" if origin == "accepted" and checksums != _checksums(labels) else origin
+
+
+def _person(volume: Volume) -> int:
+    """The patient item above the volume in the subject hierarchy; 0 if there is none."""
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    item = hierarchy.GetItemByDataNode(volume)
+    return item and hierarchy.GetItemAncestorAtLevel(item, "Patient")
+
+
+def _checksums(labels: Labels) -> list[int]:
+    return sorted(checksum(mask, View.of(labels.grid)) for mask in labels.masks)
+
+
+def _holds(training_set: TrainingSet, name: str, scan: Scan) -> bool:
+    """Whether a case is still this very scan, in whatever order either stores its voxels."""
+    if name not in {entry.name for entry in training_set.entries()}:
+        return False
+    saved = training_set.scan(name)
+    ours, theirs = View.of(scan.grid), View.of(saved.grid)
+    corner = np.zeros((1, ours.dimensions))
+    return (
+        np.array_equal(ours.upright(scan.voxels), theirs.upright(saved.voxels), equal_nan=True)
+        and np.allclose(ours.to_ras(corner), theirs.to_ras(corner), atol=0.01)
+        and np.allclose(ours.spacing, theirs.spacing, rtol=1e-4)
+    )

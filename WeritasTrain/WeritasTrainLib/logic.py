@@ -1,0 +1,186 @@
+"""Keep a training set, and train on it. This works without a window, for scripts."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import qt
+from slicer.i18n import tr as _
+from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
+from weritas.cases import Case, Example, OutlineOrigin
+from weritas.errors import WeritasError
+from weritas.fitting.model import Model
+from weritas.formats.layouts import folded
+from weritas.formats.training_set import TrainingSet
+from weritas.progress import Progress, silent
+from weritas.scan import Labels, Structure
+from weritas.settings import DEFAULT_METHOD, Settings, checked_method
+from weritas.shapes.outlines import on_slices
+from WeritasLib.libraries import require
+from WeritasLib.markups import Markups
+from WeritasLib.model_folder import model_folder
+from WeritasLib.segments import Segmentation, labels_from_segmentation
+from WeritasLib.volumes import Volume, scan_from_volume, volume_from_scan
+
+from WeritasTrainLib.annotating.conventions import matching
+from WeritasTrainLib.annotating.draft import Draft
+from WeritasTrainLib.annotating.landmarks import outline_from
+from WeritasTrainLib.running.history import Training
+from WeritasTrainLib.running.job import Job
+from WeritasTrainLib.running.run import TrainingRun
+
+_FOLDER = "training set"
+_LAST_FOLDER_SETTING = "Weritas/TrainingSet"
+
+
+class WeritasTrainLogic(ScriptedLoadableModuleLogic):
+    """Train from nodes at once, or from a training set in a child process.
+
+    Example:
+        logic = WeritasTrainLogic()
+        model = logic.train([(volume1, segmentation1), (volume2, segmentation2)])
+
+        logic.create_set("prostates")
+        logic.add_case(volume1, segmentation=segmentation1)
+        logic.add_case(volume2, markups={"prostate": [curve1, curve2, curve3]})
+        print(logic.start_training().wait().training.model)
+    """
+
+    def train(
+        self,
+        pairs: Sequence[tuple[Volume, Segmentation]],
+        *,
+        method: str = DEFAULT_METHOD,
+        settings: Settings | None = None,
+        seed: int = 0,
+        phase: int | None = None,
+        progress: Progress = silent,
+    ) -> Model:
+        """Train in this process, on volumes and their segments. Save the model with `weritas.save_model`.
+
+        Segments of one name are one structure. Where each segmentation has just one, names do not matter.
+
+        Args:
+            phase: of sequences, from 0; by default the one on display.
+        """
+        require_libraries(checked_method(method))
+        from weritas.training.train import train
+
+        cases = []
+        structures: tuple[Structure, ...] = ()
+        for volume, segmentation in pairs:
+            scan, labels = scan_from_volume(volume, phase), labels_from_segmentation(segmentation, volume)
+            structures = structures or labels.structures
+            example = Example(scan, _in_order(labels, structures, segmentation.GetName()))
+            cases.append(Case.of(f"{len(cases) + 1} ({volume.GetName()})", example))
+        return train(cases, method=method, settings=settings or Settings(), seed=seed, progress=progress)
+
+    @property
+    def folder(self) -> Path | None:
+        """Of the scene's training set, or else of the one used last: closing a scene does not close it."""
+        folder = self.getParameterNode().GetParameter(_FOLDER) or qt.QSettings().value(_LAST_FOLDER_SETTING)
+        return Path(folder) if folder else None
+
+    @property
+    def training_set(self) -> TrainingSet:
+        folder = self.folder
+        if folder is None:
+            raise WeritasError(_("Create or open a training set first."))
+        if not folder.is_dir():
+            raise WeritasError(_("The training set {folder} is no longer there.").format(folder=folder))
+        return TrainingSet.open(folder)
+
+    def create_set(self, folder: str | Path) -> TrainingSet:
+        """Start a training set in a folder that holds no cases, and work on it from now on."""
+        return self.open_set(TrainingSet.create(folder).folder)
+
+    def open_set(self, folder: str | Path) -> TrainingSet:
+        """Work on this training set, or dataset folder, from now on."""
+        training_set = TrainingSet.open(Path(folder).resolve())
+        self.getParameterNode().SetParameter(_FOLDER, str(training_set.folder))
+        qt.QSettings().setValue(_LAST_FOLDER_SETTING, str(training_set.folder))
+        return training_set
+
+    def add_case(
+        self,
+        volume: Volume,
+        *,
+        segmentation: Segmentation | None = None,
+        markups: Mapping[str, Sequence[Markups]] | None = None,
+        patient: str = "",
+        origin: OutlineOrigin = "drawn",
+        phase: int | None = None,
+    ) -> str:
+        """Save a volume with its outline as a new case, and return the case's name.
+
+        Args:
+            markups: each structure's point lists or closed curves, by its name.
+            patient: a code that repeat scans of one person share.
+        """
+        scan = scan_from_volume(volume, phase)
+        labels = labels_from_segmentation(segmentation, volume) if segmentation else None
+        placed = [
+            outline_from(node, volume, name) for name, nodes in (markups or {}).items() for node in nodes
+        ]
+        outlines = on_slices(placed, scan.grid)
+        return self.training_set.add(scan, labels=labels, outlines=outlines, patient=patient, origin=origin)
+
+    def set_patient(self, name: str, patient: str) -> None:
+        """Give a case another patient code. Cases with one code are never tested against each other."""
+        training_set = self.training_set
+        training_set.set_patient(name, patient)
+        for draft in Draft.all():
+            if draft.case_in(training_set) == name:
+                draft.set_patient(patient.strip() or name)
+
+    def open_case(self, name: str) -> tuple[Draft, str]:
+        """Load a case into the scene, unless it is there. The text says why its outline is missing, if so."""
+        training_set = self.training_set
+        for draft in Draft.all():
+            if draft.case_in(training_set) == name:
+                return draft, ""
+        example, problem = None, ""
+        try:
+            example = training_set.load(name)
+        except WeritasError as error:
+            problem = str(error)
+        draft = Draft.of(volume_from_scan(example.scan if example else training_set.scan(name), name))
+        draft.show_case(training_set, name, example)
+        return draft, problem
+
+    def start_training(self, job: Job | None = None) -> TrainingRun:
+        """Check the training set, train on it and measure the accuracy, in a child process.
+
+        The model is saved among the user's own models, under a new name.
+        """
+        job = job or Job()
+        folder = self.training_set.folder
+        require_libraries(checked_method(job.method))
+        if job.report and job.folds:
+            try:
+                require(_("The accuracy report"), "matplotlib", "jinja2")
+            except WeritasError:
+                job = replace(job, report=False)
+        return TrainingRun(folder, model_folder(), job)
+
+    def latest_training(self) -> Training | None:
+        """The training set's newest model, with its results."""
+        return Training.latest(self.folder, model_folder()) if self.folder else None
+
+
+def require_libraries(method: str) -> None:
+    """Ask to install what a method trains with, if it is missing."""
+    forest = ("sklearn",) if method.endswith("+forest") else ()
+    require(_("Training"), "skimage", "joblib", "threadpoolctl", *forest)
+
+
+def _in_order(labels: Labels, structures: tuple[Structure, ...], source: str) -> Labels:
+    names = [structure.name for structure in labels.structures]
+    found = matching([structure.name for structure in structures], names, lone=True)
+    if None in found or len({folded(name) for name in names}) != len(names) or len(names) != len(structures):
+        raise WeritasError(
+            _("'{name}' has the segments {found}, but every case needs one each of {wanted}.").format(
+                name=source, found=", ".join(names), wanted=", ".join(s.name for s in structures)
+            )
+        )
+    return Labels(labels.masks[[names.index(str(name)) for name in found]], labels.grid, structures)

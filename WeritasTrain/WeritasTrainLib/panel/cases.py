@@ -1,0 +1,190 @@
+"""The first section: the training set and its cases."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+from weritas.errors import WeritasError
+from weritas.formats.training_set import Entry, TrainingSet
+from WeritasLib.libraries import require_missing
+from WeritasLib.widgets import Button, Notice, quiet, row, section, text_label
+
+from WeritasTrainLib.logic import WeritasTrainLogic
+
+NAME, PATIENT, STATE = range(3)
+_ROWS_SHOWN = 6
+
+
+class Cases:
+    """`changed` is called after each change to the training set, or of it."""
+
+    def __init__(
+        self,
+        layout: qt.QLayout,
+        logic: WeritasTrainLogic,
+        changed: Callable[[], None],
+        open_case: Callable[[str], None],
+    ) -> None:
+        self._logic, self._changed, self._open_case = logic, changed, open_case
+        self._entries: Sequence[Entry] = ()
+        form = section(layout, _("1. Training set"))[1]
+        self.title = text_label()
+        self.title.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Preferred)
+        self.new_button = Button(_("New…"), _("Start a training set in a new folder."), self._create)
+        self.open_button = Button(_("Open…"), _("Go on with a training set or dataset folder."), self._open)
+        heading = row(self.title, self.new_button, self.open_button)
+        heading.layout().setStretch(0, 1)
+
+        self.table = table = qt.QTableWidget(0, 3)
+        table.setHorizontalHeaderLabels([_("Case"), _("Patient"), _("Outline")])
+        table.setToolTip(
+            _("Untick a case to leave it out; nothing is deleted. Double-click a patient code to change it.")
+        )
+        table.setSelectionBehavior(qt.QAbstractItemView.SelectRows)
+        table.setSelectionMode(qt.QAbstractItemView.SingleSelection)
+        table.setShowGrid(False)
+        table.setWordWrap(False)
+        table.setAlternatingRowColors(True)
+        table.verticalHeader().hide()
+        table.verticalHeader().setDefaultSectionSize(table.fontMetrics().height() + 8)
+        table.horizontalHeader().setStretchLastSection(True)
+        table.horizontalHeader().setHighlightSections(False)
+        table.connect("cellChanged(int,int)", self._edited)
+        table.connect("cellDoubleClicked(int,int)", self._double_clicked)
+        table.connect("itemSelectionChanged()", self._selected)
+
+        self.summary = text_label()
+        self.case_button = Button(
+            _("Open case"), _("Show the selected case, to check or change it."), self._show
+        )
+        self.folder_button = Button(
+            _("Add a folder…"), _("Copy in scans that already have masks or landmarks."), self._add_folder
+        )
+        self._buttons = row(self.case_button, self.folder_button)
+        self.notice = Notice()
+        for widget in (heading, table, self.summary, self._buttons, self.notice):
+            form.addRow(widget)
+
+    def show(
+        self, training_set: TrainingSet | None, entries: Sequence[Entry], doubts: Mapping[str, str]
+    ) -> None:
+        """`doubts` says, by case, what the last check found."""
+        self._entries = entries
+        self.title.setText(training_set.folder.name if training_set else _("None yet"))
+        self.title.setToolTip(str(training_set.folder) if training_set else "")
+        self.title.setStyleSheet("QLabel { font-weight: bold; }" if training_set else "")
+        self._buttons.setVisible(training_set is not None)
+        self.summary.setText(
+            _summary(entries) if training_set else _("A training set is a folder of outlined scans.")
+        )
+        table = self.table
+        table.setVisible(bool(entries))
+        with quiet(table):
+            table.setRowCount(len(entries))
+            for number, entry in enumerate(entries):
+                for column, text in enumerate(
+                    (entry.name, entry.patient, _state(entry, entry.name in doubts))
+                ):
+                    self._cell(number, column).setText(text)
+                table.item(number, NAME).setCheckState(qt.Qt.Unchecked if entry.left_out else qt.Qt.Checked)
+                table.item(number, STATE).setToolTip(doubts.get(entry.name, ""))
+        rows = min(len(entries), _ROWS_SHOWN) * table.verticalHeader().defaultSectionSize
+        table.setFixedHeight(rows + table.horizontalHeader().sizeHint.height() + 2 * table.frameWidth)
+        self._selected()
+
+    def select(self, name: str) -> None:
+        for number, entry in enumerate(self._entries):
+            if entry.name == name:
+                self.table.setCurrentCell(number, NAME)
+
+    def _cell(self, number: int, column: int) -> qt.QTableWidgetItem:
+        # Items are reused: the table is brought up to date while one of them is still reporting its change.
+        if self.table.item(number, column) is None:
+            item = qt.QTableWidgetItem()
+            if column != PATIENT:
+                item.setFlags(item.flags() & ~qt.Qt.ItemIsEditable)
+            self.table.setItem(number, column, item)
+        return self.table.item(number, column)
+
+    def _selected(self) -> None:
+        self.case_button.lacks(
+            None if self.table.currentRow() >= 0 else _("Select a case in the list first.")
+        )
+
+    def _show(self) -> None:
+        self._open_case(self._entries[self.table.currentRow()].name)
+
+    def _double_clicked(self, number: int, column: int) -> None:
+        if column != PATIENT:
+            self._open_case(self._entries[number].name)
+
+    def _edited(self, number: int, column: int) -> None:
+        name, item = self._entries[number].name, self.table.item(number, column)
+        self.notice.say("")
+        with self.notice.catching():
+            if column == PATIENT:
+                self._logic.set_patient(name, item.text())
+            else:
+                self._logic.training_set.set_left_out(name, item.checkState() != qt.Qt.Checked)
+        self._changed()
+
+    def _create(self) -> None:
+        self._with_folder(_("Choose an empty folder for the new training set"), self._logic.create_set)
+
+    def _open(self) -> None:
+        self._with_folder(_("Open a training set"), self._logic.open_set)
+
+    def _add_folder(self) -> None:
+        self._with_folder(_("Choose a folder of scans with masks or landmarks"), self._copy_in)
+
+    def _with_folder(self, title: str, action: Callable[[Path], object]) -> None:
+        beside = self._logic.folder.parent if self._logic.folder else Path.home()
+        folder = qt.QFileDialog.getExistingDirectory(self.title, title, str(beside))
+        if folder:
+            self.notice.say("")
+            with self.notice.catching():
+                action(Path(folder))
+            self._changed()
+
+    def _copy_in(self, folder: Path) -> None:
+        dialog = slicer.util.createProgressDialog(labelText=_("Adding cases…"), maximum=100)
+
+        def progress(task: str, done: float) -> None:
+            dialog.setValue(round(99 * done))
+            slicer.app.processEvents()
+            if dialog.wasCanceled:
+                raise WeritasError(_("Adding was stopped. The cases that were copied until then stay."))
+
+        dialog.setWindowModality(qt.Qt.ApplicationModal)
+        try:
+            added, notes = self._logic.training_set.add_folder(folder, progress=progress)
+        except ModuleNotFoundError as error:
+            require_missing(_("Reading these masks"), error)
+            raise WeritasError(_("The missing package is now installed. Add the folder again.")) from error
+        finally:
+            dialog.close()
+            dialog.deleteLater()
+        count = _("Cases added: {count}.").format(count=len(added))
+        self.notice.say("\n".join([count, *notes[:10]]), "warning" if notes else "good")
+
+
+def _summary(entries: Sequence[Entry]) -> str:
+    used = [entry for entry in entries if entry.outlined and not entry.left_out]
+    if not entries:
+        return _("No cases yet. Outline the first one below. Five make a good start.")
+    return _("Cases to train on: {cases}. Patients: {patients}.").format(
+        cases=len(used), patients=len({entry.patient for entry in used})
+    )
+
+
+def _state(entry: Entry, doubted: bool) -> str:
+    if entry.left_out:
+        return _("Left out")
+    if not entry.outlined:
+        return _("None yet")
+    if doubted:
+        return _("Looks wrong: check it")
+    origin = {"drawn": _("Drawn"), "corrected": _("Corrected"), "accepted": _("Accepted")}[entry.origin]
+    return f"{origin}, {_('segments') if entry.has_labels else _('landmarks')}"

@@ -1,0 +1,152 @@
+"""The first rows of the case section: which scan, of which patient, and what is outlined in it."""
+
+from collections.abc import Callable, Sequence
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+from weritas.errors import WeritasError
+from weritas.formats.layouts import folded
+from weritas.formats.training_set import Entry
+from WeritasLib.phase_chooser import PhaseChooser
+from WeritasLib.volumes import Volume, grid_of, phase_count, show_phase, shown_phase
+from WeritasLib.widgets import quiet, volume_selector
+
+from WeritasTrainLib.annotating.conventions import Conventions
+from WeritasTrainLib.annotating.draft import Draft
+from WeritasTrainLib.panel.parts import narrow_combo
+
+
+class Identity:
+    def __init__(self, form: qt.QFormLayout, changed: Callable[[], None]) -> None:
+        self._changed = changed
+        self._conventions = Conventions()
+        self._typed: tuple[str, ...] = ()
+        self._draft: Draft | None = None
+        self._known_volumes: set[str] = set()
+        self._phase_set_for: Volume | None = None
+        self._phases_shown: object = None
+
+        self.volume_box = volume_selector(
+            _("The scan to outline. Load more with Slicer's Add Data or DICOM.")
+        )
+        self.volume_box.connect("currentNodeChanged(vtkMRMLNode*)", lambda _node: changed())
+        form.addRow(_("Scan:"), self.volume_box)
+        self.phases = PhaseChooser(form)
+        self.patient_box = narrow_combo(
+            _("For a repeat scan, choose the earlier code, so that accuracy is measured fairly.")
+        )
+        self.patient_box.setEditable(True)
+        self.patient_box.setInsertPolicy(qt.QComboBox.NoInsert)
+        # Completing "P1" to "P12" would silently make two people one.
+        self.patient_box.setCompleter(None)
+        self.patient_box.lineEdit().setPlaceholderText(_("A new patient"))
+        self.patient_box.connect("editTextChanged(QString)", self._patient_typed)
+        form.addRow(_("Patient code:"), self.patient_box)
+        self.structures_edit = qt.QLineEdit()
+        self.structures_edit.setPlaceholderText(_("prostate, or: left breast, right breast"))
+        self.structures_edit.setToolTip(
+            _("What to outline; commas separate several. The first case fixes them.")
+        )
+        self.structures_edit.connect("textChanged(QString)", self._structures_typed)
+        form.addRow(_("Structure:"), self.structures_edit)
+
+    @property
+    def structures(self) -> tuple[str, ...]:
+        """The training set's, or for its first case those that the user typed."""
+        return self._conventions.structures or self._typed
+
+    @property
+    def patient(self) -> str:
+        return self.patient_box.currentText
+
+    def set_structures(self, names: Sequence[str]) -> tuple[str, ...]:
+        """Name the structures of a training set that has none yet."""
+        self._typed = _distinct(names)
+        self._show_structures()
+        return self.structures
+
+    def choose(self, volume: Volume, *, keep_phase: bool = False) -> None:
+        """Choose a scan, which a newly loaded one will not displace."""
+        self._known_volumes = set(self._volumes())
+        if keep_phase:
+            self._phase_set_for = volume
+        self.volume_box.setCurrentNode(volume)
+
+    def usable_volume(self, *, follow_new: bool) -> tuple[Volume | None, str]:
+        """The chosen scan, or why there is none. With `follow_new`, a scan that was just loaded is chosen."""
+        volumes = self._volumes()
+        new = [volume for volume_id, volume in volumes.items() if volume_id not in self._known_volumes]
+        self._known_volumes = set(volumes)
+        if new and follow_new:
+            self.volume_box.setCurrentNode(new[-1])
+        volume = self.volume_box.currentNode()
+        if volume is None:
+            return None, _("Load a scan first.")
+        try:
+            grid_of(volume)
+        except WeritasError as error:
+            return None, str(error)
+        return volume, ""
+
+    def show_set(self, entries: Sequence[Entry], conventions: Conventions) -> None:
+        if self._conventions.structures and not conventions.structures:
+            self._typed = ()
+        self._conventions = conventions
+        self._show_structures()
+        typed = self.patient
+        with quiet(self.patient_box):
+            self.patient_box.clear()
+            self.patient_box.addItems(sorted({entry.patient for entry in entries}))
+            self.patient_box.setEditText(typed)
+
+    def show(self, draft: Draft | None) -> None:
+        self._draft = draft
+        volume, learned = draft.volume if draft else None, self._conventions.phase
+        if volume is not self._phase_set_for:
+            self._phase_set_for = volume
+            if volume and learned is not None and max(learned, 1) < phase_count(volume):
+                show_phase(volume, learned)
+        phases = volume, learned, volume and (phase_count(volume), shown_phase(volume))
+        if phases != self._phases_shown:
+            self._phases_shown = phases
+            self.phases.refresh(volume, learned)
+        patient = draft.patient if draft else ""
+        if patient != self.patient.strip():
+            with quiet(self.patient_box):
+                self.patient_box.setEditText(patient)
+
+    def store(self, settings: slicer.vtkMRMLScriptedModuleNode) -> None:
+        settings.SetNodeReferenceID("volume", self.volume_box.currentNodeID or None)
+        settings.SetParameter("structures", "\n".join(self._typed))
+
+    def restore(self, settings: slicer.vtkMRMLScriptedModuleNode) -> None:
+        self._known_volumes = set()
+        if volume := settings.GetNodeReference("volume"):
+            self.choose(volume, keep_phase=True)
+        if names := settings.GetParameter("structures"):
+            self.set_structures(names.split("\n"))
+
+    def _volumes(self) -> dict[str, Volume]:
+        nodes, kinds = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"), self.volume_box.nodeTypes
+        return {n.GetID(): n for n in nodes if n.GetClassName() in kinds and not n.GetHideFromEditors()}
+
+    def _show_structures(self) -> None:
+        self.structures_edit.setEnabled(not self._conventions.structures)
+        if _distinct(self.structures_edit.text.split(",")) != self.structures:
+            with quiet(self.structures_edit):
+                self.structures_edit.setText(", ".join(self.structures))
+
+    def _patient_typed(self, code: str) -> None:
+        if self._draft is not None:
+            self._draft.set_patient(code)
+
+    def _structures_typed(self, text: str) -> None:
+        self._typed = _distinct(text.split(","))
+        if self._draft is not None and self._draft.volume is not None:
+            self._draft.follow_names(self._typed)
+        self._changed()
+
+
+def _distinct(names: Sequence[str]) -> tuple[str, ...]:
+    return tuple({folded(name): name.strip() for name in names if name.strip()}.values())

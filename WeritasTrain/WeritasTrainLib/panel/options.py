@@ -1,0 +1,144 @@
+"""The method, and the settings that are folded away."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import qt
+from slicer.i18n import tr as _
+from weritas.settings import CONTOUR_METHODS, DEFAULT_METHOD, METHODS, Settings
+
+from WeritasTrainLib.panel.parts import fold, narrow_combo, show_row
+from WeritasTrainLib.running.job import Job
+
+
+class Options:
+    """`changed` is called after any change that the user makes."""
+
+    def __init__(self, form: qt.QFormLayout, changed: Callable[[], None]) -> None:
+        self._changed: Callable[[], None] = lambda: None  # until all rows are there
+        self.method_box = narrow_combo(_("How the model finds the boundary. The first suits most work."))
+        for method in sorted(METHODS, key=lambda name: (name != DEFAULT_METHOD, "weritas" not in name, name)):
+            self.method_box.addItem(_title(method), method)
+        form.addRow(_("Method:"), self.method_box)
+
+        self.box, self._form = fold(form, _("Advanced"))
+        self.kind_edit = qt.QLineEdit()
+        self.kind_edit.setPlaceholderText(_("such as T2"))
+        self.kind_edit.setToolTip(_("A note for those who use the model."))
+        self._form.addRow(_("Kind of scan:"), self.kind_edit)
+        self.effort_box = self._number(
+            _("Effort:"), _("More can be more accurate, and takes longer."), 1, 1000
+        )
+        self.effort_box.setSuffix(" %")
+        self.effort_box.setSingleStep(10)
+        self.landmarks_box = self._number(
+            _("Points on a contour:"),
+            _("Your landmarks are kept; any more lie evenly between them."),
+            3,
+            1000,
+        )
+        self.levels_box = self._number(
+            _("Resolutions:"), _("How many are searched, from coarse to fine."), 0, 6
+        )
+        self.features_box = self._number(_("Features:"), _("How many textures each point uses."), 1, 84)
+        self.radius_box = self._number(_("Radius:"), _("Of the disc round each point, in pixels."), 1, 12)
+        self.folds_box = self._number(
+            _("Accuracy folds:"),
+            _("Each fold trains once more, and tests on the patients it left out."),
+            1,
+            20,
+        )
+        self.seed_box = self._number(
+            _("Random seed:"), _("The same cases and seed give the same model."), 0, 99999
+        )
+        for box in (self.landmarks_box, self.levels_box):
+            box.setSpecialValueText(_("Automatic"))
+        self.folds_box.setSpecialValueText(_("Do not measure"))
+        self.report_box = qt.QCheckBox(_("Write a report"))
+        self.report_box.setToolTip(
+            _("A web page with the accuracy, pictures of the cases, and what was learned.")
+        )
+        self._form.addRow(self.report_box)
+
+        self.show(Job())
+        self.method_box.connect("currentIndexChanged(int)", self._edited)
+        self.kind_edit.connect("textChanged(QString)", self._edited)
+        self.report_box.connect("toggled(bool)", self._edited)
+        self._changed = changed
+
+    @property
+    def job(self) -> Job:
+        """As the rows on show have it."""
+        method = self.method_box.currentData
+        settings = Settings(effort=self.effort_box.value / 100, scan_kind=self.kind_edit.text.strip())
+        chosen = {
+            name: None if box.specialValueText and box.value == box.minimum else box.value
+            for name, box in self._method_settings().items()
+            if _applies(name, method)
+        }
+        folds = self.folds_box.value if self.folds_box.value > 1 else 0
+        return Job(method, replace(settings, **chosen), self.seed_box.value, folds, self.report_box.checked)
+
+    def show(self, job: Job) -> None:
+        self.method_box.setCurrentIndex(max(self.method_box.findData(job.method), 0))
+        self.kind_edit.setText(job.settings.scan_kind)
+        self.effort_box.setValue(round(100 * job.settings.effort))
+        for name, box in self._method_settings().items():
+            box.setValue(getattr(job.settings, name) or box.minimum)
+        self.folds_box.setValue(job.folds)
+        self.seed_box.setValue(job.seed)
+        self.report_box.setChecked(job.report)
+        self._edited()
+
+    def set_enabled(self, enabled: bool) -> None:
+        self.method_box.setEnabled(enabled)
+        self.box.setEnabled(enabled)
+
+    def _method_settings(self) -> dict[str, qt.QSpinBox]:
+        return {
+            "landmarks": self.landmarks_box,
+            "levels": self.levels_box,
+            "features": self.features_box,
+            "radius": self.radius_box,
+        }
+
+    def _number(self, title: str, tip: str, least: int, most: int) -> qt.QSpinBox:
+        box = qt.QSpinBox()
+        box.setRange(least, most)
+        box.setToolTip(tip)
+        box.connect("valueChanged(int)", self._edited)
+        self._form.addRow(title, box)
+        return box
+
+    def _edited(self) -> None:
+        for name, box in self._method_settings().items():
+            show_row(self._form, box, _applies(name, self.method_box.currentData))
+        self._changed()
+
+
+def _applies(setting: str, method: str) -> bool:
+    scorers = {
+        "features": ("weritas", "mantra"),
+        "radius": ("weritas", "mantra", "intensity"),
+    }.get(setting, CONTOUR_METHODS)
+    return method.partition("+")[0] in scorers
+
+
+def _title(method: str) -> str:
+    scorer, _plus, refinement = method.partition("+")
+    title = {
+        "cascade": _("Learned boundary"),
+        "weritas": _("WERITAS textures"),
+        "profile": _("Grey-level profiles"),
+        "intensity": _("Grey-level discs"),
+        "mantra": _("Random textures"),
+    }[scorer]
+    if refinement:
+        title = (_("{method}, with kNN") if refinement == "knn" else _("{method}, with a forest")).format(
+            method=title
+        )
+    return (
+        _("{method} (recommended)").format(method=title)
+        if method == DEFAULT_METHOD
+        else f"{title} ({method})"
+    )

@@ -1,0 +1,83 @@
+"""Small parts that several sections use."""
+
+from collections.abc import Callable, Sequence
+from html import escape
+
+import ctk
+import qt
+from slicer.i18n import tr as _
+from WeritasLib.widgets import text_label
+
+_MOST_LINES = 12
+
+
+def fold(form: qt.QFormLayout, title: str) -> tuple[qt.QWidget, qt.QFormLayout]:
+    """Add a group that starts folded away to a section, and return it with its own form."""
+    box = ctk.ctkCollapsibleGroupBox()
+    box.title = title
+    form.addRow(box)
+    inner = qt.QFormLayout(box)
+    inner.setFieldGrowthPolicy(qt.QFormLayout.AllNonFixedFieldsGrow)
+    box.collapsed = True
+    return box, inner
+
+
+def group(form: qt.QFormLayout) -> tuple[qt.QWidget, qt.QFormLayout]:
+    """Add rows that can be hidden as one, and return their holder with its own form."""
+    holder = qt.QWidget()
+    form.addRow(holder)
+    inner = qt.QFormLayout(holder)
+    inner.setContentsMargins(0, 0, 0, 0)
+    inner.setFieldGrowthPolicy(qt.QFormLayout.AllNonFixedFieldsGrow)
+    return holder, inner
+
+
+def headline() -> qt.QLabel:
+    """A label in large, bold letters."""
+    label = text_label()
+    font = label.font
+    font.setBold(True)
+    font.setPointSizeF(1.25 * qt.QFontInfo(font).pointSizeF())
+    label.setFont(font)
+    return label
+
+
+def show_row(form: qt.QFormLayout, field: qt.QWidget, visible: bool) -> None:
+    """Show or hide a field with its label."""
+    field.setVisible(visible)
+    form.labelForField(field).setVisible(visible)
+
+
+def narrow_combo(tip: str) -> qt.QComboBox:
+    """A list that long names cannot make wider than the panel."""
+    box = qt.QComboBox()
+    box.setToolTip(tip)
+    box.setSizeAdjustPolicy(qt.QComboBox.AdjustToMinimumContentsLengthWithIcon)
+    box.setSizePolicy(qt.QSizePolicy.Expanding, qt.QSizePolicy.Fixed)
+    return box
+
+
+class CaseLinks:
+    """Lines about cases, each led by a link that opens the case."""
+
+    def __init__(self, form: qt.QFormLayout, open_case: Callable[[str], None]) -> None:
+        self._cases: list[str] = []
+        self.label = text_label()
+        self.label.setTextFormat(qt.Qt.RichText)
+        self.label.setToolTip(_("Click a case's name to open it."))
+        self.label.connect("linkActivated(QString)", lambda line: open_case(self._cases[int(line)]))
+        form.addRow(self.label)
+        self.show([])
+
+    def show(self, lines: Sequence[tuple[str, str]]) -> None:
+        """Each line is a case's name, which may be empty, and a text."""
+        self._cases = [case for case, _text in lines]
+        rows = [
+            f'<tr><td><a href="{number}">{escape(case)}</a>&nbsp;&nbsp;</td><td>{escape(text)}</td></tr>'
+            for number, (case, text) in enumerate(lines[:_MOST_LINES])
+        ]
+        if len(lines) > _MOST_LINES:
+            more = _("{count} more are marked in the list of cases.").format(count=len(lines) - _MOST_LINES)
+            rows.append(f"<tr><td></td><td>{escape(more)}</td></tr>")
+        self.label.setText(f'<table cellspacing="3">{"".join(rows)}</table>')
+        self.label.setVisible(bool(lines))

@@ -1,0 +1,114 @@
+"""The last section: how good the newest model is, and what it learned."""
+
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+import qt
+import slicer
+from slicer.i18n import tr as _
+from weritas.card import Card
+from weritas.describe import summary
+from weritas.formats.atomic import atomic_path
+from weritas.formats.model_file import read_card
+from weritas.formats.training_set import Entry
+from WeritasLib.widgets import Button, Notice, row, section, text_label
+
+from WeritasTrainLib.panel.learned import Features, ShapeModes
+from WeritasTrainLib.panel.parts import CaseLinks, headline
+from WeritasTrainLib.running.history import Training
+
+_WORST_SHOWN = 3
+
+
+class Results:
+    """It stays hidden until the training set has a model."""
+
+    def __init__(self, layout: qt.QLayout, open_case: Callable[[str], None]) -> None:
+        self.training: Training | None = None
+        self.box, form = section(layout, _("4. Your model"))
+        self.accuracy, self.explanation, self.about = headline(), text_label(), text_label()
+        self._worst_title = text_label(
+            _("The cases it outlines worst. Check that your own outline is right:")
+        )
+        for widget in (self.accuracy, self.explanation, self.about, self._worst_title):
+            form.addRow(widget)
+        self.worst = CaseLinks(form, open_case)
+        self.notice = Notice()
+        self.use_button = Button(
+            _("Use this model"), _("Outline new scans with it in Weritas Segment."), self._use, primary=True
+        )
+        self.report_button = Button(
+            _("Open the report"), _("See all the results in your browser."), self._report
+        )
+        self.copy_button = Button(
+            _("Save a copy…"), _("Give the model to a colleague. It holds no names and no paths."), self._copy
+        )
+        for widget in (self.notice, self.use_button, row(self.report_button, self.copy_button)):
+            form.addRow(widget)
+        self.modes = ShapeModes(form, self.notice)
+        self.features = Features(form)
+
+    def show(self, training: Training | None, entries: Sequence[Entry], *, measuring: bool) -> None:
+        """`measuring` says that the accuracy and the report may still come."""
+        self.training = training
+        self.box.setVisible(training is not None)
+        if training is None:
+            return
+        now = {entry.name for entry in entries if entry.outlined and not entry.left_out}
+        outdated = _("The cases have changed since this model was made. Train again to learn from them.")
+        self.notice.say(outdated if now != set(training.cases) else "")
+        with self.notice.catching():
+            self._show_card(read_card(training.model), training, measuring)
+        worst = training.scores[:_WORST_SHOWN]
+        self._worst_title.setVisible(bool(worst))
+        self.worst.show([(s.case, f"{_('Dice')} {s.dice:.2f}  {s.failure}".strip()) for s in worst])
+        missing = _("The report is not written yet.") if measuring else _("This training wrote no report.")
+        self.report_button.lacks(None if training.report else missing)
+        self.modes.show(training)
+        self.features.show(training)
+
+    def _show_card(self, card: Card, training: Training, measuring: bool) -> None:
+        self.about.setText("\n".join([f"{training.model.stem}: {summary(card)}", *card.notes]))
+        self.about.setToolTip(str(training.model))
+        self.explanation.setVisible(card.accuracy is not None)
+        if card.accuracy is None:
+            self.accuracy.setText(
+                _("Accuracy: being measured…") if measuring else _("Accuracy: not measured")
+            )
+            return
+        self.accuracy.setText(_("Accuracy: Dice {dice:.2f}").format(dice=card.accuracy.dice))
+        text = _(
+            "The mean overlap with your outlines, where 1 is perfect. Each of {cases} cases was outlined "
+            "by a model that had not seen that patient."
+        ).format(cases=card.accuracy.cases)
+        if card.accuracy.cases < card.cases:
+            text += " " + _("Outlines that you only accepted are not counted.")
+        self.explanation.setText(text)
+
+    def _use(self) -> None:
+        if self.training is not None:
+            slicer.util.selectModule("WeritasSegment")
+            slicer.util.getModuleWidget("WeritasSegment").use_model(self.training.model)
+
+    def _report(self) -> None:
+        if self.training is not None:
+            qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(self.training.report)))
+
+    def _copy(self) -> None:
+        if self.training is None:
+            return
+        model = self.training.model
+        kinds = _("Weritas models") + " (*.weritas)"
+        typed = qt.QFileDialog.getSaveFileName(
+            self.box, _("Save a copy"), str(Path.home() / model.name), kinds
+        )
+        if not typed:
+            return
+        target = Path(typed if typed.lower().endswith(model.suffix) else typed + model.suffix)
+        question = _("{name} exists already. Replace it?").format(name=target.name)
+        if target == Path(typed) or not target.exists() or slicer.util.confirmOkCancelDisplay(question):
+            with self.notice.catching():
+                with atomic_path(target) as temporary:
+                    shutil.copyfile(model, temporary)
+                self.notice.say(_("Saved as {path}").format(path=target), "good")

@@ -1,0 +1,89 @@
+"""What each training of a set gave. It is kept in the set's folder, under `trainings/1`, `trainings/2`..."""
+
+import json
+from dataclasses import asdict, dataclass
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+from weritas.formats.atomic import atomic_path
+
+_FOLDER = "trainings"
+_SUMMARY = "summary.json"
+
+
+class Score(NamedTuple):
+    """A case's Dice with a model that had not seen it. `failure` says why it got no outline, if so."""
+
+    case: str
+    dice: float
+    failure: str
+
+
+class Feature(NamedTuple):
+    """A texture feature, the share of landmarks that use it, and the file name of its map."""
+
+    name: str
+    share: float
+    picture: str
+
+
+@dataclass(frozen=True)
+class Training:
+    """One finished model. Every training makes a new file, so no earlier model is ever replaced.
+
+    Attributes:
+        folder: of its summary, feature maps and report.
+        model: the file, among the user's own models.
+        cases: that it learned from.
+        scores: from the worst case to the best; empty until the accuracy has been measured.
+    """
+
+    folder: Path
+    model: Path
+    cases: tuple[str, ...] = ()
+    features: tuple[Feature, ...] = ()
+    scores: tuple[Score, ...] = ()
+
+    @classmethod
+    def next(cls, training_set: Path, models: Path) -> "Training":
+        """With a number that no earlier training of the set, and no model of that name, has."""
+        for number in count(max(_numbers(training_set), default=0) + 1):
+            model = models / f"{training_set.name} v{number}.weritas"
+            if not model.exists():
+                break
+        return cls(training_set / _FOLDER / str(number), model)
+
+    @classmethod
+    def latest(cls, training_set: Path, models: Path) -> "Training | None":
+        """The newest whose model is still in the folder `models`."""
+        for number in sorted(_numbers(training_set), reverse=True):
+            folder = training_set / _FOLDER / str(number)
+            try:
+                saved = json.loads((folder / _SUMMARY).read_text(encoding="utf-8"))
+                features = tuple(Feature(str(n), float(s), Path(f).name) for n, s, f in saved["features"])
+                scores = tuple(Score(str(c), float(dice), str(why)) for c, dice, why in saved["scores"])
+                found = cls(
+                    folder, models / Path(saved["model"]).name, tuple(saved["cases"]), features, scores
+                )
+            except (OSError, LookupError, TypeError, ValueError):
+                continue  # It is only a record: the cases and the model do not depend on it.
+            if found.model.is_file():
+                return found
+        return None
+
+    @property
+    def report(self) -> Path | None:
+        """The page, if one was written."""
+        page = self.folder / "report.html"
+        return page if page.is_file() else None
+
+    def save(self) -> None:
+        values = {**asdict(self), "model": self.model.name}
+        del values["folder"]
+        with atomic_path(self.folder / _SUMMARY) as temporary:
+            temporary.write_text(json.dumps(values, indent=1) + "\n", encoding="utf-8")
+
+
+def _numbers(training_set: Path) -> list[int]:
+    return [int(path.name) for path in (training_set / _FOLDER).glob("*") if path.name.isdecimal()]

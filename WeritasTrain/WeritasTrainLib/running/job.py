@@ -1,0 +1,52 @@
+"""What Slicer and the child process tell each other, through files in a scratch folder."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from weritas.settings import DEFAULT_METHOD, Settings
+
+Stage = Literal["check", "train", "measure", "report"]
+
+JOB = "job.json"
+NEWS = "news.jsonl"
+"""The child appends a line for each event. Its own output, which any library may spoil, goes to `LOG`."""
+LOG = "output.log"
+MODEL = "model.weritas"
+MEASURED_MODEL = "measured.weritas"
+RESULTS = "results"
+"""A folder of pictures and pages."""
+
+
+@dataclass(frozen=True)
+class Job:
+    """How to train.
+
+    Attributes:
+        folds: of the cross-validation, or one for each patient if there are fewer; 0 for none.
+        jobs: how many cores to use; None for all.
+        seen: findings, as sentences, that the user has read and chosen to train in spite of. None stands
+            for all. Any other finding ends the run before training.
+    """
+
+    method: str = DEFAULT_METHOD
+    settings: Settings = field(default_factory=Settings)
+    seed: int = 0
+    folds: int = 5
+    report: bool = True
+    jobs: int | None = None
+    seen: tuple[str, ...] | None = None
+
+    def to_json(self) -> str:
+        return json.dumps(asdict(self))
+
+    @classmethod
+    def from_json(cls, text: str) -> "Job":
+        values = json.loads(text)
+        seen = None if values["seen"] is None else tuple(values["seen"])
+        return cls(**{**values, "settings": Settings(**values["settings"]), "seen": seen})
+
+    @classmethod
+    def read(cls, scratch: Path) -> "Job":
+        return cls.from_json((scratch / JOB).read_text(encoding="utf-8"))

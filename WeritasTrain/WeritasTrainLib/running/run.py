@@ -1,0 +1,177 @@
+"""One training run, as Slicer sees it."""
+
+import json
+import logging
+import os
+import shutil
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+import weritas
+from weritas.errors import WeritasError
+from weritas.formats.atomic import atomic_path
+from weritas.training.checks import Finding
+
+from WeritasTrainLib.running.history import Feature, Score, Training
+from WeritasTrainLib.running.job import JOB, LOG, MEASURED_MODEL, MODEL, NEWS, RESULTS, Job, Stage
+from WeritasTrainLib.running.process_tree import ProcessTree
+
+State = Literal["running", "finished", "halted", "refused", "crashed", "cancelled"]
+_LOG_TAIL_BYTES = 8000
+_LOOK_EVERY_SECONDS = 0.1
+
+
+def worker_command() -> list[str]:
+    """Slicer's own Python, without the application."""
+    return [shutil.which("PythonSlicer") or sys.executable, "-m", "WeritasTrainLib.running.worker"]
+
+
+class TrainingRun:
+    """Starts at once. Call `poll` from a timer, or `wait` in a script.
+
+    Attributes:
+        state: "halted" means that `findings` need the user's eye first. "refused" and "crashed" come with
+            `error`: the engine's own sentence, or the last line that the child printed.
+        done: the share of the present `stage` that is finished.
+        training: set as soon as there is a model, and kept however the run ends.
+    """
+
+    def __init__(self, training_set: Path, models: Path, job: Job) -> None:
+        self.job = job
+        self.state: State = "running"
+        self.stage: Stage = "check"
+        self.done = 0.0
+        self.findings: list[Finding] = []
+        self.training: Training | None = None
+        self.error = ""
+        self._training_set, self._models = training_set, models
+        self._read = 0
+        self._stage_began = time.monotonic()
+        self._stage_ends: float | None = None
+        self._ending: State = "finished"
+        self._scratch = scratch = Path(tempfile.mkdtemp(prefix="weritas-training-"))
+        try:
+            (scratch / JOB).write_text(job.to_json(), encoding="utf-8")
+            (scratch / NEWS).touch()
+            command = [*worker_command(), str(training_set), str(scratch), str(os.getpid())]
+            self._process = ProcessTree(command, _environment(scratch), scratch / LOG)
+        except OSError:
+            shutil.rmtree(scratch, ignore_errors=True)
+            raise
+
+    @property
+    def seconds_left(self) -> float | None:
+        """Of the present stage; None while that cannot be told."""
+        left = None if self._stage_ends is None else self._stage_ends - time.monotonic()
+        return left if left is not None and left > 0 else None
+
+    def poll(self) -> bool:
+        """Take in what the child has done since the last call, and tell whether it is still running."""
+        if self.state != "running":
+            return False
+        exit_code = self._process.exit_code()  # Asked first, so that no last news is missed.
+        try:
+            for news in self._unread_news():
+                self._take(news)
+        except (WeritasError, OSError) as error:
+            self.error = str(error)
+            self._end("refused")
+        if self.state == "running" and exit_code is not None:
+            output = self._last_output()
+            logging.warning("Weritas: training ended with code %s. Its last output:\n%s", exit_code, output)
+            self.error = output.rpartition("\n")[2][:300] if exit_code > 0 else ""
+            self._end("crashed")
+        return self.state == "running"
+
+    def wait(self) -> "TrainingRun":
+        """Block until the run has ended."""
+        try:
+            while self.poll():
+                time.sleep(_LOOK_EVERY_SECONDS)
+        finally:
+            self.cancel()
+        return self
+
+    def cancel(self) -> None:
+        """End the child and all its workers. A model that has already been handed over stays."""
+        if self.state == "running":
+            self._end("cancelled")
+
+    def _unread_news(self) -> list[dict[str, Any]]:
+        with (self._scratch / NEWS).open("rb") as file:
+            file.seek(self._read)
+            whole, line_end, _still_being_written = file.read().rpartition(b"\n")
+        self._read += len(whole + line_end)
+        return [json.loads(line) for line in whole.splitlines()]
+
+    def _take(self, news: dict[str, Any]) -> None:
+        if "stage" in news:
+            self._advance(news["stage"], news["done"])
+        elif "findings" in news:
+            self.findings = [Finding(**finding) for finding in news["findings"]]
+            self._ending = "halted" if news["halted"] else "finished"
+        elif "trained" in news:
+            features = tuple(Feature(*feature) for feature in news["trained"])
+            training = Training.next(self._training_set, self._models)
+            self._keep(replace(training, cases=tuple(news["cases"]), features=features), MODEL)
+        elif "measured" in news and self.training is not None:
+            scores = sorted((Score(*score) for score in news["measured"]), key=lambda score: score.dice)
+            self._keep(replace(self.training, scores=tuple(scores)), MEASURED_MODEL)
+        elif "error" in news:
+            self.error, self._ending = news["error"], "refused"
+        elif "finished" in news:
+            if self.training is not None:
+                for file in (self._scratch / RESULTS).iterdir():
+                    _copy(file, self.training.folder / file.name)
+            self._end(self._ending)
+
+    def _advance(self, stage: Stage, done: float) -> None:
+        now = time.monotonic()
+        spent = now - self._stage_began
+        if stage != self.stage:
+            # Folds report only as they finish, so until then the training just done is the yardstick.
+            self._stage_ends = now + spent * max(self.job.folds - 1, 1) if stage == "measure" else None
+            self._stage_began = now
+        elif done >= 0.05 and spent > 1:
+            self._stage_ends = self._stage_began + spent / done
+        self.stage, self.done = stage, done
+
+    def _keep(self, training: Training, model: str) -> None:
+        _copy(self._scratch / model, training.model)
+        for feature in training.features:
+            _copy(self._scratch / RESULTS / feature.picture, training.folder / feature.picture)
+        training.save()
+        self.training = training
+
+    def _last_output(self) -> str:
+        with (self._scratch / LOG).open("rb") as file:
+            file.seek(max(file.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES, 0))
+            text = file.read().decode(errors="replace")
+        return "".join(letter for letter in text if letter.isprintable() or letter == "\n").strip()
+
+    def _end(self, state: State) -> None:
+        self.state = state
+        self._process.end()
+        shutil.rmtree(self._scratch, ignore_errors=True)
+
+
+def _environment(scratch: Path) -> dict[str, str]:
+    # Slicer does not pass its module folders on.
+    homes = [str(Path(weritas.__file__).parents[1]), str(Path(__file__).parents[2])]
+    search = os.pathsep.join(filter(None, [*homes, os.environ.get("PYTHONPATH")]))
+    # Killed workers would leave their copies of the scans behind anywhere else.
+    return {
+        **os.environ,
+        "PYTHONPATH": search,
+        "PYTHONIOENCODING": "utf-8",
+        "JOBLIB_TEMP_FOLDER": str(scratch),
+    }
+
+
+def _copy(source: Path, target: Path) -> None:
+    with atomic_path(target) as temporary:
+        shutil.copyfile(source, temporary)

@@ -1,0 +1,114 @@
+"""The child process: `python -m WeritasTrainLib.running.worker TRAINING_SET SCRATCH OWNER_PID`.
+
+It writes only into the scratch folder, so it can be killed at any moment.
+"""
+
+import json
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+from weritas.errors import WeritasError
+from weritas.evaluation.cross_validation import evaluate
+from weritas.evaluation.features import feature_pictures
+from weritas.evaluation.folds import is_truth
+from weritas.fitting.model import Model
+from weritas.formats.dataset import Dataset, read_dataset
+from weritas.formats.model_file import save_model
+from weritas.progress import Progress
+from weritas.training.checks import check_cases, with_repeats_joined
+from weritas.training.train import train
+
+from WeritasTrainLib.running.job import MEASURED_MODEL, MODEL, NEWS, RESULTS, Job, Stage
+from WeritasTrainLib.running.process_tree import serve
+
+_MAP_PIXELS = 320
+
+
+class Worker:
+    def __init__(self, scratch: Path) -> None:
+        self._scratch = scratch
+        self._job = Job.read(scratch)
+
+    def run(self, folder: Path) -> None:
+        """Check, train and measure. The model is handed over before the slower measuring starts."""
+        job = self._job
+        checking = self._stage("check")
+        dataset = read_dataset(folder)
+        findings = check_cases(dataset, checking)
+        halted = any(f.stops or (job.seen is not None and str(f) not in job.seen) for f in findings)
+        self.tell(findings=[asdict(finding) for finding in findings], halted=halted)
+        if halted:
+            return
+        training = self._stage("train")
+        model = train(
+            dataset, method=job.method, settings=job.settings, seed=job.seed, jobs=job.jobs, progress=training
+        )
+        save_model(model, self._scratch / MODEL)
+        self.tell(trained=self._features(model, dataset), cases=[case.name for case in dataset])
+        if job.folds:
+            patients = {case.patient for case in with_repeats_joined(dataset, findings) if is_truth(case)}
+            self._measure(model, dataset, min(job.folds, len(patients)))
+
+    def tell(self, **news: object) -> None:
+        with (self._scratch / NEWS).open("a", encoding="ascii") as file:
+            file.write(json.dumps(news) + "\n")
+
+    def _measure(self, model: Model, dataset: Dataset, folds: int) -> None:
+        job = self._job
+        evaluation = evaluate(
+            dataset,
+            methods=model.card.method,
+            folds=folds,
+            settings=job.settings,
+            seed=job.seed,
+            jobs=job.jobs,
+            progress=self._stage("measure"),
+        )
+        model = evaluation.recorded_in(model)
+        save_model(model, self._scratch / MEASURED_MODEL)
+        self.tell(measured=[[o.case.name, o.dice, o.failure] for o in evaluation.outcomes])
+        if job.report:
+            self._stage("report")
+            from weritas.evaluation.report import write_report  # It needs libraries that may be absent.
+
+            write_report(evaluation, self._scratch / RESULTS, models=[model])
+
+    def _features(self, model: Model, dataset: Dataset) -> list[tuple[str, float, str]]:
+        """Draw the features that were chosen most. Gives each one's name, share and file."""
+        (self._scratch / RESULTS).mkdir()
+        features = []
+        for number, (name, share, picture) in enumerate(
+            feature_pictures(model, dataset[0].load(), _MAP_PIXELS)
+        ):
+            file = f"feature{number + 1}.png"
+            picture.save(self._scratch / RESULTS / file)
+            features.append((name, share, file))
+        return features
+
+    def _stage(self, stage: Stage) -> Progress:
+        """Begin a stage, and give its reporter."""
+        told = -1.0
+
+        def progress(task: str, done: float) -> None:
+            nonlocal told
+            if done - told >= 0.005:
+                told = done
+                self.tell(stage=stage, done=float(done))
+
+        progress("", 0)
+        return progress
+
+
+def main(folder: str, scratch: str, owner: str) -> None:
+    serve(int(owner))
+    worker = Worker(Path(scratch))
+    try:
+        worker.run(Path(folder))
+    except WeritasError as error:
+        worker.tell(error=str(error))
+    worker.tell(finished=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
