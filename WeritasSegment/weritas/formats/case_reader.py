@@ -10,7 +10,7 @@ from weritas.cases import Example, Outline
 from weritas.errors import WeritasError
 from weritas.formats.images import read_image
 from weritas.formats.layouts import CaseFiles, entries, folded
-from weritas.formats.markups import markups_stem, read_markups
+from weritas.formats.markups import markups_stem, read_markups, slicer_scale
 from weritas.formats.masks import Selection, read_labels
 from weritas.formats.structures import Naming, says_nothing
 from weritas.scan import Labels, Scan, Structure
@@ -75,6 +75,8 @@ class CaseReader:
         if self.files.landmarks:
             placed, unused = _landmarks(self.files.landmarks)
             notes += unused
+            scale = slicer_scale(scan)
+            placed = [replace(outline, points=outline.points / scale) for outline in placed]
             try:
                 outlines = on_slices(self._renamed(placed), scan.grid)
             except WeritasError as error:

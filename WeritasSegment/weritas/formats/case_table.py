@@ -1,7 +1,7 @@
 """`cases.csv`: which patient each case belongs to. A row that might split a patient is never guessed at."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from weritas.errors import WeritasError
@@ -21,34 +21,45 @@ def is_left_out(row: Row) -> bool:
     return value in _YES
 
 
+def case_matcher(path: Path, names: Sequence[str]) -> Callable[[Row], str | None]:
+    """A function that gives the case which a row of the table at `path` means, or None."""
+    exact = {folded(name): name for name in names}
+    loose: dict[str, list[str]] = {}
+    for name in names:
+        loose.setdefault(_as_number(name), []).append(name)
+
+    def match(row: Row) -> str | None:
+        text = row["case"]
+        for spelling in (text, stem(text.replace("\\", "/"))) if text.strip("./\\") else ():
+            if folded(spelling) in exact:
+                return exact[folded(spelling)]
+        candidates = loose.get(_as_number(text), [])
+        if len(candidates) > 1:
+            raise WeritasError(f"Line {row.line} of {path} could mean case {' or '.join(candidates)}.")
+        return candidates[0] if candidates else None
+
+    return match
+
+
 def rows_by_case(path: Path, names: Sequence[str]) -> tuple[dict[str, Row], list[Row]]:
     """The row of each case that has one, and the rows that match no case.
 
     Patient codes that differ only in letter case, spaces or leading zeros are given one spelling.
     """
-    exact = {folded(name): name for name in names}
-    loose: dict[str, list[str]] = {}
-    for name in names:
-        loose.setdefault(_as_number(name), []).append(name)
+    match = case_matcher(path, names)
     matched: dict[str, Row] = {}
     unmatched = []
     spellings: dict[str, str] = {}
     for row in read_table(path, ("case", "patient")):
         row["patient"] = spellings.setdefault(_as_number(row["patient"]), row["patient"])
-        spelt = (row["case"], stem(Path(row["case"].replace("\\", "/")))) if row["case"] else ()
-        candidates = [exact[folded(text)] for text in spelt if folded(text) in exact][:1]
-        candidates = candidates or loose.get(_as_number(row["case"]), [])
-        if len(candidates) > 1:
-            raise WeritasError(f"Line {row.line} of {path} could mean case {' or '.join(candidates)}.")
-        if not candidates:
+        name = match(row)
+        if name is None:
             unmatched.append(row)
             continue
-        row["case"] = candidates[0]
-        earlier = matched.setdefault(candidates[0], row)
+        row["case"] = name
+        earlier = matched.setdefault(name, row)
         if earlier != row:
-            raise WeritasError(
-                f"Lines {earlier.line} and {row.line} of {path} disagree about case {row['case']}."
-            )
+            raise WeritasError(f"Lines {earlier.line} and {row.line} of {path} disagree about case {name}.")
     return matched, unmatched
 
 

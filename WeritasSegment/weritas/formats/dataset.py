@@ -13,7 +13,7 @@ from weritas.formats.case_reader import CaseReader
 from weritas.formats.case_table import ORIGIN, PHASE, UNIT, is_left_out, rows_by_case
 from weritas.formats.layouts import MAX_DESCRIPTION_BYTES, CaseFiles, Layout, child, find_layout, folded
 from weritas.formats.masks import Selection
-from weritas.formats.names import PathLike
+from weritas.formats.names import PathLike, files_under
 from weritas.formats.structures import Naming, found_naming, selected_naming
 from weritas.formats.tables import Row, read_text
 from weritas.scan import Structure
@@ -102,7 +102,8 @@ def read_dataset(folder: PathLike, *, labels: Selection | None = None, phase: in
         load = replace(reader, naming=naming, selection=selection)
         cases.append(Case(name, row.get("patient") or name, load, origin_of(row), dict(row)))
     own = [path for name in (TABLE_NAME, MARKER_NAME, "dataset.json") if (path := child(folder, name))]
-    paths = (*own, *(path for files in layout.cases for path in files.paths))
+    named = [path for files in layout.cases for path in files.paths]
+    paths = (*own, *named, *(file for path in named for file in files_under(path)))
     return Dataset(tuple(cases), naming.structures, tuple(notes), paths)
 
 

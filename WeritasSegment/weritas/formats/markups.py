@@ -10,11 +10,14 @@ from typing import Any
 
 import numpy as np
 
+from weritas.arrays import Floats
 from weritas.cases import Outline
 from weritas.errors import WeritasError
 from weritas.formats.atomic import atomic_path
+from weritas.formats.names import suffix
 from weritas.formats.tables import read_text
 from weritas.geometry.grid import swap_ras_lps
+from weritas.scan import Scan
 
 MAX_MARKUPS_BYTES = 100_000_000
 MAX_LANDMARKS = 100_000
@@ -27,6 +30,7 @@ SCHEMA = (
 _OUTLINE_TYPES = ("Fiducial", "ClosedCurve", "Curve")
 _SYSTEMS = {"0": "RAS", "RAS": "RAS", "1": "LPS", "LPS": "LPS"}
 _MILLIMETRES = {"mm": 1.0, "um": 0.001}
+_STATUSES = ("", "0", "1", "2", "3")
 _SLICER_3_COLUMNS = "label,x,y,z,sel,vis"
 _SLICER_4_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
 
@@ -45,6 +49,23 @@ class _Markup:
 def markups_stem(path: Path) -> str | None:
     """The name of a landmark file without its extension; None for any other file."""
     return next((path.name[: -len(end)] for end in EXTENSIONS if path.name.lower().endswith(end)), None)
+
+
+def slicer_scale(scan: Scan) -> Floats:
+    """`(3,)`: positions in Slicer over ours. Slicer sizes a JPEG or TIFF by its print resolution."""
+    if scan.source is None or suffix(scan.source.path) not in (".jpg", ".jpeg", ".tif", ".tiff"):
+        return np.ones(3)
+    from PIL import Image
+
+    with Image.open(scan.source.path) as picture:
+        if tags := getattr(picture, "tag_v2", None):
+            length, dots = {2: 25.4, 3: 10}.get(tags.get(296)), (tags.get(282, 0), tags.get(283, 0))
+        else:
+            length, dots = (
+                {1: 25.4, 2: 10}.get(picture.info.get("jfif_unit", 0)),
+                picture.info.get("jfif_density", (0, 0)),
+            )
+    return np.array([*(length / float(d) if length and d > 0 else 1 for d in dots), 1])
 
 
 def read_markups(path: Path | str) -> tuple[tuple[Outline, ...], tuple[str, ...]]:
@@ -142,9 +163,10 @@ def _json_position(point: dict[str, Any]) -> list[Any] | None:
 def _from_fcsv(path: Path, text: str) -> _Markup:
     header: dict[str, str] = {}
     lines = []
-    for line in text.split("\n"):
+    # Slicer keeps the carriage return of a Windows file inside the row when it saves the file again.
+    for line in text.replace("\r", "").split("\n") if "\n" in text else text.split("\r"):
         # A spreadsheet quotes comment lines, and pads them and empty lines with separators.
-        bare = line.strip(' \t\r,;"')
+        bare = line.strip(' \t,;"')
         if bare.startswith("#"):
             key, _, value = bare[1:].partition("=")
             header[key.strip().lower()] = value.strip()
@@ -152,23 +174,27 @@ def _from_fcsv(path: Path, text: str) -> _Markup:
             lines.append(line)
     if not header and not lines:
         raise WeritasError(f"{path} is empty.")
-    if lines and "markups fiducial file version" in header and "coordinatesystem" not in header:
+    modern = "markups fiducial file version" in header or header.get("columns", "").lower().startswith("id")
+    if modern and "coordinatesystem" not in header:
         raise WeritasError(f"{path} does not say whether its coordinates are RAS or LPS.")
+    named = header.get("columns", _SLICER_4_COLUMNS if modern else _SLICER_3_COLUMNS)
+    columns = re.split(r'[\s",;]+', named.lower())
+    if not {"x", "y", "z"} <= set(columns):
+        raise WeritasError(f"{path} has no columns x, y and z.")
     try:
-        rows = [[cell.strip() for cell in row] for row in csv.reader(lines, skipinitialspace=True)]
+        rows = list(csv.reader(lines, delimiter=max(",;\t", key=named.count), skipinitialspace=True))
     except csv.Error as error:
         raise WeritasError(f"{path} is not a Slicer landmark file: {error}.") from error
-    usual = _SLICER_4_COLUMNS if "markups fiducial file version" in header else _SLICER_3_COLUMNS
-    columns = [column.lower() for column in re.split(r'[\s",]+', header.get("columns", usual))]
-    if not {"x", "y", "z"} <= set(columns):
-        raise WeritasError(f"{path} has no columns x, y and z, separated by commas.")
     labels, positions = [], []
-    for row in rows:
-        cells = dict(zip(columns, row, strict=False))
-        # Newer versions add the point's status after the named columns; 2 means placed.
-        placed = len(row) != 16 or row[14] not in ("0", "1", "3")
+    for number, row in enumerate(rows, 1):
+        cells = dict(zip(columns, map(str.strip, row), strict=False))
+        # After the named columns, newer versions add the point's status, where 2 is placed, and one flag.
+        status, *rest = [cell.strip() for cell in row[len(columns) :]] or [""]
+        cut_short = len(row) <= columns.index("z") + 1 < len(rows[0])
+        if cut_short or any(rest[1:]) or status not in _STATUSES:
+            raise WeritasError(f"Point {number} of {path} does not have the cells that its columns name.")
         labels.append(cells.get("label", ""))
-        positions.append([cells.get(axis) for axis in "xyz"] if placed else None)
+        positions.append([cells.get(axis) for axis in "xyz"] if status in ("", "2") else None)
     return _Markup("", header.get("coordinatesystem", "RAS"), labels, positions)
 
 

@@ -46,8 +46,8 @@ def found_naming(
     numbers = Counter(int(part.name) for _, part in parts if _is_number(part.name))
     names = Counter(part.name for case, part in parts if not says_nothing(part.name, case))
     alone = all(len(own) <= 1 for _, own in files)
-    if alone and len(set(map(folded, names))) <= 1 and len(set(numbers) - {255}) <= 1:
-        label = min(numbers, default=max(min((part.label for _, part in parts), default=1), 1))
+    if parts and alone and len(set(map(folded, names))) <= 1 and len(set(numbers) - {255}) <= 1:
+        label = min(numbers, default=min((part.label for _, part in parts if part.label), default=1))
         name = described.get(label) or (names.most_common(1)[0][0] if names else str(label))
         return Naming((Structure(name, label),), {folded(part.name): 0 for _, part in parts})
 

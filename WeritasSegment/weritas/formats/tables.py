@@ -24,11 +24,11 @@ class Row(dict[str, str]):
 
 
 def read_text(path: Path, limit: int) -> str:
-    """A UTF-8 file of at most `limit` bytes."""
+    """A UTF-8 file of at most `limit` bytes, with its line ends as they are."""
     try:
         if path.stat().st_size > limit:
             raise WeritasError(f"{path} is larger than the limit of {limit // 1_000_000} MB.")
-        return path.read_text(encoding="utf-8-sig")
+        return path.read_bytes().decode("utf-8-sig")
     except OSError as error:
         raise WeritasError(f"{path} cannot be read: {error.strerror}.") from error
     except UnicodeDecodeError as error:
@@ -41,32 +41,47 @@ def read_table(path: Path | str, required: Sequence[str]) -> list[Row]:
     Commas, semicolons or tabs may separate cells. Titles above the headings and empty rows are skipped.
     """
     path = Path(path)
-    text = read_text(path, MAX_TABLE_BYTES)
-    lines = text.split("\n")
-    for first, line in enumerate(lines[:_TITLE_ROWS]):
-        for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
-            reader = csv.reader(
-                io.StringIO("\n".join(lines[first:])), delimiter=delimiter, skipinitialspace=True
-            )
-            try:
-                headings = [_cell(cell).lower() for cell in next(reader, [])]
-                if set(required) <= set(headings):
-                    return _rows(path, headings, ((first + reader.line_num, cells) for cells in reader))
-            except csv.Error as error:
-                raise WeritasError(f"{path} is not a CSV table: {error}.") from error
+    lines = io.StringIO(read_text(path, MAX_TABLE_BYTES), newline=None).readlines()
+    try:
+        for first, line in enumerate(lines[:_TITLE_ROWS]):
+            for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
+                cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+                headings = [_cell(cell).lower() for cell in cells]
+                headings = [_wanted(heading, headings, required) for heading in headings]
+                if any(headings) and set(required) <= set(headings):
+                    return _rows(path, headings, _records(path, lines, first + 1, delimiter))
+    except csv.Error as error:
+        raise WeritasError(f"{path} is not a CSV table: {error}.") from error
     raise WeritasError(f"{path} has no row of headings with {' and '.join(map(repr, required))}.")
+
+
+def _wanted(heading: str, headings: list[str], required: Sequence[str]) -> str:
+    """Where there is no column "patient", one headed "Patient ID" or "patient_code" stands for it."""
+    short = re.sub(r"[ _\-]?(id|code)$", "", heading)
+    return short if short in required and short not in headings else heading
+
+
+def _records(path: Path, lines: list[str], first: int, delimiter: str) -> list[tuple[int, list[str]]]:
+    """The cells of each row from line index `first` on, with its line number."""
+    # A last empty line stays a row of its own, unless a quotation is still open and swallows it.
+    reader = csv.reader([*lines[first:], "\n"], delimiter=delimiter, skipinitialspace=True)
+    records = [(first + reader.line_num, cells) for cells in reader]
+    if records[-1][1]:
+        raise WeritasError(f"{path} has a quotation mark that is never closed.")
+    return records
 
 
 def _rows(path: Path, headings: list[str], records: Iterable[tuple[int, list[str]]]) -> list[Row]:
     named = [heading for heading in headings if heading]
     if len(set(named)) < len(named):
         raise WeritasError(f"{path} has two columns headed '{max(named, key=named.count)}'.")
+    width = headings.index(named[-1]) + 1
     rows = []
     for line, record in records:
         cells = [_cell(cell) for cell in record]
-        if not any(cells) or [cell.lower() for cell in cells] == headings:
+        if not any(cells) or [cell.lower() for cell in cells[:width]] == headings[:width]:
             continue
-        if any(cells[len(headings) :]):
+        if any(cells[width:]):
             raise WeritasError(f"Line {line} of {path} has more cells than there are headings.")
         row = Row(dict.fromkeys(named, ""))
         row.update((heading, cell) for heading, cell in zip(headings, cells, strict=False) if heading)

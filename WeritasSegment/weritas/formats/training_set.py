@@ -90,6 +90,11 @@ class TrainingSet:
             entries.append(Entry(name, row.get("patient", ""), *state, reader_of(files, row).recorded_phase))
         return entries
 
+    def scan(self, name: str, phase: int | None = None) -> Scan:
+        """A case's image alone, which can be read even if its outline cannot."""
+        files, rows = self._case(name)
+        return reader_of(files, rows[name], phase).scan()
+
     def load(self, name: str, phase: int | None = None) -> Example:
         """One case with the structures that it has itself: none, if it is not outlined yet."""
         files, rows = self._case(name)

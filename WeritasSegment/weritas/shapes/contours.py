@@ -88,20 +88,27 @@ def placed_outlines(example: Example, view: View, structure: str) -> list[tuple[
     return found
 
 
-def corresponding_contours(sources: Sequence[Source], count: int | None = None) -> Floats:
+def corresponding_contours(
+    sources: Sequence[Source], count: int | None = None, *, slide: bool = True
+) -> Floats:
     """`(cases, n, 2)`: the points of `correspondence`."""
-    return correspondence(sources, count).points
+    return correspondence(sources, count, slide=slide).points
 
 
-def correspondence(sources: Sequence[Source], count: int | None = None) -> Correspondence:
+def correspondence(
+    sources: Sequence[Source], count: int | None = None, *, slide: bool = True
+) -> Correspondence:
     """Give every source the same points, so that point n is the same place on each.
 
     `count` is the number of points; None derives it from the shapes. Landmarks are never dropped or moved:
     a larger `count` puts equally spaced points between them, and a smaller one has no effect.
+    Without landmarks the points start equally spaced, and with `slide` shift a little to meet like corners.
     """
     anchored, names = anchored_outlines({n: s for n, s in enumerate(sources) if isinstance(s, Placed)})
     if not anchored:
-        return Correspondence(_resampled([outline_of(s) for s in sources], count), np.zeros(0, int), ())
+        return Correspondence(
+            _resampled([outline_of(s) for s in sources], count, slide), np.zeros(0, int), ()
+        )
 
     if len(anchored) < len(sources):
         free = [index for index in range(len(sources)) if index not in anchored]
@@ -134,8 +141,8 @@ def _traced(source: Masked) -> Floats:
     return (smooth + [side.start - 1 for side in boxes[0]]) * source.spacing
 
 
-def _resampled(outlines: Sequence[Floats], count: int | None) -> Floats:
-    positions = matched_positions(np.array([equally_spaced(ring, DENSE) for ring in outlines]))
+def _resampled(outlines: Sequence[Floats], count: int | None, slide: bool) -> Floats:
+    positions = matched_positions(np.array([equally_spaced(ring, DENSE) for ring in outlines]), slide=slide)
     if count is None:
         count = _enough(np.array([points_at(r, p) for r, p in zip(outlines, positions, strict=True)]))
     wanted = np.arange(count) / count

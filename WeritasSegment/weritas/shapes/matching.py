@@ -3,10 +3,14 @@
 from collections.abc import Sequence
 
 import numpy as np
+from scipy import ndimage
 
-from weritas.arrays import Array, Floats
+from weritas.arrays import Array, Floats, Ints
 
 MEDOID_SAMPLE = 24
+TURNING_COST = 0.2
+_SLIDING_WAVES = 6
+_SLIDING_BLURS = (0.03, 0.03, 0.02, 0.02, 0.015, 0.015, 0.01, 0.01)
 
 
 def normalised(rings: Floats) -> Array:
@@ -36,11 +40,11 @@ def medoid(rings: Array) -> Array:
     return sample[(sample @ sample.conj().T).real.sum(axis=1).argmax()]
 
 
-def matched_positions(rings: Floats, reference: Floats | None = None) -> Floats:
-    """`(cases, n)`: how far round each ring, in turns, lies the match of each point of the reference.
+def matched_positions(rings: Floats, reference: Floats | None = None, *, slide: bool = True) -> Floats:
+    """`(cases, n)`: how far round each ring, in rising turns, lies the match of each point of the reference.
 
-    `rings` `(cases, n, 2)` are equally spaced and run one way. Without a reference `(n, 2)`, their
-    own mean serves, starting at its top.
+    `rings` `(cases, n, 2)` are equally spaced and run one way. Without a reference `(n, 2)`, their own mean
+    serves, starting near its top. With `slide`, the matches leave equal spacing to meet like corners.
     """
     count = rings.shape[1]
     shapes = normalised(rings)
@@ -48,11 +52,65 @@ def matched_positions(rings: Floats, reference: Floats | None = None) -> Floats:
         top = -np.exp(2j * np.pi * np.arange(count) / count)
         mean = medoid(started_at(shapes, likeness(shapes, top).real.argmax(axis=1)))
         for _ in range(3):
-            mean = started_at(shapes, likeness(shapes, mean).real.argmax(axis=1)).mean(axis=0)
+            mean = started_at(shapes, _best_starts(shapes, mean)[0]).mean(axis=0)
     else:
         mean = normalised(reference)
-    starts = likeness(shapes, mean).real.argmax(axis=1)
-    return (starts[:, None] + np.arange(count)) / count
+    starts, turns = _best_starts(shapes, mean)
+    positions = (starts[:, None] + np.arange(count)) / count
+    if not slide:
+        return positions
+    return _slid(shapes / turns[:, None], positions, None if reference is None else mean)
+
+
+def _best_starts(shapes: Array, mean: Array) -> tuple[Ints, Array]:
+    """Where each normalised ring starts to match the mean, and how it is then turned, as a unit number.
+
+    Scans are roughly upright, so turning has a cost. It decides for a round shape, but not for a long one.
+    """
+    scores = likeness(shapes, mean)
+    starts = (TURNING_COST * scores.real + (1 - TURNING_COST) * np.abs(scores)).argmax(axis=1)
+    return starts, np.exp(1j * np.angle(scores[np.arange(len(shapes)), starts]))
+
+
+def _slid(shapes: Array, positions: Floats, reference: Array | None) -> Floats:
+    """Slide the matches smoothly until places and directions agree, by Gauss-Newton from coarse to fine."""
+    count = shapes.shape[1]
+    waves = np.arange(1, _SLIDING_WAVES + 1)
+    angles = 2 * np.pi * np.arange(count)[:, None] / count * waves
+    basis = np.column_stack([np.ones(count), np.cos(angles), np.sin(angles)])
+    stiffness = np.diag(np.concatenate([[1e-3], *[2 * (np.pi * waves) ** 2] * 2]))
+    weights = np.zeros((len(shapes), basis.shape[1]))
+    for blur in _SLIDING_BLURS:
+        features = _features(shapes, blur)
+        now = positions + weights @ basis.T
+        values = _read_at(features, now)
+        slopes = _read_at(np.roll(features, -1, axis=-1) - np.roll(features, 1, axis=-1), now) * count / 2
+        aim = values.mean(axis=1, keepdims=True) if reference is None else _features(reference[None], blur)
+        curvature = (basis.T * (np.abs(slopes) ** 2).sum(axis=0)[:, None]) @ basis / count + stiffness
+        pull = (slopes.conj() * (aim - values)).real.sum(axis=0) @ basis / count - weights @ stiffness
+        weights += np.linalg.solve(curvature, pull[..., None])[..., 0]
+        if reference is None:
+            weights -= weights.mean(axis=0)
+    slides = weights @ basis.T
+    # Points never crowd to less than half their spacing, so they keep their order.
+    crowding = (slides - np.roll(slides, -1, axis=1)).max(axis=1, keepdims=True) * count
+    return positions + slides / np.maximum(2 * crowding, 1)
+
+
+def _features(shapes: Array, blur: float) -> Array:
+    """`(2, cases, n)`: the place and the blurred direction at each point, both of about unit size."""
+    count = shapes.shape[1]
+    directions = ndimage.gaussian_filter1d(shapes, blur * count, order=1, mode="wrap")
+    lengths = np.maximum(np.abs(directions).mean(axis=1, keepdims=True), 1e-12)
+    return np.array([shapes * np.sqrt(count), directions / lengths])
+
+
+def _read_at(values: Array, positions: Floats) -> Array:
+    """Values `(..., cases, n)` round rings, at positions `(cases, n)` in turns."""
+    cases, count = positions.shape
+    before, share = np.divmod(positions * count, 1)
+    rows, before = np.arange(cases)[:, None], before.astype(int)
+    return values[..., rows, before % count] * (1 - share) + values[..., rows, (before + 1) % count] * share
 
 
 def renumberings(placed: Sequence[Floats]) -> dict[int, Array]:

@@ -46,7 +46,6 @@ def labels_from_outlines(outlines: Sequence[Outline], grid: Grid, structures: Se
 def _stacked(outlines: Sequence[Outline], grid: Grid) -> tuple[int | Floats, list[Outline]]:
     """What one structure's outlines are stacked along, an array axis or a RAS normal, and each flat one."""
     what = f"The landmarks of '{outlines[0].structure}'" if outlines[0].structure else "The landmarks"
-    outlines = [_unclosed(outline) for outline in outlines]
     if min(len(outline.points) for outline in outlines) < MIN_LANDMARKS:
         raise WeritasError(f"{what} include an outline of fewer than {MIN_LANDMARKS} points.")
     across = np.linalg.inv(grid.steps).T
@@ -56,7 +55,7 @@ def _stacked(outlines: Sequence[Outline], grid: Grid) -> tuple[int | Floats, lis
             depth = np.ptp(outline.points @ across[axis]) * grid.spacing[axis]
             if depth > max(grid.spacing[axis], 0.1 * np.ptp(outline.points, axis=0).max()):
                 raise WeritasError(f"{what} do not lie in the plane of the image.")
-        return axis, list(outlines)
+        return axis, [_part(outline, np.arange(len(outline.points))) for outline in outlines]
 
     # Slicer's views of an oblique scan often follow the patient's axes, and not the scan's.
     longest = max((outline.points for outline in outlines), key=len)
@@ -84,15 +83,10 @@ def _layers(heights: Floats) -> list[Ints]:
     return [np.sort(layer) for layer in np.split(order, np.flatnonzero(np.diff(heights[order]) > 0.4) + 1)]
 
 
-def _unclosed(outline: Outline) -> Outline:
-    """Some programs close a contour by giving its first point again."""
-    repeats = len(outline.points) > 1 and np.allclose(
-        outline.points[0], outline.points[-1], rtol=0, atol=1e-6
-    )
-    return _part(outline, np.arange(len(outline.points) - 1)) if repeats else outline
-
-
 def _part(outline: Outline, indices: Ints) -> Outline:
+    # Some programs close a contour by giving its first point again.
+    if len(indices) > MIN_LANDMARKS and np.ptp(outline.points[indices[[0, -1]]], axis=0).max() < 1e-6:
+        indices = indices[:-1]
     names = tuple(outline.names[index] for index in indices) if outline.names else ()
     return replace(outline, points=outline.points[indices], names=names)
 

@@ -46,6 +46,7 @@ def check_cases(
     cases: Sequence[Case],
     progress: Progress = silent,
     loaded: Callable[[Case, Example], None] | None = None,
+    fewest: int = MIN_CASES,
 ) -> list[Finding]:
     """What looks wrong, with what stops training first. Each case is read once, and shown to `loaded`."""
     findings = []
@@ -64,8 +65,8 @@ def check_cases(
     # A note that is true of every case singles none out.
     shared = Counter(finding.text for finding in findings if not finding.stops)
     findings = [replace(f, case="") if shared[f.text] == len(cases) > 2 else f for f in findings]
-    if len(cases) < MIN_CASES:
-        text = f"Training needs at least {MIN_CASES} cases, and there is {'only one' if cases else 'none'}."
+    if len(cases) < fewest:
+        text = f"Training needs at least {fewest} cases, and there is {'only one' if cases else 'none'}."
         findings.append(Finding("", text, stops=True))
     if summaries:
         names = list(dict.fromkeys(s.name for summary in summaries.values() for s in summary.structures))
@@ -132,6 +133,8 @@ def _empty(summaries: Summaries, names: Sequence[str]) -> Iterator[Finding]:
             yield from (Finding(case, text, stops=True) for case in having)
         else:
             text = f"The mask of {called(name)} is empty, unlike that of case {having[0]}."
+            if 2 * len(having) == len(outlined):
+                text += " Choose or merge structures with --label."
             yield from (Finding(case, text, True) for case, s in outlined.items() if name not in s.masks)
 
 

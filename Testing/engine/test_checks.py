@@ -1,0 +1,158 @@
+"""Each kind of faulty case is named, and sound ones are not."""
+
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+from scipy import ndimage
+from weritas import Case, Structure, WeritasError, read_dataset
+from weritas.cases import Outline
+from weritas.cli.check import run
+from weritas.geometry.view import View
+from weritas.shapes.contours import corresponding_contours, source_of
+from weritas.shapes.outlines import labels_from_outlines
+from weritas.training.checks import check_cases, require_trainable, sentences, with_repeats_joined
+
+
+def with_masks(case, change):
+    example = case.load()
+    labels = replace(example.labels, masks=change(example.labels.masks.copy()))
+    return Case.of(case.name, replace(example, labels=labels))
+
+
+def painted(index, value):
+    def change(masks):
+        masks[index] = value
+        return masks
+
+    return change
+
+
+def holed(masks):
+    masks[(*np.argwhere(masks).mean(axis=0).astype(int),)] = False
+    return masks
+
+
+def found(cases, name, words):
+    """Whether the one finding with these words stops training. No other case may be named."""
+    findings = check_cases(cases)
+    assert {finding.case for finding in findings} == {name}
+    (finding,) = [finding for finding in findings if words in finding.text]
+    return finding.stops
+
+
+@pytest.fixture(scope="module")
+def with_landmarks(slice_cases):
+    examples = [case.load() for case in slice_cases]
+    view = View.of(examples[0].scan.grid)
+    contours = corresponding_contours([source_of(example, view, 0) for example in examples], 16)
+
+    def cases(change):
+        made = []
+        for number, (case, example) in enumerate(zip(slice_cases, examples, strict=True)):
+            points = view.to_ras(contours[number])
+            outlines = (Outline("gland", change(points) if number == 0 else points),)
+            labels = labels_from_outlines(outlines, view.grid, example.labels.structures)
+            made.append(Case.of(case.name, replace(example, labels=labels, outlines=outlines)))
+        return made
+
+    return cases
+
+
+def test_sound_cases_have_no_findings(slice_cases, pair_slice_cases, volume_cases, with_landmarks):
+    for cases in (slice_cases, pair_slice_cases, volume_cases, with_landmarks(lambda points: points)):
+        assert check_cases(cases) == []
+
+
+@pytest.mark.parametrize(
+    ("change", "words", "stops"),
+    [
+        (np.zeros_like, "empty", True),
+        (painted(np.s_[0, 0, 2, 2], True), "specks", False),
+        (painted(np.s_[0, 0, :14, :14], True), "pieces", False),
+        (holed, "holes", False),
+        (lambda masks: ndimage.minimum_filter(masks, (1, 1, 17, 17)), "far smaller", False),
+        (lambda masks: np.roll(masks, 25, axis=3), "shifted", False),
+    ],
+)
+def test_a_faulty_mask(slice_cases, change, words, stops):
+    assert found([with_masks(slice_cases[0], change), *slice_cases[1:]], "phantom00", words) is stops
+
+
+@pytest.mark.parametrize(
+    ("index", "words"), [(np.s_[:, ::2], "skips slices"), (np.s_[:, np.arange(18) != 9], "one slice only")]
+)
+def test_a_slice_not_drawn_is_never_taken_as_empty(volume_cases, index, words):
+    assert found([with_masks(volume_cases[0], painted(index, False)), *volume_cases[1:]], "phantom00", words)
+
+
+@pytest.mark.parametrize(
+    ("change", "words", "stops"),
+    [
+        (lambda points: points[::-1], "reversed", False),
+        (lambda points: np.roll(points, 6, axis=0), "start at another place", False),
+        (lambda points: points[1:], "differ in number", False),
+        (lambda points: points + np.array([300, 0, 0]), "off the image", True),
+        (lambda points: points[np.arange(16) * 5 % 16], "not in order", True),
+    ],
+)
+def test_faulty_landmarks(with_landmarks, change, words, stops):
+    assert found(with_landmarks(change), "phantom00", words) is stops
+
+
+def test_left_and_right_swapped(pair_slice_cases):
+    cases = [with_masks(pair_slice_cases[0], lambda masks: masks[::-1]), *pair_slice_cases[1:]]
+    assert found(cases, "phantom00", "swapped")
+    numbered = []
+    for case in cases:
+        labels = replace(case.load().labels, structures=(Structure("1", 1), Structure("2", 2)))
+        numbered.append(Case.of(case.name, replace(case.load(), labels=labels)))
+    assert not found(numbered, "phantom00", "swapped")
+
+
+def test_a_duplicate_is_named_and_shares_its_patient(slice_cases):
+    example = slice_cases[3].load()
+    rescaled = replace(example, scan=replace(example.scan, voxels=example.scan.voxels * 2.0 - 64))
+    cases = [*slice_cases, Case.of("copy", rescaled, "P"), Case.of("more", slice_cases[0].load(), "P")]
+    findings = check_cases(cases)
+    assert [(f.case, f.same_as, f.stops) for f in findings] == [
+        ("copy", "phantom03", False),
+        ("more", "phantom00", False),
+    ]
+    patients = [case.patient for case in with_repeats_joined(cases, findings)]
+    assert patients[0] == patients[3] == patients[10] == patients[11]
+    assert len(set(patients)) == 9
+
+
+def test_a_volume_among_slices_and_too_few_cases(slice_cases, volume_cases):
+    assert found([*slice_cases[1:4], volume_cases[0]], "phantom00", "a volume")
+    with pytest.raises(WeritasError, match="at least 2 cases"):
+        require_trainable(check_cases(slice_cases[:1]))
+
+
+def test_cases_with_one_fault_share_a_line(slice_cases):
+    cases = [*(with_masks(case, np.zeros_like) for case in slice_cases[:2]), *slice_cases[2:]]
+    assert sentences(check_cases(cases)) == ["Cases phantom00, phantom01: The mask is empty."]
+
+
+def test_the_command_names_every_fault_and_draws_a_sheet(slice_dataset, tmp_path, capsys, monkeypatch):
+    folder = shutil.copytree(slice_dataset, tmp_path / "set")
+    monkeypatch.chdir(folder)
+    options = {"labels": None, "phase": None, "output": None, "force": False}
+    assert run(folder, **options) == 0
+    (folder / "labels" / "phantom02.nii.gz").write_bytes(b"")
+    (folder / "images" / "phantom07.nii.gz").write_bytes(b"")
+    assert run(folder, **options) == 1
+    printed = capsys.readouterr().out
+    assert "Case phantom02" in printed and "Case phantom07" in printed
+    with Image.open(tmp_path / "set-check.png") as sound, Image.open(tmp_path / "set-check-2.png") as faulty:
+        assert sound.size == faulty.size and sound.tobytes() != faulty.tobytes()
+
+
+@pytest.mark.parametrize(
+    "name", ["breast", "prostate_2d", "ventricles_2d", "prostate", "ventricles", "hippocampus"]
+)
+def test_no_real_dataset_is_stopped(real_data, name):
+    assert [finding for finding in check_cases(read_dataset(real_data / name)) if finding.stops] == []
