@@ -6,7 +6,7 @@ import numpy as np
 from weritas.arrays import Floats
 from weritas.cases import Example
 from weritas.errors import OrganNotFound
-from weritas.evaluation.boundaries import boundary_points, distances
+from weritas.evaluation.boundaries import boundary_points, distances_to_mask
 from weritas.evaluation.metrics import dice
 from weritas.fitting.fit import Fit
 from weritas.fitting.model import Model
@@ -37,10 +37,9 @@ def clicked(example: Example, model: Model, clicks: int) -> Session:
         try:
             mask = fit.result(points).labels.masks.any(axis=0)
         except OrganNotFound:
-            mask, fit = np.zeros_like(truth), Fit(example.scan, model)
-        boundary = boundary_points(mask, grid)
+            mask = np.zeros_like(truth)
         scores.append(dice(mask, truth))
         if len(points):
-            misses.append(distances(points, boundary).max() / grid.spacing.max())
-        points = np.vstack([points, candidates[distances(candidates, boundary).argmax()]])
+            misses.append(distances_to_mask(points, mask, grid).max() / grid.spacing.max())
+        points = np.vstack([points, candidates[distances_to_mask(candidates, mask, grid).argmax()]])
     return Session(np.array(scores), np.array(misses))

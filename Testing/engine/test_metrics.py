@@ -8,7 +8,12 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from weritas import Labels, Structure
 from weritas.cases import Outline
-from weritas.evaluation.boundaries import boundary_points, distances_to_shape, landmark_errors
+from weritas.evaluation.boundaries import (
+    boundary_points,
+    distances_to_mask,
+    distances_to_shape,
+    landmark_errors,
+)
 from weritas.evaluation.metrics import compare, counterparts, score
 from weritas.geometry.view import View
 from weritas.phantoms import phantom, phantom_grid
@@ -92,6 +97,11 @@ def test_boundary_points_lie_between_inside_and_outside():
     indices = SLICE.grid.to_index(boundary_points(box((10, 20), (0, 5)), SLICE.grid))
     assert len(indices) == 30
     assert [*indices.min(axis=0), *indices.max(axis=0)] == pytest.approx([0, 9.5, -0.5, 0, 19.5, 4.5])
+
+
+def test_distance_to_a_mask_counts_the_whole_of_each_face():
+    points = SLICE.grid.to_ras([[0, 12.4, 19.5], [0, 12.4, 23.5], [0, 8.5, 12.3], [0, 7.5, 3.5]])
+    assert distances_to_mask(points, box((10, 20), (10, 20)), SLICE.grid) == pytest.approx([0, 2, 2, 5])
 
 
 def test_distance_to_a_surface_counts_the_inside_of_its_triangles():

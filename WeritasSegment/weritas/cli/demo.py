@@ -7,6 +7,7 @@ from weritas.drawing import overlay, sheet
 from weritas.evaluation.animation import write_animation
 from weritas.evaluation.metrics import dice
 from weritas.fitting.fit import Fit
+from weritas.fitting.steps import Start
 from weritas.formats.atomic import atomic_path
 from weritas.formats.images import write_image
 from weritas.formats.model_file import save_model
@@ -18,11 +19,13 @@ from weritas.training.train import train
 
 _CASES = 8
 _UNSEEN_SEED = 101
-_SETTINGS = Settings(effort=0.3, scan_kind="synthetic")
+_SETTINGS = Settings(effort=0.1, scan_kind="synthetic")
+# The automatic start is so close that there would be little to watch.
+_POOR_START = Start(centre=(0, 0, 0), size=32, rotation=15)
 _MARKER = ".weritas-demo"
 _FILES = {
     "outline.png": "the outline in orange, the truth in blue",
-    "converging.gif": "the outline converging",
+    "converging.gif": "the outline converging, from a poor start",
     "phantom.weritas": "the model",
     "scan.nii.gz": "the new scan",
     "outline.nii.gz": "its outline",
@@ -42,13 +45,9 @@ def run(folder: Path, *, force: bool) -> None:
     say(f"Training on {_CASES} synthetic scans.")
     with progress_bar() as progress:
         model = train(phantom_cases(_CASES), method="cascade", settings=_SETTINGS, progress=progress)
-    unseen = phantom(_UNSEEN_SEED, phantom_grid((36, 96, 104), (2.5, 1.1, 1.1)))
-    fit = Fit(unseen.scan, model)
-    steps = list(fit.steps())
-    result = fit.result()
+    unseen = phantom(_UNSEEN_SEED, phantom_grid((48, 96, 104), (1.8, 1.1, 1.1)))
+    result = Fit(unseen.scan, model).result()
     score = dice(result.labels.masks[0], unseen.labels.masks[0])
-    say(f"Outlined a new one, with Dice {score:.3f} against its truth.\n")
-    say_table(result.measurements[0].lines())
 
     with atomic_path(folder / _MARKER) as temporary:
         temporary.write_text("`weritas demo` replaces its own files in this folder.\n", encoding="utf-8")
@@ -57,11 +56,14 @@ def run(folder: Path, *, force: bool) -> None:
         sheet(
             [slices], [f"Synthetic scan. Outline in orange, truth in blue: Dice {score:.3f}."], columns=1
         ).save(temporary)
-    write_animation(unseen, steps, result, film)
+    write_animation(unseen, Fit(unseen.scan, model, _POOR_START), film)
     save_model(model, model_file)
     write_image(unseen.scan, scan_file)
     write_result(result, unseen.scan, outline_file)
     write_labels(unseen.labels, unseen.scan, truth_file)
     write_phantom_dataset(folder / _DATASET, _CASES)
+
+    say(f"Outlined a new one, with Dice {score:.3f} against its truth.\n")
+    say_table(result.measurements[0].lines())
     say()
     say_table((str(folder / name), text) for name, text in {**_FILES, _DATASET: "the training scans"}.items())

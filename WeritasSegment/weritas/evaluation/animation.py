@@ -1,6 +1,6 @@
 """A film of a surface converging on the organ, seen in three planes."""
 
-from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path
 from typing import get_args
 
@@ -9,7 +9,7 @@ from PIL import Image
 
 from weritas.cases import Example
 from weritas.drawing import TRUTH_COLOUR, Window, sheet, structure_colour
-from weritas.fitting.result import Result
+from weritas.fitting.fit import Fit
 from weritas.fitting.steps import Step
 from weritas.formats.atomic import atomic_path
 from weritas.geometry.view import Plane, View
@@ -17,19 +17,26 @@ from weritas.shapes.shape import Shape
 
 _PIXELS = 240
 _GREYS = 32
-_FRAME_MS, _FIRST_MS, _LAST_MS = 180, 900, 2200
+_FRAME_MS, _FIRST_MS, _LAST_MS = 110, 900, 2200
+_MM_PER_FRAME = 1.0
 
 
-def write_animation(example: Example, steps: Iterable[Step], result: Result, path: Path) -> None:
-    """A GIF with a frame for each step that has a surface, and a last one of the result beside the truth."""
+def write_animation(example: Example, fit: Fit, path: Path) -> None:
+    """A GIF of a new fit of surfaces, step by step, and then of its result beside the truth."""
     scenes = [_Scene(example, plane) for plane in get_args(Plane)]
 
     def frame(shape: Shape, caption: str, with_truth: bool = False) -> Image.Image:
         row = sheet([scene.picture(shape, with_truth) for scene in scenes], columns=len(scenes))
         return sheet([row], [f"Synthetic scan. {caption}"], columns=1)
 
-    frames = [frame(step.shape, _caption(step)) for step in steps if step.shape is not None]
-    frames.append(frame(result.shape, "The result in orange, the truth in blue.", with_truth=True))
+    stations = [(step.shape, _caption(step)) for step in fit.steps() if step.shape is not None]
+    frames = [frame(*stations[0])]
+    for (before, _), (after, caption) in pairwise(stations):
+        # The surface glides to each step, so that the eye can follow it.
+        count = 1 + int(np.linalg.norm(after.points - before.points, axis=1).max() / _MM_PER_FRAME)
+        glide = np.linspace(before.points, after.points, count + 1)[1:]
+        frames += [frame(after.at(points), caption) for points in glide]
+    frames.append(frame(fit.result().shape, "The result in orange, the truth in blue.", with_truth=True))
     # One palette for all frames lets the file store only what changes.
     palette = Image.new("P", (1, 1))
     greys = np.repeat(np.linspace(0, 255, _GREYS).astype(int), 3).tolist()
@@ -43,7 +50,7 @@ def write_animation(example: Example, steps: Iterable[Step], result: Result, pat
 def _caption(step: Step) -> str:
     if step.stage == "search":
         return f"Searching at resolution {step.level + 1}, step {step.iteration + 1}."
-    return {"locate": "The mean shape at its start.", "refine": "Refining."}.get(step.stage, "Filling.")
+    return {"locate": "The mean shape, put down roughly.", "refine": "Refining."}.get(step.stage, "Filling.")
 
 
 class _Scene:

@@ -15,6 +15,7 @@ from weritas.shapes.matching import renumberings
 from weritas.shapes.shape import Shape
 
 _SAMPLES_PER_EDGE = 12
+_FACES_TRIED = 12
 
 
 def boundary_points(mask: Bools, grid: Grid) -> Floats:
@@ -34,6 +35,19 @@ def boundary_points(mask: Bools, grid: Grid) -> Floats:
 def distances(points: Floats, targets: Floats) -> Floats:
     """`(n,)`: from each of the points to the nearest of the targets; infinite if there are none."""
     return KDTree(targets).query(points)[0]
+
+
+def distances_to_mask(points: Floats, mask: Bools, grid: Grid) -> Floats:
+    """`(n,)`: from each RAS position to the nearest place on a mask's faces; infinite if it is empty."""
+    middles = boundary_points(mask, grid)
+    if not len(middles):
+        return np.full(len(points), np.inf)
+    nearest = KDTree(middles).query(points, range(1, min(_FACES_TRIED, len(middles)) + 1))[1]
+    faces = grid.to_index(middles[nearest])
+    # A face reaches half a voxel each way, except along the axis on which it lies between two voxels.
+    reach = 0.5 - np.abs(faces - faces.round())
+    beyond = np.maximum(np.abs(grid.to_index(points)[:, None] - faces) - reach, 0)
+    return np.linalg.norm(beyond * grid.spacing, axis=2).min(axis=1)
 
 
 def distances_to_shape(points: Floats, shape: Shape) -> Floats:

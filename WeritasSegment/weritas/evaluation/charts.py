@@ -15,6 +15,7 @@ from skimage.measure import find_contours
 
 from weritas.arrays import Floats
 from weritas.evaluation.statistics import limits_of_agreement
+from weritas.features.selection import Trial
 from weritas.fitting.model import Model
 from weritas.shapes.fill import fill
 from weritas.shapes.shape import Shape
@@ -22,6 +23,7 @@ from weritas.shapes.shape import Shape
 BLUE, ORANGE, GREY = "#0072b2", "#d55e00", "#6b7280"
 _MODES_SHOWN = 4
 _SIGMAS = 2
+_LARGEST_WEIGHT = 20
 _CUT_PIXELS = 100
 
 
@@ -121,11 +123,14 @@ def correlation_by_features(correlations: dict[int, Floats]) -> str:
     return _picture(figure)
 
 
-def correlation_by_weight(weights: Floats, curves: Sequence[tuple[str, Floats]]) -> str:
-    """The paper's Figure 2(a) and (b): each named feature's correlations at the `weights`."""
+def correlation_by_weight(trials: Sequence[Trial]) -> str:
+    """The paper's Figure 2(a) and (b), for the most and the least helpful second feature."""
     figure, axes = _figure()
-    for (name, correlations), colour in zip(curves, (BLUE, ORANGE), strict=False):
-        axes.plot(weights, correlations, color=colour, label=name)
+    reach = min(4 * abs(trials[0].weight), _LARGEST_WEIGHT) or 1
+    weights = np.linspace(-reach if trials[0].signed else 0, reach, 200)
+    for trial, colour in zip(trials, (BLUE, ORANGE), strict=False):
+        correlations = trial.correlation(weights)
+        axes.plot(weights, correlations, color=colour, label=trial.name)
         axes.plot(weights[correlations.argmax()], correlations.max(), "o", color=colour)
     axes.set(xlabel="Weight of the second feature", ylabel="Correlation with the true distance")
     axes.legend(frameon=False, fontsize=9)
@@ -136,6 +141,7 @@ def _figure(width: float = 4.6, height: float = 3.2) -> tuple[Figure, Axes]:
     figure = Figure(figsize=(width, height), layout="constrained")
     axes = figure.add_subplot()
     axes.spines[["top", "right"]].set_visible(False)
+    axes.xaxis.set_major_locator(MaxNLocator(5))
     return figure, axes
 
 

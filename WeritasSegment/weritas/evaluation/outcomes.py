@@ -11,9 +11,9 @@ from weritas.arrays import Floats
 from weritas.cases import Case, Example
 from weritas.describe import listed
 from weritas.errors import WeritasError
-from weritas.evaluation.boundaries import boundary_points, distances, landmark_errors
+from weritas.evaluation.boundaries import distances_to_mask, landmark_errors
 from weritas.evaluation.metrics import Scores, arranged, compare, counterparts
-from weritas.fitting.fit import segment
+from weritas.fitting.fit import Fit
 from weritas.fitting.model import Model
 from weritas.fitting.result import Result
 from weritas.geometry.view import View
@@ -71,7 +71,7 @@ def fitted_outcome(case: Case, model: Model, fold: str) -> Outcome:
         )
     started = time.perf_counter()
     try:
-        result = segment(example.scan, model)
+        result = Fit(example.scan, model).result()
     except Exception as error:  # Whatever went wrong, one case must not cost hours of training.
         nothing = read_outcome(case, truth, replace(truth, masks=np.zeros_like(truth.masks)), method, fold)
         scores = {name: {**scores, "dice": 0.0, "overlap": 0.0} for name, scores in nothing.scores.items()}
@@ -101,7 +101,7 @@ def _at_landmarks(example: Example, number: int, result: Result, index: int) -> 
 def _along_boundary(truth: Labels, number: int, result: Result, index: int) -> Floats:
     own = result.shape.owner == index
     points = result.shape.points[own]
-    errors = distances(points, boundary_points(truth.masks[number], truth.grid))
+    errors = distances_to_mask(points, truth.masks[number], truth.grid)
     # Beyond the scan's edge there is no truth to be wrong about.
     places = truth.grid.to_index(points)
     known = np.isfinite(errors) & np.all((places > -1) & (places < truth.grid.shape), axis=1)

@@ -185,4 +185,14 @@ def _curves(model: Model) -> list[Picture]:
         "The paper's Figure 2(c): how well the sum of costs tracks the distance to the true landmark, as "
         "features are added. Median and quartiles over the landmarks; level 1 is the coarsest."
     )
-    return [Picture(charts.correlation_by_features(by_level), caption)]
+    pictures = [Picture(charts.correlation_by_features(by_level), caption)]
+    tried = sorted((c for c in choices if c.trials), key=lambda c: c.correlations[1] - c.correlations[0])
+    if tried:
+        typical = tried[len(tried) // 2]
+        caption = (
+            f"The paper's Figure 2(a) and (b), at a typical landmark of level {typical.level + 1}: adding "
+            f"the most (blue) and the least helpful feature to the first, {typical.names[0]}. "
+            "Dots mark the best weights."
+        )
+        pictures.insert(0, Picture(charts.correlation_by_weight(typical.trials), caption))
+    return pictures
