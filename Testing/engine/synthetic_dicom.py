@@ -69,7 +69,7 @@ def _geometry(grid, k):
 
 
 def write_series(folder, voxels, grid, number=1, phase=0, **attributes):
-    """A file for each slice, given back in `k` order. Neither names nor instance numbers are in that order."""
+    """A file for each slice, given back in `k` order. Names and instance numbers are shuffled."""
     files = []
     for k, name in enumerate(np.random.default_rng(phase).permutation(len(voxels))):
         position, orientation, measures = _geometry(grid, k)

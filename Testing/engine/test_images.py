@@ -216,7 +216,8 @@ def test_one_phase_needs_no_choice(tmp_path):
 
 @pytest.mark.parametrize("kinds", ["domain domain time", "domain domain list"])
 def test_time_is_not_taken_for_slices(tmp_path, kinds):
-    header = f"NRRD0004\ntype: short\ndimension: 3\nsizes: 24 20 6\nkinds: {kinds}\nencoding: raw\nendian: little\n\n"
+    header = f"NRRD0004\ntype: short\ndimension: 3\nsizes: 24 20 6\nkinds: {kinds}\n"
+    header += "encoding: raw\nendian: little\n\n"
     (tmp_path / "a.nrrd").write_bytes(header.encode() + VOXELS.tobytes())
     assert np.array_equal(read_image(tmp_path / "a.nrrd", phase=4).voxels, VOXELS[4:5])
 

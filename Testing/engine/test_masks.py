@@ -111,12 +111,20 @@ def test_a_picture_lies_pixel_for_pixel_on_its_image(tmp_path, mode):
 @pytest.mark.parametrize(
     ("mask", "image", "voxels"),
     [
-        ("seg_nrrd/SegmentationOverlapping.seg.nrrd", "seg_nrrd/CTChest4.nrrd", [8487, 1216, 2712, 3259, 34450, 33700, 154589, 19139]),
+        (
+            "seg_nrrd/SegmentationOverlapping.seg.nrrd",
+            "seg_nrrd/CTChest4.nrrd",
+            [8487, 1216, 2712, 3259, 34450, 33700, 154589, 19139],
+        ),
         ("dicom_seg_ct/liver.dcm", "dicom_seg_ct/series", [36233 + 35645 + 35220]),
-        ("dicom_seg_ct/partial_overlaps.dcm", "dicom_seg_ct/series", [9602, 11888, 117 + 117 + 10509, 6693, 4713]),
+        (
+            "dicom_seg_ct/partial_overlaps.dcm",
+            "dicom_seg_ct/series",
+            [9602, 11888, 117 + 117 + 10509, 6693, 4713],
+        ),
         ("dicom_seg_breast_mr/seg.dcm", None, [3605 + 4099, 23588 + 20967 + 64296]),
     ],
-)  # fmt: skip
+)
 def test_real_segmentations(real_data, mask, image, voxels):
     labels, notes = read_labels(
         real_data / "formats" / mask, image and read_image(real_data / "formats" / image).grid

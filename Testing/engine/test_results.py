@@ -154,8 +154,13 @@ def test_vtk_reads_a_surface_in_lps_facing_outwards(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "format", "expected"),
-    [("a.DCM", None, "dicom-seg"), ("a.dcm", "RTSTRUCT", "rtstruct"), ("a.nrrd", ".seg.nrrd", "seg.nrrd"), ("a.nii", "nii.gz", "nifti")],
-)  # fmt: skip
+    [
+        ("a.DCM", None, "dicom-seg"),
+        ("a.dcm", "RTSTRUCT", "rtstruct"),
+        ("a.nrrd", ".seg.nrrd", "seg.nrrd"),
+        ("a.nii", "nii.gz", "nifti"),
+    ],
+)
 def test_formats_by_name_and_extension(name, format, expected):
     assert format_of(name, format) == expected
 

@@ -82,7 +82,7 @@ def run_batch(
     _check_outputs(folder, waiting, [*sources, *filter(None, [psa_table])], resumed, force)
     for name in psas:
         if records[name].psa != psas[name]:
-            records[name] = _with_psa(folder, records[name], psas[name])
+            records[name] = folder.with_psa(records[name], psas[name])
     _run(folder, records, outlined(folder, waiting, job, jobs), len(waiting), progress)
     return Batch(folder, tuple(records[name] for name in names), notes)
 
@@ -152,12 +152,6 @@ def _check_outputs(
             raise WeritasError(
                 f"{path} exists already. Choose a new folder,{advice} or replace it with --force."
             )
-
-
-def _with_psa(folder: BatchFolder, record: Record, psa: float) -> Record:
-    record = replace(record, psa=psa).measured(folder.labels(record, folder.scan(record)))
-    folder.save(record)
-    return record
 
 
 def _run(

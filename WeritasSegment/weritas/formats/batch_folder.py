@@ -6,7 +6,7 @@ batch that is killed loses no finished scan, and a spreadsheet that saves the ta
 
 import json
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from weritas.drawing import overlay
@@ -95,6 +95,12 @@ class BatchFolder:
         return Labels(
             read_labels(path, scan.grid, selection=selection)[0].masks, scan.grid, record.structures
         )
+
+    def with_psa(self, record: Record, psa: float | None) -> Record:
+        """Measure the current mask again with another PSA, and save the record."""
+        record = replace(record, psa=psa).measured(self.labels(record, self.scan(record)))
+        self.save(record)
+        return record
 
     def publish(self, records: list[Record]) -> None:
         """Write the table and the overview. Columns that the user added to the table stay."""

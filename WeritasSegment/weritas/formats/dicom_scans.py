@@ -128,7 +128,7 @@ def _check_even(path: Path, positions: Floats, step: Floats, normal: Floats) -> 
     if missing and np.abs(multiples - multiples.round()).max() < _UNEVEN:
         raise WeritasError(
             f"{path} has {missing} {'slice' if missing == 1 else 'slices'} missing: the slices are "
-            f"{gaps.min():.3g} mm apart, but there is a gap of {gaps.max():.3g} mm after slice {gaps.argmax()}."
+            f"{gaps.min():.3g} mm apart, with a gap of {gaps.max():.3g} mm after slice {gaps.argmax()}."
         )
     how = f"from {gaps.min():.3g} to {gaps.max():.3g} mm apart" if np.ptp(multiples) > 0.02 else "out of line"
     raise WeritasError(f"The slices of {path} are unevenly spaced, {how}, so they do not form a volume.")

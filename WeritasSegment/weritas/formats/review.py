@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from weritas.errors import WeritasError
+from weritas.fitting.measurements import checked_psa
 from weritas.formats.atomic import atomic_path
 from weritas.formats.batch_folder import BatchFolder
 from weritas.formats.batch_records import Decision, Record
@@ -74,6 +75,12 @@ class Review:
     def reject(self, case: str) -> Record:
         """Mark the outline as unusable. Its files stay."""
         return self._decide(self._outlined(case), "rejected")
+
+    def set_psa(self, case: str, psa: float | None) -> Record:
+        """Record the serum PSA in ng/mL, or remove it."""
+        return self._store(
+            self.folder.with_psa(self._outlined(case), None if psa is None else checked_psa(psa))
+        )
 
     def _undecided(self, skip: int) -> Record | None:
         cases = list(self._records)
