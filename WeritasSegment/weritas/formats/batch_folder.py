@@ -167,7 +167,8 @@ def _read_record(file: Path) -> Record:
             raise WeritasError(f"{file} was written by a newer version of Weritas. Please update.")
         fields = {key: tuple(value) if isinstance(value, list) else value for key, value in fields.items()}
         # The file's own name counts, so that a record cannot point outside its folder.
-        record = Record(**fields | {"case": file.stem})
+        fields["case"] = file.stem
+        record = Record(**fields)
         if record.format not in FORMATS or (record.status == "ok" and not record.structures):
             raise ValueError(record.format)
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:

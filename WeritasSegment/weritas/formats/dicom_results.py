@@ -139,7 +139,8 @@ def _keep_frames(header: Dataset, frames: list[Frame]) -> None:
 
 def _item(**attributes: object) -> Dataset:
     item = Dataset()
-    item.update(attributes)
+    for keyword, value in attributes.items():
+        setattr(item, keyword, value)
     return item
 
 

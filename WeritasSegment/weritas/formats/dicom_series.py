@@ -135,8 +135,8 @@ def _grouped(files: list[Path]) -> list[Series]:
                     if identity not in seen or not identity[0]:
                         seen.add(identity)
                         _place(frame, by_key)
-        except WeritasError as fault:
-            faults[path] = (fault, header)
+        except WeritasError as error:
+            faults[path] = (error, header)
     found = [series for group in by_key.values() for series in group]
     for path, (fault, header) in faults.items():
         if not found:

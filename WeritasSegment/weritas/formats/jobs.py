@@ -6,7 +6,7 @@ from pathlib import Path
 
 from weritas.errors import WeritasError
 from weritas.fitting.choice import only
-from weritas.fitting.fit import segment
+from weritas.fitting.fit import Fit
 from weritas.fitting.model import Model
 from weritas.fitting.result import Result
 from weritas.fitting.steps import Start
@@ -49,7 +49,7 @@ def outline_file(
     for path, format in outputs:
         check_result(scan, path, format=format, force=True)
     try:
-        result = only(segment(scan, model, start=job.start, points=job.points), job.structures)
+        result = only(Fit(scan, model, job.start).result(job.points), job.structures)
     except WeritasError as error:
         raise type(error)(f"{image}: {error}") from error
     for path, format in outputs:

@@ -80,7 +80,7 @@ def _from_image(path: Path, grid: Grid | None) -> tuple[list[Segment], Grid, lis
     stored = read_stored(path, palette_as_labels=True)
     if grid is not None and "px" in (grid.unit, stored.grid.unit):
         stored = _pixel_for_pixel(path, stored, grid)
-    notes = []
+    notes: list[str] = []
     if listed := listed_segments(path, stored):
         layers = stored.volumes
     else:
