@@ -10,6 +10,8 @@ import numpy as np
 import slicer
 import vtk
 import weritas
+from scipy import ndimage
+from vtk.util.numpy_support import numpy_to_vtk
 from weritas.phantoms import phantom_cases, phantom_grid, rotation
 from WeritasLib.volumes import volume_from_scan
 
@@ -67,3 +69,64 @@ def add_sequence(scans):
     browser.SetAndObserveMasterSequenceNodeID(sequence.GetID())
     slicer.modules.sequences.logic().UpdateProxyNodesFromSequences(browser)
     return browser.GetProxyNode(sequence)
+
+
+def dice(first, second):
+    return 2 * np.count_nonzero(first & second) / (np.count_nonzero(first) + np.count_nonzero(second))
+
+
+def mask_of(outline):
+    return outline.labels().masks[0]
+
+
+def beyond(mask, grid, voxels=3, side=1):
+    """The array index of a voxel just outside a mask's middle, on the patient's left (1) or right (-1)."""
+    index = np.round(np.argwhere(mask).mean(axis=0)).astype(int)
+    axis = np.abs(grid.steps[:, 0] / grid.spacing).argmax()
+    step = np.eye(3, dtype=int)[axis] * -side * int(np.sign(grid.steps[axis, 0]))
+    while mask[tuple(index + step)]:
+        index += step
+    return index + voxels * step
+
+
+def distance_to_boundary(mask, grid, point):
+    """In millimetres, from a point to the centre of the nearest voxel on the mask's edge."""
+    edge = mask & ~ndimage.binary_erosion(mask)
+    return np.linalg.norm(grid.to_ras(np.argwhere(edge)) - point, axis=1).min()
+
+
+def paint(outline, index):
+    """Add a block round an array index as Segment Editor's brush does, and return the block."""
+    block = np.zeros(outline.view.grid.shape, bool)
+    block[tuple(slice(middle - 1, middle + 2) for middle in index)] = True
+    brush = slicer.vtkOrientedImageData()
+    brush.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(outline.view.grid.ijk_to_ras))
+    brush.SetDimensions(block.shape[::-1])
+    brush.GetPointData().SetScalars(numpy_to_vtk(block.astype(np.uint8).ravel(), deep=True))
+    logic = slicer.vtkSlicerSegmentationsModuleLogic
+    logic.SetBinaryLabelmapToSegment(
+        brush, outline.segmentation, outline.segment_ids[0], logic.MODE_MERGE_MAX
+    )
+    return block
+
+
+def tabled(outline, column, row=0):
+    return outline.table.GetTable().GetValueByName(row, column).ToDouble()
+
+
+def scene_nodes():
+    return sorted(node.GetID() for node in slicer.mrmlScene.GetNodes())
+
+
+def open_panel(desktop, model, *, watch=False):
+    widget = desktop.open("WeritasSegment")
+    widget.use_model(model)
+    widget.panel.player.watch_box.setChecked(watch)
+    finish(desktop, widget.panel)
+    return widget.panel
+
+
+def finish(desktop, panel):
+    """Wait until the panel has nothing left to do, and return its outline."""
+    desktop.wait_until(lambda: not panel.busy, timeout=60)
+    return panel.outline

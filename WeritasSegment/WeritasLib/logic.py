@@ -13,7 +13,6 @@ from weritas.fitting.choice import chosen_structures
 from weritas.fitting.fit import Fit
 from weritas.fitting.result import Result
 from weritas.fitting.steps import Start, Step
-from weritas.geometry.view import View
 from weritas.shapes.shape import Shape
 
 from WeritasLib.outlining.export import save_outline
@@ -50,7 +49,7 @@ class Run:
         self.scan = scan_from_volume(
             volume, card.phase if phase is None and phase_count(volume) > 1 else phase
         )
-        self.view = View.of(self.scan.grid, card.plane)
+        self.view = self.model.view(self.scan)
         self._start = start
         self._points = np.reshape(points, (-1, 3)).astype(float)
         self._fit = Fit(self.scan, self.model, start)

@@ -27,7 +27,8 @@ def new_segmentation(volume: Volume, name: str) -> Segmentation:
     scene = slicer.mrmlScene
     node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode", scene.GenerateUniqueName(name))
     lay_on(node, volume)
-    node.GetDisplayNode().SetOpacity2DFill(0.2)  # The boundary has to be judged through the fill.
+    node.GetDisplayNode().SetOpacity2DFill(0.15)  # The boundary has to be judged through the fill.
+    node.GetDisplayNode().SetSliceIntersectionThickness(2)
     return node
 
 

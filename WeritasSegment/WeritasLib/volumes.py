@@ -30,6 +30,12 @@ def grid_of(volume: Volume) -> Grid:
     return Grid(shape, slicer.util.arrayFromVTKMatrix(matrix), "px" if in_pixels else "mm")
 
 
+def lies_in(grid: Grid, points: ArrayLike) -> bool:
+    """Whether all points `(..., 3)` of a volume's own frame are inside it, or face it if it is one slice."""
+    off_centre = np.abs(grid.to_index(points) - np.subtract(grid.shape, 1) / 2)
+    return bool(((off_centre <= np.divide(grid.shape, 2)) | np.equal(grid.shape, 1)).all())
+
+
 def file_of(volume: Volume) -> Path | None:
     """The file that the volume was loaded from or saved to."""
     storage = volume.GetStorageNode()

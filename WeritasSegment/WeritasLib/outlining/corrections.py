@@ -18,7 +18,7 @@ from WeritasLib.outlining.edits import merged
 from WeritasLib.outlining.models import model_named
 from WeritasLib.outlining.record import Part, checksum, packed, start_from_view, unpacked
 from WeritasLib.segments import write_mask
-from WeritasLib.volumes import scan_from_volume
+from WeritasLib.volumes import lies_in, scan_from_volume
 
 if TYPE_CHECKING:
     from WeritasLib.outlining.outline import SceneOutline
@@ -109,12 +109,21 @@ class Corrections:
         """Free the fit's memory. Undo is kept."""
         self._fit = self.result = self._previewed = None
 
+    def searching(self, points: Floats) -> Iterator[None]:
+        """The slow part of `preview`, in short steps. Points far from the outline start a new search."""
+        yield from self.preparing()
+        assert self._fit is not None
+        if not lies_in(self._outline.view.grid, points):
+            raise WeritasError(_("That point lies outside the scan."))
+        for _step in self._fit.steps(points):
+            yield
+
     def preview(self, points: ArrayLike) -> Result:
         """What `apply` would fit, with no change to the scene."""
-        for _step in self.preparing():
+        points = np.reshape(points, (-1, 3))
+        for _step in self.searching(points):
             pass
         assert self._fit is not None
-        points = np.reshape(points, (-1, 3))
         if self._previewed is None or not np.array_equal(points, self._previewed[0]):
             self._previewed = points, self._fit.result(points)
         return self._previewed[1]

@@ -79,8 +79,8 @@ def _new_line(segmentation: Segmentation, diameter: Diameter) -> slicer.vtkMRMLM
     line.SetLocked(True)
     display = line.GetDisplayNode()
     display.SetSelectedColor(_LINE_COLOUR)
-    display.SetGlyphScale(1.2)
-    display.SetTextScale(2.5)
+    display.SetGlyphScale(1.0)
+    display.SetPropertiesLabelVisibility(False)  # The three labels would lie on top of each other.
     display.SetVisibility(segmentation.GetDisplayVisibility())
     segmentation.AddNodeReferenceID(DIAMETERS, line.GetID())
     return line

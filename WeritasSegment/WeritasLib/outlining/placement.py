@@ -13,7 +13,7 @@ from weritas.shapes.shape import Shape
 
 from WeritasLib.markups import placed_points, start_placing, stop_placing
 from WeritasLib.shape_display import FITTING, ShapeDisplay, passing_node, remove_nodes
-from WeritasLib.volumes import Volume, scan_from_volume
+from WeritasLib.volumes import Volume, lies_in, scan_from_volume
 
 _CENTRE, _EDGE = 0, 1
 _SMALLEST = 4  # pixels across
@@ -31,7 +31,7 @@ class Placement(slicer.util.VTKObservationMixin):
         super().__init__()
         self.volume, self._model, self._changed = volume, model, changed
         self._scan = scan_from_volume(volume)
-        self.view = View.of(self._scan.grid, model.card.plane)
+        self.view = model.view(self._scan)
         self.start = Start()
         self.shape: Shape | None = None
         self._natural_size = 0.0
@@ -51,6 +51,11 @@ class Placement(slicer.util.VTKObservationMixin):
     def size(self) -> float:
         """The shape's width, mm: the user's, or else the model's."""
         return self.start.size or self._natural_size
+
+    @property
+    def size_limits(self) -> tuple[float, float]:
+        pixel = float(self.view.spacing[-1])
+        return _SMALLEST * pixel, self.view.shape[-1] * pixel
 
     @property
     def slices(self) -> tuple[int, int]:
@@ -89,11 +94,14 @@ class Placement(slicer.util.VTKObservationMixin):
         points = placed_points(self.handles, self.volume)
         if self._moving or not len(points):
             return
-        if self.start.centre is None or not np.allclose(points[_CENTRE], self.start.centre, 0, 1e-3):
+        if not lies_in(self.view.grid, points[_CENTRE]):
+            if self.shape is not None:
+                self._put_handles()
+        elif self.start.centre is None or not np.allclose(points[_CENTRE], self.start.centre, 0, 1e-3):
             self.change(centre=tuple(points[_CENTRE].tolist()))
         elif len(points) > _EDGE and not np.allclose(points[_EDGE], self._edge(), 0, 1e-3):
             down, right = np.subtract(*self.view.from_ras(points[[_EDGE, _CENTRE]]))[-2:]
-            size = max(2 * np.hypot(down, right), _SMALLEST * self.view.spacing[-1])
+            size = np.clip(2 * np.hypot(down, right), *self.size_limits)
             self.change(size=float(size), rotation=float(np.degrees(np.arctan2(-down, right))))
 
     def _edge(self) -> np.ndarray:

@@ -5,13 +5,15 @@ from collections.abc import Callable
 import numpy as np
 import qt
 import slicer
+import vtk
 from slicer.i18n import tr as _
 from weritas.describe import listed
 from weritas.errors import WeritasError
 from weritas.fitting.result import DoubtfulSlice, Result
+from weritas.formats.batch_records import DOUBTFUL_BELOW
 
 from WeritasLib.markups import Markups, interaction_node, is_placing, start_placing, stop_placing
-from WeritasLib.outlining.doubts import DOUBTFUL_BELOW, doubts
+from WeritasLib.outlining.doubts import doubts
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.shape_display import DOUBTFUL, ShapeDisplay
 from WeritasLib.stepper import Stepper, Work
@@ -91,6 +93,7 @@ class Correcting(slicer.util.VTKObservationMixin):
         if outline is not None:
             interaction = interaction_node()
             self.addObserver(interaction, interaction.InteractionModeChangedEvent, self._refresh_buttons)
+            self.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeAboutToBeRemovedEvent, self._node_leaving)
             self.verdict.say(_("Looking for doubtful places…"))
             self._watch_points()
             self._stepper.start(self._opening(outline))
@@ -132,7 +135,7 @@ class Correcting(slicer.util.VTKObservationMixin):
         sentences = [text.format(confidence=result.confidence)]
         if self._slices:
             numbers = ", ".join(str(doubtful.index) for doubtful in self._slices[:_SLICES_NAMED])
-            sentences.append(_("Slices to check first: {numbers}.").format(numbers=numbers))
+            sentences.append(_("Slices to check: {numbers}.").format(numbers=numbers))
         if coloured:
             sentences.append(_("Doubtful parts are orange."))
         cut_off = [part.name for part in outline.parts if part.name in result.cut_off]
@@ -169,6 +172,12 @@ class Correcting(slicer.util.VTKObservationMixin):
         self.addObserver(node, node.PointStartInteractionEvent, self._grabbed)
         self.addObserver(node, node.PointEndInteractionEvent, self._dropped)
 
+    @vtk.calldata_type(vtk.VTK_OBJECT)
+    def _node_leaving(self, _scene: object, _event: str, node: slicer.vtkMRMLNode) -> None:
+        if node is self._points:  # The outline keeps its points, and the next click shows them again.
+            stop_placing(node)
+            self._points = None
+
     def _grabbed(self, *_event: object) -> None:
         self._dragging = True
 
@@ -201,13 +210,14 @@ class Correcting(slicer.util.VTKObservationMixin):
             return
         try:
             while (points := corrections.moved_points()) is not None:
+                yield from corrections.searching(points)
                 shape = corrections.preview(points).shape
                 shown = np.isin(shape.owner, [part.index for part in outline.parts])
                 self.preview.show(shape, outline.volume, outline.record.plane, shown)
                 if self._dragging:
                     return
                 yield None
-                if not self._dragging and (points := corrections.moved_points()) is not None:
+                if not self._dragging and np.array_equal(points, corrections.moved_points()):
                     corrections.apply(points)
                     self.notice.say("")
         except WeritasError as error:

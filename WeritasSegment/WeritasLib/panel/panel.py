@@ -155,7 +155,7 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
         self.outlines.set_aside(not idle)
         for box in (self._check_box, self._measure_box, self._keep_box):
             box.setVisible(outline is not None and idle)
-        self._review_box.setEnabled(idle)
+        self._review_box.setVisible(idle)
         self.reviewing.refresh()
         self.keeping.show(outline)
         self.measurements.show(outline)

@@ -38,8 +38,8 @@ class Placing:
         form.addRow(_("Turn:"), self.turn_slider)
 
         tip = _("Scroll to where the organ ends, then press this.")
-        self.first_button = Button(_("First is this one"), tip, lambda: self._end_here(first=True))
-        self.last_button = Button(_("Last is this one"), tip, lambda: self._end_here(first=False))
+        self.first_button = Button(_("Starts here"), tip, lambda: self._end_here(first=True))
+        self.last_button = Button(_("Ends here"), tip, lambda: self._end_here(first=False))
         self.slices = text_label()
         self._slice_widgets = (qt.QLabel(_("Slices:")), row(self.slices, self.first_button, self.last_button))
         form.addRow(*self._slice_widgets)
@@ -57,8 +57,7 @@ class Placing:
         view = self.placement.view
         with quiet(self.size_slider):
             self.size_slider.suffix = f" {view.grid.unit}"
-            self.size_slider.maximum = view.shape[-1] * float(view.spacing[-1])
-            self.size_slider.minimum = 4 * float(view.spacing[-1])
+            self.size_slider.setRange(*self.placement.size_limits)
         for widget in self._slice_widgets:
             widget.setVisible(view.dimensions == 3)
         self._refresh()
