@@ -6,11 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage, signal
 from skimage import feature, filters, transform
-
 from weritas.errors import WeritasError
 from weritas.features import texture
 from weritas.features.haar import CELL_SIZES, haar_features, haar_patterns, integral_image
-from weritas.features.selection import select_features
+from weritas.features.selection import running_correlations, select_features
 from weritas.features.texture import BORDER, FEATURE_NAMES, GREYS, feature_map, feature_maps
 from weritas.features.texture_windows import HARALICK, haralick_maps, running
 
@@ -213,7 +212,9 @@ def test_the_closed_form_weight_beats_a_search_over_weights(seed, signed):
     rng = np.random.default_rng(seed)
     distances = rng.random(200)
     costs = rng.normal(size=(6, 6)) @ np.vstack([distances, rng.normal(size=(5, 200)) / 2])
-    chosen, weights, correlations = select_features(costs, distances, 3, signed=signed)
+    covariance = np.cov(np.vstack([costs, distances]))
+    chosen, weights = select_features(covariance, 3, signed=signed)
+    correlations = running_correlations(covariance, chosen, weights)
 
     def correlation(total):
         return np.corrcoef(total, distances)[0, 1]

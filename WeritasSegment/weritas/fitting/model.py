@@ -12,6 +12,9 @@ from weritas.fitting.cascade import CascadeOutliner
 from weritas.fitting.locator import Locator
 from weritas.fitting.outliner import Placement
 from weritas.fitting.presence import Presence
+from weritas.fitting.slice_outliner import SliceOutliner
+from weritas.fitting.stack_outliner import StackOutliner
+from weritas.fitting.starts import PaperStart
 from weritas.fitting.steps import Start
 from weritas.geometry.view import View
 from weritas.scan import Scan
@@ -25,14 +28,16 @@ class Model:
 
     Attributes:
         overlapping: the pairs of structures, by index, that overlap in the training masks.
+        start: places the first shape instead of the locator, which still serves to refuse a scan.
     """
 
     card: Card
     scales: Scales
     locator: Locator
     presence: Presence
-    outliner: CascadeOutliner
+    outliner: CascadeOutliner | SliceOutliner | StackOutliner
     overlapping: tuple[tuple[int, int], ...]
+    start: PaperStart | None = None
 
     @property
     def shape_model(self) -> ShapeModel:

@@ -6,13 +6,18 @@ from functools import partial
 from weritas.card import Card
 from weritas.cases import Case
 from weritas.errors import WeritasError
+from weritas.fitting.cascade import CascadeOutliner
 from weritas.fitting.model import Model
+from weritas.fitting.slice_outliner import SliceOutliner
+from weritas.fitting.stack_outliner import StackOutliner
 from weritas.progress import Progress, part, silent
 from weritas.settings import DEFAULT_METHOD, MIN_CASES, Settings, checked_method
 from weritas.training.cascade import train_cascade
+from weritas.training.contours import train_contours
 from weritas.training.examples import PreparedExample, prepared_example, survey
 from weritas.training.locator import train_finder
 from weritas.training.parallel import Tick, run_tasks
+from weritas.training.starts import train_start
 from weritas.training.symmetry import find_mirror
 
 _POOR_REPRESENTATION = 0.85
@@ -46,12 +51,15 @@ def train(
     mirror = find_mirror(examples, settings.mirror)
     finder = partial(train_finder, examples, mirror, settings.effort, seed)
     rest = part(progress, 0.05, 1)
+    outliner: CascadeOutliner | SliceOutliner | StackOutliner
     if method == "cascade":
         (locator, presence), outliner, representation = train_cascade(
             examples, common, settings, mirror, seed, jobs, rest, finder
         )
     else:
-        raise WeritasError(f"{method} is not available.")
+        (locator, presence), outliner, representation = train_contours(
+            examples, common, method, settings, mirror, seed, jobs, rest, finder
+        )
     notes = [
         f"Structure '{structure.name}' is too variable for a shape model: its shapes match their own masks "
         f"with a Dice of only {dice:.2f}."
@@ -72,4 +80,12 @@ def train(
         representation=representation,
         notes=tuple(notes),
     )
-    return Model(card, common.scales, locator, presence, outliner, common.overlapping)
+    return Model(
+        card,
+        common.scales,
+        locator,
+        presence,
+        outliner,
+        common.overlapping,
+        train_start(examples, method, settings),
+    )

@@ -1,0 +1,157 @@
+"""The training cases as slices with corresponding contours."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from weritas.arrays import Floats
+from weritas.cases import Example
+from weritas.fitting.locator import size_of
+from weritas.fitting.slice_outliner import Landmarks, curve_through
+from weritas.geometry.mirror import Mirror
+from weritas.geometry.raster import Raster
+from weritas.scan import Labels, Scan, Structure
+from weritas.shapes.contours import Masked, Source, correspondence, source_of
+from weritas.shapes.fill import fill
+from weritas.shapes.shape import Shape
+from weritas.training.examples import PreparedExample
+
+_MOST_SLICES_PER_CASE = 18
+STRETCH = 0.08
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSlice:
+    """One slice, or its mirror image.
+
+    Attributes:
+        points: `(n, 2)`, its contours in view coordinates, mm.
+        box: `(2, 2)`, the corners within the slice of the box round all of the case's structures.
+        share: its height within the structure, from 0 to 1; 0.5 for a single slice.
+        case: the index of the example.
+        number: of the slice in the view; None for a single slice.
+    """
+
+    image: Raster
+    points: Floats
+    box: Floats
+    share: float
+    case: int
+    patient: str
+    number: int | None
+    mirrored: bool
+
+    @property
+    def size(self) -> float:
+        return float(size_of(np.ptp(self.box, axis=0)))
+
+    @property
+    def boxed(self) -> Floats:
+        """`(n, 2)`: the points as shares of the box, from its centre."""
+        return (self.points - self.box.mean(axis=0)) / np.ptp(self.box, axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Draw:
+    """A slice, and the factors `(2,)` by which its pixels are scaled when it is read."""
+
+    slice: TrainingSlice
+    zoom: Floats
+
+
+def slices_of(
+    examples: Sequence[PreparedExample],
+    structures: Sequence[Structure],
+    structure: int,
+    count: int | None,
+    mirror: Mirror | None,
+) -> tuple[list[TrainingSlice], Landmarks]:
+    """One structure's slices, with `count` points each. With `mirror`, which must reverse the columns,
+    the mirror images of its partner's masks too.
+    """
+    sources: list[Source] = []
+    details = []
+    for case, example in enumerate(examples):
+        whole = _uncut(example, structures)
+        for mirrored, drawn in enumerate([structure, mirror.partners[structure]] if mirror else [structure]):
+            for number, share in _heights(example.masks[drawn]):
+                source = source_of(whole, example.image.view, drawn, number)
+                image = example.image.raster if number is None else example.image.slice(number)
+                box = example.box[:, -2:]
+                if mirrored and isinstance(source, Masked):
+                    source, image, box = _mirrored(source, image, box)
+                sources.append(source)
+                details.append((image, box, share, case, example.patient, number, bool(mirrored)))
+    matched = correspondence(sources, count)
+    slices = [
+        TrainingSlice(image, points, *rest)
+        for points, (image, *rest) in zip(matched.points, details, strict=True)
+    ]
+    indices = matched.landmarks if len(matched.landmarks) else np.arange(matched.points.shape[1])
+    return slices, Landmarks(indices, matched.names)
+
+
+def draws_of(
+    slices: Sequence[TrainingSlice], count: int, size: float, as_written: bool, random: np.random.Generator
+) -> list[Draw]:
+    """`count` of the slices, in random order, each scaled to the usual `size` and then stretched a little.
+
+    As written, slices are taken as they are, and once at most.
+    """
+    order = random.permutation(len(slices))
+    if as_written:
+        return [Draw(slices[index], np.ones(2)) for index in order[:count]]
+    return [
+        Draw(slices[index], slices[index].size / size * np.exp(random.normal(0, STRETCH, 2)))
+        for index in np.resize(order, count)
+    ]
+
+
+def representation(
+    examples: Sequence[PreparedExample], structure: int, slices: Sequence[TrainingSlice]
+) -> float:
+    """The mean Dice, over the cases, between the curves through the contours and the masks on those slices."""
+    shared, total = np.zeros((2, len(examples)))
+    for one in slices:
+        if not one.mirrored:
+            mask = examples[one.case].masks[structure]
+            if one.number is not None:
+                mask = mask.slice(one.number - round(mask.origin[0] / mask.spacing[0]))
+            curve = curve_through(one.points, np.zeros(len(one.points)))[0]
+            filled = fill(Shape.from_contours([mask.to_index(curve)]), mask.values.shape)
+            shared[one.case] += np.count_nonzero(filled & mask.values)
+            total[one.case] += np.count_nonzero(filled) + np.count_nonzero(mask.values)
+    return float(np.mean(2 * shared / total))
+
+
+def _heights(mask: Raster) -> Iterator[tuple[int | None, float]]:
+    """Some of the slices that hold a structure, evenly spread: each one's number and share."""
+    if mask.values.ndim == 2:
+        yield None, 0.5
+        return
+    held = np.flatnonzero(mask.values.any(axis=(1, 2)))
+    first = round(mask.origin[0] / mask.spacing[0])
+    for index in held[np.unique(np.linspace(0, len(held) - 1, _MOST_SLICES_PER_CASE).round().astype(int))]:
+        yield int(first + index), float((index - held[0] + 0.5) / (held[-1] - held[0] + 1))
+
+
+def _mirrored(source: Masked, image: Raster, box: Floats) -> tuple[Masked, Raster, Floats]:
+    """A slice with its columns reversed."""
+    width = (source.mask.shape[1] - 1) * source.spacing[1]
+    last = image.origin[1] + (image.values.shape[1] - 1) * image.spacing[1]
+    return (
+        Masked(source.mask[:, ::-1], source.spacing),
+        Raster(image.values[:, ::-1], np.array([image.origin[0], width - last]), image.spacing),
+        np.column_stack([box[:, 0], width - box[::-1, 1]]),
+    )
+
+
+def _uncut(example: PreparedExample, structures: Sequence[Structure]) -> Example:
+    """The example's truth on its whole grid again, without the image."""
+    view = example.image.view
+    masks = np.zeros((len(structures), *view.grid.shape), bool)
+    for whole, cut in zip(masks, example.masks, strict=True):
+        first = np.rint(cut.origin / cut.spacing).astype(int)
+        view.upright(whole)[tuple(map(slice, first, first + cut.values.shape))] = cut.values
+    return Example(Scan(masks[0], view.grid), Labels(masks, view.grid, tuple(structures)), example.outlines)
