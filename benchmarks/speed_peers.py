@@ -17,6 +17,7 @@ from weritas.shapes.fill import fill
 from weritas.shapes.shape import Shape
 
 MENPOFIT_MODELS = ("clm", "patch-aam", "holistic-aam", "sdm")
+MENPOFIT_LANDMARKS = 32  # for each structure; its time grows steeply with more
 OUR_CONTOUR_METHODS = ("cascade", "weritas+knn")
 
 
@@ -131,7 +132,8 @@ def _export_for_menpofit(cases, path):
     views = [View.of(example.scan.grid) for example in examples]
     contours = [
         corresponding_contours(
-            [source_of(e, view, structure) for e, view in zip(examples, views, strict=True)]
+            [source_of(e, view, structure) for e, view in zip(examples, views, strict=True)],
+            MENPOFIT_LANDMARKS,
         )
         for structure in range(len(examples[0].labels.structures))
     ]

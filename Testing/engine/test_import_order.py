@@ -15,8 +15,9 @@ LAYERS = (
     {"scorers"},
     {"fitting"},
     {"training", "drawing"},
-    {"formats", "models"},
+    {"formats"},
     {"evaluation"},
+    {"api"},
     {"cli"},
     {"__main__"},
 )

@@ -40,7 +40,7 @@ def sdm(images):
         alpha=100,
         holistic_features=igo,
         patch_features=no_op,
-        patch_shape=(9, 9),
+        patch_shape=(5, 5),
         n_perturbations=10,
         diagonal=100,
         scales=(0.25, 0.5, 1.0),
