@@ -62,6 +62,14 @@ def test_a_pictures_mask_is_a_picture(tmp_path):
     assert np.array_equal(Image.open(tmp_path / "m.png"), MASKS[0, 2])
 
 
+def test_a_jpegs_mask_lies_where_itk_puts_the_jpeg(tmp_path):
+    Image.fromarray(VOXELS[0].astype(np.uint8)).save(tmp_path / "in.jpg", dpi=(72, 72))
+    scan = read_image(tmp_path / "in.jpg")
+    write_labels(Labels(MASKS[:1, 2:3], scan.grid, STRUCTURES[:1]), scan, tmp_path / "m.nrrd")
+    assert geometry(tmp_path / "m.nrrd") == pytest.approx(geometry(tmp_path / "in.jpg"))
+    assert np.array_equal(read_labels(tmp_path / "m.nrrd", scan.grid)[0].masks, MASKS[:1, 2:3])
+
+
 def test_a_segmentation_is_named_coloured_and_coded(tmp_path):
     names = (Structure("prostate", 1), Structure("two\nlines:=x", 2), STRUCTURES[2])
     write_labels(Labels(MASKS, GRID, names), Scan(VOXELS, GRID), tmp_path / "m.seg.nrrd")

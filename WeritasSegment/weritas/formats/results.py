@@ -1,6 +1,7 @@
 """Writing outlines, and checking beforehand that they can be written."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,6 +11,7 @@ from weritas.errors import WeritasError
 from weritas.formats import itk_files
 from weritas.formats.names import VOLUME_SUFFIXES, PathLike, suffix
 from weritas.formats.seg_nrrd import write_seg_nrrd
+from weritas.geometry.grid import Grid
 from weritas.scan import Labels, Scan
 
 if TYPE_CHECKING:
@@ -105,11 +107,12 @@ def write_result(result: "Result", scan: Scan, path: PathLike, *, format: str | 
 
         write_stl(result.shape, path)
     elif format == "landmarks":
-        from weritas.formats.markups import write_markups
+        from weritas.formats.markups import slicer_scale, write_markups
 
         if not result.landmarks:
             raise WeritasError(f"{path} was not written, because this model fits a surface, not landmarks.")
-        write_markups(result.landmarks, path)
+        scale = slicer_scale(scan)
+        write_markups([replace(outline, points=outline.points * scale) for outline in result.landmarks], path)
     else:
         write_labels(result.labels, scan, path, format=format, edited=len(result.points) > 0)
 
@@ -127,7 +130,7 @@ def write_labels(
 
         write_dicom(labels, scan, path, format, edited)
     elif format == "seg.nrrd":
-        write_seg_nrrd(labels, path)
+        write_seg_nrrd(replace(labels, grid=_grid_in_slicer(scan)), path)
     elif format in SHAPE_FORMATS:
         raise WeritasError(f"{path} was not written: {format} is written from a fit, not from a mask.")
     else:
@@ -137,7 +140,16 @@ def write_labels(
 
             write_picture(values[0], path)
         else:
-            itk_files.write_volumes(values[None], scan.grid, path, flat=_is_flat(scan))
+            itk_files.write_volumes(values[None], _grid_in_slicer(scan), path, flat=_is_flat(scan))
+
+
+def _grid_in_slicer(scan: Scan) -> Grid:
+    """Where Slicer puts the scan, so that a picture's mask lands on it there."""
+    if scan.grid.unit == "mm":
+        return scan.grid
+    from weritas.formats.markups import slicer_scale
+
+    return replace(scan.grid, ijk_to_ras=scan.grid.ijk_to_ras * [*slicer_scale(scan), 1])
 
 
 def _is_flat(scan: Scan) -> bool:
