@@ -97,7 +97,12 @@ def learning_curve(name: str, runs: Runs) -> Lines:
 
 def click_curve(method: str, runs: Runs) -> Lines:
     evaluation = runs.cross_validated("prostate", (method,))
-    sessions = [clicked(o.case.load(), evaluation.models[method, o.fold], CLICKS) for o in evaluation.of()]
+    # One click on a refused case would gain all of its Dice, and flatter the clicks.
+    outlined = [outcome for outcome in evaluation.of() if not outcome.failure]
+    if not outlined:
+        raise WeritasError("No case has an automatic outline to correct.")
+    yield f"On the {len(outlined)} of {len(evaluation.of())} cases that have an automatic outline.\n"
+    sessions = [clicked(o.case.load(), evaluation.models[method, o.fold], CLICKS) for o in outlined]
     dice, misses = np.array([s.dice for s in sessions]), np.array([s.misses for s in sessions])
     rows = [(0, f"{dice[:, 0].mean():.4f}", "", "", "", "")]
     for count, (scores, missed) in enumerate(zip(dice.T[1:], misses.T, strict=True), 1):

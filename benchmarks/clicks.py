@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 from weritas.arrays import Floats
 from weritas.cases import Example
-from weritas.errors import OrganNotFound
 from weritas.evaluation.boundaries import boundary_points, distances_to_mask
 from weritas.evaluation.metrics import dice
 from weritas.fitting.fit import Fit
@@ -34,10 +33,7 @@ def clicked(example: Example, model: Model, clicks: int) -> Session:
     points = np.zeros((0, 3))
     scores, misses = [], []
     for _ in range(clicks + 1):
-        try:
-            mask = fit.result(points).labels.masks.any(axis=0)
-        except OrganNotFound:
-            mask = np.zeros_like(truth)
+        mask = fit.result(points).labels.masks.any(axis=0)
         scores.append(dice(mask, truth))
         if len(points):
             misses.append(distances_to_mask(points, mask, grid).max() / grid.spacing.max())

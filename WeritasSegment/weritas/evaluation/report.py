@@ -171,7 +171,7 @@ def _caught(found: statistics.Foresight) -> str:
 def _learned(model: Model, origin: str, typical: Outcome) -> _Learned:
     card = [line for line in describe(model.card) if line[0] != "Accuracy"]
     maps = feature_pictures(model, typical.case.load())
-    features = [Picture(data_uri(picture), f"{name}: {share:.0%}") for name, share, picture in maps]
+    features = [Picture(data_uri(picture), f"{name} ({share:.0%})") for name, share, picture in maps]
     return _Learned(origin, card, charts.shape_modes(model), features, _curves(model))
 
 
