@@ -177,7 +177,7 @@ def test_an_unpaired_case_is_named(tmp_path, extra, cause):
     "table",
     [
         "case,patient\n001,P1\n002,P1\n010,007\n011,007\n",
-        "\ufeffStudy list;;\r\n\r\n Case ;PATIENT;\r\n1;P1;\r\n;;\r\n2; p1 ;\r\n10;007;\r\n11.0;7;\r\n",
+        "\ufeffStudy list;;\r\n\r\n Case ;PATIENT;\r\n1;P1;\r\n;;\r\n2; p1\u200b ;\r\n10;007;\r\n11.0;7;\r\n",
         "patient\tcase\nP1\t001.nii.gz\nP1\timages\\002.nii.gz\n007\t010\n007\t011\n007\t011\nP9\tgone\n",
         "Case ID,Patient_ID\n001,P1\n002,P1\n010,007\n011,007\n",
     ],

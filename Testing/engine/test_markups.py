@@ -88,6 +88,7 @@ def test_names_are_structures_and_other_markups_are_reported(tmp_path):
         ("a.fcsv", fcsv(0, "n,1,5,2,5,3,5,0,0,0,1,1,1,0,a,,"), "Point 1"),
         ("a.fcsv", COLUMNS + "n,1,2,3,0,0,0,1,1,1,0,a,,", "RAS or LPS"),
         ("a.mrk.json", mrk({"controlPoints": [point()]})[:-9], "not valid JSON"),
+        ("a.mrk.json", mrk({"controlPoints": [point(positionStatus="done")]}), "Point 1"),
         ("a.mrk.json", "[" * 100_000, "not a Slicer markups file"),
         ("a.mrk.json", mrk({"controlPoints": [point(position=(1, 2))]}), "Point 1"),
         ("a.mrk.json", mrk({"controlPoints": [point(position=(1, 2, 1e300))]}), "Point 1"),

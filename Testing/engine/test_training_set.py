@@ -1,11 +1,14 @@
 """The dataset folder that is edited case by case."""
 
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from weritas import Structure, WeritasError, read_dataset
 from weritas.cases import Outline
 from weritas.formats import training_set
@@ -131,6 +134,32 @@ def test_a_failed_save_loses_nothing(kept, example, outlines, monkeypatch, step)
             kept.set_outline(name, labels=example.labels, origin="accepted")
     (case,) = read_dataset(kept.folder)
     assert len(case.load().outlines) == 1
+
+
+def test_landmarks_that_outline_nothing_replace_nothing(kept, example, outlines):
+    name = kept.add(example.scan, outlines=outlines)
+    before = contents(kept.folder)
+    with pytest.raises(WeritasError, match="fewer than 3"):
+        kept.set_outline(name, outlines=[Outline("gland", outlines[0].points[:2])])
+    assert contents(kept.folder) == before
+
+
+def test_landmarks_on_a_jpeg_with_a_print_size_stay_on_their_pixels(kept):
+    (kept.folder / "images").mkdir()
+    Image.linear_gradient("L").save(kept.folder / "images" / "a.jpg", dpi=(72, 72))
+    points = kept.scan("a").grid.to_ras([[0, 10, 10], [0, 200, 30], [0, 90, 240]])
+    kept.set_outline("a", outlines=[Outline("gland", points)])
+    np.testing.assert_allclose(kept.load("a").outlines[0].points, points)
+
+
+def test_opening_and_checking_need_only_what_slicer_ships():
+    script = (
+        "import sys; sys.modules.update(dict.fromkeys(['skimage', 'sklearn', 'joblib', 'matplotlib']))\n"
+        "from weritas.formats.training_set import read_dataset\n"
+        "from weritas.training.checks import check_cases, require_trainable\n"
+        "require_trainable(check_cases(read_dataset(sys.argv[1])))"
+    )
+    subprocess.run([sys.executable, "-c", script, VERSION_1], check=True)
 
 
 def test_a_newer_format_is_refused(kept):

@@ -50,7 +50,8 @@ class Layout:
 
 def folded(name: str) -> str:
     """A name without the differences that file systems and typists make."""
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    words = " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+    return "".join(filter(str.isprintable, words))
 
 
 def entries(folder: Path | None) -> list[Path]:

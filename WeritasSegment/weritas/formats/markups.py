@@ -125,19 +125,19 @@ def _from_json(path: Path, text: str, notes: list[str]) -> list[_Markup]:
             kind = entry.get("type", "Fiducial")
             if kind not in _OUTLINE_TYPES:
                 notes.append(
-                    f"A markup of the type '{str(kind)[:20]}' in {path.name} is no outline, and is not used."
+                    f"A markup of the type {str(kind)[:20]!r} in {path.name} is no outline, and is not used."
                 )
                 continue
             unit = entry.get("coordinateUnits", "mm")
             unit = unit[0] if isinstance(unit, list) else unit
             if unit not in _MILLIMETRES:
-                raise WeritasError(f"{path} gives positions in '{str(unit)[:20]}', not in mm or um.")
+                raise WeritasError(f"{path} gives positions in {str(unit)[:20]!r}, not in mm or um.")
             points = entry.get("controlPoints", [])
             markups.append(
                 _Markup(
-                    _text(entry.get("name", "")),
+                    _text(entry.get("name") or ""),
                     _text(entry.get("coordinateSystem", "LPS")),
-                    [_text(point.get("label", "")) for point in points],
+                    [_text(point.get("label") or "") for point in points],
                     [_json_position(point) for point in points],
                     _MILLIMETRES[unit],
                 )
@@ -155,9 +155,10 @@ def _text(value: str) -> str:
 
 
 def _json_position(point: dict[str, Any]) -> list[Any] | None:
-    if point.get("positionStatus", "defined") != "defined" or "position" not in point:
+    status = point.get("positionStatus", "defined").strip().lower()
+    if status in ("undefined", "preview", "missing") or "position" not in point:
         return None
-    return point["position"] if isinstance(point["position"], list) else []
+    return point["position"] if status == "defined" and isinstance(point["position"], list) else []
 
 
 def _from_fcsv(path: Path, text: str) -> _Markup:

@@ -10,6 +10,7 @@ from pathlib import Path
 from weritas.cases import Example, Outline, OutlineOrigin
 from weritas.errors import WeritasError
 from weritas.formats.atomic import atomic_path
+from weritas.formats.case_reader import CaseReader
 from weritas.formats.case_table import LEFT_OUT, ORIGIN, PHASE, UNIT, is_left_out, rows_by_case
 from weritas.formats.dataset import (
     FORMAT_VERSION,
@@ -23,7 +24,7 @@ from weritas.formats.dataset import (
 )
 from weritas.formats.images import write_image
 from weritas.formats.layouts import CaseFiles, child, find_layout, folded
-from weritas.formats.markups import write_markups
+from weritas.formats.markups import slicer_scale, write_markups
 from weritas.formats.masks import Selection
 from weritas.formats.names import PathLike
 from weritas.formats.seg_nrrd import write_seg_nrrd
@@ -163,6 +164,10 @@ class TrainingSet:
         if labels is None and not outlines:
             raise WeritasError(f"There is no outline to save for case {name}.")
         files, rows = self._case(name)
+        if outlines:
+            scan = CaseReader(files, phase=0).scan()
+            on_slices(outlines, scan.grid)
+            outlines = [replace(outline, points=outline.points * slicer_scale(scan)) for outline in outlines]
         rows[name][ORIGIN] = origin
         # Should this be cut short, an outline that was only accepted must not pass for a drawn one.
         if origin == "accepted":
