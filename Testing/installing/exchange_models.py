@@ -20,7 +20,7 @@ def train(version):
         write_image(phantom(100).scan, SCAN)
     for method in ("cascade", "weritas+knn", "profile+forest"):
         model_file = Path(f"{method} from {version}.weritas")
-        model = weritas.train(phantom_cases(6), method=method, settings=weritas.Settings(effort=0.1))
+        model = weritas.train(phantom_cases(6), method=method, settings=weritas.Settings(effort=0.03))
         weritas.save_model(model, model_file)
         np.save(model_file.with_suffix(".npy"), outline(model_file))
 
