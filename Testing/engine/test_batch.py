@@ -84,7 +84,8 @@ def test_one_side_and_its_landmarks(tmp_path, pair_slice_cases):
 def test_a_batch_carries_on_past_a_bad_scan(tmp_path, scans, model, capsys):
     (bad := tmp_path / "bad.nii.gz").write_bytes(scans[1].read_bytes()[:5000])
     (psa := tmp_path / "psa.csv").write_text("Case;PSA\nA;4,5\n")
-    assert run([bad, *scans], out := tmp_path / "out", model=model, psa_table=psa) == 1
+    out = tmp_path / "out"
+    assert run([bad, *scans], out, model=model, psa_table=psa) == 1
     assert "bad.nii.gz is truncated" in capsys.readouterr().err
     rows = table(out)
     assert {case: row["status"] for case, row in rows.items()} == {
