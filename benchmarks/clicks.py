@@ -27,13 +27,13 @@ class Session:
 
 def clicked(example: Example, model: Model, clicks: int) -> Session:
     """Each click is the point of the true boundary that lies farthest from the present one."""
-    grid, truth = example.scan.grid, example.labels.masks.any(axis=0)
+    grid, truth = example.scan.grid, example.labels.label_map() > 0
     candidates = boundary_points(truth, grid)
     fit = Fit(example.scan, model)
     points = np.zeros((0, 3))
     scores, misses = [], []
     for _ in range(clicks + 1):
-        mask = fit.result(points).labels.masks.any(axis=0)
+        mask = fit.result(points).mask > 0
         scores.append(dice(mask, truth))
         if len(points):
             misses.append(distances_to_mask(points, mask, grid).max() / grid.spacing.max())

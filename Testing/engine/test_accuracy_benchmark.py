@@ -1,10 +1,14 @@
 """benchmarks/accuracy.py, tried on synthetic slices that stand in for the real scans."""
 
+import csv
 import re
 import shutil
 import subprocess
 import sys
 from pathlib import Path
+from statistics import fmean
+
+import pytest
 
 SCRIPT = Path(__file__).parents[2] / "benchmarks" / "accuracy.py"
 
@@ -30,4 +34,6 @@ def test_rows_are_measured_and_an_absent_dataset_is_reported(slice_dataset, tmp_
     assert re.findall(r"^## (.+)", text, re.MULTILINE) == rows
     assert (text.count("TRIAL"), text.count("Not measured")) == (5, 1)
     # The clicks start from the very models that the first row measured.
-    assert re.search(r"mean dice: ([\d.]+);", text)[1] == re.search(r"\| 0 \| (0\.\d{4}) \|", text)[1]
+    with (tmp_path / "out" / "prostate-cascade-fold" / "results.csv").open(newline="") as file:
+        dice = [float(row["dice"]) for row in csv.DictReader(file) if not row["failure"]]
+    assert float(re.search(r"\| 0 \| (0\.\d{4}) \|", text)[1]) == pytest.approx(fmean(dice), abs=1e-4)

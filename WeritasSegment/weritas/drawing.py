@@ -92,6 +92,11 @@ class Window:
         )
 
 
+def largest_slice(view: View, mask: Bools) -> int:
+    """The number of the view's slice that holds most of a volume's mask `[k, j, i]`."""
+    return int(view.upright(mask).sum(axis=(1, 2)).argmax())
+
+
 def _draw_edge(picture: Image.Image, inside: Bools, colour: Colour) -> None:
     padded = np.pad(inside, 1)
     edge = np.any([np.roll(padded, step, axis) != padded for axis in (0, 1) for step in (-1, 1)], axis=0)

@@ -22,7 +22,7 @@ _LATTICE = 31
 _EDGE_WIDTH = 0.5
 
 
-def rotation(degrees: Sequence[float]) -> Floats:
+def rotation(degrees: Sequence[float] | Floats) -> Floats:
     """`(3, 3)`: turns about the R, then the A, then the S axis."""
     matrix = np.eye(3)
     for axis, angle in enumerate(np.radians(degrees)):

@@ -1,6 +1,9 @@
 """The sub-commands and their options. Each imports its work late, so that `--help` comes at once."""
 
+import gc
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -21,6 +24,17 @@ app = Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 _MODEL_HELP = "A .weritas file, or a ready model: prostate or prostate-weritas."
+
+
+@contextmanager
+def _without_collecting() -> Iterator[None]:
+    """Importing leaves no garbage, but sets off many searches for it."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @app.callback(invoke_without_command=True)
@@ -100,9 +114,10 @@ def segment(
     if not abs(rotation) <= 360:
         raise WeritasError(f"--rotation takes degrees, from -360 to 360, not {rotation:g}.")
 
-    from weritas.cli.segment import run
-    from weritas.fitting.measurements import checked_psa
-    from weritas.fitting.steps import Start
+    with _without_collecting():
+        from weritas.cli.segment import run
+        from weritas.fitting.measurements import checked_psa
+        from weritas.fitting.steps import Start
 
     start = Start(middle, size, rotation, ends)
     return run(

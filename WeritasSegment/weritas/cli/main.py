@@ -1,5 +1,7 @@
 """The `weritas` command: runs a sub-command, and turns whatever goes wrong into a sentence and a status."""
 
+import atexit
+import gc
 import io
 import os
 import signal
@@ -44,7 +46,7 @@ def _explained(error: Exception) -> str:
     if isinstance(error, MemoryError):
         return "The computer ran out of memory. Close other programs, or try --jobs 1."
     if isinstance(error, OSError) and error.strerror:
-        return f"{error.filename or 'A file'} could not be read or written: {error.strerror}."
+        return f"Reading or writing {error.filename or 'a file'} failed: {error.strerror}."
     cause = f"{type(error).__name__}: {next(iter(str(error).splitlines()), '')}"
     return (
         f"Weritas met a fault of its own ({cause}). Set WERITAS_DEBUG=1 to see where, and please report it."
@@ -52,6 +54,8 @@ def _explained(error: Exception) -> str:
 
 
 def _prepare_process() -> None:
+    # On exit there is no need to search the libraries' objects for cycles, and it takes a tenth of a second.
+    atexit.register(gc.freeze)
     # A request to terminate unwinds as Ctrl-C does, so that temporary files and worker processes go too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # A Windows pipe cannot encode every name.

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from weritas.cases import Example
-from weritas.drawing import TRUTH_COLOUR, Window, sheet, structure_colour
+from weritas.drawing import TRUTH_COLOUR, Window, largest_slice, sheet, structure_colour
 from weritas.fitting.fit import Fit
 from weritas.fitting.steps import Step
 from weritas.formats.atomic import atomic_path
@@ -58,8 +58,8 @@ class _Scene:
 
     def __init__(self, example: Example, plane: Plane) -> None:
         view = View.of(example.scan.grid, plane)
-        outlined = example.labels.masks.any(axis=0)
-        self._number = int(view.upright(outlined).sum(axis=(1, 2)).argmax())
+        outlined = example.labels.label_map() > 0
+        self._number = largest_slice(view, outlined)
         self._truth = view.upright(outlined)[self._number]
         self._window = Window.around(view, outlined, _PIXELS)
         self._grey = self._window.grey(view.upright(example.scan.voxels)[self._number])

@@ -42,7 +42,8 @@ def evaluate(
         second_reader: some of the same cases, by name, as another person outlined them.
         keep_models: keep every fold's model, and not only each method's first.
     """
-    names = dict.fromkeys(map(checked_method, [methods] if isinstance(methods, str) else methods))
+    asked = [methods] if isinstance(methods, str) else methods
+    names: list[str | None] = list(dict.fromkeys(map(checked_method, asked)))
     findings = check_cases(cases, part(progress, 0, 0))
     require_trainable(findings)
     cases = with_repeats_joined(cases, findings)
@@ -50,7 +51,7 @@ def evaluate(
     second = [outcome for fold in made for outcome in _second_outcomes(fold.test, second_reader, fold.name)]
     tasks = [
         _Task(method, fold, settings, seed, keep_models or fold is made[0])
-        for method in [*names] or [None]
+        for method in names or [None]
         for fold in made
     ]
     outcomes: list[Outcome] = []

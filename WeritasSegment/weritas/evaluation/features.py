@@ -5,7 +5,7 @@ from collections import Counter
 from PIL import Image
 
 from weritas.cases import Example
-from weritas.drawing import Window
+from weritas.drawing import Window, largest_slice
 from weritas.features.texture import feature_map
 from weritas.fitting.model import Model
 from weritas.geometry.view import View
@@ -28,9 +28,9 @@ def feature_pictures(
 ) -> list[tuple[str, float, Image.Image]]:
     """`most_chosen`, each with its map round the example's structures, on their largest slice."""
     view = View.of(example.scan.grid, model.card.plane)
-    outlined = example.labels.masks.any(axis=0)
+    outlined = example.labels.label_map() > 0
     image = view.upright(example.scan.voxels)
     if view.dimensions == 3:
-        image = image[view.upright(outlined).sum(axis=(1, 2)).argmax()]
+        image = image[largest_slice(view, outlined)]
     window = Window.around(view, outlined, pixels)
     return [(name, share, window.grey(feature_map(name, image))) for name, share in most_chosen(model)]

@@ -80,7 +80,7 @@ def fitted_outcome(case: Case, model: Model, fold: str) -> Outcome:
     seconds = time.perf_counter() - started
 
     outcome = read_outcome(case, truth, result.labels, method, fold)
-    along_boundary = [np.zeros((0, 2))]
+    along_boundary: list[Floats] = [np.zeros((0, 2))]
     for number, index in enumerate(indices):
         if index is not None:
             outcome.scores[truth.structures[number].name].update(

@@ -108,7 +108,7 @@ def _section(evaluation: Evaluation, method: str, model: Model | None, origin: s
         [outcome for outcome in ranked if outcome.failure],
         _sizes(evaluation, outlined),
         _confidence(evaluation, method),
-        model and _learned(model, origin, chosen["Median"]),
+        _learned(model, origin, chosen["Median"]) if model else None,
     )
 
 
