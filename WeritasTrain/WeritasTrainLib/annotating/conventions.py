@@ -9,7 +9,7 @@ from weritas.errors import WeritasError
 from weritas.formats.dataset import naming_of, reader_of
 from weritas.formats.layouts import find_layout, folded
 from weritas.formats.tables import Row
-from weritas.formats.training_set import TrainingSet
+from weritas.formats.training_set import Entry, TrainingSet
 from weritas.geometry.view import View
 from weritas.scan import Structure
 from weritas.shapes.anchors import given_names
@@ -35,7 +35,7 @@ class Conventions:
     @classmethod
     def of(cls, training_set: TrainingSet) -> "Conventions":
         """Read from the first few cases that are in use."""
-        entries = [entry for entry in training_set.entries() if entry.outlined and not entry.left_out]
+        entries = usable(training_set.entries())
         if not entries:
             return cls()
         layout = find_layout(training_set.folder)
@@ -51,6 +51,11 @@ class Conventions:
                 guides = {name: own[theirs] for name, theirs in matched if theirs is not None}
                 break
         return cls(structures, guides, entries[0].phase)
+
+
+def usable(entries: Sequence[Entry]) -> list[Entry]:
+    """The cases that training takes."""
+    return [entry for entry in entries if entry.outlined and not entry.left_out]
 
 
 def guides_in(outlines: Sequence[Outline], view: View) -> dict[str, Guide]:

@@ -7,7 +7,7 @@ import numpy as np
 import slicer
 from weritas.arrays import Floats
 from weritas.cases import Outline
-from weritas.formats.terminology import terminology
+from weritas.drawing import structure_colour
 from weritas.geometry.view import View
 from WeritasLib.markups import Markups, placed_points, start_placing, stop_placing
 from WeritasLib.shape_display import remove_nodes
@@ -39,10 +39,10 @@ class Curve:
                 node.UnsetNthControlPointPosition(node.AddControlPoint([0, 0, 0], label))
             node.SetFixedNumberOfControlPoints(True)
         display = node.GetDisplayNode()
-        display.SetSelectedColor([part / 255 for part in terminology(structure, index).colour])
+        display.SetSelectedColor([part / 255 for part in structure_colour(index)])
         display.SetPointLabelsVisibility(True)
         display.SetPropertiesLabelVisibility(False)
-        display.SetGlyphScale(1.6)
+        display.SetGlyphScale(2)
         display.SetTextScale(2.6)
         # By default a curve shows through the ten millimetres on either side of its own slice.
         thickness = float(curve.view.grid.spacing[curve.view.order[0]])
@@ -96,6 +96,13 @@ class Curve:
             for number, point in enumerate(to_world(self.volume, points).tolist()):
                 self.node.SetNthControlPointPositionWorld(number, *point)
 
+    def draw_line(self) -> None:
+        """Straight while points are missing: a spline would swing far out to close the gap."""
+        if self.complete:
+            self.node.SetCurveTypeToCardinalSpline()
+        else:
+            self.node.SetCurveTypeToLinear()
+
     def resume(self) -> None:
         """Let clicks in the views place the points that are missing."""
         self.node.SetControlPointPlacementStartIndex(self.placed.index(False))
@@ -137,6 +144,7 @@ def on_slice(points: Floats, index: int, view: View) -> Floats:
     return view.grid.to_ras(voxels)
 
 
-def is_curve(node: Markups) -> bool:
-    """Whether the node is one of ours."""
-    return bool(node.GetAttribute(_STRUCTURE))
+def curve_nodes() -> list[Markups]:
+    """Those of every scan, also of one that has left the scene."""
+    nodes = slicer.util.getNodesByClass("vtkMRMLMarkupsClosedCurveNode")
+    return [node for node in nodes if node.GetAttribute(_STRUCTURE)]

@@ -123,11 +123,11 @@ class Draft:
             return _("Each structure needs a segment of its own.")
         return ""
 
-    def follow_names(self, structures: Sequence[str]) -> None:
+    def follow_names(self, earlier: Sequence[str], structures: Sequence[str]) -> None:
         """Keep the outline of a structure that the user has just given another name."""
         curves, segments = self.landmarks.curves(), self.segments
         present = {curve.structure for curve in curves} | set(segments)
-        old, new = present - set(structures), set(structures) - present
+        old, new = present - set(structures), set(structures) - set(earlier) - present
         if len(old) == len(new) == 1:
             before, after = old.pop(), new.pop()
             for curve in self.landmarks.curves(before):

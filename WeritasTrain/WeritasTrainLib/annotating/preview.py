@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 from weritas.cases import Outline
-from WeritasLib.segments import Segmentation, add_segment, lay_on, write_mask
+from weritas.drawing import structure_colour
+from WeritasLib.segments import Segmentation, lay_on, write_mask
 from WeritasLib.shape_display import passing_node, remove_nodes
 from WeritasLib.volumes import Volume, grid_of
 
@@ -31,9 +32,11 @@ class Preview:
         node.SetAndObserveDisplayNodeID(passing_node("vtkMRMLSegmentationDisplayNode").GetID())
         lay_on(node, volume)
         node.SetSelectable(False)
-        node.GetDisplayNode().SetVisibility2DOutline(False)
-        for structure, mask in zip(labels.structures, labels.masks, strict=True):
-            write_mask(node, add_segment(node, structure.name), mask, volume)
+        node.GetDisplayNode().SetOpacity2DFill(0.15)
+        node.GetDisplayNode().SetOpacity2DOutline(0.4)
+        for index, (structure, mask) in enumerate(zip(labels.structures, labels.masks, strict=True)):
+            colour = [part / 255 for part in structure_colour(index)]
+            write_mask(node, node.GetSegmentation().AddEmptySegment("", structure.name, colour), mask, volume)
         self._shown = wanted
 
     def remove(self) -> None:

@@ -1,16 +1,16 @@
 """A model's outline as landmarks or segments that the user can adjust."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 
 import numpy as np
 from slicer.i18n import tr as _
+from weritas.arrays import Floats
 from weritas.cases import Outline
 from weritas.errors import WeritasError
 from weritas.fitting.result import Result
 from weritas.geometry.view import View
 from weritas.scan import Labels
-from weritas.shapes.curves import closed_curve, signed_area
+from weritas.shapes.contours import Masked, outline_of
 
 from WeritasTrainLib.annotating.conventions import matching, numbered
 from WeritasTrainLib.annotating.draft import Draft
@@ -24,38 +24,34 @@ def propose(draft: Draft, result: Result, guides: Mapping[str, Guide]) -> None:
     """Give a draft the outline that a model made of its volume. `guides` has one for each structure."""
     structures, labels = list(guides), result.labels
     theirs = [structure.name for structure in labels.structures]
-    found = [name for name in matching(structures, theirs, lone=True) if name is not None]
+    found = [theirs.index(name) for name in matching(structures, theirs, lone=True) if name is not None]
     if len(found) < len(structures):
         raise WeritasError(_("The model outlines other structures than this training set. Train it again."))
     if draft.source == "segments":
-        masks = labels.masks[[theirs.index(name) for name in found]]
-        draft.add_segments(Labels(masks, labels.grid, numbered(structures)))
-    elif labels.grid.dimensions == 3 and result.plane != View.of(labels.grid).plane:
-        raise WeritasError(_("This scan was acquired in another plane than those the model learned from."))
+        draft.add_segments(Labels(labels.masks[found], labels.grid, numbered(structures)))
     else:
-        for structure, name in zip(structures, found, strict=True):
-            outlines = _with_landmarks(result, name, guides[structure])
-            draft.landmarks.add([replace(outline, structure=structure) for outline in outlines])
+        for (structure, guide), index in zip(guides.items(), found, strict=True):
+            rings = _landmarks(result, index, guide)
+            draft.landmarks.add([Outline(structure, ring, guide.names) for ring in rings])
     draft.began_as("accepted")
 
 
-def _with_landmarks(result: Result, structure: str, guide: Guide) -> list[Outline]:
-    """One structure with the guide's landmarks: on its first and last slice, and on a few between."""
+def _landmarks(result: Result, index: int, guide: Guide) -> list[Floats]:
+    """The guide's points `(n, 3)`, RAS, round a structure on its first and last slice, and some between."""
     view = View.of(result.labels.grid)
-    fitted = [view.from_ras(outline.points) for outline in result.landmarks if outline.structure == structure]
-    # The largest comes last, and so stands for a slice that cuts the structure more than once.
-    fitted.sort(key=lambda ring: abs(signed_area(ring[:, -2:])))
-    by_slice = {round(ring[0, 0] / view.spacing[0]) if view.dimensions == 3 else 0: ring for ring in fitted}
-    rings = [by_slice[number] for number in sorted(by_slice)]
-    if len(rings) > _MOST_SLICES:
+    mask = view.upright(result.labels.masks[index])
+    if view.dimensions == 2:
+        fitted = [o for o in result.landmarks if o.structure == result.labels.structures[index].name]
+        if fitted and fitted[0].names == guide.names:  # The model has learned these very landmarks.
+            return [fitted[0].points]
+        return [view.to_ras(guide.laid_on(outline_of(Masked(mask, view.spacing))))]
+    slices = np.flatnonzero(mask.any(axis=(1, 2)))
+    if len(slices) > _MOST_SLICES:
         # Closer together towards the ends, where a rounded structure changes fastest.
         spread = (1 - np.cos(np.linspace(0, np.pi, _MOST_SLICES))) / 2
-        rings = [rings[index] for index in np.unique(np.rint(spread * (len(rings) - 1)).astype(int))]
-    outlines = []
-    for ring in rings:
-        flat = ring[:, -2:]
-        if len(flat) != len(guide.points) or view.dimensions == 3:  # Else the model knows these landmarks.
-            flat = guide.laid_on(closed_curve(flat))
-        points = np.column_stack([np.tile(ring[0, :-2], (len(flat), 1)), flat])
-        outlines.append(Outline(structure, view.to_ras(points), guide.names))
-    return outlines
+        slices = np.unique(slices[np.rint(spread * (len(slices) - 1)).astype(int)])
+    rings = [guide.laid_on(outline_of(Masked(mask[number], view.spacing[1:]))) for number in slices]
+    heights = slices * view.spacing[0]
+    return [
+        view.to_ras(np.insert(ring, 0, height, axis=1)) for ring, height in zip(rings, heights, strict=True)
+    ]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import slicer
 from WeritasLib.markups import Markups, is_placing
 
+from WeritasTrainLib.annotating.curves import curve_nodes
 from WeritasTrainLib.annotating.draft import Draft
 from WeritasTrainLib.annotating.preview import Preview
 
@@ -29,9 +30,9 @@ class Watcher(slicer.util.VTKObservationMixin):
         """Show this draft's landmarks, and no other's. Says why, if a point had to be taken back."""
         if draft is not None and draft.source != "landmarks":
             draft = None
-        for other in Draft.all():
-            for curve in other.landmarks.curves():
-                curve.node.SetDisplayVisibility(other == draft)
+        own = [curve.node for curve in draft.landmarks.curves()] if draft else []
+        for node in curve_nodes():
+            node.SetDisplayVisibility(node in own)
         if draft is None:
             self.release()
             return ""
@@ -43,11 +44,14 @@ class Watcher(slicer.util.VTKObservationMixin):
                     problem = landmarks.vet(curve, number) or problem
             if curve.node in self._dragged:
                 landmarks.level(curve)
+            curve.draw_line()
             if not any(curve.placed) and not is_placing(curve.node):
                 curve.remove()
         self._dragged.clear()
         self._watch({curve.node: curve.placed for curve in landmarks.curves()})
-        self.preview.show(landmarks.outlines(), draft.volume)
+        # While the user clicks round a boundary, nothing should cover it.
+        placing = any(map(is_placing, self._placed))
+        self.preview.show([] if placing else landmarks.outlines(), draft.volume)
         return problem
 
     def release(self) -> None:

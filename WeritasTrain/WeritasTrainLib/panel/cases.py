@@ -11,6 +11,7 @@ from weritas.formats.training_set import Entry, TrainingSet
 from WeritasLib.libraries import require_missing
 from WeritasLib.widgets import Button, Notice, quiet, row, section, text_label
 
+from WeritasTrainLib.annotating.conventions import usable
 from WeritasTrainLib.logic import WeritasTrainLogic
 
 NAME, PATIENT, STATE = range(3)
@@ -76,6 +77,7 @@ class Cases:
         self.title.setToolTip(str(training_set.folder) if training_set else "")
         self.title.setStyleSheet("QLabel { font-weight: bold; }" if training_set else "")
         self._buttons.setVisible(training_set is not None)
+        self.case_button.setVisible(bool(entries))
         self.summary.setText(
             _summary(entries) if training_set else _("A training set is a folder of outlined scans.")
         )
@@ -171,7 +173,7 @@ class Cases:
 
 
 def _summary(entries: Sequence[Entry]) -> str:
-    used = [entry for entry in entries if entry.outlined and not entry.left_out]
+    used = usable(entries)
     if not entries:
         return _("No cases yet. Outline the first one below. Five make a good start.")
     return _("Cases to train on: {cases}. Patients: {patients}.").format(

@@ -84,7 +84,6 @@ class Editor(slicer.util.VTKObservationMixin):
             self.notice.say("")
         self._set, self._conventions = training_set, conventions
         self.identity.show_set(entries, conventions)
-        self.box.setEnabled(training_set is not None)
         self.update()
         if another and self._handed and all(node.GetScene() for node in self._handed[:2]):
             self.add_outline(*self._handed)

@@ -142,9 +142,9 @@ class Identity:
             self._draft.set_patient(code)
 
     def _structures_typed(self, text: str) -> None:
-        self._typed = _distinct(text.split(","))
+        earlier, self._typed = self._typed, _distinct(text.split(","))
         if self._draft is not None and self._draft.volume is not None:
-            self._draft.follow_names(self._typed)
+            self._draft.follow_names(earlier, self._typed)
         self._changed()
 
 

@@ -11,7 +11,7 @@ from WeritasLib.views import show_slice, show_volume, shown_slice
 from WeritasLib.widgets import Button, Notice, quiet, row, text_label
 
 from WeritasTrainLib.annotating.conventions import guides_in
-from WeritasTrainLib.annotating.curves import Curve
+from WeritasTrainLib.annotating.curves import Curve, curve_nodes
 from WeritasTrainLib.annotating.draft import Draft
 from WeritasTrainLib.annotating.guide import DEFAULT_POINTS, Guide
 from WeritasTrainLib.annotating.landmarks import Landmarks
@@ -117,9 +117,8 @@ class LandmarkTools:
 
     def stop(self) -> None:
         """Give the mouse back to the views."""
-        if self._draft is not None and self._draft.volume is not None:
-            for curve in self._landmarks.curves():
-                stop_placing(curve.node)
+        for node in curve_nodes():
+            stop_placing(node)
 
     @property
     def _landmarks(self) -> Landmarks:

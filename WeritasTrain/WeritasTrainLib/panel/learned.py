@@ -16,7 +16,7 @@ from WeritasTrainLib.running.history import Training
 
 _MODES = 4
 _STEPS_PER_SIGMA = 10
-_WIDTH, _HEIGHT = 300, 130
+_WIDTH, _HEIGHT = 345, 130
 _MAP_WIDTH = 220
 
 

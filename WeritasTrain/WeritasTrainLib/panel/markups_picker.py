@@ -9,7 +9,7 @@ from weritas.shapes.outlines import MIN_LANDMARKS
 from WeritasLib.markups import Markups
 from WeritasLib.widgets import Button
 
-from WeritasTrainLib.annotating.curves import is_curve
+from WeritasTrainLib.annotating.curves import curve_nodes
 from WeritasTrainLib.panel.parts import fold
 
 _KINDS = ("vtkMRMLMarkupsFiducialNode", "vtkMRMLMarkupsClosedCurveNode")
@@ -28,11 +28,12 @@ class MarkupsPicker:
         form.addRow(self.button)
 
     def show(self, lack: str) -> None:
+        ours = curve_nodes()
         listed = [
             (node.GetID(), node.GetName())
             for kind in _KINDS
             for node in slicer.util.getNodesByClass(kind)
-            if not (is_curve(node) or node.GetHideFromEditors())
+            if not (node in ours or node.GetHideFromEditors())
             and node.GetNumberOfControlPoints() >= MIN_LANDMARKS
         ]
         if listed != self._listed:

@@ -7,7 +7,7 @@ import slicer
 from weritas.errors import WeritasError
 from weritas.formats.training_set import Entry, TrainingSet
 
-from WeritasTrainLib.annotating.conventions import Conventions
+from WeritasTrainLib.annotating.conventions import Conventions, usable
 from WeritasTrainLib.logic import WeritasTrainLogic
 from WeritasTrainLib.panel.cases import Cases
 from WeritasTrainLib.panel.editor import Editor
@@ -80,7 +80,7 @@ class TrainPanel(slicer.util.VTKObservationMixin):
                 self._conventions = Conventions.of(training_set) if training_set else Conventions()
 
         trainer, run = self.trainer, self.trainer.run if self.trainer.running else None
-        trainer.show_set(entries if training_set else None)
+        trainer.show_set(entries)
         self.cases.show(training_set, entries, {finding.case: finding.text for finding in trainer.findings})
         training = self._logic.latest_training() if training_set else None
         self.results.show(training, entries, measuring=run is not None and run.training is not None)
@@ -88,7 +88,7 @@ class TrainPanel(slicer.util.VTKObservationMixin):
         if run is None:
             self.editor.in_use = ()
         elif not self.editor.in_use:
-            self.editor.in_use = {entry.name for entry in entries if entry.outlined and not entry.left_out}
+            self.editor.in_use = {entry.name for entry in usable(entries)}
         self.editor.show_set(training_set, entries, self._conventions)
 
     def open_case(self, name: str) -> None:

@@ -58,7 +58,7 @@ def shape_picture(shape: Shape, mean: Shape, width: int, height: int) -> Image.I
     """Contours over their mean, or a surface seen along each of its axes. Both are in view coordinates."""
     picture, pen = _canvas(width, height)
     low, high = mean.points.min(axis=0), mean.points.max(axis=0)
-    middle, reach = (low + high) / 2, 1.35 * (high - low)
+    middle, reach = (low + high) / 2, 1.25 * (high - low)
     if mean.points.shape[1] == 2:
         scale = min(height / reach[0], width / reach[1])
         for drawn, colour, thickness in ((mean, _GREY, 1), (shape, _BLUE, 2)):

@@ -8,12 +8,12 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 from weritas.card import Card
-from weritas.describe import summary
 from weritas.formats.atomic import atomic_path
 from weritas.formats.model_file import read_card
 from weritas.formats.training_set import Entry
 from WeritasLib.widgets import Button, Notice, row, section, text_label
 
+from WeritasTrainLib.annotating.conventions import usable
 from WeritasTrainLib.panel.learned import Features, ShapeModes
 from WeritasTrainLib.panel.parts import CaseLinks, headline
 from WeritasTrainLib.running.history import Training
@@ -31,7 +31,7 @@ class Results:
         self._worst_title = text_label(
             _("The cases it outlines worst. Check that your own outline is right:")
         )
-        for widget in (self.accuracy, self.explanation, self.about, self._worst_title):
+        for widget in (self.accuracy, self.explanation, self._worst_title):
             form.addRow(widget)
         self.worst = CaseLinks(form, open_case)
         self.notice = Notice()
@@ -44,7 +44,7 @@ class Results:
         self.copy_button = Button(
             _("Save a copy…"), _("Give the model to a colleague. It holds no names and no paths."), self._copy
         )
-        for widget in (self.notice, self.use_button, row(self.report_button, self.copy_button)):
+        for widget in (self.about, self.notice, self.use_button, row(self.report_button, self.copy_button)):
             form.addRow(widget)
         self.modes = ShapeModes(form, self.notice)
         self.features = Features(form)
@@ -55,7 +55,7 @@ class Results:
         self.box.setVisible(training is not None)
         if training is None:
             return
-        now = {entry.name for entry in entries if entry.outlined and not entry.left_out}
+        now = {entry.name for entry in usable(entries)}
         outdated = _("The cases have changed since this model was made. Train again to learn from them.")
         self.notice.say(outdated if now != set(training.cases) else "")
         with self.notice.catching():
@@ -69,7 +69,8 @@ class Results:
         self.features.show(training)
 
     def _show_card(self, card: Card, training: Training, measuring: bool) -> None:
-        self.about.setText("\n".join([f"{training.model.stem}: {summary(card)}", *card.notes]))
+        saved = _("It is among your models as '{name}'.").format(name=training.model.stem)
+        self.about.setText("\n".join([*card.notes, saved]))
         self.about.setToolTip(str(training.model))
         self.explanation.setVisible(card.accuracy is not None)
         if card.accuracy is None:

@@ -12,6 +12,7 @@ from weritas.training.checks import Finding
 from WeritasLib.stepper import Stepper, Work
 from WeritasLib.widgets import Button, Notice, row, section, text_label
 
+from WeritasTrainLib.annotating.conventions import usable
 from WeritasTrainLib.logic import WeritasTrainLogic
 from WeritasTrainLib.panel.options import Options
 from WeritasTrainLib.panel.parts import CaseLinks
@@ -65,10 +66,8 @@ class Trainer:
     def running(self) -> bool:
         return self.run is not None and self.run.state == "running"
 
-    def show_set(self, entries: Sequence[Entry] | None) -> None:
-        """None stands for no training set."""
-        used = {entry.name for entry in entries or () if entry.outlined and not entry.left_out}
-        self.box.setEnabled(entries is not None or self.running)
+    def show_set(self, entries: Sequence[Entry]) -> None:
+        used = {entry.name for entry in usable(entries)}
         few = _("Training needs at least {count} outlined cases.").format(count=MIN_CASES)
         self._lack = few if len(used) < MIN_CASES else ""
         self.drop_findings(lambda finding: bool(finding.case) and finding.case not in used)

@@ -1,0 +1,391 @@
+"""Outlining cases through the real widgets of WeritasTrain, with the mouse in a slice view."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import qt
+import slicer
+from PIL import Image
+from segment_support import add_sequence, dice, linear_transform
+from train_support import User, key_slices, markups_of, phantom_set, true_points
+from weritas import read_dataset, read_image
+from weritas.formats.markups import read_markups
+from weritas.formats.phantom_dataset import write_phantom_dataset
+from weritas.phantoms import phantom, phantom_grid
+from WeritasLib.markups import is_placing
+from WeritasLib.segments import labels_from_segmentation, segmentation_from_labels
+from WeritasLib.views import shown_slice
+
+EXAMPLE = phantom(0, phantom_grid(tilt=(10, 0, 4), flip=(0,)))
+GRID, SLICES = EXAMPLE.scan.grid, key_slices(EXAMPLE)
+FLAT = phantom(1, dimensions=2)
+CLICK = 0.25  # mm: a click lands on a whole pixel of the screen
+
+
+@pytest.fixture
+def user(desktop):
+    return User(desktop)
+
+
+@pytest.fixture
+def glands(user, tmp_path):
+    return user.new_set(tmp_path / "Prüfung 前列腺")
+
+
+def placed(user):
+    return [outline.points for outline in user.editor.draft.landmarks.outlines()]
+
+
+def take(user, nodes):
+    """Give the case the user's own markups, which is quicker than clicking."""
+    user.settle()
+    picker = user.tools.picker
+    for node in nodes:
+        picker.list.findItems(node.GetName(), qt.Qt.MatchExactly)[0].setCheckState(qt.Qt.Checked)
+    user.press(picker.button)
+
+
+def with_landmarks(user, example=EXAMPLE, slices=SLICES):
+    user.load(example)
+    take(user, markups_of(example, slices))
+
+
+def test_each_disabled_button_says_what_it_lacks(user, tmp_path):
+    assert user.tools.place_button.toolTip == "Create or open a training set first."
+    user.new_set(tmp_path / "set", structures="")
+    assert user.tools.place_button.toolTip == "Load a scan first."
+    user.load(EXAMPLE)
+    assert user.tools.place_button.toolTip == "Name the structure to outline first."
+    user.editor.identity.structures_edit.setText("gland")
+    user.settle()
+    assert user.tools.place_button.enabled
+    assert user.editor.save_button.toolTip == "Place the landmarks of gland first."
+    assert user.trainer.train_button.toolTip == "Training needs at least 2 outlined cases."
+
+
+def test_guided_landmarks_are_interpolated_and_saved_as_placed(user, glands):
+    user.load(EXAMPLE, "Doe^Jane T2")
+    user.scroll_to(SLICES[2])
+    user.press(user.tools.place_button)
+    clicked = {SLICES[2]: true_points(EXAMPLE, SLICES[2])}
+    for number, point in enumerate(clicked[SLICES[2]], 1):
+        assert user.tools.counter.text == f"Point {number} of 8"
+        user.click(point)
+    assert not is_placing(user.editor.draft.landmarks.curves()[0].node)
+    for index in (SLICES[0], SLICES[-1]):
+        assert "first and the last slice" in user.editor.save_button.toolTip
+        clicked[index] = user.outline(EXAMPLE, index)
+
+    volume = user.editor.draft.volume
+    shown = labels_from_segmentation(user.editor.watcher.preview.node, volume).masks[0]
+    assert np.flatnonzero(shown.any(axis=(1, 2))).tolist() == list(range(SLICES[0], SLICES[-1] + 1))
+    assert dice(shown, EXAMPLE.labels.masks[0]) > 0.88
+    user.scroll_to(SLICES[1])
+    assert user.tools.advice.text.startswith("Interpolated")
+
+    user.press(user.editor.save_button)
+    assert user.table() == [["case001", "case001", "Drawn, landmarks"]]
+    saved = read_markups(glands.folder / "landmarks" / "case001.mrk.json")[0]
+    assert np.allclose([outline.points for outline in saved], list(clicked.values()), atol=CLICK)
+    assert np.array_equal(read_dataset(glands.folder)[0].load().labels.masks[0], shown)
+    assert not any(b"Doe" in file.read_bytes() for file in glands.folder.rglob("*.*"))
+
+
+def test_copy_drag_undo_and_remove(user, glands):
+    user.load(EXAMPLE)
+    middle = SLICES[2]
+    user.outline(EXAMPLE, middle)
+    user.press(user.tools.next_button)
+    first, copy = placed(user)
+    assert shown_slice(user.editor.draft.volume) == middle + 1
+    assert np.allclose(copy, first + GRID.steps[0]) and not user.tools.previous_button.enabled
+
+    user.drag(copy[2], copy[2] + 3 * GRID.steps[2])
+    moved = placed(user)[1] - copy
+    assert np.allclose(moved[2], 3 * GRID.steps[2], atol=CLICK) and not np.delete(moved, 2, 0).round(3).any()
+    assert np.allclose(placed(user)[0], first)
+
+    user.press(user.tools.undo_button)
+    assert user.tools.counter.text == "Point 8 of 8" and "unfinished" in user.editor.save_button.toolTip
+    user.click(copy[7] + GRID.steps[1])
+    assert np.allclose(placed(user)[1][7], copy[7] + GRID.steps[1], atol=CLICK)
+
+    user.press(user.tools.remove_button)
+    assert len(placed(user)) == 1
+    user.press(user.tools.clear_button, True)
+    assert not slicer.util.getNodesByClass("vtkMRMLMarkupsNode") and user.editor.watcher.preview.node is None
+
+
+def test_copy_here_starts_between_the_neighbours(user, glands):
+    with_landmarks(user, slices=[SLICES[2] - 1, SLICES[2] + 1])
+    user.scroll_to(SLICES[2])
+    user.press(user.tools.here_button)
+    below, above, between = placed(user)
+    assert np.allclose(between, (below + above) / 2)
+
+
+def test_points_stay_on_their_slice_and_keep_their_numbers(user, glands):
+    user.load(EXAMPLE)
+    points = true_points(EXAMPLE, SLICES[2])
+    user.scroll_to(SLICES[2])
+    user.press(user.tools.place_button)
+    user.click(*points[:3])
+    user.scroll_to(SLICES[1])
+    user.click(points[3])
+    assert f"begun on slice {SLICES[2]}" in user.editor.notice.text
+    assert user.tools.counter.text == "Point 4 of 8"
+
+    user.desktop.click_in_view(points[3], right=True)
+    user.settle()
+    assert user.tools.place_button.text == "Continue"
+    user.press(user.tools.place_button)
+    assert shown_slice(user.editor.draft.volume) == SLICES[2]
+    user.click(*points[3:])
+    assert np.allclose(placed(user)[0], points, atol=CLICK)
+
+    user.editor.draft.landmarks.curves()[0].node.UnsetNthControlPointPosition(1)  # As the Delete key does.
+    user.settle()
+    assert user.tools.counter.text == "Point 2 of 8"
+    user.press(user.tools.place_button)
+    user.click(points[1])
+    assert np.allclose(placed(user)[0], points, atol=CLICK)
+
+    slicer.util.getNode("vtkMRMLSliceNodeYellow").JumpSliceByOffsetting(*placed(user)[0][0])
+    user.drag(points[0], points[0] + 2 * GRID.steps[0] - 2 * GRID.steps[1], view="Yellow")
+    voxels = GRID.to_index(placed(user)[0])
+    assert np.allclose(voxels[:, 0], SLICES[2]) and voxels[0, 1] < GRID.to_index(points[0])[1] - 1
+
+
+def test_a_structure_that_stops_abruptly_is_asked_about(user, glands):
+    with_landmarks(user, slices=[SLICES[0], SLICES[1], SLICES[2]])
+    user.press(user.editor.save_button, False)
+    assert f"still large on slice {SLICES[2]}," in user.desktop.dialogs[-1] and not glands.entries()
+    user.press(user.editor.save_button, True)
+    assert len(glands.entries()) == 1
+
+
+def test_later_cases_follow_the_first_ones_landmarks(user, glands):
+    with_landmarks(user)
+    user.press(user.editor.save_button)
+    user.tools.count_box.setValue(20)
+    user.load(phantom(1))
+    guide = user.tools.guide("gland")
+    assert len(guide.points) == 8 and user.tools.count_box.isHidden()
+    assert not user.editor.identity.structures_edit.enabled
+    visible = [
+        node for node in slicer.util.getNodesByClass("vtkMRMLMarkupsNode") if node.GetDisplayVisibility()
+    ]
+    assert not visible
+
+
+def test_a_case_opens_again_and_is_updated_in_place(user, glands, tmp_path):
+    with_landmarks(user)
+    before = placed(user)
+    user.editor.identity.patient_box.setEditText("007")
+    user.press(user.editor.save_button)
+    slicer.mrmlScene.Clear(0)
+    user.desktop.wait_until(lambda: user.editor.draft is None and not user.editor.busy)
+
+    user.cases.select("case001")
+    user.press(user.cases.case_button)
+    assert np.allclose(placed(user), before) and user.editor.identity.patient == "007"
+    assert shown_slice(user.editor.draft.volume) == SLICES[2]
+    user.drag(before[2][2], before[2][2] + 2 * GRID.steps[2])
+    # This volume is left-handed, so Slicer reverses its slices when it opens the scene again.
+    user.desktop.save_and_reopen(tmp_path / "scene.mrb")
+    user.settle()
+    assert user.editor.save_button.text == "Save changes to case001"
+    user.press(user.editor.save_button)
+    assert user.table() == [["case001", "007", "Drawn, landmarks"]]
+    assert np.allclose(
+        glands.load("case001").outlines[2].points[2], before[2][2] + 2 * GRID.steps[2], atol=CLICK
+    )
+
+
+def test_other_voxels_in_the_same_node_never_replace_a_case(user, glands):
+    with_landmarks(user, FLAT, [0])
+    user.press(user.editor.save_button)
+    slicer.util.updateVolumeFromArray(user.editor.draft.volume, phantom(2, dimensions=2).scan.voxels)
+    user.press(user.editor.save_button)
+    assert np.array_equal(glands.scan("case001").voxels, FLAT.scan.voxels)
+    assert [entry.patient for entry in glands.entries()] == ["case001", "case001"]
+
+
+def test_an_unfinished_outline_survives_saving_the_scene_and_reloading(user, glands, tmp_path):
+    user.load(EXAMPLE)
+    points = true_points(EXAMPLE, SLICES[2])
+    user.scroll_to(SLICES[2])
+    user.choose("profile+knn", folds=3)
+    user.press(user.tools.place_button)
+    user.click(*points[:5])
+    job = user.trainer.options.job
+    user.desktop.open("Data")
+    assert not any(map(is_placing, slicer.util.getNodesByClass("vtkMRMLMarkupsNode")))
+    user.desktop.save_and_reopen(tmp_path / "scene.mrb")
+    qt.QSettings().clear()
+    user.desktop.reload("WeritasTrain")
+
+    user = User(user.desktop)
+    assert (user.cases.title.text, user.tools.counter.text) == (glands.folder.name, "Point 6 of 8")
+    assert user.trainer.options.job == job
+    user.press(user.tools.place_button)
+    user.click(*points[5:])
+    assert np.allclose(placed(user)[0], points, atol=CLICK)
+
+
+@pytest.mark.parametrize("victim", ["volume", "curve", "scene"])
+def test_deleting_things_while_placing_is_safe(user, glands, victim):
+    volume = user.load(FLAT)
+    user.press(user.tools.place_button)
+    user.click(*true_points(FLAT, 0)[:3])
+    if victim == "scene":
+        slicer.mrmlScene.Clear(0)
+    else:
+        slicer.mrmlScene.RemoveNode(
+            volume if victim == "volume" else user.editor.draft.landmarks.curves()[0].node
+        )
+    user.settle()
+    assert not any(map(is_placing, slicer.util.getNodesByClass("vtkMRMLMarkupsNode")))
+    user.annotate(FLAT)
+    assert dice(glands.load("case001").labels.masks[0], FLAT.labels.masks[0]) > 0.95
+
+
+def test_landmarks_under_a_transform_are_saved_on_the_anatomy(user, glands):
+    volume = user.load(FLAT)
+    volume.SetAndObserveTransformNodeID(linear_transform().GetID())
+    user.outline(FLAT)
+    user.press(user.editor.save_button)
+    assert dice(glands.load("case001").labels.masks[0], FLAT.labels.masks[0]) > 0.95
+
+
+def test_two_structures_on_a_sagittal_slice_and_from_segments(user, tmp_path):
+    grid = phantom_grid((1, 96, 104), (3.6, 1.15, 1.1))
+    first, second = (phantom(seed, grid, pair=True) for seed in (0, 1))
+    sagittal = phantom_grid((1, 96, 104), (3.6, 1.15, 1.1), tilt=(0, 90, 0))
+    first = replace(
+        first, scan=replace(first.scan, grid=sagittal), labels=replace(first.labels, grid=sagittal)
+    )
+    pairs = user.new_set(tmp_path / "pairs", "lfet, right")
+    user.load(first)
+    user.outline(first, structure=0)
+    user.editor.identity.structures_edit.setText("left, right")
+    user.settle()
+    assert user.editor.save_button.toolTip == "Place the landmarks of right first."
+    user.tools.structure_box.setCurrentIndex(1)
+    user.outline(first, structure=1)
+    user.press(user.editor.save_button)
+
+    volume = user.load(second)
+    swapped = replace(
+        second.labels, masks=second.labels.masks[::-1], structures=second.labels.structures[::-1]
+    )
+    node = segmentation_from_labels(swapped, volume, "mine")
+    node.GetSegmentation().GetNthSegment(0).SetName("Segment_1")
+    user.press(user.editor.segments_choice)
+    user.editor.segments.segmentation_box.setCurrentNode(node)
+    user.settle()
+    assert user.editor.save_button.toolTip == "Choose the segment that outlines right."
+    user.editor.segments.segment_boxes[1].setCurrentIndex(1)
+    user.settle()
+    user.press(user.editor.save_button)
+
+    dataset = read_dataset(pairs.folder)
+    assert [structure.name for structure in dataset.structures] == ["left", "right"]
+    for case, example in zip(dataset, (first, second), strict=True):
+        assert min(map(dice, case.load().labels.masks, example.labels.masks)) > 0.93
+
+
+def test_deleting_the_chosen_segmentation_does_not_choose_another(user, glands):
+    volume = user.load(FLAT)
+    other, mine = (segmentation_from_labels(FLAT.labels, volume, name) for name in ("other", "mine"))
+    user.press(user.editor.segments_choice)
+    user.editor.segments.segmentation_box.setCurrentNode(mine)
+    user.settle()
+    assert user.editor.save_button.enabled
+    slicer.mrmlScene.RemoveNode(mine)
+    user.settle()
+    assert user.editor.draft.segmentation is None and not user.editor.save_button.enabled
+    assert other.GetScene() is not None
+
+
+def test_a_picture_is_saved_in_pixels(user, glands, tmp_path):
+    picture = np.clip(FLAT.scan.voxels[0] / FLAT.scan.voxels.max() * 255, 0, 255).astype(np.uint8)
+    Image.fromarray(picture).save(tmp_path / "radiograph.png")
+    scan = read_image(tmp_path / "radiograph.png")
+    example = replace(FLAT, scan=scan, labels=replace(FLAT.labels, grid=scan.grid))
+    user.annotate(example)
+    saved = glands.load("case001")
+    assert saved.scan.grid.unit == "px" and dice(saved.labels.masks[0], FLAT.labels.masks[0]) > 0.95
+
+
+def test_the_chosen_phase_is_saved_and_offered_for_the_next_series(user, glands):
+    phases = [replace(FLAT.scan, voxels=FLAT.scan.voxels * gain) for gain in (1, 2, 3)]
+    add_sequence(phases)
+    user.settle()
+    user.editor.identity.phases.box.setCurrentIndex(2)
+    user.outline(FLAT)
+    user.press(user.editor.save_button)
+    saved = glands.scan("case001")
+    assert saved.phase == 2 and np.array_equal(saved.voxels, phases[2].voxels)
+    add_sequence(phases)
+    user.settle()
+    assert user.editor.save_button.text == "Save case" and user.editor.identity.phases.box.currentIndex == 2
+
+
+def test_scans_of_one_dicom_patient_share_a_code_but_not_the_name(user, glands):
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    person = hierarchy.CreateSubjectItem(hierarchy.GetSceneItemID(), "Doe^Jane")
+    for seed, same_person in enumerate([True, False, True]):
+        example = phantom(seed, dimensions=2)
+        with_landmarks(user, example, [0])
+        if same_person:
+            hierarchy.CreateItem(hierarchy.CreateStudyItem(person, "MRI"), user.editor.draft.volume)
+            user.editor.update()
+        user.press(user.editor.save_button)
+    assert [entry.patient for entry in glands.entries()] == ["case001", "case002", "case001"]
+
+
+def test_the_list_saves_each_change_at_once(user, tmp_path):
+    training_set = phantom_set(tmp_path / "set", 3, dimensions=2)
+    user.open_set(training_set)
+    user.cases.table.item(1, 0).setCheckState(qt.Qt.Unchecked)
+    user.cases.table.item(2, 1).setText("=case001")
+    assert [(case.name, case.patient) for case in read_dataset(training_set.folder)] == [
+        ("case001", "case001"),
+        ("case003", "=case001"),
+    ]
+    assert user.table()[1][2] == "Left out" and training_set.load("case002").labels.masks.any()
+
+    write_phantom_dataset(tmp_path / "more", 2, dimensions=2)
+    user.press(user.cases.folder_button, tmp_path / "more")
+    assert len(user.table()) == 5 and user.cases.notice.text == "Cases added: 2."
+
+
+def test_a_wrong_folder_gets_a_sentence_and_changes_nothing(user, tmp_path):
+    training_set = phantom_set(tmp_path / "set", 2, dimensions=2)
+    user.open_set(training_set)
+    (tmp_path / "empty").mkdir()
+    user.press(user.cases.open_button, tmp_path / "empty")
+    assert "is not a training set" in user.cases.notice.text
+    user.press(user.cases.new_button, training_set.folder)
+    assert "already holds cases" in user.cases.notice.text and len(user.table()) == 2
+
+    training_set.folder.rename(tmp_path / "moved")
+    user.desktop.open("Data")
+    user = User(user.desktop)
+    assert "no longer there" in user.cases.notice.text and not user.table()
+
+
+def test_a_case_with_a_damaged_outline_opens_to_be_done_again(user, glands):
+    with_landmarks(user, FLAT, [0])
+    user.press(user.editor.save_button)
+    glands.add(FLAT.scan, labels=FLAT.labels)
+    (glands.folder / "labels" / "case002.seg.nrrd").write_bytes(b"NRRD0004\n\xff")
+    user.panel.refresh()
+    user.cases.select("case002")
+    user.press(user.cases.case_button)
+    assert "case002.seg.nrrd" in user.editor.notice.text
+    user.outline(FLAT)
+    user.press(user.editor.save_button)
+    assert len(glands.entries()) == 2 and glands.load("case002").outlines

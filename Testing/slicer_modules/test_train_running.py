@@ -1,0 +1,274 @@
+"""Training from the panel: findings, results, and every way in which a run can end."""
+
+import importlib.util
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import qt
+import slicer
+import weritas
+from train_support import User, keep_models_in, phantom_set
+from weritas.formats.model_file import read_card
+from weritas.phantoms import phantom
+from WeritasTrainLib.running import run as running
+
+# Stands in for the worker. It starts a worker of its own, which must not outlive it.
+CHILD = """
+import os, subprocess, sys, time
+subprocess.Popen([sys.executable, "-c", "import time; time.sleep(120)"])
+with open(os.path.join(sys.argv[2], "model.weritas"), "wb") as model:
+    model.write(b"half a model")
+with open(os.path.join(sys.argv[2], "news.jsonl"), "a") as news:
+    news.write('{"stage": "train", "done": 0}\\n{"stage": "train", "do')
+os.write(1, b"\\xff\\xfe\\x00 odd \\x1b[2J\\n" * 20000 + b"<b>Out of luck \\xe4\\n")
+"""
+
+
+@pytest.fixture
+def user(desktop, tmp_path, monkeypatch):
+    """With a set of five slices open."""
+    keep_models_in(tmp_path / "models")
+    (tmp_path / "scratch").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "scratch"))
+    user = User(desktop)
+    user.open_set(phantom_set(tmp_path / "glands", 5, dimensions=2))
+    user.choose("cascade")
+    yield user
+    user.trainer.cancel()
+
+
+def with_child(monkeypatch, ending):
+    monkeypatch.setattr(running, "worker_command", lambda: [sys.executable, "-c", CHILD + ending])
+
+
+def leader(run):
+    return run._process._child.pid
+
+
+def members(group):
+    """The live processes of a group."""
+    table = subprocess.run(["ps", "-A", "-o", "pgid=,stat="], capture_output=True, text=True, check=True)
+    rows = [line.split() for line in table.stdout.splitlines()]
+    return sum(int(pgid) == group and not state.startswith("Z") for pgid, state in rows)
+
+
+def assert_nothing_left(user, tmp_path):
+    user.desktop.wait_until(lambda: not members(leader(user.trainer.run)), timeout=30)
+    assert not list((tmp_path / "scratch").iterdir())
+    assert user.trainer.train_button.enabled and not user.trainer.train_button.isHidden()
+
+
+def earlier_model(tmp_path):
+    model = tmp_path / "models" / "glands v1.weritas"
+    model.parent.mkdir()
+    model.write_bytes(b"earlier")
+    return model
+
+
+def picture(label):
+    return label.grab().toImage()
+
+
+def test_results_of_a_contour_method(user, tmp_path):
+    training_set = user.widget.logic.training_set
+    training_set.set_outline("case005", labels=training_set.load("case005").labels, origin="accepted")
+    earlier = earlier_model(tmp_path)
+    user.choose("weritas", report=True)
+    user.press(user.trainer.train_button)
+    results = user.results
+    user.desktop.wait_until(lambda: results.training is not None or not user.trainer.running)
+    assert user.trainer.running and results.use_button.enabled, "the model should come before its accuracy"
+    assert results.accuracy.text == "Accuracy: being measured…"
+    user.panel.open_case("case001")
+    assert user.editor.save_button.toolTip.startswith("Training is reading this case")
+
+    user.desktop.open("Data")
+    user.desktop.wait_until(lambda: not user.trainer.running, timeout=600)
+    user = User(user.desktop)
+    assert user.trainer.notice.text == "Finished." and user.editor.save_button.enabled
+    training = results.training
+    assert training.model.name == "glands v2.weritas" and earlier.read_bytes() == b"earlier"
+    accuracy = read_card(training.model).accuracy
+    assert accuracy.cases == 4 and "only accepted" in results.explanation.text
+    assert accuracy.dice == pytest.approx(np.mean([score.dice for score in training.scores]))
+    assert results.accuracy.text == f"Accuracy: Dice {accuracy.dice:.2f}" and accuracy.dice > 0.5
+
+    results.worst.label.linkActivated("0")
+    assert user.editor.draft.volume.GetName() == min(training.scores, key=lambda score: score.dice).case
+    results.modes.box.collapsed = results.features.box.collapsed = False
+    user.settle()
+    mean, first_map = picture(results.modes.picture), picture(results.features.picture)
+    results.modes.sliders[0].setValue(30)
+    results.features.list.setCurrentIndex(1)
+    assert picture(results.modes.picture) != mean and picture(results.features.picture) != first_map
+    results.modes.sliders[0].setValue(0)
+    assert picture(results.modes.picture) == mean
+
+    user.press(results.report_button)
+    assert user.desktop.opened_urls == [training.report.as_uri()] and "case001" in training.report.read_text()
+    user.press(results.copy_button, tmp_path / "for a colleague")
+    assert weritas.load_model(tmp_path / "for a colleague.weritas").card.accuracy == accuracy
+    user.cases.table.item(0, 0).setCheckState(qt.Qt.Unchecked)
+    assert "Train again" in results.notice.text
+    assert_nothing_left(user, tmp_path)
+
+
+def test_cases_that_look_wrong_are_named_before_training(user, tmp_path):
+    training_set, example = user.widget.logic.training_set, phantom(7, dimensions=2)
+    training_set.add(example.scan, labels=replace(example.labels, masks=example.labels.masks & False))
+    training_set.add(training_set.scan("case001"), labels=training_set.load("case001").labels)
+    user.panel.refresh()
+    user.choose("cascade", folds=1)
+
+    assert user.train().state == "halted"
+    assert [row[0] for row in user.table() if row[2].startswith("Looks wrong")] == ["case006", "case007"]
+    assert "is empty" in user.trainer.links.label.text and user.trainer.anyway_button.isHidden()
+    assert not (tmp_path / "models").exists()
+    user.trainer.links.label.linkActivated("1")
+    assert user.editor.draft.volume.GetName() == "case007"
+
+    user.cases.table.item(5, 0).setCheckState(qt.Qt.Unchecked)
+    assert "is empty" not in user.trainer.links.label.text
+    assert user.train(user.trainer.anyway_button).state == "finished"
+    assert read_card(user.results.training.model).cases == 6
+    assert user.results.accuracy.text == "Accuracy: not measured"
+
+
+def test_skipping_the_accuracy_ends_real_workers_and_keeps_the_whole_model(user, tmp_path):
+    user.choose("cascade", folds=5)
+    user.trainer.options.effort_box.setValue(10)
+    user.press(user.trainer.train_button)
+    run = user.trainer.run
+    alone = 2 if os.cpu_count() > 1 else 0
+    user.desktop.wait_until(
+        lambda: not user.trainer.running or (run.training and members(leader(run)) > alone)
+    )
+    assert user.trainer.status.text.startswith("Measuring its accuracy")
+    user.press(user.trainer.cancel_button)
+    assert user.trainer.notice.text == "The model is ready, but its accuracy was not measured."
+    assert weritas.load_model(user.results.training.model).card.accuracy is None
+    assert_nothing_left(user, tmp_path)
+
+
+@pytest.mark.parametrize("way", ["cancel", "close the scene", "reload", "kill", "open another set"])
+def test_an_interrupted_run_leaves_no_worker_and_no_model(user, tmp_path, monkeypatch, way):
+    with_child(monkeypatch, "time.sleep(120)")
+    earlier = earlier_model(tmp_path)
+    user.press(user.trainer.train_button)
+    run = user.trainer.run
+    user.desktop.wait_until(lambda: user.trainer.status.text == "Training the model…")
+    assert members(leader(run)) == 2
+
+    if way == "cancel":
+        user.press(user.trainer.cancel_button)
+    elif way == "close the scene":
+        slicer.mrmlScene.Clear(0)
+    elif way == "kill":
+        os.kill(leader(run), signal.SIGKILL)
+        user.desktop.wait_until(lambda: not user.trainer.running)
+        assert "stopped unexpectedly" in user.trainer.notice.text
+    elif way == "open another set":
+        user.open_set(phantom_set(tmp_path / "other", 2, dimensions=2))
+    else:
+        user.desktop.reload("WeritasTrain")
+        user = User(user.desktop)
+        user.trainer.run = run
+    assert_nothing_left(user, tmp_path)
+    assert list(earlier.parent.iterdir()) == [earlier] and earlier.read_bytes() == b"earlier"
+    assert user.results.training is None
+
+
+def test_a_crash_with_odd_bytes_is_told_in_plain_text(user, tmp_path, monkeypatch):
+    with_child(monkeypatch, "sys.exit(3)")
+    assert user.train().state == "crashed"
+    assert user.trainer.notice.text.splitlines() == [
+        "Training stopped unexpectedly. No new model was made; earlier ones are unchanged.",
+        "<b>Out of luck \ufffd",
+    ]
+    assert not (tmp_path / "models").exists()
+    assert_nothing_left(user, tmp_path)
+
+
+def test_a_python_that_does_not_start_is_reported(user, tmp_path, monkeypatch):
+    monkeypatch.setattr(running, "worker_command", lambda: [str(tmp_path / "PythonSlicer")])
+    user.press(user.trainer.train_button)
+    assert "PythonSlicer" in user.trainer.notice.text and not list((tmp_path / "scratch").iterdir())
+
+
+def test_the_workers_end_when_slicer_dies(tmp_path):
+    child = "from WeritasTrainLib.running.process_tree import serve; import sys, time; "
+    child += "serve(int(sys.argv[1])); print('serving', flush=True); time.sleep(120)"
+    owner = subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE)
+    environment = {**os.environ, "PYTHONPATH": str(Path(running.__file__).parents[2])}
+    tree = running.ProcessTree([sys.executable, "-c", child, str(owner.pid)], environment, tmp_path / "log")
+    try:
+        while not (tmp_path / "log").read_text():
+            time.sleep(0.05)
+        assert tree.exit_code() is None
+        owner.communicate(b"\n")
+        assert tree._child.wait(30) == -signal.SIGTERM
+    finally:
+        tree.end()
+
+
+def test_time_left_counts_down_from_the_progress_so_far(user, monkeypatch):
+    with_child(monkeypatch, "time.sleep(120)")
+    user.press(user.trainer.train_button)
+    run = user.trainer.run
+    user.desktop.wait_until(lambda: run.stage == "train")
+    run._stage_began -= 60
+    with (run._scratch / "news.jsonl").open("a") as news:
+        news.write('ne": 0.25}\n')
+    user.desktop.wait_until(lambda: user.trainer.bar.value == 25)
+    assert user.trainer.status.text == "Training the model… About 3 minutes left."
+
+
+@pytest.fixture
+def without(monkeypatch):
+    """Make libraries look absent, and record what pip is asked for."""
+    installed, find = [], importlib.util.find_spec
+
+    def hide(*names):
+        monkeypatch.setattr(importlib.util, "find_spec", lambda name: None if name in names else find(name))
+        monkeypatch.setattr(slicer.util, "pip_install", installed.append)
+        return installed
+
+    return hide
+
+
+def test_nothing_is_installed_or_trained_after_a_refusal(user, without, monkeypatch):
+    with_child(monkeypatch, "")
+    installed = without("sklearn", "joblib")
+    user.choose("weritas+forest")
+    user.press(user.trainer.train_button, False)
+    assert (
+        "joblib, scikit-learn" in user.trainer.notice.text
+        and "Nothing was installed" in user.trainer.notice.text
+    )
+    assert user.trainer.run is None and not installed
+
+    user.choose("cascade")
+    user.press(user.trainer.train_button, True)
+    assert user.trainer.run is not None and installed[0][0] == "joblib" and "scikit-learn" not in installed[0]
+
+
+def test_cascade_trains_and_is_measured_without_the_reports_libraries(user, without, monkeypatch, tmp_path):
+    absent = tmp_path / "absent"
+    absent.mkdir()
+    for name in ("matplotlib", "jinja2", "sklearn", "typer", "rich", "highdicom", "slicer", "qt", "vtk"):
+        (absent / f"{name}.py").write_text(f"raise ModuleNotFoundError('No module {name}', name='{name}')")
+    monkeypatch.setenv("PYTHONPATH", str(absent))
+    installed = without("matplotlib")
+    user.choose("cascade", report=True)
+    user.desktop.answer(False)
+    assert user.train().state == "finished" and not installed
+    assert "There is no report" in user.trainer.notice.text and not user.results.report_button.enabled
+    assert len(user.results.training.scores) == 5 and user.results.features.box.isHidden()
