@@ -5,6 +5,9 @@ import os
 import struct
 import subprocess
 import sys
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,6 +16,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from weritas import Grid, Scan, WeritasError, read_image
+from weritas.formats import itk_names
 from weritas.formats.images import is_image, stem, write_image
 from weritas.phantoms import phantom_grid
 
@@ -20,6 +24,11 @@ GRID = phantom_grid((6, 20, 24), (3.0, 0.7, 0.9), tilt=(17, 5, -8), centre=(10, 
 VOXELS = np.random.default_rng(0).integers(1, 900, GRID.shape).astype(np.int16)
 SCAN = Scan(VOXELS, GRID)
 SROW, QFORM_CODE, DIM = 280, 252, 42
+
+
+@pytest.fixture(params=[False, True], ids=["any name", "ascii only, as on Windows"])
+def either_system(request, monkeypatch):
+    monkeypatch.setattr(itk_names, "ASCII_ONLY", request.param or itk_names.ASCII_ONLY)
 
 
 def written(path, scan=SCAN):
@@ -55,10 +64,18 @@ def test_any_grid_comes_back_as_it_was(tmp_path_factory, order, flip, tilt, endi
 
 
 @pytest.mark.parametrize("name", ["A.NII.GZ", "b.Nii.gz", "v1.2 final.NRRD", "前列腺.nii", "ü.MHA"])
-def test_odd_names_and_folders(tmp_path, name):
-    here = os.getcwd()  # noqa: PTH109
+def test_odd_names_and_folders(tmp_path, name, either_system):
     assert np.array_equal(read_image(written(tmp_path / "Prüfung 前列腺" / name)).voxels, VOXELS)
-    assert os.getcwd() == here  # noqa: PTH109
+
+
+def test_threads_leave_the_process_as_it_was(tmp_path, either_system, capfd, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    paths = [written(Path(f"ü{n}", "a.nii.gz"), Scan(VOXELS + n, GRID)) for n in range(4)] * 10
+    filters = list(warnings.filters)
+    with ThreadPoolExecutor(4) as pool:
+        assert [scan.voxels.min() - VOXELS.min() for scan in pool.map(read_image, paths)] == [0, 1, 2, 3] * 10
+    os.write(2, b"still heard")
+    assert (capfd.readouterr().err, warnings.filters) == ("still heard", filters)
 
 
 def test_names():
@@ -82,7 +99,7 @@ def test_a_compressed_file_is_not_confused_with_its_plain_twin(tmp_path):
 
 
 @pytest.mark.parametrize("name", ["a.mhd", "a.nhdr"])
-def test_a_header_with_its_voxels_beside_it(tmp_path, name):
+def test_a_header_with_its_voxels_beside_it(tmp_path, name, either_system):
     (folder := tmp_path / "plain").mkdir()
     sitk.WriteImage(sitk.GetImageFromArray(VOXELS), folder / name)
     folder = folder.rename(tmp_path / "Prüfung")

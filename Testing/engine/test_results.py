@@ -181,6 +181,7 @@ def test_formats_by_name_and_extension(name, format, expected):
         ("m.nii", {"format": "jpeg"}, "no format 'jpeg'"),
         ("m.dcm", {}, "is not DICOM"),
         ("m.png", {}, "is a volume"),
+        ("old.nii/m.nii", {}, "is not a folder"),
         ("old.nii", {}, "--force"),
         ("sub/../in.nii", {"force": True}, "is an input"),
     ],

@@ -1,6 +1,5 @@
 """One DICOM file: its header, where its frames lie, and their pixels."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from weritas.arrays import Array, Floats
 from weritas.errors import WeritasError
 from weritas.formats.itk_files import read_compressed_dicom
 from weritas.formats.limits import check_size
+from weritas.formats.stored import without_warnings
 from weritas.geometry.grid import Grid
 
 SEGMENTATIONS = ("1.2.840.10008.5.1.4.1.1.66.4", "1.2.840.10008.5.1.4.1.1.66.7")
@@ -65,7 +65,7 @@ class Frame:
 def reading(path: Path) -> Iterator[None]:
     """Name the file if pydicom fails. It parses on demand, so any access may raise nearly anything."""
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with without_warnings():
             yield
     except WeritasError:
         raise

@@ -1,6 +1,5 @@
 """Writing DICOM SEG and RTSTRUCT that refer to the scan's own series."""
 
-import warnings
 from datetime import datetime
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from weritas.errors import WeritasError
 from weritas.formats.atomic import atomic_path
 from weritas.formats.dicom_files import STRUCTURE_SET, Frame
 from weritas.formats.dicom_scans import source_frames
+from weritas.formats.stored import without_warnings
 from weritas.formats.terminology import Code, terminology
 from weritas.geometry.grid import Grid, swap_ras_lps
 from weritas.scan import Labels, Scan
@@ -46,7 +46,7 @@ def write_dicom(labels: Labels, scan: Scan, path: Path, format: str, edited: boo
                 setattr(header, keyword, "")
     algorithm = "SEMIAUTOMATIC" if edited else "AUTOMATIC"
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with without_warnings():
             build = _segmentation if format == "dicom-seg" else _structure_set
             result = build(labels, frames, algorithm)
             with atomic_path(path) as temporary:
@@ -85,7 +85,10 @@ def _segmentation(labels: Labels, frames: list[Frame], algorithm: str) -> Datase
             algorithm_type=algorithm,
             algorithm_identification=hd.AlgorithmIdentificationSequence(_NAME, family, __version__),
         )
-        description.RecommendedDisplayCIELabValue = list(hd.color.CIELabColor.from_rgb(*coded.colour).value)
+        if hasattr(hd.color.CIELabColor, "from_rgb"):  # not in the versions that suit pydicom 2
+            description.RecommendedDisplayCIELabValue = list(
+                hd.color.CIELabColor.from_rgb(*coded.colour).value
+            )
         if coded.side:
             description.SegmentedPropertyTypeCodeSequence[0].SegmentedPropertyTypeModifierCodeSequence = [
                 _coded(coded.side)

@@ -12,6 +12,7 @@ from typing import BinaryIO
 
 from weritas.errors import WeritasError
 
+_NIFTI_HEADER_BYTES = 348
 _BLOCK = 1 << 20
 _MAX_HEADER_BYTES = 1 << 24
 
@@ -25,10 +26,16 @@ class Payload:
     encoding: str
 
 
-def nifti_payload(path: Path) -> Payload:
-    """The whole file, header included."""
+def nifti_payload(path: Path) -> Payload | None:
+    """The whole file, header included. None if it has no header, which ITK would complain of aloud."""
     with path.open("rb") as file:
-        return Payload(path, 0, "gzip" if file.read(2) == b"\x1f\x8b" else "raw")
+        packed = file.read(2) == b"\x1f\x8b"
+        file.seek(0)
+        try:
+            header = (gzip.GzipFile(fileobj=file) if packed else file).read(_NIFTI_HEADER_BYTES)
+        except (EOFError, zlib.error, gzip.BadGzipFile):
+            return None
+    return Payload(path, 0, "gzip" if packed else "raw") if header.endswith(b"n+1\0") else None
 
 
 def nrrd_payload(path: Path) -> Payload:
@@ -38,11 +45,12 @@ def nrrd_payload(path: Path) -> Payload:
     return _payload(path, end, fields.get("data file", fields.get("datafile")), encoding)
 
 
-def meta_payload(path: Path) -> Payload:
-    """What follows the header's `ElementDataFile`, or the file that it names."""
+def meta_payload(path: Path) -> Payload | None:
+    """What follows the header's `ElementDataFile`, or the file that it names. None if there is none."""
     fields, end = _header(path, "=", last="elementdatafile")
     encoding = "zlib" if fields.get("compresseddata", "").lower() == "true" else "raw"
-    name = fields.get("elementdatafile", "LOCAL")
+    if not (name := fields.get("elementdatafile")):
+        return None
     return _payload(path, end, None if name.upper() == "LOCAL" else name, encoding)
 
 

@@ -2,10 +2,8 @@
 
 import math
 import os
-import shutil
-import tempfile
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, chdir, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -15,27 +13,30 @@ from weritas.arrays import Array
 from weritas.errors import WeritasError
 from weritas.formats import integrity
 from weritas.formats.atomic import atomic_path
+from weritas.formats.itk_names import itk_source, itk_target, scratch_folder
 from weritas.formats.limits import check_size
 from weritas.formats.names import suffix
-from weritas.formats.stored import Stored, check_axes
+from weritas.formats.stored import Stored, check_axes, without_warnings
 from weritas.geometry.grid import Grid, swap_ras_lps
 
 _NIFTI = ("NIfTI", "NiftiImageIO", integrity.nifti_payload)
 _NRRD = ("NRRD", "NrrdImageIO", integrity.nrrd_payload)
 _META = ("MetaImage", "MetaImageIO", integrity.meta_payload)
-_DETACHED = (".mhd", ".nhdr")
+_NIFTI_HEADER = 352
 _NIFTI_COLOUR_TYPES = ("128", "2304")
 # Without it, ITK refuses a NIfTI file whose axes were rounded. We judge the skew ourselves.
 _PERMISSIVE = "ITK_NIFTI_SFORM_PERMISSIVE"
-_STDERR = 2
 
 
 def read_volumes(path: Path) -> Stored:
     """Every volume in the file, once its header and its length have been checked."""
     kind, _, find_payload = _format(path)
     payload = find_payload(path)
+    wrong = WeritasError(f"{path} is damaged, truncated, or not a {kind} file.")
+    if payload is None:
+        raise wrong
     try:
-        with _reader(path) as reader:
+        with _reader(path, payload) as reader:
             fields = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
             space = [axis for axis in range(reader.GetDimension()) if not _is_time(fields, axis)][:3]
             size = [reader.GetSize()[axis] for axis in space]
@@ -50,7 +51,7 @@ def read_volumes(path: Path) -> Stored:
         if isinstance(error, MemoryError) or "allocate memory" in str(error):
             raise WeritasError(f"{path} is too large for the memory that is free.") from error
         integrity.check_whole(payload, 0)
-        raise WeritasError(f"{path} is damaged, truncated, or not a {kind} file.") from error
+        raise wrong from error
     voxels = sitk.GetArrayFromImage(image)
     last = image.GetDimension() - 1
     voxels = np.moveaxis(voxels, [last - axis for axis in space], [-1, -2, -3][: len(space)])
@@ -63,17 +64,19 @@ def read_volumes(path: Path) -> Stored:
 
 def has_two_axes(path: Path) -> bool:
     """Whether the file stores its slice as a 2D image, and not as a volume one voxel thick."""
-    with _reader(path) as reader:
+    if (payload := _format(path)[2](path)) is None:
+        return False
+    with _reader(path, payload) as reader:
         return bool(reader.GetDimension() == 2)
 
 
 def read_compressed_dicom(save: Callable[[Path], None]) -> Array | None:
     """The pixels of the DICOM file that `save` writes, or None if ITK cannot decode them."""
-    with tempfile.TemporaryDirectory(prefix="weritas-") as folder:
-        save(path := Path(folder, "image.dcm"))
+    with scratch_folder() as folder:
+        save(path := folder / "image.dcm")
         try:
-            with _name_for_itk(path) as name, _quiet():
-                return sitk.GetArrayFromImage(sitk.ReadImage(name, imageIO="GDCMImageIO"))
+            with _quiet():
+                return sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO="GDCMImageIO"))
         except RuntimeError:
             return None
 
@@ -97,22 +100,23 @@ def write_volumes(
     with atomic_path(path) as temporary:
         temporary.touch()  # Python says why a folder cannot be written to; ITK does not.
         try:
-            with _name_for_itk(temporary) as name, _quiet():
+            with itk_target(temporary) as name, _quiet():
                 sitk.WriteImage(image, name, useCompression=True)
             # ITK does not always notice a full disk.
-            integrity.check_whole(_format(path)[2](temporary), volumes.nbytes)
+            payload = _format(path)[2](temporary) or integrity.Payload(temporary, 0, "raw")
+            integrity.check_whole(payload, volumes.nbytes + (_NIFTI_HEADER if _format(path) is _NIFTI else 0))
         except (RuntimeError, WeritasError) as error:
             raise OSError("the disk may be full") from error
 
 
-def _format(path: Path) -> tuple[str, str, Callable[[Path], integrity.Payload]]:
+def _format(path: Path) -> tuple[str, str, Callable[[Path], integrity.Payload | None]]:
     ending = suffix(path)
     return _NIFTI if ending.startswith(".nii") else _META if ending.startswith(".mh") else _NRRD
 
 
 @contextmanager
-def _reader(path: Path) -> Iterator[sitk.ImageFileReader]:
-    with _name_for_itk(path) as name, _quiet(), ExitStack() as stack:
+def _reader(path: Path, payload: integrity.Payload) -> Iterator[sitk.ImageFileReader]:
+    with itk_source(path, payload.file) as name, _quiet(), ExitStack() as stack:
         reader = sitk.ImageFileReader()
         reader.SetImageIO(_format(path)[1])
         reader.SetFileName(name)
@@ -126,37 +130,14 @@ def _reader(path: Path) -> Iterator[sitk.ImageFileReader]:
 
 
 @contextmanager
-def _name_for_itk(path: Path) -> Iterator[str]:
-    """A name by which ITK finds this very file.
-
-    On Windows its libraries open only ASCII paths. Its NIfTI library also rejects `.Nii`, and takes the
-    voxels of `a.nii.gz` from `a.nii` if both exist. Every system goes the same way, so that it is tested.
-    """
-    ending = suffix(path)
-    twin = ending == ".nii.gz" and path.with_suffix("").exists()
-    plain = path.name.isascii() and path.name.endswith(ending) and not twin
-    with ExitStack() as stack:
-        if not plain and ending not in _DETACHED:
-            folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="weritas-")))
-            path = Path(shutil.copyfile(path, folder / f"image{ending}"))
-        if not str(path.absolute()).isascii():
-            stack.enter_context(chdir(path.parent))
-            path = Path(path.name)
-        yield str(path)
-
-
-@contextmanager
 def _quiet() -> Iterator[None]:
-    """ITK's C libraries print their complaints, past Python. We say what is wrong in a sentence instead."""
-    shown = sitk.ProcessObject.GetGlobalWarningDisplay()
-    with ExitStack() as stack:
+    with without_warnings():
+        shown = sitk.ProcessObject.GetGlobalWarningDisplay()
         sitk.ProcessObject.SetGlobalWarningDisplay(False)
-        stack.callback(sitk.ProcessObject.SetGlobalWarningDisplay, shown)
-        with suppress(OSError):  # A windowed program may have no standard error.
-            stack.callback(os.close, saved := os.dup(_STDERR))
-            stack.callback(os.dup2, saved, _STDERR)
-            os.dup2(stack.enter_context(Path(os.devnull).open("wb")).fileno(), _STDERR)
-        yield
+        try:
+            yield
+        finally:
+            sitk.ProcessObject.SetGlobalWarningDisplay(shown)
 
 
 def _is_time(fields: Mapping[str, str], axis: int) -> bool:

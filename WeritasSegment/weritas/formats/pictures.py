@@ -1,6 +1,5 @@
 """PNG and other pictures. They state no pixel size, so their grid is in pixels."""
 
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,7 @@ from weritas.arrays import Array
 from weritas.errors import WeritasError
 from weritas.formats.atomic import atomic_path
 from weritas.formats.limits import check_size
-from weritas.formats.stored import Stored
+from weritas.formats.stored import Stored, without_warnings
 from weritas.geometry.grid import Grid
 
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP")
@@ -19,7 +18,7 @@ _FORMATS = ("PNG", "JPEG", "TIFF", "BMP")
 def read_picture(path: Path, *, palette_as_labels: bool = False) -> Stored:
     """The picture's channels, placed as Slicer places them. A palette gives colours, or else its indices."""
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_FORMATS) as picture:
+        with without_warnings(), Image.open(path, formats=_FORMATS) as picture:
             check_size(path, picture.size)
             if picture.format != "MPO" and getattr(picture, "n_frames", 1) > 1:
                 raise WeritasError(

@@ -1,5 +1,6 @@
 """Writing outlines, and checking beforehand that they can be written."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -67,11 +68,15 @@ def format_of(path: PathLike, format: str | None = None) -> str:
 
 
 def check_output(path: PathLike, inputs: Iterable[PathLike] = (), *, force: bool = False) -> None:
-    """Refuse to write over one of `inputs`, or over any other file without `force`."""
+    """Refuse a place that cannot be written, one of `inputs`, or any other file without `force`."""
     path = Path(path)
-    if not path.exists():
+    folder = next((parent for parent in path.absolute().parents if os.path.lexists(parent)), path)
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        reason = "may not be written to" if folder.is_dir() else "is not a folder"
+        raise WeritasError(f"{path} cannot be written, because {folder} {reason}.")
+    if not os.path.lexists(path):
         return
-    if any(Path(other).exists() and path.samefile(other) for other in inputs):
+    if any(path.exists() and Path(other).exists() and path.samefile(other) for other in inputs):
         raise WeritasError(f"{path} is an input, and is never overwritten. Choose another name.")
     if path.is_dir():
         raise WeritasError(f"{path} is a folder. Give the name of a file.")

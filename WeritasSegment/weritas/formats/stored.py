@@ -1,6 +1,9 @@
 """What a file holds, before it is taken as a scan or as masks."""
 
-from collections.abc import Mapping
+import threading
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -12,6 +15,7 @@ from weritas.geometry.grid import Grid
 
 # The largest cosine between two axes that counts as rounding: 0.3 degrees.
 MAX_SKEW = 0.005
+_SILENCE = threading.RLock()
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,3 +62,10 @@ def check_readable(path: Path) -> None:
         path.open("rb").close()
     except OSError as error:
         raise WeritasError(f"{path} cannot be opened: {error.strerror}.") from error
+
+
+@contextmanager
+def without_warnings() -> Iterator[None]:
+    """Hush a library. Such switches belong to the whole process, so threads take turns."""
+    with _SILENCE, warnings.catch_warnings(action="ignore"):
+        yield
