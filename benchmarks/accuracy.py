@@ -63,8 +63,7 @@ def plain(
 ) -> Lines:
     """Cross-validate. `least` has each method's target, and `above` pairs of a better and a worse method."""
     evaluation = runs.cross_validated(name, methods, folds, as_written)
-    if name == "breast":
-        yield from ("The truth is model-labelled.", "")
+    yield from (f"{note}\n" for note in evaluation.notes)
     yield from figures(evaluation)
     for method, value in (least or {}).items():
         yield target(f"{method}, mean {column}", evaluation.mean(method, column), value)

@@ -59,7 +59,12 @@ class Runs:
         key = "-".join([name, *methods, folds, *["as-written"] * as_written])
         if key not in self._made:
             settings = replace(self.settings, as_written=as_written)
-            write_report(self._evaluate(key, self.cases(name), methods, folds, settings), self.out / key)
+            evaluation = self._evaluate(key, self.cases(name), methods, folds, settings)
+            if name == "breast":
+                self._made[key] = replace(
+                    evaluation, notes=(*evaluation.notes, "The truth is model-labelled.")
+                )
+            write_report(self._made[key], self.out / key)
         return self._made[key]
 
     def from_few(self, name: str, size: int) -> Evaluation:

@@ -41,10 +41,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _explained(error: Exception) -> str:
+    from concurrent.futures import BrokenExecutor
+
     if isinstance(error, WeritasError):
         return str(error)
     if isinstance(error, MemoryError):
         return "The computer ran out of memory. Close other programs, or try --jobs 1."
+    if isinstance(error, BrokenExecutor):
+        return "A worker process was ended, perhaps for want of memory. Try --jobs 1."
     if isinstance(error, OSError) and error.strerror:
         return f"Reading or writing {error.filename or 'a file'} failed: {error.strerror}."
     cause = f"{type(error).__name__}: {next(iter(str(error).splitlines()), '')}"
