@@ -5,12 +5,15 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
+import pydicom
 import pytest
 import slicer
 import vtk
 import weritas
+from engine.synthetic_dicom import stored, write_series
 from segment_support import (
     GRIDS,
     add_sequence,
@@ -29,7 +32,7 @@ from vtk.util.numpy_support import vtk_to_numpy
 from weritas import OrganNotFound, Scan, Start, WeritasError
 from weritas.formats.images import write_image
 from weritas.formats.masks import read_labels
-from weritas.phantoms import phantom
+from weritas.phantoms import phantom, phantom_grid
 from WeritasLib import RECORD_ATTRIBUTE
 from WeritasLib.logic import WeritasSegmentLogic
 from WeritasLib.segments import add_segment, read_mask, segmentation_from_labels
@@ -105,19 +108,37 @@ def test_the_result_is_an_ordinary_coded_segment_with_a_surface(logic, tmp_path)
     assert segment.GetRepresentation("Closed surface").GetNumberOfPolys() > 100
 
 
-def test_measurements_follow_an_edit_and_equal_the_labelmap_volume(desktop, outline):
+def stretch():
+    return linear_transform(np.diag([1.2, 1.0, 1.1, 1.0]))
+
+
+def segment_statistics_ml(outline):
+    """As that module has it: harden a copy, and multiply its voxels' number by their size."""
+    copy, labelmap = slicer.vtkMRMLSegmentationNode(), slicer.vtkOrientedImageData()
+    copy.Copy(outline.segmentation)
+    slicer.mrmlScene.AddNode(copy).HardenTransform()
+    copy.GetBinaryLabelmapRepresentation(outline.segment_ids[0], labelmap)
+    voxels = np.count_nonzero(vtk_to_numpy(labelmap.GetPointData().GetScalars()))
+    return voxels * np.prod(labelmap.GetSpacing()) / 1000
+
+
+@pytest.mark.parametrize("transform", [lambda: None, linear_transform, stretch, warp])
+def test_measurements_follow_an_edit_and_equal_the_labelmap_volume(desktop, logic, transform):
+    volume, parent = volume_from_scan(EXAMPLE.scan, "scan"), transform()
+    volume.SetAndObserveTransformNodeID(parent and parent.GetID())
+    outline = logic.segment(volume, model_file())
     before = tabled(outline, "volume_ml")
     outline.set_psa(6.5)
     paint(outline, beyond(mask_of(outline), GRID, 2))
     desktop.wait_until(lambda: not outline.busy)
 
-    # This is the figure of Segment Statistics: the voxels of the segment's own labelmap, times their size.
-    labelmap = slicer.vtkOrientedImageData()
-    outline.segmentation.GetBinaryLabelmapRepresentation(outline.segment_ids[0], labelmap)
-    volume_ml = (
-        np.count_nonzero(vtk_to_numpy(labelmap.GetPointData().GetScalars()))
-        * np.prod(labelmap.GetSpacing())
-        / 1000
+    volume_ml = segment_statistics_ml(outline)
+    middle = to_world(volume, outline.middle())
+    assert (
+        np.linalg.norm(
+            slicer.util.arrayFromMarkupsControlPoints(outline.diameter_lines[0], True).mean(axis=0) - middle
+        )
+        < 8
     )
     assert before < tabled(outline, "volume_ml") == pytest.approx(volume_ml, abs=0.001)
     assert tabled(outline, "psa_density") == pytest.approx(6.5 / volume_ml, abs=0.0001)
@@ -234,6 +255,12 @@ def test_correcting_goes_on_after_reopening_reverses_the_slices(desktop, logic, 
     assert np.array_equal(mask_of(outline)[::-1], saved)
     logic.correct(outline, [right])
     assert np.count_nonzero(mask_of(outline)[::-1] != expected) < 5
+    for count in (1, 0):
+        outline.corrections.undo()
+        assert len(outline.corrections.points) == count
+    assert distance_to_boundary(mask_of(outline)[::-1], grid, left) > 2
+    outline.corrections.redo()
+    assert np.array_equal(mask_of(outline)[::-1], saved)
 
 
 def test_without_its_model_an_outline_is_still_measured(desktop, logic, tmp_path):
@@ -270,7 +297,9 @@ def test_a_saved_surface_lies_where_slicer_shows_the_segment(logic, outline, tmp
     storage.ReadData(model)
     points, voxels = slicer.util.arrayFromModelPoints(model), GRID.to_ras(np.argwhere(mask_of(outline)))
     assert np.allclose(
-        [points.min(axis=0), points.max(axis=0)], [voxels.min(axis=0), voxels.max(axis=0)], atol=2.5
+        [points.min(axis=0), points.max(axis=0)],
+        [voxels.min(axis=0), voxels.max(axis=0)],
+        atol=GRID.spacing[0],
     )
 
 
@@ -281,3 +310,23 @@ def test_saving_spares_the_scans_own_file_and_explains_dicom(logic, tmp_path):
         logic.save(outline, tmp_path / "scan.nrrd")
     with pytest.raises(WeritasError, match="not loaded from DICOM"):
         logic.save(outline, tmp_path / "mask.seg.dcm")
+
+
+@pytest.mark.parametrize("name", ["result.seg.dcm", "result.rtstruct.dcm"])
+def test_a_dicom_result_refers_to_its_series_whichever_way_slicer_stacked_it(
+    logic, tmp_path, monkeypatch, name
+):
+    files = write_series(tmp_path / "series", stored(EXAMPLE.scan.voxels), GRID)
+    volume = volume_from_scan(phantom(100, phantom_grid(flip=(0,))).scan, "scan")
+    # As the DICOM module leaves a volume. Its database cannot run here.
+    volume.SetAttribute("DICOM.instanceUIDs", "2.25.7 2.25.8")
+    database = SimpleNamespace(fileForInstance={"2.25.7": str(files[-1])}.get)
+    monkeypatch.setattr(slicer, "dicomDatabase", database, raising=False)
+    outline = logic.segment(volume, model_file())
+    logic.save(outline, tmp_path / name)
+
+    assert dice(read_labels(tmp_path / name, GRID)[0].masks[0], mask_of(outline)[::-1]) > 0.99
+    assert pydicom.dcmread(tmp_path / name).StudyInstanceUID == pydicom.dcmread(files[0]).StudyInstanceUID
+    volume.SetOrigin(np.add(volume.GetOrigin(), (5, 0, 0)))
+    with pytest.raises(WeritasError, match="no longer lies where"):
+        logic.save(outline, tmp_path / name)

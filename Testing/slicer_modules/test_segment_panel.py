@@ -3,6 +3,7 @@
 import re
 import shutil
 from dataclasses import replace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -22,9 +23,11 @@ from segment_support import (
     scene_nodes,
     tabled,
 )
+from vtk.util.numpy_support import vtk_to_numpy
 from weritas.formats.masks import read_labels
 from weritas.phantoms import phantom, phantom_grid
 from WeritasLib.model_folder import model_folder
+from WeritasLib.outlining import doubts
 from WeritasLib.sample import SAMPLE_NAME
 from WeritasLib.views import show_slice, shown_slice
 from WeritasLib.volumes import shown_phase, volume_from_scan
@@ -210,20 +213,26 @@ def test_a_scan_without_the_organ_is_refused_with_advice(desktop):
     assert scene_nodes() == nodes
 
 
-def test_doubtful_parts_are_coloured_and_visited(desktop):
-    voxels, index = EXAMPLE.scan.voxels.copy(), beyond(TRUTH, GRID, 0)
-    hidden = tuple(
-        slice(middle - reach, middle + reach + 1) for middle, reach in zip(index, (2, 9, 7), strict=True)
-    )
-    voxels[hidden] = np.random.default_rng(0).permuted(voxels[hidden].ravel()).reshape(voxels[hidden].shape)
-    volume = volume_from_scan(replace(EXAMPLE.scan, voxels=voxels), "smudged")
+def test_doubtful_parts_are_coloured_and_visited(desktop, volume, monkeypatch):
+    result = weritas.segment(EXAMPLE.scan, model_file())
+    limit = np.quantile(result.point_confidence, 0.2)  # A model of phantoms has no real doubt about one.
+    monkeypatch.setattr(doubts, "DOUBTFUL_BELOW", limit)
     panel = open_panel(desktop, model_file())
-    result = segmented(desktop, panel).corrections.result
+    outline = segmented(desktop, panel)
 
-    assert 0 < panel.correcting.doubt.node.GetPolyData().GetNumberOfPolys() < len(result.shape.cells) / 2
+    def coloured():
+        polygons = panel.correcting.doubt.node.GetPolyData().GetPolys()
+        return vtk_to_numpy(polygons.GetConnectivityArray()).reshape(-1, 3)
+
+    assert len(coloured()) > 20 and (np.median(result.point_confidence[coloured()], axis=1) < limit).all()
+    assert "orange" in panel.correcting.verdict.text
     for doubtful in result.slices_to_check[:2]:
         desktop.click(panel.correcting.next_button)
         assert shown_slice(volume) == doubtful.index
+    count = len(coloured())
+    paint(outline, np.round(GRID.to_index(result.shape.points[result.point_confidence.argmin()])).astype(int))
+    finish(desktop, panel)
+    assert len(coloured()) < count
     panel.options.doubt_box.setChecked(False)
     assert not panel.correcting.doubt.node.GetDisplayVisibility()
 
@@ -409,3 +418,31 @@ def test_saving_asks_for_a_name_and_says_why_dicom_cannot_be_had(desktop, volume
     desktop.answer(tmp_path / "Prüfung 1.5")
     desktop.click(keeping.save_button)
     assert np.array_equal(read_labels(tmp_path / "Prüfung 1.5.nii.gz", GRID)[0].masks[0], mask_of(outline))
+
+
+def test_segment_editor_opens_on_the_outline(desktop, volume, monkeypatch):
+    panel = open_panel(desktop, model_file())
+    outline = segmented(desktop, panel)
+    module = Mock()  # Segment Editor's panel exists only in the desktop application.
+    monkeypatch.setattr(slicer.util, "getModuleWidget", {"SegmentEditor": module}.get)
+    desktop.click(panel.correcting.editor_button)
+
+    assert slicer.util.selectedModule() == "SegmentEditor"
+    module.editor.setSegmentationNode.assert_called_once_with(outline.segmentation)
+    module.editor.setSourceVolumeNode.assert_called_once_with(volume)
+
+
+def test_a_click_outside_the_scan_is_taken_back(desktop, volume):
+    panel = open_panel(desktop, model_file())
+    automatic = mask_of(segmented(desktop, panel))
+    slicer.app.layoutManager().sliceWidget("Red").mrmlSliceNode().SetFieldOfView(400, 400, 1)
+    desktop.click(panel.correcting.click_button)
+    desktop.click_in_view((120, 0, 0))
+    outline = finish(desktop, panel)
+
+    assert panel.correcting.notice.text == "That point lies outside the scan."
+    assert np.array_equal(mask_of(outline), automatic)
+    assert outline.corrections.node.GetNumberOfDefinedControlPoints() == 0
+    inside = GRID.to_ras(beyond(automatic, GRID))
+    desktop.click_in_view(inside)
+    assert len(finish(desktop, panel).corrections.points) == 1 and not panel.correcting.notice.text

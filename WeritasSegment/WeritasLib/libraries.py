@@ -12,15 +12,6 @@ from slicer.i18n import tr as _
 from weritas.errors import WeritasError
 
 _PACKAGES = {"skimage": "scikit-image", "sklearn": "scikit-learn", "PIL": "pillow"}
-_OPTIONAL = ("skimage", "sklearn", "joblib", "threadpoolctl")
-
-
-def require_missing(purpose: str, error: ModuleNotFoundError) -> None:
-    """Offer the library whose import has just failed, if it is one that the engine depends on."""
-    module = (error.name or "").partition(".")[0]
-    if module not in _OPTIONAL or importlib.util.find_spec(module) is not None:
-        raise error
-    require(purpose, module)
 
 
 def require(purpose: str, *modules: str) -> None:

@@ -1,12 +1,14 @@
 """Points that the user places with the mouse."""
 
+from typing import TypeAlias
+
 import numpy as np
 import slicer
 from weritas.arrays import Floats
 
 from WeritasLib.volumes import Volume, from_world
 
-Markups = slicer.vtkMRMLMarkupsNode
+Markups: TypeAlias = slicer.vtkMRMLMarkupsNode
 
 
 def placed_points(node: Markups, volume: Volume) -> Floats:

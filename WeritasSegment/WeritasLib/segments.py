@@ -1,6 +1,7 @@
 """Segments as masks, and masks as segments. No temporary node enters the scene."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import slicer
@@ -8,18 +9,21 @@ import vtk
 from slicer.i18n import tr as _
 from vtk.util import numpy_support
 from weritas import __version__
-from weritas.arrays import Bools
+from weritas.arrays import Array, Bools, Ints
 from weritas.errors import WeritasError
 from weritas.formats.terminology import terminology
 from weritas.geometry.boxes import bounding_box
 from weritas.geometry.grid import Grid
 from weritas.scan import Labels, Structure
+from weritas.shapes.shape import Shape
 
+from WeritasLib.shape_display import polydata_of
 from WeritasLib.volumes import Volume, grid_of, transform_between
 
-Segmentation = slicer.vtkMRMLSegmentationNode
+Segmentation: TypeAlias = slicer.vtkMRMLSegmentationNode
 _Resample = slicer.vtkOrientedImageDataResample
 _LABELMAP = slicer.vtkSegmentationConverter.GetSegmentationBinaryLabelmapRepresentationName()
+_SURFACE = slicer.vtkSegmentationConverter.GetSegmentationClosedSurfaceRepresentationName()
 
 
 def new_segmentation(volume: Volume, name: str) -> Segmentation:
@@ -48,6 +52,15 @@ def add_segment(node: Segmentation, name: str) -> str:
     segment.SetTag("DICOM.SegmentAlgorithmType", "SEMIAUTOMATIC")
     segment.SetTag("DICOM.SegmentAlgorithmName", f"Weritas {__version__}")
     return segment_id
+
+
+def open_segment_editor(node: Segmentation, volume: Volume, segment_id: str) -> None:
+    """Switch to Segment Editor, with a segment ready to be painted."""
+    slicer.util.selectModule("SegmentEditor")
+    editor = slicer.util.getModuleWidget("SegmentEditor").editor
+    editor.setSegmentationNode(node)
+    editor.setSourceVolumeNode(volume)
+    editor.setCurrentSegmentID(segment_id)
 
 
 def segmentation_from_labels(labels: Labels, volume: Volume, name: str) -> Segmentation:
@@ -92,23 +105,92 @@ def read_mask(node: Segmentation, segment_id: str, volume: Volume) -> Bools:
         image = _resampled(image, reference)
         if image.IsEmpty():
             return mask
-    first, last = np.reshape(image.GetExtent(), (3, 2))[::-1].T
-    values = numpy_support.vtk_to_numpy(image.GetPointData().GetScalars()).reshape(last - first + 1)
+    values, first = _voxels(image)
     low = np.maximum(first, 0)
-    high = np.maximum(np.minimum(last + 1, grid.shape), low)
+    high = np.maximum(np.minimum(first + values.shape, grid.shape), low)
     mask[tuple(map(slice, low, high))] = values[tuple(map(slice, low - first, high - first))] > 0
     return mask
 
 
-def write_mask(node: Segmentation, segment_id: str, mask: Bools, volume: Volume) -> None:
-    """Replace one segment by a mask `[k, j, i]` on the volume's grid. Other segments stay whole."""
-    box = bounding_box(mask, 1) or (slice(0, 1),) * 3
-    image = _empty_image(grid_of(volume), box)
-    image.GetPointData().SetScalars(numpy_support.numpy_to_vtk(mask[box].astype(np.uint8).ravel(), deep=True))
+def write_mask(
+    node: Segmentation, segment_id: str, mask: Bools, volume: Volume, surface: Shape | None = None
+) -> None:
+    """Replace one segment by a mask `[k, j, i]` on the volume's grid. Other segments stay whole.
+
+    Args:
+        surface: the mask's own, in the volume's frame, if it is known. If the segment is shown in 3D, this
+            spares Slicer from extracting one, which is slow and shows the steps between thick slices.
+    """
+    image = _image(mask, grid_of(volume))
     if node.GetTransformNodeID() != volume.GetTransformNodeID():
         _Resample.TransformOrientedImage(image, transform_between(volume, node))
+        surface = None
+    segmentation, surfaces = node.GetSegmentation(), {}
+    if surface is not None and segmentation.ContainsRepresentation(_SURFACE):
+        surfaces = {
+            id_: segmentation.GetSegment(id_).GetRepresentation(_SURFACE)
+            for id_ in segmentation.GetSegmentIDs()
+        }
+        surfaces[segment_id] = _shaded(surface)
+        node.RemoveClosedSurfaceRepresentation()
     logic = slicer.vtkSlicerSegmentationsModuleLogic
     logic.SetBinaryLabelmapToSegment(image, node, segment_id, logic.MODE_REPLACE)
+    if surfaces:
+        _set_surfaces(node, surfaces)
+
+
+def show_in_3d(node: Segmentation, volume: Volume, known: Mapping[str, Shape | None]) -> None:
+    """Give every segment a surface. Some may be `known`, by segment ID, as for `write_mask`."""
+    same_frame = node.GetTransformNodeID() == volume.GetTransformNodeID()
+    _set_surfaces(node, {id_: _shaded(shape) for id_, shape in known.items() if shape and same_frame})
+
+
+def _set_surfaces(node: Segmentation, surfaces: Mapping[str, vtk.vtkPolyData | None]) -> None:
+    segmentation = node.GetSegmentation()
+    for segment_id, surface in surfaces.items():
+        if surface is not None:
+            segmentation.GetSegment(segment_id).AddRepresentation(_SURFACE, surface)
+    node.CreateClosedSurfaceRepresentation()
+    # Slicer tells its views only about surfaces that it made itself.
+    segmentation.InvokeEvent(segmentation.ContainedRepresentationNamesModified)
+    if node.GetDisplayNode():
+        node.GetDisplayNode().Modified()
+
+
+def _shaded(surface: Shape) -> vtk.vtkPolyData:
+    normals = vtk.vtkPolyDataNormals()
+    normals.SetInputData(polydata_of(surface.points, surface.cells[:, :: 1 if surface.content() > 0 else -1]))
+    normals.SplittingOff()
+    normals.ConsistencyOff()
+    normals.Update()
+    return normals.GetOutput()
+
+
+def as_displayed(mask: Bools, volume: Volume) -> tuple[Bools, Grid]:
+    """A mask `[k, j, i]` on the volume's grid, carried through the volume's transform as by hardening it."""
+    grid = grid_of(volume)
+    image, matrix = _image(mask, grid), vtk.vtkMatrix4x4()
+    _Resample.TransformOrientedImage(image, transform_between(volume, None))
+    if image.IsEmpty():
+        return np.zeros_like(mask), grid
+    values, first = _voxels(image)
+    image.GetImageToWorldMatrix(matrix)
+    ijk_to_ras = slicer.util.arrayFromVTKMatrix(matrix)
+    ijk_to_ras[:3, 3] += ijk_to_ras[:3, :3] @ first[::-1]
+    return values > 0, Grid(values.shape, ijk_to_ras, grid.unit)
+
+
+def _voxels(image: vtk.vtkImageData) -> tuple[Array, Ints]:
+    """An image's values `[k, j, i]`, and the index `(3,)` of the first."""
+    first, last = np.reshape(image.GetExtent(), (3, 2))[::-1].T
+    return numpy_support.vtk_to_numpy(image.GetPointData().GetScalars()).reshape(last - first + 1), first
+
+
+def _image(mask: Bools, grid: Grid) -> vtk.vtkImageData:
+    box = bounding_box(mask, 1) or (slice(0, 1),) * 3
+    image = _empty_image(grid, box)
+    image.GetPointData().SetScalars(numpy_support.numpy_to_vtk(mask[box].astype(np.uint8).ravel(), deep=True))
+    return image
 
 
 def _empty_image(grid: Grid, box: tuple[slice, ...]) -> vtk.vtkImageData:

@@ -40,7 +40,7 @@ class ShapeDisplay:
         if self.node is None or self.node.GetScene() is None:
             self.node = self._new_node()
         self.node.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
-        self.node.SetAndObservePolyData(_polydata(points, cells))
+        self.node.SetAndObservePolyData(polydata_of(points, cells))
 
     def remove(self) -> None:
         """Take the drawing out of the scene."""
@@ -90,7 +90,8 @@ def _ribbons(points: Floats, edges: Ints, slice_step: Floats) -> tuple[Floats, I
     return np.vstack([points - slice_step / 2, points + slice_step / 2]), triangles
 
 
-def _polydata(points: Floats, triangles: Ints) -> vtk.vtkPolyData:
+def polydata_of(points: Floats, triangles: Ints) -> vtk.vtkPolyData:
+    """Points `(n, 3)` and triangles `(m, 3)` as VTK has them."""
     vertices = vtk.vtkPoints()
     vertices.SetData(numpy_support.numpy_to_vtk(np.ascontiguousarray(points, float), deep=True))
     faces = vtk.vtkCellArray()

@@ -64,6 +64,13 @@ def show_point(volume: Volume, point: ArrayLike) -> None:
         logic.GetSliceNode().JumpSliceByOffsetting(*world)
 
 
+def centre_3d_views() -> None:
+    """Aim the 3D views at what they show, which for most scans is far from the origin."""
+    layout = slicer.app.layoutManager()
+    for index in range(layout.threeDViewCount if layout else 0):
+        layout.threeDWidget(index).threeDView().resetFocalPoint()
+
+
 def remember_views() -> Callable[[], None]:
     """A function that puts the views back as they are now."""
     states = []

@@ -1,6 +1,7 @@
 """Volume nodes as scans, and scans as volume nodes."""
 
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import slicer
@@ -12,7 +13,7 @@ from weritas.errors import WeritasError
 from weritas.geometry.grid import Grid
 from weritas.scan import Scan
 
-Volume = slicer.vtkMRMLScalarVolumeNode
+Volume: TypeAlias = slicer.vtkMRMLScalarVolumeNode
 _UNIT = "Weritas.Unit"
 _PICTURES = {".png", ".jpg", ".jpeg", ".bmp"}
 
@@ -109,7 +110,8 @@ def show_phase(volume: Volume, phase: int) -> None:
     browser.SetSelectedItemNumber(browser.GetMasterSequenceNode().GetItemNumberFromIndexValue(moment, False))
 
 
-def _browser(volume: Volume) -> slicer.vtkMRMLNode | None:
+def _browser(volume: Volume) -> slicer.vtkMRMLSequenceBrowserNode:
+    """None for an ordinary volume."""
     return slicer.modules.sequences.logic().GetFirstBrowserNodeForProxyNode(volume)
 
 
@@ -119,6 +121,18 @@ def transform_between(source: slicer.vtkMRMLNode | None, target: slicer.vtkMRMLN
     parents = [node.GetParentTransformNode() if node else None for node in (source, target)]
     slicer.vtkMRMLTransformNode.GetTransformBetweenNodes(*parents, transform)
     return transform
+
+
+def is_resized(volume: Volume) -> bool:
+    """Whether a transform scales, shears or warps the volume, and so changes its sizes."""
+    parent, matrix = volume.GetParentTransformNode(), vtk.vtkMatrix4x4()
+    if parent is None:
+        return False
+    if not parent.IsTransformToWorldLinear():
+        return True
+    parent.GetMatrixTransformToWorld(matrix)
+    axes = slicer.util.arrayFromVTKMatrix(matrix)[:3, :3]
+    return not np.allclose(axes @ axes.T, np.eye(3), rtol=0, atol=1e-4)
 
 
 def to_world(volume: Volume, points: ArrayLike) -> Floats:

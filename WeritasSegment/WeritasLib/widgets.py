@@ -1,12 +1,14 @@
 """The small parts that both panels are built from."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 
 import ctk
 import qt
 import slicer
+from slicer.i18n import tr as _
 from weritas.errors import WeritasError
 
 # Translucent, so that they suit Slicer's light and dark styles alike.
@@ -60,6 +62,19 @@ def volume_selector(tip: str) -> qt.QWidget:
     selector = node_selector("vtkMRMLScalarVolumeNode", tip)
     selector.nodeTypes = ["vtkMRMLScalarVolumeNode", "vtkMRMLVectorVolumeNode", "vtkMRMLMultiVolumeNode"]
     return selector
+
+
+def ask_save_path(
+    parent: qt.QWidget, title: str, suggested: Path, kind: str, endings: Sequence[str]
+) -> Path | None:
+    """Ask where to save a file of this `kind`. A name typed without one of the `endings` gets the first."""
+    kinds = f"{kind} ({' '.join(f'*{ending}' for ending in endings)})"
+    typed = qt.QFileDialog.getSaveFileName(parent, title, str(suggested), kinds)
+    if not typed or typed.lower().endswith(tuple(endings)):
+        return Path(typed) if typed else None
+    path = Path(typed + endings[0])  # The dialog asked only about the name as it was typed.
+    question = _("{name} exists already. Replace it?").format(name=path.name)
+    return path if not path.exists() or slicer.util.confirmOkCancelDisplay(question) else None
 
 
 @contextmanager

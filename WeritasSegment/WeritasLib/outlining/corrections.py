@@ -8,10 +8,11 @@ import numpy as np
 import slicer
 from numpy.typing import ArrayLike
 from slicer.i18n import tr as _
-from weritas.arrays import Floats
+from weritas.arrays import Bools, Floats
 from weritas.errors import WeritasError
 from weritas.fitting.fit import Fit
 from weritas.fitting.result import Result
+from weritas.shapes.shape import Shape
 
 from WeritasLib.markups import Markups, placed_points
 from WeritasLib.outlining.edits import merged
@@ -71,7 +72,7 @@ class Corrections:
 
     @property
     def can_undo(self) -> bool:
-        return self._position > 0
+        return self._position > 0 or bool(self._outline.record.points)
 
     @property
     def can_redo(self) -> bool:
@@ -145,10 +146,26 @@ class Corrections:
         same = placed.shape == self.points.shape and np.allclose(placed, self.points, 0, _SAME_PLACE)
         return None if same else placed
 
+    def surface(self, part: Part, mask: Bools) -> Shape | None:
+        """The fitted surface of a structure, if `mask` `[k, j, i]` is just that surface filled."""
+        result = self.result
+        if result is None or result.labels.grid.dimensions == 2 or part.name in result.cut_off:
+            return None
+        return (
+            result.shape.parts()[part.index]
+            if np.array_equal(mask, result.labels.masks[part.index])
+            else None
+        )
+
     def undo(self) -> None:
         self.note_edits()
-        if self.can_undo:
+        if self._position > 0:
             self._restore(self._position - 1)
+        elif self._outline.record.points:
+            # A scene keeps no history, but its points can still be taken back, the last one first.
+            later = self._history
+            self.apply(self.points[:-1])
+            self._history, self._position = [self._history[-1], *later], 0
 
     def redo(self) -> None:
         self.note_edits()
@@ -185,7 +202,7 @@ class Corrections:
         return node
 
     def _write(self, result: Result, points: Floats) -> None:
-        outline, before = self._outline, self.result
+        outline, before, self.result = self._outline, self.result, result
         view = outline.view
         distances = np.linalg.norm(points[:, None] - self.points, axis=2)
         clicks = points[(distances > _SAME_PLACE).all(axis=1)]
@@ -199,12 +216,11 @@ class Corrections:
                 edited = unpacked(part.edited, view) | (current != before.labels.masks[part.index])
                 mask, edited = merged(current, edited, fitted, clicks, view)
                 edits = packed(edited, view)
-            write_mask(outline.segmentation, part.segment_id, mask, outline.volume)
+            write_mask(outline.segmentation, part.segment_id, mask, outline.volume, self.surface(part, mask))
             parts[part.segment_id] = replace(part, fitted=checksum(fitted, view), edited=edits)
             masks[part.segment_id] = packed(mask, view)
         kept = tuple(map(tuple, view.from_ras(points).tolist()))
         outline.record = replace(outline.record, points=kept, parts=tuple(parts.values()))
-        self.result = result
         self._remember(masks)
         self._announce()
 
@@ -218,11 +234,14 @@ class Corrections:
         outline, state = self._outline, self._history[position]
         self._position = position
         outline.record = replace(outline.record, points=state.points, parts=state.parts)
-        for segment_id in state.masks.keys() & outline.segment_ids:
-            mask = unpacked(state.masks[segment_id], outline.view)
-            write_mask(outline.segmentation, segment_id, mask, outline.volume)
-        if self._fit is not None:
-            self.result = self._fit.result(self.points)
+        if self.ready:
+            self.result = self.preview(self.points)
+        for part in outline.parts:
+            if part.segment_id in state.masks:
+                mask = unpacked(state.masks[part.segment_id], outline.view)
+                write_mask(
+                    outline.segmentation, part.segment_id, mask, outline.volume, self.surface(part, mask)
+                )
         self._announce()
 
     def _announce(self) -> None:

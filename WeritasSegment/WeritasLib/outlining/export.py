@@ -98,6 +98,10 @@ def _surfaces(outline: SceneOutline) -> Shape:
     for segment_id in outline.segment_ids:
         surface = vtk.vtkPolyData()
         outline.segmentation.GetClosedSurfaceRepresentation(segment_id, surface)
+        triangulate = vtk.vtkTriangleFilter()  # One of Slicer's ways to make a surface gives quadrilaterals.
+        triangulate.SetInputData(surface)
+        triangulate.Update()
+        surface = triangulate.GetOutput()
         if surface.GetNumberOfPolys():
             points = numpy_support.vtk_to_numpy(surface.GetPoints().GetData()).astype(float)
             triangles = numpy_support.vtk_to_numpy(surface.GetPolys().GetConnectivityArray()).reshape(-1, 3)

@@ -9,7 +9,6 @@ from weritas.fitting.measurements import Measurements
 
 from WeritasLib.segments import Segmentation
 from WeritasLib.shape_display import remove_nodes
-from WeritasLib.volumes import Volume
 
 TABLE = "WeritasTable"
 DIAMETERS = "WeritasDiameter"
@@ -23,9 +22,12 @@ def diameter_lines(segmentation: Segmentation) -> list[slicer.vtkMRMLMarkupsLine
 
 
 def publishing(
-    segmentation: Segmentation, volume: Volume, measurements: Sequence[Measurements], psa: float | None
+    segmentation: Segmentation, frame: str | None, measurements: Sequence[Measurements], psa: float | None
 ) -> Iterator[None]:
-    """Bring the table and the lines up to date, a node at each step, adding those that are missing."""
+    """Bring the table and the lines up to date, a node at each step, adding those that are missing.
+
+    `frame` is the ID of the transform under which the diameters' ends are given.
+    """
     _fill_table(segmentation, measurements, psa)
     diameters = [diameter for measured in measurements for diameter in measured.diameters]
     lines = diameter_lines(segmentation)
@@ -36,7 +38,7 @@ def publishing(
     for number, diameter in enumerate(diameters):
         yield
         line = lines[number] if lines else _new_line(segmentation, diameter)
-        line.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
+        line.SetAndObserveTransformNodeID(frame)
         with slicer.util.NodeModify(line):
             line.RemoveAllControlPoints()
             for end in (diameter.start, diameter.end):

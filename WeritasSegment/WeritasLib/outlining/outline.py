@@ -22,10 +22,10 @@ from WeritasLib.markups import Markups, stop_placing
 from WeritasLib.outlining import measuring
 from WeritasLib.outlining.corrections import POINTS, Corrections
 from WeritasLib.outlining.record import Part, Record, checksum
-from WeritasLib.segments import Segmentation, read_mask
+from WeritasLib.segments import Segmentation, as_displayed, read_mask, show_in_3d
 from WeritasLib.shape_display import remove_nodes
 from WeritasLib.stepper import Stepper, Work
-from WeritasLib.volumes import Volume, grid_of
+from WeritasLib.volumes import Volume, grid_of, is_resized
 
 VOLUME = "WeritasVolume"
 _AFTER_BRUSH_STROKE = 0.2  # seconds
@@ -56,6 +56,7 @@ class SceneOutline(slicer.util.VTKObservationMixin):
         events = slicer.vtkSegmentation
         for event in (events.SourceRepresentationModified, events.SegmentRemoved, events.SegmentModified):
             self.addObserver(segmentation, event, self._segments_changed)
+        self.addObserver(segmentation, segmentation.TransformModifiedEvent, self._segments_changed)
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.NodeAboutToBeRemovedEvent, self._node_leaving)
         self.addObserver(scene, scene.StartCloseEvent, self._forget)
@@ -111,7 +112,8 @@ class SceneOutline(slicer.util.VTKObservationMixin):
     @property
     def exists(self) -> bool:
         """Whether the volume and at least one segment are still in the scene."""
-        return self._known.get(self.segmentation) is self and self.volume is not None and bool(self.parts)
+        has_volume = self.volume is not None and self.volume.GetImageData() is not None
+        return self._known.get(self.segmentation) is self and has_volume and bool(self.parts)
 
     @property
     def busy(self) -> bool:
@@ -119,7 +121,8 @@ class SceneOutline(slicer.util.VTKObservationMixin):
         return self._stepper.running
 
     @property
-    def table(self) -> slicer.vtkMRMLTableNode | None:
+    def table(self) -> slicer.vtkMRMLTableNode:
+        """The measurements, a row for each structure; None before the first measuring."""
         return self.segmentation.GetNodeReference(measuring.TABLE)
 
     @property
@@ -170,12 +173,15 @@ class SceneOutline(slicer.util.VTKObservationMixin):
     def add_surface(self) -> None:
         """Let the 3D views show the segments. Slicer keeps the surface up to date from then on."""
         if self.view.dimensions == 3:
-            self.segmentation.CreateClosedSurfaceRepresentation()
+            surfaces = {
+                part.segment_id: self.corrections.surface(part, self.mask(part)) for part in self.parts
+            }
+            show_in_3d(self.segmentation, self.volume, surfaces)
 
     def middle(self) -> Floats | None:
         """`(3,)`, in the volume's own frame: the middle of the first segment; None if that is empty."""
         box = bounding_box(self.mask(self.parts[0]))
-        return box and self.view.grid.to_ras([(side.start + side.stop - 1) / 2 for side in box])
+        return self.view.grid.to_ras([(side.start + side.stop - 1) / 2 for side in box]) if box else None
 
     def is_visible(self) -> bool:
         display = self.segmentation.GetDisplayNode()
@@ -209,15 +215,19 @@ class SceneOutline(slicer.util.VTKObservationMixin):
 
     def _measuring(self) -> Work:
         measurements: list[Measurements] = []
+        resized = self.exists and is_resized(self.volume)
         for part in self.parts if self.exists else []:
             # A prostate keeps its diameters under whatever name the user gives the segment.
             name = part.name if is_prostate(part.name) else self._segment(part).GetName()
-            labels = Labels(self.mask(part)[None], grid_of(self.volume), (Structure(name, part.label),))
-            measurements += measure(labels)
+            mask, grid = self.mask(part), grid_of(self.volume)
+            if resized and mask.any():  # Like Segment Statistics and Slicer's rulers.
+                mask, grid = as_displayed(mask, self.volume)
+            measurements += measure(Labels(mask[None], grid, (Structure(name, part.label),)))
             yield None
         self.measurements = tuple(measurements)
         if self.volume is not None:
-            yield from measuring.publishing(self.segmentation, self.volume, measurements, self.record.psa)
+            frame = None if resized else self.volume.GetTransformNodeID()
+            yield from measuring.publishing(self.segmentation, frame, measurements, self.record.psa)
         for listener in list(self.listeners):
             listener()
 

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import slicer
 from slicer.i18n import tr as _
+from weritas.arrays import Floats
 from weritas.fitting.model import Model
 from weritas.fitting.steps import Start
 from weritas.geometry.view import View
@@ -63,9 +65,9 @@ class Placement(slicer.util.VTKObservationMixin):
         assert self.shape is not None
         return self.start.slices or slices_of(self.shape, self.view)
 
-    def change(self, **settings: object) -> None:
+    def change(self, **settings: Any) -> None:
         """Set some fields of `start`, and draw the shape and its handles there."""
-        start = replace(self.start, **settings)  # type: ignore[arg-type]
+        start = replace(self.start, **settings)
         self.shape = self._model.placed_mean(self._scan, start)
         self.start = start
         self._natural_size = self._natural_size or float(np.ptp(self.view.from_ras(self.shape.points)[:, -1]))
@@ -104,17 +106,17 @@ class Placement(slicer.util.VTKObservationMixin):
             size = np.clip(2 * np.hypot(down, right), *self.size_limits)
             self.change(size=float(size), rotation=float(np.degrees(np.arctan2(-down, right))))
 
-    def _edge(self) -> np.ndarray:
+    def _edge(self) -> Floats:
         """Where the second handle belongs: half a width from the centre, to the right if unturned."""
         angle = np.radians(self.start.rotation)
-        position = self.view.from_ras(self.start.centre)
+        position = self.view.from_ras(np.array(self.start.centre))
         position[-2:] += self.size / 2 * np.array([-np.sin(angle), np.cos(angle)])
         return self.view.to_ras(position)
 
     def _put_handles(self) -> None:
         self._moving = True
         try:
-            places = ((self.start.centre, _("Move")), (self._edge(), _("Scale and turn")))
+            places = ((np.array(self.start.centre), _("Move")), (self._edge(), _("Scale and turn")))
             for index, (position, label) in enumerate(places):
                 if index == self.handles.GetNumberOfControlPoints():
                     self.handles.AddControlPoint(*position)

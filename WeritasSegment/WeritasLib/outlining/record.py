@@ -7,13 +7,16 @@ are kept in view coordinates, and masks upright (see `weritas.geometry.view`): n
 import base64
 import json
 import zlib
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NoReturn
 
 import numpy as np
 from slicer.i18n import tr as _
-from weritas.arrays import Bools
+from weritas.arrays import Bools, Floats
 from weritas.errors import WeritasError
 from weritas.fitting.steps import Start
+from weritas.formats.plain import from_plain, to_plain
 from weritas.geometry.view import Plane, View
 
 FORMAT = 1
@@ -59,52 +62,54 @@ class Record:
     psa: float | None = None
 
     def to_json(self) -> str:
-        return json.dumps({"format": FORMAT, **asdict(self)})
+        return json.dumps({"format": FORMAT, "record": to_plain(self, _no_arrays)})
 
     @classmethod
     def from_json(cls, text: str) -> "Record":
         try:
             fields = json.loads(text)
-            if fields.pop("format") > FORMAT:
+            if fields["format"] > FORMAT:
                 raise WeritasError(
                     _("This outline is from a newer Weritas. Update the extension to correct it.")
                 )
-            start = fields["start"] and Start(**{k: _frozen(v) for k, v in fields["start"].items()})
-            parts = tuple(Part(**part) for part in fields["parts"])
-            return cls(**{k: _frozen(v) for k, v in fields.items()} | {"start": start, "parts": parts})
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
+            return from_plain(cls, fields["record"], _no_arrays)
+        except (ValueError, KeyError, TypeError) as error:
             raise WeritasError(_("The scene's record of how this outline was made is damaged.")) from error
 
 
-def _frozen(value: object) -> object:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+def _no_arrays(_value: object) -> NoReturn:
+    raise TypeError("a record holds no arrays")
 
 
 def start_to_view(start: Start | None, view: View) -> Start | None:
-    """A start as a record keeps it."""
-    return start and _renumbered(start, view, start.centre and view.from_ras(start.centre).tolist())
+    """A start as a record keeps it. In a single slice, its centre has 0 for the slice coordinate."""
+    return _converted(start, view, lambda centre: np.append(0, view.from_ras(centre))[-3:])
 
 
 def start_from_view(start: Start | None, view: View) -> Start | None:
     """A record's start as the engine takes it."""
-    return start and _renumbered(start, view, start.centre and view.to_ras(start.centre).tolist())
+    return _converted(start, view, lambda centre: view.to_ras(centre[-view.dimensions :]))
 
 
-def _renumbered(start: Start, view: View, centre: list[float] | None) -> Start:
-    slices = start.slices and sorted(view.stored_slice(int(index)) for index in start.slices)
-    return replace(start, centre=_frozen(centre), slices=_frozen(slices))
+def _converted(start: Start | None, view: View, moved: Callable[[Floats], Floats]) -> Start | None:
+    if start is not None and start.centre is not None:
+        start = replace(start, centre=tuple(moved(np.array(start.centre)).tolist()))
+    if start is not None and start.slices is not None:
+        first, last = sorted(view.stored_slice(int(index)) for index in start.slices)
+        start = replace(start, slices=(first, last))
+    return start
 
 
 def checksum(mask: Bools, view: View) -> int:
     """A number that changes with any voxel of a mask `[k, j, i]`."""
-    return zlib.crc32(np.packbits(view.upright(mask)))
+    return zlib.crc32(np.packbits(view.upright(mask)).data)
 
 
 def packed(mask: Bools, view: View) -> str:
     """A mask `[k, j, i]` as short text; empty if the mask is."""
     if not mask.any():
         return ""
-    return base64.b64encode(zlib.compress(np.packbits(view.upright(mask)), 1)).decode()
+    return base64.b64encode(zlib.compress(np.packbits(view.upright(mask)).data, 1)).decode()
 
 
 def unpacked(text: str, view: View) -> Bools:

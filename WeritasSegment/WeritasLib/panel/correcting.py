@@ -15,6 +15,7 @@ from weritas.formats.batch_records import DOUBTFUL_BELOW
 from WeritasLib.markups import Markups, interaction_node, is_placing, start_placing, stop_placing
 from WeritasLib.outlining.doubts import doubts
 from WeritasLib.outlining.outline import SceneOutline
+from WeritasLib.segments import open_segment_editor
 from WeritasLib.shape_display import DOUBTFUL, ShapeDisplay
 from WeritasLib.stepper import Stepper, Work
 from WeritasLib.views import show_point, show_volume
@@ -103,7 +104,7 @@ class Correcting(slicer.util.VTKObservationMixin):
         """Apply at once a click that is still waiting for its turn."""
         self._stepper.stop()
         outline = self._outline
-        if outline and outline.exists and outline.corrections.ready:
+        if outline and outline.exists and outline.corrections.moved_points() is not None:
             self._dragging = False
             for _step in self._following(outline):
                 pass
@@ -217,7 +218,8 @@ class Correcting(slicer.util.VTKObservationMixin):
                 if self._dragging:
                     return
                 yield None
-                if not self._dragging and np.array_equal(points, corrections.moved_points()):
+                latest = corrections.moved_points()
+                if not self._dragging and latest is not None and np.array_equal(points, latest):
                     corrections.apply(points)
                     self.notice.say("")
         except WeritasError as error:
@@ -262,8 +264,4 @@ class Correcting(slicer.util.VTKObservationMixin):
     def _open_editor(self) -> None:
         outline = self._outline
         assert outline is not None
-        slicer.util.selectModule("SegmentEditor")
-        editor = slicer.util.getModuleWidget("SegmentEditor").editor
-        editor.setSegmentationNode(outline.segmentation)
-        editor.setSourceVolumeNode(outline.volume)
-        editor.setCurrentSegmentID(outline.segment_ids[0])
+        open_segment_editor(outline.segmentation, outline.volume, outline.segment_ids[0])

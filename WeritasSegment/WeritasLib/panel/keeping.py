@@ -7,14 +7,13 @@ from pathlib import Path
 import qt
 import slicer
 from slicer.i18n import tr as _
-from weritas.formats.names import suffix
 from weritas.formats.results import DICOM_FORMATS, FORMATS
 
 from WeritasLib.libraries import require
 from WeritasLib.outlining.export import save_outline, why_not_dicom
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.volumes import phase_count, show_phase
-from WeritasLib.widgets import Button, Notice, row
+from WeritasLib.widgets import Button, Notice, ask_save_path, row
 
 _FOLDER_SETTING = "Weritas/ResultFolder"
 _LIBRARIES = {"dicom-seg": ["highdicom"], "rtstruct": ["skimage"]}
@@ -89,15 +88,8 @@ class Keeping:
         endings = FORMATS[format]
         name = re.sub(r'[<>:"/\\|?*]', "_", outline.segmentation.GetName()) + endings[0]
         folder = Path(qt.QSettings().value(_FOLDER_SETTING) or Path.home())
-        kinds = f"{self.format_box.currentText} ({' '.join(f'*{ending}' for ending in endings)})"
-        typed = qt.QFileDialog.getSaveFileName(
-            self.save_button, _("Save the outline"), str(folder / name), kinds
-        )
-        if not typed or suffix(typed) in endings:
-            return Path(typed) if typed else None
-        path = Path(typed + endings[0])  # The dialog asked only about the name as it was typed.
-        question = _("{name} exists already. Replace it?").format(name=path.name)
-        return path if not path.exists() or slicer.util.confirmOkCancelDisplay(question) else None
+        title, kind = _("Save the outline"), self.format_box.currentText
+        return ask_save_path(self.save_button, title, folder / name, kind, endings)
 
     def _train(self) -> None:
         outline = self._settled()

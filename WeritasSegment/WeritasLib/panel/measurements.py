@@ -7,6 +7,7 @@ from slicer.i18n import tr as _
 from weritas.describe import structure_title
 
 from WeritasLib.outlining.outline import SceneOutline
+from WeritasLib.volumes import is_resized
 from WeritasLib.widgets import quiet, text_label
 
 
@@ -46,6 +47,9 @@ class MeasurementRows:
                 f"<tr><td>{html.escape(what)}</td><td align=right><b>{html.escape(value)}</b></td></tr>"
                 for what, value in measured.lines(psa)
             ]
+        if outline and is_resized(outline.volume):
+            caution = _("Measured as displayed. The scan's transform changes its sizes.")
+            rows.append(f"<tr><td colspan=2><i>{html.escape(caution)}</i></td></tr>")
         text = f"<table width='100%' cellspacing=3>{''.join(rows)}</table>"
         if text != self.numbers.text:  # Setting it would drop the user's selection.
             self.numbers.setText(text)

@@ -23,7 +23,7 @@ from WeritasLib.panel.player import Player
 from WeritasLib.panel.reviewing import Reviewing
 from WeritasLib.sample import START_ATTRIBUTE, load_sample
 from WeritasLib.stepper import Stepper, Work
-from WeritasLib.views import show_point, show_volume
+from WeritasLib.views import centre_3d_views, show_point, show_volume
 from WeritasLib.volumes import Volume, shown_phase
 from WeritasLib.widgets import Button, Notice, row, section
 
@@ -185,7 +185,8 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
     def _chosen(self) -> None:
         if not self._held:
             self.notice.say("")
-            self.refresh()
+            self._refresh_buttons()
+            self._refresh_soon()  # The list of scans may be reporting a node that is half removed.
 
     def _volume_changed(self, volume: Volume | None) -> None:
         before, self._volume = self._volume, volume
@@ -203,9 +204,10 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
         volume, card = self.choices.volume, self.choices.card
         if volume is not None:
             with self.notice.catching():
-                show_volume(volume, self.outline.record.plane if self.outline else card and card.plane)
+                show_volume(volume, card.plane if card else None)
 
     def _place(self) -> None:
+        self.refresh()
         self.notice.say("")
         if self.placing.placement is not None:
             self.placing.end()
@@ -216,6 +218,8 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
 
     def _segment(self) -> None:
         volume, model, structures = self.choices.volume, self.choices.model, self.choices.structures
+        assert volume is not None
+        self.refresh()
         start = self.placing.start
         self.notice.say("")
         if start is None and volume.GetAttribute(START_ATTRIBUTE):
@@ -239,10 +243,12 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
         self._surfacing.start(self._adding_surface(outline))
 
     def _adding_surface(self, outline: SceneOutline) -> Work:
-        while outline.busy:
-            yield None
+        yield None
         if outline.exists:
             outline.add_surface()
+            outline.measure_soon()
+            if self._entered:
+                centre_3d_views()
 
     def _measured(self) -> None:
         self.correcting.refresh()
@@ -261,13 +267,12 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
         return self.outlines.last_chosen(volume)
 
     def _show_case(self, volume: Volume | None) -> None:
-        """Work on the case of a batch that has just been opened, with the steps before it folded away."""
-        self._first_box.collapsed = self.reviewing.review is not None
+        """Work on the case of a batch that has just been opened."""
+        self._fold_for_review()
         if volume is not None:
             outline = self._logic.outlines(volume)[-1]
             self.choices.volume_box.setCurrentNode(volume)
             self.choices.choose_model(outline.record.model)
-            outline.measure_soon()
             self._take(outline)
             show_volume(volume, outline.record.plane)
             if (middle := outline.middle()) is not None:
@@ -311,7 +316,12 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
                 part.restore(self._logic.getParameterNode())
         finally:
             self._held = False
-        self._first_box.collapsed = reviewing = self.reviewing.review is not None
+        self._fold_for_review()
+
+    def _fold_for_review(self) -> None:
+        """In a review, keep correcting and deciding close together."""
+        reviewing = self.reviewing.review is not None
+        self._first_box.collapsed = self._keep_box.collapsed = reviewing
         self._review_box.collapsed = not reviewing
 
     def _stored_parts(self) -> tuple[Choices, Player, OutlineChooser, Reviewing, Options]:

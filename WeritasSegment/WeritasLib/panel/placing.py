@@ -57,7 +57,7 @@ class Placing:
         view = self.placement.view
         with quiet(self.size_slider):
             self.size_slider.suffix = f" {view.grid.unit}"
-            self.size_slider.setRange(*self.placement.size_limits)
+            self.size_slider.maximum, self.size_slider.minimum = self.placement.size_limits[::-1]
         for widget in self._slice_widgets:
             widget.setVisible(view.dimensions == 3)
         self._refresh()

@@ -9,7 +9,6 @@ from weritas.errors import OrganNotFound
 from weritas.fitting.steps import Step
 from weritas.shapes.shape import Shape
 
-from WeritasLib.libraries import require_missing
 from WeritasLib.logic import Run
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.outlining.placement import slices_of
@@ -128,17 +127,13 @@ class Player:
         restore_views, outline = remember_views(), None
         try:
             with self._notice.catching():
+                run = begin()
                 try:
-                    run = begin()
                     yield None
                     yield from self._fitting(run)
                     outline = run.keep()
                 except OrganNotFound as refusal:
-                    advice = _("If it is there, press Place mean shape and click on it.")
-                    self._notice.say(f"{refusal} {advice}", "warning")
-                except ModuleNotFoundError as error:
-                    require_missing(_("This model"), error)
-                    self._notice.say(_("The package is installed. Press Segment again."), "good")
+                    self._notice.say(_advised(refusal, run), "warning")
         finally:
             self.display.remove()
             if outline is not None:
@@ -196,6 +191,13 @@ class Player:
         yield None if self._paused else seconds
         while self._paused and not self._steps_asked:
             yield 1.0  # Any button cuts this short.
+
+
+def _advised(refusal: OrganNotFound, run: Run) -> str:
+    sentences = [str(refusal), _("To give a start, press Place mean shape and click on it.")]
+    if run.volume.GetParentTransformNode() is not None:
+        sentences.append(_("If the scan's transform mends its orientation, harden that transform first."))
+    return " ".join(sentences)
 
 
 def _described(step: Step, run: Run) -> str:

@@ -1,6 +1,7 @@
 """Go through the results of a batch: correct, accept or reject each."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import qt
@@ -193,10 +194,11 @@ class Reviewing:
             self.review.go_to(record.case)
             self.volume = open_case(self.review, self._record(record.case))
             self._show(self.volume)
-        if Path(located(record.model)).is_file() and model_hash(located(record.model)) != record.model_hash:
-            self.notice.say(
-                _("The model file has changed since the batch ran. The outline is the batch's own.")
-            )
+        with suppress(WeritasError):  # If the model is missing, the corrections say so.
+            if model_hash(located(record.model)) != record.model_hash:
+                self.notice.say(
+                    _("The model has changed since the batch ran. The outline is the batch's own.")
+                )
 
     def _leave_case(self) -> None:
         self.save()
