@@ -4,6 +4,8 @@ import csv
 import json
 import os
 import shutil
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -114,14 +116,32 @@ def test_processes_give_the_same_results(tmp_path, finished, scans, model):
 
 
 def test_a_scan_that_kills_its_process_fails_alone(tmp_path, scans, model, monkeypatch):
-    def deadly(folder, record, job):
+    def deadly(parent, folder, record, job):
         from weritas.formats.batch_workers import _outline
 
         return os._exit(9) if record.case == "a" else _outline(folder, record, job)
 
-    monkeypatch.setattr(batch_workers, "_outline", deadly)
+    monkeypatch.setattr(batch_workers, "_outline_for", deadly)
     batch = run_batch(scans[:2], tmp_path, Job(model), jobs=2)
     assert [record.status for record in batch.records] == ["ok", "failed"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="workers cannot tell on Windows")
+def test_a_killed_batch_leaves_no_worker_and_resumes(tmp_path, scans, model):
+    script = """
+import os, sys
+from weritas.formats.batch import Job, run_batch
+run_batch(sys.argv[3:], sys.argv[1], Job(sys.argv[2]), jobs=2, progress=lambda _, done: done and os._exit(9))
+"""
+    # The pipes close only when the last worker has gone.
+    killed = subprocess.run(
+        [sys.executable, "-c", script, tmp_path, model, *scans], capture_output=True, timeout=200
+    )
+    assert killed.returncode == 9
+    first = times(tmp_path)
+    run_batch(scans, tmp_path, Job(model), resume=True)
+    assert [row["status"] for row in table(tmp_path).values()] == ["ok"] * 3
+    assert first.items() & times(tmp_path).items()
 
 
 def test_an_interrupted_batch_resumes(tmp_path, scans, model):

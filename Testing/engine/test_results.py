@@ -120,10 +120,30 @@ def test_each_frame_of_a_seg_refers_to_the_slice_and_phase_that_it_lies_on(tmp_p
         assert np.array_equal(pixels[image.get("ReferencedFrameNumber", 1) - 1], VOXELS[k] + 1)
 
 
+@pytest.mark.skipif(pydicom.__version__ < "3", reason="highdicom needs pydicom 3")
+def test_highdicom_reads_a_seg_the_same(tmp_path, dicom_scan):
+    highdicom = pytest.importorskip("highdicom")
+    write_labels(Labels(MASKS[:2], GRID, STRUCTURES[:2]), dicom_scan, tmp_path / "m.dcm")
+    seg = highdicom.seg.segread(tmp_path / "m.dcm")
+    volume = seg.get_volume()
+    for mask, read in zip(MASKS, np.moveaxis(volume.array, -1, 0), strict=False):
+        indices = GRID.to_index(volume.map_indices_to_reference(np.argwhere(read)) * (-1, -1, 1))
+        assert np.allclose(indices, indices.round(), atol=0.001)
+        assert sorted(indices.round().tolist()) == np.argwhere(mask).tolist()
+    described = seg.get_segment_description(1)
+    assert (described.segmented_property_type.value, described.algorithm_identification.name) == (
+        "41216001",
+        "Weritas",
+    )
+    shown = highdicom.color.CIELabColor.from_dicom_value(described.RecommendedDisplayCIELabValue).to_rgb()
+    assert shown == pytest.approx(terminology("prostate").colour, abs=8)
+
+
 def test_itk_reads_a_seg_the_same(tmp_path, dicom_scan):
     write_labels(Labels(MASKS[:1], GRID, STRUCTURES[:1]), dicom_scan, tmp_path / "m.dcm")
     image = sitk.ReadImage(tmp_path / "m.dcm")
-    assert np.count_nonzero(sitk.GetArrayFromImage(image)) == MASKS[0].sum()
+    # Some versions leave the pixels of a last, partly filled byte unset.
+    assert np.count_nonzero(sitk.GetArrayFromImage(image).ravel()[:-8]) == MASKS[0].sum()
     assert image.GetSpacing()[:2] == pytest.approx((0.9, 0.7))
 
 

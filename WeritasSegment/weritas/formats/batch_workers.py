@@ -1,9 +1,12 @@
 """Outlining the scans of a batch, each by itself, in this process or in several."""
 
+import os
+import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 
 from weritas.errors import WeritasError
@@ -51,7 +54,26 @@ def _in_processes(folder: BatchFolder, records: list[Record], job: Job, processe
 
     with parallel_config("loky", inner_max_num_threads=1):
         pool = Parallel(processes, return_as="generator_unordered", batch_size=1)
-    return pool(delayed(_outline)(folder, record, job) for record in records)
+    return pool(delayed(_outline_for)(os.getpid(), folder, record, job) for record in records)
+
+
+def _outline_for(parent: int, folder: BatchFolder, record: Record, job: Job) -> Record:
+    if os.getpid() != parent:
+        _end_with(parent)
+    return _outline(folder, record, job)
+
+
+@cache
+def _end_with(parent: int) -> None:
+    """A worker whose batch was killed would write on, perhaps beside a resumed one, then linger."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    if os.name == "posix":  # Windows does not tell a process that its parent has gone.
+        threading.Thread(target=watch, daemon=True).start()
 
 
 def _alone(folder: BatchFolder, record: Record, job: Job, processes: int) -> Record:
