@@ -45,6 +45,14 @@ def test_masks_as_people_store_them(tmp_path, values):
     assert np.array_equal(read_labels(saved(tmp_path / "a.nrrd", values), GRID)[0].masks, [BIG])
 
 
+@pytest.mark.parametrize("name", ["a.png", "a.jpg"])
+def test_a_soft_edged_picture_is_one_structure(tmp_path, name):
+    Image.fromarray(BIG[5] * np.uint8(255)).resize((180, 150), Image.Resampling.BICUBIC).save(tmp_path / name)
+    labels, notes = read_labels(tmp_path / name)
+    assert labels.masks.sum(axis=(1, 2, 3)) == pytest.approx([25 * BIG[5].sum()], rel=0.02)
+    assert "blurred" in notes[0]
+
+
 @pytest.mark.parametrize("scale", [1, 0.37])
 def test_a_scan_is_not_taken_for_a_mask(tmp_path, scale):
     with pytest.raises(WeritasError, match="does not look like a mask"):

@@ -23,6 +23,7 @@ Selection = Mapping[str, Sequence[int | str]]
 
 _MOSTLY_OUTSIDE = 0.5
 _PARTLY_OUTSIDE = 0.005
+_MOST_GREY_LABELS = 20
 _RESAMPLED = "The mask is on another grid than its image, and was resampled in patient space."
 
 
@@ -119,8 +120,8 @@ def _label_values(path: Path, stored: Stored) -> tuple[Array, list[str]]:
     if len(volumes) > 1 and not stored.colour:
         raise WeritasError(f"{path} holds {len(volumes)} volumes, but a label image has one.")
     values = volumes[0]
-    if suffix(path) in (".jpg", ".jpeg"):
-        return (values > values.max() / 2) * np.uint8(255), ["The JPEG mask was cut at half its brightness."]
+    if suffix(path) in (".jpg", ".jpeg") or _has_soft_edges(values):
+        return (values > values.max() / 2) * np.uint8(255), ["The mask is blurred, and was cut at one half."]
     if values.dtype.kind == "f":
         values = np.nan_to_num(values, posinf=0, neginf=0)
         whole = np.round(values)
@@ -131,6 +132,14 @@ def _label_values(path: Path, stored: Stored) -> tuple[Array, list[str]]:
     if values.dtype.kind not in "iu" or values.min() < 0:
         raise WeritasError(f"{path} does not look like a mask: its values are not whole numbers from 0 up.")
     return values, []
+
+
+def _has_soft_edges(values: Array) -> bool:
+    """Whether it is 0 and 255 with many greys between, as a painting program or resizing leaves it."""
+    if values.dtype != np.uint8 or values.max() != 255:
+        return False
+    counts = np.bincount(values[values != 0])
+    return np.count_nonzero(counts) > _MOST_GREY_LABELS and counts[255] > counts.sum() / 4
 
 
 def _by_name(segments: list[Segment]) -> dict[Structure, list[Segment]]:
