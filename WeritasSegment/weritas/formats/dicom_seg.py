@@ -39,7 +39,7 @@ _LOSSY = ("LossyImageCompression", "LossyImageCompressionRatio", "LossyImageComp
 def segmentation(labels: Labels, frames: list[Frame], algorithm_type: str) -> Dataset:
     """`frames` are the source's, in `k` order. An empty slice of a segment is left out."""
     source, organisation = frames[0].header, uid.generate_uid(None)
-    filled = labels.masks.any(axis=(2, 3))
+    filled = np.asarray(labels.masks.any(axis=(2, 3)))
     filled[0, 0] |= not filled.any()  # There must be a frame.
     rows, columns = labels.grid.shape[1:]
     thickness, *spacing = _decimals(labels.grid.spacing)

@@ -139,7 +139,7 @@ def _has_soft_edges(values: Array) -> bool:
     if values.dtype != np.uint8 or values.max() != 255:
         return False
     counts = np.bincount(values[values != 0])
-    return np.count_nonzero(counts) > _MOST_GREY_LABELS and counts[255] > counts.sum() / 4
+    return bool(np.count_nonzero(counts) > _MOST_GREY_LABELS and counts[255] > counts.sum() / 4)
 
 
 def _by_name(segments: list[Segment]) -> dict[Structure, list[Segment]]:
