@@ -119,6 +119,11 @@ class User:
             self.outline(example, index)
         self.press(self.editor.save_button)
 
+    def choose_segmentation(self, node):
+        box = self.editor.segments.segmentation_box
+        box.setCurrentIndex(box.findData(node.GetID()))
+        self.settle()
+
     def choose(self, method, folds=2, report=False):
         options = self.trainer.options
         options.method_box.setCurrentIndex(options.method_box.findData(method))

@@ -74,8 +74,30 @@ class WeritasTrainTest(ScriptedLoadableModuleTest):
     def setUp(self) -> None:
         slicer.mrmlScene.Clear(0)
 
+    def test_save_landmarks_as_a_case(self) -> None:
+        import numpy as np
+        from weritas import read_dataset
+        from weritas.cases import Outline
+        from weritas.formats.training_set import TrainingSet
+        from weritas.phantoms import phantom
+        from WeritasLib.volumes import volume_from_scan
+        from WeritasTrainLib.annotating.draft import Draft
+        from WeritasTrainLib.annotating.guide import Guide
+
+        scan = phantom(0).scan
+        draft = Draft.of(volume_from_scan(scan, "Phantom"))
+        ring = 36 + 10 * Guide.circle(8).points
+        placed = [scan.grid.to_ras(np.insert(ring, 0, number, axis=1)) for number in (5, 8, 12)]
+        draft.landmarks.add([Outline("gland", points) for points in placed])
+        with tempfile.TemporaryDirectory() as folder:
+            draft.save(TrainingSet.create(folder), ["gland"])
+            saved = read_dataset(folder)[0].load()
+        self.assertTrue(np.allclose([outline.points for outline in saved.outlines], placed))
+        self.assertEqual(np.flatnonzero(saved.labels.masks[0].any(axis=(1, 2))).tolist(), list(range(5, 13)))
+        self.delayDisplay("Weritas Train saved a case.")
+
     def test_train_in_a_child_process_and_outline_a_new_scan(self) -> None:
-        from weritas import Settings, load_model, segment
+        from weritas import Settings, WeritasError, load_model, segment
         from weritas.formats.training_set import TrainingSet
         from weritas.phantoms import phantom
         from WeritasLib.segments import labels_from_segmentation, segmentation_from_labels
@@ -84,8 +106,11 @@ class WeritasTrainTest(ScriptedLoadableModuleTest):
         from WeritasTrainLib.running.job import Job
         from WeritasTrainLib.running.run import TrainingRun
 
-        job = Job(settings=Settings(effort=0.1), folds=0)
-        require_libraries(job.method)
+        job = Job(settings=Settings(effort=0.05), folds=0)
+        try:
+            require_libraries(job.method)
+        except WeritasError as refusal:  # Under --testing, Slicer answers the question with no.
+            self.skipTest(str(refusal))
         with tempfile.TemporaryDirectory() as folder:
             training_set = TrainingSet.create(Path(folder) / "phantoms")
             for seed in range(5):

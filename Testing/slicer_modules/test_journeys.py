@@ -8,7 +8,7 @@ from train_support import User, keep_models_in, phantom_set
 from weritas import read_dataset
 from weritas.formats.model_file import read_card
 from weritas.phantoms import phantom, phantom_grid
-from WeritasLib.segments import segmentation_from_labels
+from WeritasLib.segments import segmentation_from_labels, write_mask
 from WeritasLib.views import show_slice, shown_slice
 from WeritasLib.volumes import grid_of, volume_from_scan
 
@@ -71,7 +71,7 @@ def test_annotate_train_place_watch_correct_accept_retrain_save_reopen(desktop, 
     # The model proposes the next case's landmarks, which count as accepted until one is moved.
     following = phantom(101, GRID)
     user.load(following)
-    user.press(user.editor.propose_button)
+    user.press(user.editor.proposer.button)
     user.press(user.editor.save_button, *[True] * bool(user.editor.draft.landmarks.abrupt_ends("gland")))
     assert user.table()[4][2] == "Accepted, landmarks"
     proposed = glands.load("case005")
@@ -128,3 +128,42 @@ def test_an_outline_of_another_structure_does_not_slip_into_the_open_set(desktop
     (tmp_path / "breasts").mkdir()
     user.press(user.cases.new_button, tmp_path / "breasts")
     assert len(glands.entries()) == 2 and read_dataset(tmp_path / "breasts").structures[0].name == "breast"
+
+
+def test_a_models_outline_never_replaces_a_drawn_one_unasked(desktop, tmp_path):
+    glands = phantom_set(tmp_path / "glands", 2, dimensions=2)
+    user = User(desktop)
+    user.open_set(glands)
+    user.panel.open_case("case001")
+    volume, drawn = user.editor.draft.volume, glands.load("case001").labels
+    node = segmentation_from_labels(phantom(100, dimensions=2).labels, volume, "automatic")
+    user.widget.add_outline(volume, node, node.GetSegmentation().GetSegmentIDs(), "accepted")
+    assert "is case001 already" in user.editor.notice.text
+    assert np.array_equal(glands.load("case001").labels.masks, drawn.masks)
+    user.press(user.editor.save_button)
+    assert user.table()[0][2] == "Accepted, segments" and len(user.table()) == 2
+
+
+def test_proposed_segments_are_accepted_until_they_are_edited(desktop, tmp_path):
+    keep_models_in(tmp_path / "models")
+    user = User(desktop)
+    user.open_set(phantom_set(tmp_path / "pairs", 4, dimensions=2, pair=True))
+    user.choose("cascade", folds=1)
+    assert user.train().state == "finished"
+    user.press(user.editor.segments_choice)
+    user.load(phantom(99, dimensions=2, pair=True))
+    user.editor.proposer.button.click()
+    slicer.mrmlScene.RemoveNode(user.editor.draft.volume)
+    user.settle()
+    assert not slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+    unseen = phantom(100, dimensions=2, pair=True)
+    volume = user.load(unseen)
+    user.press(user.editor.proposer.button)
+    user.press(user.editor.save_button)
+    assert user.table()[4][2] == "Accepted, segments"
+    assert min(map(dice, read_dataset(tmp_path / "pairs")[4].load().labels.masks, unseen.labels.masks)) > 0.8
+
+    draft = user.editor.draft
+    write_mask(draft.segmentation, draft.segments["left"], unseen.labels.masks[0], volume)
+    user.press(user.editor.save_button)
+    assert [row[2] for row in user.table()[4:]] == ["Corrected, segments"]

@@ -10,6 +10,7 @@ from PIL import Image
 from segment_support import add_sequence, dice, linear_transform
 from train_support import User, key_slices, markups_of, phantom_set, true_points
 from weritas import read_dataset, read_image
+from weritas.cases import Outline
 from weritas.formats.markups import read_markups
 from weritas.formats.phantom_dataset import write_phantom_dataset
 from weritas.phantoms import phantom, phantom_grid
@@ -283,8 +284,7 @@ def test_two_structures_on_a_sagittal_slice_and_from_segments(user, tmp_path):
     node = segmentation_from_labels(swapped, volume, "mine")
     node.GetSegmentation().GetNthSegment(0).SetName("Segment_1")
     user.press(user.editor.segments_choice)
-    user.editor.segments.segmentation_box.setCurrentNode(node)
-    user.settle()
+    user.choose_segmentation(node)
     assert user.editor.save_button.toolTip == "Choose the segment that outlines right."
     user.editor.segments.segment_boxes[1].setCurrentIndex(1)
     user.settle()
@@ -300,13 +300,25 @@ def test_deleting_the_chosen_segmentation_does_not_choose_another(user, glands):
     volume = user.load(FLAT)
     other, mine = (segmentation_from_labels(FLAT.labels, volume, name) for name in ("other", "mine"))
     user.press(user.editor.segments_choice)
-    user.editor.segments.segmentation_box.setCurrentNode(mine)
-    user.settle()
+    user.choose_segmentation(mine)
     assert user.editor.save_button.enabled
     slicer.mrmlScene.RemoveNode(mine)
     user.settle()
     assert user.editor.draft.segmentation is None and not user.editor.save_button.enabled
     assert other.GetScene() is not None
+
+
+def test_only_the_open_case_shows_its_segments_and_a_foreign_case_takes_the_sets_names(user, tmp_path):
+    training_set = phantom_set(tmp_path / "set", 2, dimensions=2)
+    training_set.add(FLAT.scan, outlines=[Outline("CC", true_points(FLAT, 0))])
+    user.open_set(training_set)
+    shown = []
+    for name in ("case001", "case002", "case003", "case001"):
+        user.panel.open_case(name)
+        assert user.editor.save_button.enabled
+        nodes = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+        shown += [n.GetName() for n in nodes if n.GetDisplayVisibility() and not n.GetHideFromEditors()]
+    assert shown == ["case001 outline", "case002 outline", "case001 outline"]
 
 
 def test_a_picture_is_saved_in_pixels(user, glands, tmp_path):

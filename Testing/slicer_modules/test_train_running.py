@@ -36,8 +36,8 @@ os.write(1, b"\\xff\\xfe\\x00 odd \\x1b[2J\\n" * 20000 + b"<b>Out of luck \\xe4\
 def user(desktop, tmp_path, monkeypatch):
     """With a set of five slices open."""
     keep_models_in(tmp_path / "models")
-    (tmp_path / "scratch").mkdir()
-    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "scratch"))
+    (tmp_path / "Müller").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "Müller"))
     user = User(desktop)
     user.open_set(phantom_set(tmp_path / "glands", 5, dimensions=2))
     user.choose("cascade")
@@ -62,7 +62,7 @@ def members(group):
 
 def assert_nothing_left(user, tmp_path):
     user.desktop.wait_until(lambda: not members(leader(user.trainer.run)), timeout=30)
-    assert not list((tmp_path / "scratch").iterdir())
+    assert not list((tmp_path / "Müller").iterdir())
     assert user.trainer.train_button.enabled and not user.trainer.train_button.isHidden()
 
 
@@ -142,16 +142,13 @@ def test_cases_that_look_wrong_are_named_before_training(user, tmp_path):
     assert user.results.accuracy.text == "Accuracy: not measured"
 
 
-def test_skipping_the_accuracy_ends_real_workers_and_keeps_the_whole_model(user, tmp_path):
+def test_skipping_the_accuracy_ends_the_real_worker_and_keeps_the_whole_model(user, tmp_path):
     user.choose("cascade", folds=5)
     user.trainer.options.effort_box.setValue(10)
     user.press(user.trainer.train_button)
     run = user.trainer.run
-    alone = 2 if os.cpu_count() > 1 else 0
-    user.desktop.wait_until(
-        lambda: not user.trainer.running or (run.training and members(leader(run)) > alone)
-    )
-    assert user.trainer.status.text.startswith("Measuring its accuracy")
+    user.desktop.wait_until(lambda: run.stage == "measure" or not user.trainer.running)
+    assert user.trainer.status.text.startswith("Measuring its accuracy") and members(leader(run))
     user.press(user.trainer.cancel_button)
     assert user.trainer.notice.text == "The model is ready, but its accuracy was not measured."
     assert weritas.load_model(user.results.training.model).card.accuracy is None
@@ -200,7 +197,7 @@ def test_a_crash_with_odd_bytes_is_told_in_plain_text(user, tmp_path, monkeypatc
 def test_a_python_that_does_not_start_is_reported(user, tmp_path, monkeypatch):
     monkeypatch.setattr(running, "worker_command", lambda: [str(tmp_path / "PythonSlicer")])
     user.press(user.trainer.train_button)
-    assert "PythonSlicer" in user.trainer.notice.text and not list((tmp_path / "scratch").iterdir())
+    assert "PythonSlicer" in user.trainer.notice.text and not list((tmp_path / "Müller").iterdir())
 
 
 def test_the_workers_end_when_slicer_dies(tmp_path):
@@ -214,7 +211,7 @@ def test_the_workers_end_when_slicer_dies(tmp_path):
             time.sleep(0.05)
         assert tree.exit_code() is None
         owner.communicate(b"\n")
-        assert tree._child.wait(30) == -signal.SIGTERM
+        assert tree._child.wait(30) == -signal.SIGKILL
     finally:
         tree.end()
 

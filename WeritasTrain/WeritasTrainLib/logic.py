@@ -16,13 +16,14 @@ from weritas.progress import Progress, silent
 from weritas.scan import Labels, Structure
 from weritas.settings import DEFAULT_METHOD, Settings, checked_method
 from weritas.shapes.outlines import on_slices
+from weritas.training.checks import check_cases, require_trainable
 from WeritasLib.libraries import require
 from WeritasLib.markups import Markups
 from WeritasLib.model_folder import model_folder
 from WeritasLib.segments import Segmentation, labels_from_segmentation
 from WeritasLib.volumes import Volume, scan_from_volume, volume_from_scan
 
-from WeritasTrainLib.annotating.conventions import matching
+from WeritasTrainLib.annotating.conventions import matching, renamed
 from WeritasTrainLib.annotating.draft import Draft
 from WeritasTrainLib.annotating.landmarks import outline_from
 from WeritasTrainLib.running.history import Training
@@ -66,13 +67,14 @@ class WeritasTrainLogic(ScriptedLoadableModuleLogic):
         require_libraries(checked_method(method))
         from weritas.training.train import train
 
-        cases = []
+        cases: list[Case] = []
         structures: tuple[Structure, ...] = ()
         for volume, segmentation in pairs:
             scan, labels = scan_from_volume(volume, phase), labels_from_segmentation(segmentation, volume)
             structures = structures or labels.structures
             example = Example(scan, _in_order(labels, structures, segmentation.GetName()))
             cases.append(Case.of(f"{len(cases) + 1} ({volume.GetName()})", example))
+        require_trainable(check_cases(cases))
         return train(cases, method=method, settings=settings or Settings(), seed=seed, progress=progress)
 
     @property
@@ -133,15 +135,19 @@ class WeritasTrainLogic(ScriptedLoadableModuleLogic):
             if draft.case_in(training_set) == name:
                 draft.set_patient(patient.strip() or name)
 
-    def open_case(self, name: str) -> tuple[Draft, str]:
-        """Load a case into the scene, unless it is there. The text says why its outline is missing, if so."""
+    def open_case(self, name: str, structures: Sequence[str] = ()) -> tuple[Draft, str]:
+        """Load a case into the scene, unless it is there. The text says why its outline is missing, if so.
+
+        Args:
+            structures: the training set's names, for a case whose own files call them otherwise.
+        """
         training_set = self.training_set
         for draft in Draft.all():
             if draft.case_in(training_set) == name:
                 return draft, ""
         example, problem = None, ""
         try:
-            example = training_set.load(name)
+            example = renamed(training_set.load(name), structures)
         except WeritasError as error:
             problem = str(error)
         draft = Draft.of(volume_from_scan(example.scan if example else training_set.scan(name), name))

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from weritas.cases import Outline
+from weritas.cases import Example, Outline
 from weritas.errors import WeritasError
 from weritas.formats.dataset import naming_of, reader_of
 from weritas.formats.layouts import find_layout, folded
@@ -45,10 +45,8 @@ class Conventions:
         guides: dict[str, Guide] = {}
         for entry in [entry for entry in entries if entry.has_landmarks][:_CASES_TO_READ]:
             with suppress(WeritasError):  # The check before training names a faulty case.
-                example = training_set.load(entry.name)
-                own = guides_in(example.outlines, View.of(example.scan.grid))
-                matched = zip(structures, matching(structures, list(own), lone=True), strict=True)
-                guides = {name: own[theirs] for name, theirs in matched if theirs is not None}
+                example = renamed(training_set.load(entry.name), structures)
+                guides = guides_in(example.outlines, View.of(example.scan.grid))
                 break
         return cls(structures, guides, entries[0].phase)
 
@@ -72,6 +70,18 @@ def labels_of(outline: Outline) -> tuple[str, ...]:
     """Each point's number, or the name that a person gave it."""
     given = {number: name for name, number in given_names(outline.names).items()}
     return tuple(given.get(index, number) for index, number in enumerate(numbers(len(outline.points))))
+
+
+def renamed(example: Example, structures: Sequence[str]) -> Example:
+    """The example, with its structures called as the training set calls them."""
+    own = example.labels.structures
+    theirs = matching(structures, [structure.name for structure in own], lone=True)
+    names = dict(zip(theirs, structures, strict=True))
+    labels = replace(
+        example.labels, structures=tuple(replace(s, name=names.get(s.name, s.name)) for s in own)
+    )
+    outlines = tuple(replace(o, structure=names.get(o.structure, o.structure)) for o in example.outlines)
+    return replace(example, labels=labels, outlines=outlines)
 
 
 def numbered(names: Iterable[str]) -> tuple[Structure, ...]:

@@ -1,7 +1,7 @@
 """Landmarks in the scene: one closed curve for each structure on each outlined slice."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import slicer
@@ -11,7 +11,7 @@ from weritas.drawing import structure_colour
 from weritas.geometry.view import View
 from WeritasLib.markups import Markups, placed_points, start_placing, stop_placing
 from WeritasLib.shape_display import remove_nodes
-from WeritasLib.volumes import Volume, grid_of, to_world
+from WeritasLib.volumes import Volume, to_world
 
 _STRUCTURE = "Weritas.Structure"
 
@@ -25,12 +25,13 @@ class Curve:
 
     node: Markups
     volume: Volume
+    view: View = field(compare=False)
 
     @classmethod
-    def create(cls, volume: Volume, structure: str, index: int, labels: Sequence[str]) -> "Curve":
+    def create(cls, volume: Volume, view: View, structure: str, index: int, labels: Sequence[str]) -> "Curve":
         """A curve with no point placed yet. `index`, the structure's among its fellows, picks the colour."""
         node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsClosedCurveNode")
-        curve = cls(node, volume)
+        curve = cls(node, volume, view)
         curve.rename(structure)
         node.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
         node.CreateDefaultDisplayNodes()
@@ -45,7 +46,7 @@ class Curve:
         display.SetGlyphScale(2)
         display.SetTextScale(2.6)
         # By default a curve shows through the ten millimetres on either side of its own slice.
-        thickness = float(curve.view.grid.spacing[curve.view.order[0]])
+        thickness = float(view.grid.spacing[view.order[0]])
         display.SetLineColorFadingStart(0.5 * thickness)
         display.SetLineColorFadingEnd(0.6 * thickness)
         return curve
@@ -57,10 +58,6 @@ class Curve:
     def rename(self, structure: str) -> None:
         self.node.SetName(structure)
         self.node.SetAttribute(_STRUCTURE, structure)
-
-    @property
-    def view(self) -> View:
-        return View.of(grid_of(self.volume))
 
     @property
     def points(self) -> Floats:
@@ -133,8 +130,7 @@ class Curve:
         remove_nodes(self.node)
 
     def _heights(self) -> Floats:
-        view = self.view
-        return view.grid.to_index(self.points)[:, view.order[0]]
+        return self.view.grid.to_index(self.points)[:, self.view.order[0]]
 
 
 def on_slice(points: Floats, index: int, view: View) -> Floats:

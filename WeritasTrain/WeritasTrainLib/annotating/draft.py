@@ -10,16 +10,17 @@ from typing import Literal
 import numpy as np
 import slicer
 from slicer.i18n import tr as _
+from weritas.arrays import Floats
 from weritas.cases import Example, OutlineOrigin
 from weritas.errors import WeritasError
 from weritas.formats.training_set import TrainingSet
+from weritas.geometry.boxes import bounding_box
 from weritas.geometry.view import View
 from weritas.scan import Labels, Scan
-from WeritasLib import RECORD_ATTRIBUTE
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.outlining.record import checksum
 from WeritasLib.segments import Segmentation, labels_from_segmentation, segmentation_from_labels
-from WeritasLib.volumes import Volume, scan_from_volume
+from WeritasLib.volumes import Volume, grid_of, scan_from_volume
 
 from WeritasTrainLib.annotating.conventions import numbered
 from WeritasTrainLib.annotating.landmarks import Landmarks, filled
@@ -41,13 +42,14 @@ class Draft:
         return [cls(node) for node in nodes if node.GetAttribute(_MARK) and node.GetNodeReference("volume")]
 
     @classmethod
-    def of(cls, volume: Volume) -> "Draft":
-        """The volume's draft; a new one if it has none."""
+    def of(cls, volume: Volume, source: Source = "landmarks") -> "Draft":
+        """The volume's draft; if it has none, a new one that starts with `source`."""
         for draft in cls.all():
             if draft.volume is volume:
                 return draft
         node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScriptedModuleNode", "Weritas case")
         node.SetAttribute(_MARK, "1")
+        node.SetParameter("source", source)
         node.SetNodeReferenceID("volume", volume.GetID())
         return cls(node)
 
@@ -88,8 +90,29 @@ class Draft:
         """Take the outlines from a new segmentation of these masks."""
         name = _("{name} outline").format(name=self.volume.GetName())
         node = segmentation_from_labels(labels, self.volume, name)
+        node.SetAttribute(_MARK, "1")
         names = [structure.name for structure in labels.structures]
         self.choose_segments(node, dict(zip(names, node.GetSegmentation().GetSegmentIDs(), strict=True)))
+
+    def show_own_segments(self) -> None:
+        """Hide the segments that were opened or proposed for other scans: they would lie over this one."""
+        for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
+            if node.GetAttribute(_MARK):
+                node.SetDisplayVisibility(node is self.segmentation and self.source == "segments")
+
+    def middle(self) -> Floats | None:
+        """A point `(3,)` in the middle of the outline, in the volume's own frame; None if there is none."""
+        if self.source == "landmarks":
+            outlines = self.landmarks.outlines()
+            return (
+                max(outlines, key=lambda o: o.points.var(axis=0).sum()).points.mean(axis=0)
+                if outlines
+                else None
+            )
+        box = bounding_box(self._segment_labels(self.segments).masks[0]) if self.segments else None
+        return (
+            grid_of(self.volume).to_ras([(side.start + side.stop - 1) / 2 for side in box]) if box else None
+        )
 
     @property
     def patient(self) -> str:
@@ -200,9 +223,10 @@ class Draft:
         return replace(labels, structures=numbered(structures))
 
     def _origin(self, labels: Labels) -> OutlineOrigin:
-        if self.source == "segments" and self.segmentation.GetAttribute(RECORD_ATTRIBUTE):
-            outline = SceneOutline.of(self.segmentation)
-            if outline.exists and set(self.segments.values()) & set(outline.segment_ids):
+        for outline in SceneOutline.all() if self.source == "segments" else ():
+            if outline.segmentation is self.segmentation and set(self.segments.values()) & set(
+                outline.segment_ids
+            ):
                 return outline.origin()
         origin, checksums = json.loads(self.node.GetParameter(f"{self.source} began") or '["drawn", []]')
         return "corrected" if origin == "accepted" and checksums != _checksums(labels) else origin

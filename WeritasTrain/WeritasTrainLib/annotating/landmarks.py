@@ -1,6 +1,7 @@
 """All the landmarks of one scan, and what the user can do with them."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import slicer
@@ -29,7 +30,7 @@ class Landmarks:
     def __init__(self, owner: slicer.vtkMRMLNode, volume: Volume) -> None:
         self._owner, self.volume = owner, volume
 
-    @property
+    @cached_property
     def view(self) -> View:
         return View.of(grid_of(self.volume))
 
@@ -37,7 +38,7 @@ class Landmarks:
         """The oldest first."""
         count = self._owner.GetNumberOfNodeReferences(_CURVE)
         nodes = [self._owner.GetNthNodeReference(_CURVE, number) for number in range(count)]
-        curves = [Curve(node, self.volume) for node in nodes if node is not None]
+        curves = [Curve(node, self.volume, self.view) for node in nodes if node is not None]
         return [curve for curve in curves if structure in (None, curve.structure)]
 
     def at(self, structure: str, index: int | None) -> Curve | None:
@@ -46,7 +47,8 @@ class Landmarks:
 
     def slices(self, structure: str) -> list[int]:
         """Those on which the structure's outline is complete, in order."""
-        return sorted({c.slice for c in self.curves(structure) if c.complete and c.slice is not None})
+        slices = {curve.slice for curve in self.curves(structure) if curve.complete}
+        return sorted(index for index in slices if index is not None)
 
     def outlines(self) -> list[Outline]:
         """The complete ones."""
@@ -55,7 +57,7 @@ class Landmarks:
     def new_curve(self, structure: str, labels: Sequence[str]) -> Curve:
         """An outline whose points are still to be placed."""
         present = list(dict.fromkeys([*(curve.structure for curve in self.curves()), structure]))
-        curve = Curve.create(self.volume, structure, present.index(structure), labels)
+        curve = Curve.create(self.volume, self.view, structure, present.index(structure), labels)
         self._owner.AddNodeReferenceID(_CURVE, curve.node.GetID())
         return curve
 
@@ -123,7 +125,7 @@ class Landmarks:
     def lacks(self, structures: Sequence[str]) -> str:
         """What keeps the landmarks from being a case, in a sentence; empty if nothing does."""
         for curve in self.curves():
-            if curve.slice is not None and not curve.complete:
+            if any(curve.placed) and not curve.complete:
                 text = _("The outline of {structure} on slice {slice} is unfinished. Finish or remove it.")
                 return text.format(structure=curve.structure, slice=curve.slice)
         outlines = self.outlines()
@@ -145,11 +147,10 @@ class Landmarks:
     def abrupt_ends(self, structure: str) -> list[int]:
         """Its first or last slice, where the outline is so large that the structure probably goes on."""
         view = self.view
-        areas = {
-            curve.slice: abs(signed_area(view.from_ras(curve.points)[:, -2:]))
-            for curve in self.curves(structure)
-            if curve.complete
-        }
+        curves = [curve for curve in self.curves(structure) if curve.complete]
+        if any(curve.strays(curve.slice or 0) for curve in curves):
+            return []  # The user's own markups, drawn in another plane than the scan's.
+        areas = {curve.slice: abs(signed_area(view.from_ras(curve.points)[:, -2:])) for curve in curves}
         slices = self.slices(structure)
         inner = [
             n for n in dict.fromkeys(slices[:1] + slices[-1:]) if 0 < n < view.grid.shape[view.order[0]] - 1

@@ -8,7 +8,6 @@ import slicer
 from slicer.i18n import tr as _
 from weritas.errors import WeritasError
 from weritas.formats.training_set import Entry, TrainingSet
-from WeritasLib.libraries import require_missing
 from WeritasLib.widgets import Button, Notice, quiet, row, section, text_label
 
 from WeritasTrainLib.annotating.conventions import usable
@@ -162,9 +161,6 @@ class Cases:
         dialog.setWindowModality(qt.Qt.ApplicationModal)
         try:
             added, notes = self._logic.training_set.add_folder(folder, progress=progress)
-        except ModuleNotFoundError as error:
-            require_missing(_("Reading these masks"), error)
-            raise WeritasError(_("The missing package is now installed. Add the folder again.")) from error
         finally:
             dialog.close()
             dialog.deleteLater()
@@ -189,4 +185,4 @@ def _state(entry: Entry, doubted: bool) -> str:
     if doubted:
         return _("Looks wrong: check it")
     origin = {"drawn": _("Drawn"), "corrected": _("Corrected"), "accepted": _("Accepted")}[entry.origin]
-    return f"{origin}, {_('segments') if entry.has_labels else _('landmarks')}"
+    return origin + ", " + (_("segments") if entry.has_labels else _("landmarks"))

@@ -6,26 +6,21 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 from weritas.cases import OutlineOrigin
-from weritas.errors import OrganNotFound, WeritasError
-from weritas.fitting.fit import Fit
+from weritas.errors import WeritasError
 from weritas.formats.training_set import Entry, TrainingSet
-from weritas.geometry.boxes import bounding_box
 from WeritasLib.markups import interaction_node
-from WeritasLib.outlining.models import model_named
-from WeritasLib.segments import Segmentation, read_mask
-from WeritasLib.stepper import Stepper, Work
+from WeritasLib.segments import Segmentation
 from WeritasLib.views import show_point, show_volume
-from WeritasLib.volumes import Volume, grid_of, scan_from_volume
+from WeritasLib.volumes import Volume
 from WeritasLib.widgets import Button, Notice, row, section
 
 from WeritasTrainLib.annotating.conventions import Conventions
 from WeritasTrainLib.annotating.draft import Draft, Source
-from WeritasTrainLib.annotating.proposal import propose
 from WeritasTrainLib.annotating.watcher import Watcher
 from WeritasTrainLib.panel.identity import Identity
 from WeritasTrainLib.panel.landmark_tools import LandmarkTools
+from WeritasTrainLib.panel.proposer import Proposer
 from WeritasTrainLib.panel.segment_tools import SegmentTools, names_by_id, segments_for
-from WeritasTrainLib.running.history import Training
 
 
 class Editor(slicer.util.VTKObservationMixin):
@@ -34,7 +29,6 @@ class Editor(slicer.util.VTKObservationMixin):
     `saved` is called with the name of each case, and `chosen` when a choice may have changed.
 
     Attributes:
-        training: the newest, whose model proposes outlines.
         in_use: the cases that a running training reads, which must not change under it.
     """
 
@@ -43,12 +37,11 @@ class Editor(slicer.util.VTKObservationMixin):
         self._saved, self._chosen = saved, chosen
         self._set: TrainingSet | None = None
         self._conventions = Conventions()
-        self.training: Training | None = None
         self.in_use: Collection[str] = ()
         self.draft: Draft | None = None
         self._entered = False
         self._handed: tuple[Volume, Segmentation, Sequence[str]] | None = None  # waits for a suitable set
-        self._proposer = Stepper()
+        self._source: Source = "landmarks"  # for the next scan
         self._soon = qt.QTimer()
         self._soon.setSingleShot(True)
         self._soon.connect("timeout()", self.update)
@@ -64,12 +57,7 @@ class Editor(slicer.util.VTKObservationMixin):
             _("Segments"), _("Use segments, as from Segment Editor."), "segments"
         )
         form.addRow(_("Outline with:"), row(self.landmarks_choice, self.segments_choice))
-        self.propose_button = Button(
-            _("Propose an outline"),
-            _("Let your latest model outline this scan, for you to correct."),
-            self._propose,
-        )
-        form.addRow(self.propose_button)
+        self.proposer = Proposer(form, self.notice, self.update_soon, self.show_draft)
         self.landmarks = LandmarkTools(form, self.notice, self.update)
         self.segments = SegmentTools(form, self._structures_of_segments, self.update_soon)
         self.save_button = Button(_("Save case"), _("Write it to the training set."), self.save, primary=True)
@@ -91,7 +79,7 @@ class Editor(slicer.util.VTKObservationMixin):
     @property
     def busy(self) -> bool:
         """Whether any work is still under way."""
-        return self._proposer.running or self._soon.isActive()
+        return self.proposer.running or self._soon.isActive()
 
     def enter(self) -> None:
         self._entered = True
@@ -101,7 +89,6 @@ class Editor(slicer.util.VTKObservationMixin):
         """Stop placing and proposing, and take the landmarks out of the views."""
         self._entered = False
         self.forget()
-        self.removeObservers()
         self.watcher.update(None)
 
     def forget(self) -> None:
@@ -109,6 +96,7 @@ class Editor(slicer.util.VTKObservationMixin):
         self._handed = None
         self._turn_to(None)
         self.watcher.release()
+        self.removeObservers()
         self._soon.stop()
 
     def update_soon(self, delay: float = 0) -> None:
@@ -119,11 +107,13 @@ class Editor(slicer.util.VTKObservationMixin):
     def update(self) -> None:
         """Bring the section and the views up to date with the scene."""
         if not self._entered or slicer.mrmlScene.IsBatchProcessing():
+            self._soon.stop()
+            self.update_soon(0.1)
             return
-        self._observe()
         busy = self.draft is not None and self.draft.volume is not None and self.draft.has_unsaved_landmarks
         volume, lack = self.identity.usable_volume(follow_new=not busy)
-        self._turn_to(Draft.of(volume) if volume and self._set else None)
+        self._turn_to(Draft.of(volume, self._source) if volume and self._set else None)
+        self._observe()
         draft, structures = self.draft, self.identity.structures
         self.identity.show(draft)
         self._chosen()
@@ -132,9 +122,9 @@ class Editor(slicer.util.VTKObservationMixin):
                 self.notice.say(problem, "warning")
         if self._set is None:
             lack = _("Create or open a training set first.")
-        elif self._proposer.running:
+        elif self.proposer.running:
             lack = _("The model is outlining the scan.")
-        source = draft.source if draft else "landmarks"
+        source = draft.source if draft else self._source
         (self.landmarks_choice if source == "landmarks" else self.segments_choice).setChecked(True)
         self.landmarks.box.setVisible(source == "landmarks")
         self.segments.box.setVisible(source == "segments")
@@ -147,25 +137,17 @@ class Editor(slicer.util.VTKObservationMixin):
             _("Save changes to {case}").format(case=case.replace("&", "&&")) if case else _("Save case")
         )
         self.save_button.lacks(lack or self._obstacle())
-        self.propose_button.setVisible(self.training is not None)
-        outlined = draft is not None and source == "landmarks" and bool(draft.landmarks.curves())
-        self.propose_button.lacks(
-            lack or unnamed or (_("This scan has landmarks already.") if outlined else "")
-        )
+        guides = {name: self.landmarks.guide(name) for name in structures}
+        self.proposer.show(draft, guides, lack or unnamed)
 
     def show_draft(self, draft: Draft) -> None:
         """Turn to a draft, with the middle of its outline in the views."""
         self.box.collapsed = False
         self.identity.choose(draft.volume)
         self.update()
-        if draft.source == "landmarks" and (outlines := draft.landmarks.outlines()):
-            show_point(draft.volume, outlines[len(outlines) // 2].points.mean(axis=0))
-        elif draft.source == "segments" and draft.segmentation and draft.segments:
-            mask = read_mask(draft.segmentation, next(iter(draft.segments.values())), draft.volume)
-            if box := bounding_box(mask):
-                show_point(
-                    draft.volume, grid_of(draft.volume).to_ras([(s.start + s.stop - 1) / 2 for s in box])
-                )
+        draft.show_own_segments()
+        if (middle := draft.middle()) is not None:
+            show_point(draft.volume, middle)
 
     def add_outline(
         self,
@@ -178,6 +160,8 @@ class Editor(slicer.util.VTKObservationMixin):
         names = {key: name for key, name in names_by_id(segmentation).items() if key in segment_ids}
         structures = self._conventions.structures or self.identity.set_structures(list(names.values()))
         draft = Draft.of(volume)
+        case = draft.case_in(self._set) if self._set else ""
+        replaces = case and (draft.source != "segments" or draft.segmentation is not segmentation)
         # By name only: a prostate must not slip into a set of breasts that happens to be open.
         draft.choose_segments(segmentation, segments_for(structures, names, lone=False))
         if origin and draft.segments:
@@ -195,6 +179,9 @@ class Editor(slicer.util.VTKObservationMixin):
             self.notice.say(
                 text.format(wanted=", ".join(structures), found=", ".join(names.values())), "warning"
             )
+        elif replaces:
+            text = _("This scan is {case} already, with another outline. Save only if this one is better.")
+            self.notice.say(text.format(case=case), "warning")
         else:
             self.save()
 
@@ -225,9 +212,11 @@ class Editor(slicer.util.VTKObservationMixin):
     def _choice(self, text: str, tip: str, source: Source) -> qt.QRadioButton:
         def choose() -> None:
             self.landmarks.stop()
-            self._proposer.stop()
+            self.proposer.stop()
+            self._source = source
             if self.draft is not None:
                 self.draft.use(source)
+                self.draft.show_own_segments()
             self.update()
 
         button = qt.QRadioButton(text)
@@ -241,10 +230,12 @@ class Editor(slicer.util.VTKObservationMixin):
     def _turn_to(self, draft: Draft | None) -> None:
         if draft != self.draft:
             self.landmarks.stop()
-            self._proposer.stop()
+            self.proposer.stop()
+            self.removeObservers()
             self.draft = draft
             if draft is not None:
                 self.notice.say("")
+                draft.show_own_segments()
                 show_volume(draft.volume)
 
     def _observe(self) -> None:
@@ -252,9 +243,10 @@ class Editor(slicer.util.VTKObservationMixin):
         events = [
             (scene, scene.NodeAddedEvent),
             (scene, scene.NodeRemovedEvent),
-            (scene, scene.EndBatchProcessEvent),
+            (interaction, interaction.InteractionModeChangedEvent),
         ]
-        events.append((interaction, interaction.InteractionModeChangedEvent))
+        if self.draft is not None:
+            events.append((self.draft.volume, self.draft.volume.ImageDataModifiedEvent))  # Another phase.
         events += [(node, "ModifiedEvent") for node in slicer.util.getNodesByClass("vtkMRMLSliceNode")]
         for subject, event in events:
             if not self.hasObserver(subject, event, self._scene_changed):
@@ -262,34 +254,6 @@ class Editor(slicer.util.VTKObservationMixin):
 
     def _scene_changed(self, *_event: object) -> None:
         self.update_soon()
-
-    def _propose(self) -> None:
-        if self.draft is not None and self.training is not None:
-            self.notice.say("")
-            self._proposer.start(self._proposing(self.draft, self.training))
-            self.update()
-
-    def _proposing(self, draft: Draft, training: Training) -> Work:
-        try:
-            with self.notice.catching():
-                try:
-                    fit = Fit(scan_from_volume(draft.volume), model_named(training.model))
-                    for _step in fit.steps():
-                        yield None
-                except OrganNotFound:
-                    raise WeritasError(
-                        _("The model did not find the structure. Outline this scan yourself.")
-                    ) from None
-                if draft.volume is not None:
-                    propose(
-                        draft,
-                        fit.result(),
-                        {name: self.landmarks.guide(name) for name in self.identity.structures},
-                    )
-                    self.show_draft(draft)
-                    self.notice.say(_("Check every slice, correct what is off, and save."))
-        finally:
-            self.update_soon()
 
 
 def _ends_there(draft: Draft, structure: str) -> bool:

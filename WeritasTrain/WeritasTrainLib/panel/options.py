@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import qt
 from slicer.i18n import tr as _
@@ -71,7 +72,7 @@ class Options:
         """As the rows on show have it."""
         method = self.method_box.currentData
         settings = Settings(effort=self.effort_box.value / 100, scan_kind=self.kind_edit.text.strip())
-        chosen = {
+        chosen: dict[str, Any] = {
             name: None if box.specialValueText and box.value == box.minimum else box.value
             for name, box in self._method_settings().items()
             if _applies(name, method)

@@ -84,7 +84,7 @@ class TrainPanel(slicer.util.VTKObservationMixin):
         self.cases.show(training_set, entries, {finding.case: finding.text for finding in trainer.findings})
         training = self._logic.latest_training() if training_set else None
         self.results.show(training, entries, measuring=run is not None and run.training is not None)
-        self.editor.training = training
+        self.editor.proposer.training = training
         if run is None:
             self.editor.in_use = ()
         elif not self.editor.in_use:
@@ -94,7 +94,7 @@ class TrainPanel(slicer.util.VTKObservationMixin):
     def open_case(self, name: str) -> None:
         self.cases.notice.say("")
         with self.cases.notice.catching(), slicer.util.WaitCursor():
-            draft, problem = self._logic.open_case(name)
+            draft, problem = self._logic.open_case(name, self.editor.identity.structures)
             self.cases.select(name)
             self.editor.show_draft(draft)
             self.editor.notice.say(problem, "warning")

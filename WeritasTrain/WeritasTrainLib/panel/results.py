@@ -11,7 +11,7 @@ from weritas.card import Card
 from weritas.formats.atomic import atomic_path
 from weritas.formats.model_file import read_card
 from weritas.formats.training_set import Entry
-from WeritasLib.widgets import Button, Notice, row, section, text_label
+from WeritasLib.widgets import Button, Notice, ask_save_path, row, section, text_label
 
 from WeritasTrainLib.annotating.conventions import usable
 from WeritasTrainLib.panel.learned import Features, ShapeModes
@@ -62,7 +62,7 @@ class Results:
             self._show_card(read_card(training.model), training, measuring)
         worst = training.scores[:_WORST_SHOWN]
         self._worst_title.setVisible(bool(worst))
-        self.worst.show([(s.case, f"{_('Dice')} {s.dice:.2f}  {s.failure}".strip()) for s in worst])
+        self.worst.show([(s.case, s.failure or _("Dice {dice:.2f}").format(dice=s.dice)) for s in worst])
         missing = _("The report is not written yet.") if measuring else _("This training wrote no report.")
         self.report_button.lacks(None if training.report else missing)
         self.modes.show(training)
@@ -100,15 +100,8 @@ class Results:
         if self.training is None:
             return
         model = self.training.model
-        kinds = _("Weritas models") + " (*.weritas)"
-        typed = qt.QFileDialog.getSaveFileName(
-            self.box, _("Save a copy"), str(Path.home() / model.name), kinds
-        )
-        if not typed:
-            return
-        target = Path(typed if typed.lower().endswith(model.suffix) else typed + model.suffix)
-        question = _("{name} exists already. Replace it?").format(name=target.name)
-        if target == Path(typed) or not target.exists() or slicer.util.confirmOkCancelDisplay(question):
+        title, kind = _("Save a copy"), _("Weritas models")
+        if target := ask_save_path(self.box, title, Path.home() / model.name, kind, [model.suffix]):
             with self.notice.catching():
                 with atomic_path(target) as temporary:
                     shutil.copyfile(model, temporary)

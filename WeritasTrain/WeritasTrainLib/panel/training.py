@@ -182,8 +182,8 @@ def _verdict(run: TrainingRun, wanted_report: bool) -> tuple[str, str]:
     else:
         kept = _("The model is ready, but its accuracy was not measured.")
     if run.state == "cancelled":
-        return (kept if training else f"{_('Cancelled.')} {kept}"), "info"
+        return (kept if training else _("Cancelled.") + " " + kept), "info"
     if run.state == "refused":
         return f"{kept} {run.error}", "info" if training else "warning"
     cause = run.error or _("The computer may have run out of memory.")
-    return "\n".join([f"{_('Training stopped unexpectedly.')} {kept}", cause]), "warning"
+    return _("Training stopped unexpectedly.") + f" {kept}\n{cause}", "warning"

@@ -1,7 +1,7 @@
 """A child process that ends together with every process that it started.
 
 Killing the child alone is not enough: `PythonSlicer` is a launcher that starts the real interpreter, and
-training starts workers of its own.
+libraries may start workers of their own.
 """
 
 import os
@@ -13,8 +13,6 @@ import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-
-GRACE_SECONDS = 2.0
 
 
 class ProcessTree:
@@ -43,11 +41,8 @@ class ProcessTree:
     def end(self) -> None:
         """End whatever is left of the tree. Call it once, also after the child has exited by itself."""
         self._members.end()
-        try:
-            self._child.wait(GRACE_SECONDS)
-        except subprocess.TimeoutExpired:
-            self._child.kill()
-            self._child.wait()
+        self._child.kill()
+        self._child.wait()
 
 
 if sys.platform == "win32":
@@ -88,9 +83,8 @@ else:
             self._group = leader
 
         def end(self) -> None:
-            # SIGTERM ends Python at once, but lets joblib's tracker remove its semaphores.
             with suppress(ProcessLookupError, PermissionError):  # macOS gives the second for zombies
-                os.killpg(self._group, signal.SIGTERM)
+                os.killpg(self._group, signal.SIGKILL)
 
     def serve(owner: int) -> None:
         """In the child: give way to the process `owner`, and end the whole tree if that one dies."""

@@ -23,11 +23,17 @@ from WeritasTrainLib.running.process_tree import ProcessTree
 State = Literal["running", "finished", "halted", "refused", "crashed", "cancelled"]
 _LOG_TAIL_BYTES = 8000
 _LOOK_EVERY_SECONDS = 0.1
+_START = (
+    "import sys; sys.path[:0] = sys.argv[1:3]; "
+    "from WeritasTrainLib.running.worker import main; main(*sys.argv[3:])"
+)
 
 
 def worker_command() -> list[str]:
     """Slicer's own Python, without the application."""
-    return [shutil.which("PythonSlicer") or sys.executable, "-m", "WeritasTrainLib.running.worker"]
+    # Slicer does not pass its module folders on, and its launcher puts installed packages before PYTHONPATH.
+    homes = [str(Path(weritas.__file__).parents[1]), str(Path(__file__).parents[2])]
+    return [shutil.which("PythonSlicer") or sys.executable, "-c", _START, *homes]
 
 
 class TrainingRun:
@@ -58,7 +64,7 @@ class TrainingRun:
             (scratch / JOB).write_text(job.to_json(), encoding="utf-8")
             (scratch / NEWS).touch()
             command = [*worker_command(), str(training_set), str(scratch), str(os.getpid())]
-            self._process = ProcessTree(command, _environment(scratch), scratch / LOG)
+            self._process = ProcessTree(command, {**os.environ, "PYTHONIOENCODING": "utf-8"}, scratch / LOG)
         except OSError:
             shutil.rmtree(scratch, ignore_errors=True)
             raise
@@ -157,19 +163,6 @@ class TrainingRun:
         self.state = state
         self._process.end()
         shutil.rmtree(self._scratch, ignore_errors=True)
-
-
-def _environment(scratch: Path) -> dict[str, str]:
-    # Slicer does not pass its module folders on.
-    homes = [str(Path(weritas.__file__).parents[1]), str(Path(__file__).parents[2])]
-    search = os.pathsep.join(filter(None, [*homes, os.environ.get("PYTHONPATH")]))
-    # Killed workers would leave their copies of the scans behind anywhere else.
-    return {
-        **os.environ,
-        "PYTHONPATH": search,
-        "PYTHONIOENCODING": "utf-8",
-        "JOBLIB_TEMP_FOLDER": str(scratch),
-    }
 
 
 def _copy(source: Path, target: Path) -> None:

@@ -1,13 +1,11 @@
-"""The child process: `python -m WeritasTrainLib.running.worker TRAINING_SET SCRATCH OWNER_PID`.
-
-It writes only into the scratch folder, so it can be killed at any moment.
-"""
+"""The child process. It writes only into the scratch folder, so it can be killed at any moment."""
 
 import json
-import sys
 from dataclasses import asdict
 from pathlib import Path
 
+from joblib import parallel_config
+from threadpoolctl import threadpool_limits
 from weritas.errors import WeritasError
 from weritas.evaluation.cross_validation import evaluate
 from weritas.evaluation.features import feature_pictures
@@ -101,14 +99,13 @@ class Worker:
 
 
 def main(folder: str, scratch: str, owner: str) -> None:
+    """Train on the training set `folder`, for the process with the ID `owner`."""
     serve(int(owner))
     worker = Worker(Path(scratch))
     try:
-        worker.run(Path(folder))
+        # The folds run on threads: joblib's processes fail if the temporary folder's name is not ASCII.
+        with parallel_config(backend="threading"), threadpool_limits(1):
+            worker.run(Path(folder))
     except WeritasError as error:
         worker.tell(error=str(error))
     worker.tell(finished=True)
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])
