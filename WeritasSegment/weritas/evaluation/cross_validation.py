@@ -1,8 +1,10 @@
 """Measuring methods on patients that they did not learn from."""
 
+import os
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from tempfile import gettempdir
 
 from weritas.cases import Case
 from weritas.describe import counted
@@ -126,7 +128,10 @@ def _run(tasks: Sequence[_Task], jobs: int | None, progress: Progress) -> Iterat
     together = 0 if workers == 1 else len(tasks) - (len(tasks) % workers == 1)
     if together:
         progress("Training and testing the folds", 0)
-        finished = Parallel(workers, return_as="generator")(delayed(task)(1) for task in tasks[:together])
+        # joblib cannot start processes if the temporary folder is in the home of a user such as Müller.
+        plain = os.environ.get("JOBLIB_TEMP_FOLDER", gettempdir()).isascii()
+        parallel = Parallel(workers, return_as="generator", prefer=None if plain else "threads")
+        finished = parallel(delayed(task)(1) for task in tasks[:together])
         for number, result in enumerate(finished, 1):
             progress(f"Finished {number} of {len(tasks)} folds", number / len(tasks))
             yield result
