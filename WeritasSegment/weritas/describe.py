@@ -35,8 +35,9 @@ def structure_title(structure: Structure) -> str:
 def summary(card: Card) -> str:
     """One line: what the model outlines, in what, and how well."""
     names = listed([structure_title(structure) for structure in card.structures])
-    accuracy = f"; Dice {card.accuracy.dice:.2f}" if card.accuracy else ""
-    return f"{names[:1].upper()}{names[1:]} in {_scans(card)}, learned from {card.cases}{accuracy}."
+    accuracy = f"; Dice {card.accuracy.dice:.2f}" if card.accuracy else "; accuracy not measured"
+    learned = f"learned from {counted(card.cases, 'scan')}"
+    return f"{names[:1].upper()}{names[1:]} in {_scans(card)}, {learned}{accuracy}."
 
 
 def describe(card: Card) -> list[tuple[str, str]]:
