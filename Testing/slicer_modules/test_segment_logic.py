@@ -263,6 +263,23 @@ def test_correcting_goes_on_after_reopening_reverses_the_slices(desktop, logic, 
     assert np.array_equal(mask_of(outline)[::-1], saved)
 
 
+def test_a_changed_model_is_noticed_and_is_not_taken_for_edits(logic, tmp_path):
+    model = shutil.copy(model_file(), tmp_path / "changing.weritas")
+    outline = logic.segment(volume_from_scan(EXAMPLE.scan, "scan"), model)
+    before, point = mask_of(outline), GRID.to_ras(beyond(mask_of(outline), GRID))
+    shutil.copy(model_file("weritas+knn"), model)
+    outline.corrections.release()
+    outline.corrections.preview(())
+    assert outline.corrections.model_changed() and np.array_equal(mask_of(outline), before)
+
+    logic.correct(outline, [point])
+    assert np.array_equal(
+        mask_of(outline), weritas.segment(EXAMPLE.scan, model, points=[point]).labels.masks[0]
+    )
+    outline.corrections.undo()
+    assert np.array_equal(mask_of(outline), before)
+
+
 def test_without_its_model_an_outline_is_still_measured(desktop, logic, tmp_path):
     model = shutil.copy(model_file(), tmp_path / "gone.weritas")
     logic.segment(volume_from_scan(EXAMPLE.scan, "scan"), model)

@@ -224,8 +224,8 @@ def test_doubtful_parts_are_coloured_and_visited(desktop, volume, monkeypatch):
         polygons = panel.correcting.doubt.node.GetPolyData().GetPolys()
         return vtk_to_numpy(polygons.GetConnectivityArray()).reshape(-1, 3)
 
-    assert len(coloured()) > 20 and (np.median(result.point_confidence[coloured()], axis=1) < limit).all()
-    assert "orange" in panel.correcting.verdict.text
+    assert len(coloured()) > 20 and (result.point_confidence[coloured()].min(axis=1) < limit).mean() > 0.95
+    assert "yellow" in panel.correcting.verdict.text
     for doubtful in result.slices_to_check[:2]:
         desktop.click(panel.correcting.next_button)
         assert shown_slice(volume) == doubtful.index

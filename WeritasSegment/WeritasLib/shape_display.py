@@ -12,7 +12,8 @@ from WeritasLib.volumes import Volume, grid_of
 
 Colour = tuple[float, float, float]
 FITTING: Colour = (1.0, 0.9, 0.2)
-DOUBTFUL: Colour = (1.0, 0.45, 0.0)
+DOUBTFUL: Colour = (1.0, 1.0, 0.0)
+CORRECTING: Colour = (0.3, 1.0, 0.5)
 
 
 class ShapeDisplay:
@@ -29,11 +30,11 @@ class ShapeDisplay:
 
         Args:
             plane: that contours lie in; by default the acquired one.
-            only: `(n,)`; draw just the cells that have most of their points among these.
+            only: `(n,)`; draw just the cells that touch these points.
         """
         points, cells = shape.points, shape.cells
         if only is not None:
-            cells = cells[only[cells].mean(axis=1) >= 0.5]
+            cells = cells[only[cells].any(axis=1)]
         if cells.shape[1] == 2:
             grid = grid_of(volume)
             points, cells = _ribbons(points, cells, grid.steps[View.of(grid, plane).order[0]])

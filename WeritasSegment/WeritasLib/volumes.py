@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 from slicer.i18n import tr as _
 from weritas.arrays import Floats
 from weritas.errors import WeritasError
+from weritas.formats.names import PICTURE_SUFFIXES, suffix
 from weritas.geometry.grid import Grid
 from weritas.scan import Scan
 
 Volume: TypeAlias = slicer.vtkMRMLScalarVolumeNode
 _UNIT = "Weritas.Unit"
-_PICTURES = {".png", ".jpg", ".jpeg", ".bmp"}
 
 
 def grid_of(volume: Volume) -> Grid:
@@ -25,7 +25,7 @@ def grid_of(volume: Volume) -> Grid:
     matrix = vtk.vtkMatrix4x4()
     volume.GetIJKToRASMatrix(matrix)
     file = file_of(volume)
-    picture = volume.GetAttribute(_UNIT) == "px" or (file is not None and file.suffix.lower() in _PICTURES)
+    picture = volume.GetAttribute(_UNIT) == "px" or (file is not None and suffix(file) in PICTURE_SUFFIXES)
     in_pixels = picture and volume.GetSpacing()[:2] == (1, 1)  # The user may have typed a spacing since.
     shape = volume.GetImageData().GetDimensions()[::-1]
     return Grid(shape, slicer.util.arrayFromVTKMatrix(matrix), "px" if in_pixels else "mm")

@@ -28,8 +28,17 @@ def section(parent: qt.QLayout, title: str, *, collapsed: bool = False) -> tuple
 
 def row(*widgets: qt.QWidget) -> qt.QWidget:
     """Widgets side by side, which can be hidden as one."""
+    return _held(qt.QHBoxLayout, widgets)
+
+
+def column(*widgets: qt.QWidget) -> qt.QWidget:
+    """Widgets one below another. Unlike a form's rows, the hidden ones leave no gaps."""
+    return _held(qt.QVBoxLayout, widgets)
+
+
+def _held(kind: type, widgets: Sequence[qt.QWidget]) -> qt.QWidget:
     holder = qt.QWidget()
-    layout = qt.QHBoxLayout(holder)
+    layout = kind(holder)
     layout.setContentsMargins(0, 0, 0, 0)
     for widget in widgets:
         layout.addWidget(widget)

@@ -19,6 +19,7 @@ from WeritasLib.outlining.edits import merged
 from WeritasLib.outlining.models import model_named
 from WeritasLib.outlining.record import Part, checksum, packed, start_from_view, unpacked
 from WeritasLib.segments import write_mask
+from WeritasLib.shape_display import CORRECTING
 from WeritasLib.volumes import lies_in, scan_from_volume
 
 if TYPE_CHECKING:
@@ -27,7 +28,6 @@ if TYPE_CHECKING:
 POINTS = "WeritasPoints"
 UNDO_STEPS = 100
 _SAME_PLACE = 1e-3  # mm
-_POINT_COLOUR = (0.3, 1.0, 0.5)
 
 
 @dataclass(frozen=True)
@@ -77,6 +77,14 @@ class Corrections:
     @property
     def can_redo(self) -> bool:
         return self._position < len(self._history) - 1
+
+    def model_changed(self) -> bool:
+        """Whether the rebuilt fit differs from the one that made the outline, as after an update."""
+        result, view = self.result, self._outline.view
+        return result is not None and any(
+            part.fitted not in (0, checksum(result.labels.masks[part.index], view))
+            for part in self._outline.parts
+        )
 
     def begin(self, fit: Fit, result: Result) -> None:
         """Write a finished fit into the outline's empty segments."""
@@ -189,7 +197,7 @@ class Corrections:
             node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", name)
             node.CreateDefaultDisplayNodes()
             node.GetDisplayNode().SetPointLabelsVisibility(False)
-            node.GetDisplayNode().SetSelectedColor(_POINT_COLOUR)
+            node.GetDisplayNode().SetSelectedColor(CORRECTING)
             node.GetDisplayNode().SetGlyphScale(2.2)
             segmentation.SetNodeReferenceID(POINTS, node.GetID())
         if self.moved_points() is not None:
@@ -213,7 +221,9 @@ class Corrections:
             edits = ""
             if before is not None:
                 current = outline.mask(part)
-                edited = unpacked(part.edited, view) | (current != before.labels.masks[part.index])
+                edited = unpacked(part.edited, view)
+                if checksum(current, view) != part.fitted:  # Otherwise only the model can have changed.
+                    edited |= current != before.labels.masks[part.index]
                 mask, edited = merged(current, edited, fitted, clicks, view)
                 edits = packed(edited, view)
             write_mask(outline.segmentation, part.segment_id, mask, outline.volume, self.surface(part, mask))

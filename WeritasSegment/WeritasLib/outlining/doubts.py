@@ -21,9 +21,10 @@ def doubts(outline: SceneOutline, result: Result) -> tuple[Bools, list[DoubtfulS
     for part in outline.parts:
         redrawn = (outline.mask(part)[k, j, i] != result.labels.masks[part.index][k, j, i]).any(axis=0)
         open_to_doubt &= ~(redrawn & (shape.owner == part.index))
-    slices = [
-        doubtful
-        for doubtful in result.slices_to_check
-        if open_to_doubt[np.linalg.norm(shape.points - doubtful.position, axis=1).argmin()]
-    ]
-    return open_to_doubt & (result.point_confidence < DOUBTFUL_BELOW), slices
+    doubtful, slices = result.point_confidence < DOUBTFUL_BELOW, []
+    for suggested in result.slices_to_check:
+        worst = np.linalg.norm(shape.points - suggested.position, axis=1).argmin()
+        doubtful[worst] = True  # Even in a sure result, show where on that slice to look.
+        if open_to_doubt[worst]:
+            slices.append(suggested)
+    return doubtful & open_to_doubt, slices

@@ -48,7 +48,6 @@ class Choices:
         self.open_button = Button(_("Open…"), _("Use a model file, such as a colleague's."), self._open_file)
         form.addRow(_("Model:"), row(self.model_box, self.open_button))
         self.summary = text_label()
-        form.addRow(self.summary)
         self._structures_label, self._structures = qt.QLabel(_("Outline:")), qt.QWidget()
         qt.QGridLayout(self._structures).setContentsMargins(0, 0, 0, 0)
         form.addRow(self._structures_label, self._structures)

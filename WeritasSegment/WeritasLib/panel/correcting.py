@@ -16,10 +16,10 @@ from WeritasLib.markups import Markups, interaction_node, is_placing, start_plac
 from WeritasLib.outlining.doubts import doubts
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.segments import open_segment_editor
-from WeritasLib.shape_display import DOUBTFUL, ShapeDisplay
+from WeritasLib.shape_display import CORRECTING, DOUBTFUL, ShapeDisplay
 from WeritasLib.stepper import Stepper, Work
 from WeritasLib.views import show_point, show_volume
-from WeritasLib.widgets import Button, Notice, quiet, row, text_label
+from WeritasLib.widgets import Button, Notice, column, quiet, row, text_label
 
 _SLICES_NAMED = 5
 
@@ -36,7 +36,7 @@ class Correcting(slicer.util.VTKObservationMixin):
         self._obstacle = ""
         self._slices: list[DoubtfulSlice] = []
         self._visited: set[int] = set()
-        self.preview = ShapeDisplay(in_3d=False)
+        self.preview = ShapeDisplay(CORRECTING, in_3d=False)
         self.doubt = ShapeDisplay(DOUBTFUL, width=4, in_3d=False)
 
         self.verdict, self.notice, self.hint = Notice(), Notice(), text_label()
@@ -63,14 +63,15 @@ class Correcting(slicer.util.VTKObservationMixin):
             _("Remove all your points."),
             lambda: self._change(lambda o: o.corrections.apply(())),
         )
-        for widget in (
-            self.verdict,
-            row(self.next_button, self.click_button),
-            self.hint,
-            row(self.undo_button, self.redo_button, self.clear_button, self.editor_button),
-            self.notice,
-        ):
-            form.addRow(widget)
+        form.addRow(
+            column(
+                self.verdict,
+                row(self.next_button, self.click_button),
+                self.hint,
+                row(self.undo_button, self.redo_button, self.clear_button, self.editor_button),
+                self.notice,
+            )
+        )
 
     @property
     def busy(self) -> bool:
@@ -138,11 +139,16 @@ class Correcting(slicer.util.VTKObservationMixin):
             numbers = ", ".join(str(doubtful.index) for doubtful in self._slices[:_SLICES_NAMED])
             sentences.append(_("Slices to check: {numbers}.").format(numbers=numbers))
         if coloured:
-            sentences.append(_("Doubtful parts are orange."))
+            sentences.append(_("Doubtful parts are yellow."))
         cut_off = [part.name for part in outline.parts if part.name in result.cut_off]
         if cut_off:
             sentences.append(_("Cut off by the edge of the scan: {names}.").format(names=listed(cut_off)))
         self.verdict.say(" ".join([*sentences, *result.notes]), "warning" if unsure or cut_off else "info")
+        if outline.corrections.model_changed():
+            text = _(
+                "The model now gives another outline than this one. A click switches to it; Undo goes back."
+            )
+            self.verdict.say(text, "warning")
 
     def _refresh_buttons(self, *_event: object) -> None:
         outline = self._outline

@@ -13,10 +13,9 @@ from WeritasLib.libraries import require
 from WeritasLib.outlining.export import save_outline, why_not_dicom
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.volumes import phase_count, show_phase
-from WeritasLib.widgets import Button, Notice, ask_save_path, row
+from WeritasLib.widgets import Button, Notice, ask_save_path, column, row
 
 _FOLDER_SETTING = "Weritas/ResultFolder"
-_LIBRARIES = {"dicom-seg": ["highdicom"], "rtstruct": ["skimage"]}
 
 
 class Keeping:
@@ -48,8 +47,7 @@ class Keeping:
             self._train,
         )
         self.notice = Notice()
-        for widget in (row(self.format_box, self.save_button), self.train_button, self.notice):
-            form.addRow(widget)
+        form.addRow(column(row(self.format_box, self.save_button), self.train_button, self.notice))
 
     def show(self, outline: SceneOutline | None) -> None:
         if outline is not self._outline:
@@ -79,7 +77,8 @@ class Keeping:
         if path is None or not outline.exists:
             return
         with self.notice.catching():
-            require(self.format_box.currentText, *_LIBRARIES.get(format, ()))
+            if format == "rtstruct":
+                require(self.format_box.currentText, "skimage")
             save_outline(outline, path, format)
             qt.QSettings().setValue(_FOLDER_SETTING, str(path.parent))
             self.notice.say(_("Saved as {path}").format(path=path), "good")

@@ -25,7 +25,7 @@ from WeritasLib.sample import START_ATTRIBUTE, load_sample
 from WeritasLib.stepper import Stepper, Work
 from WeritasLib.views import centre_3d_views, show_point, show_volume
 from WeritasLib.volumes import Volume, shown_phase
-from WeritasLib.widgets import Button, Notice, row, section
+from WeritasLib.widgets import Button, Notice, column, row, section
 
 
 class SegmentPanel(slicer.util.VTKObservationMixin):
@@ -58,15 +58,12 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
         self.sample_button = Button(
             _("Try a synthetic scan"), _("Generate a scan to practise on."), load_sample
         )
-        form.addRow(self.segment_button)
-        self._under_segment = row(self.place_button)
-        form.addRow(self._under_segment)
-        self.placing = Placing(form, self.notice, self._refresh_buttons)
-        self.player = Player(form, self.notice, self.refresh)
-        self._under_segment.layout().addWidget(self.player.watch_box)
+        self.placing = Placing(self.notice, self._refresh_buttons)
+        self.player = Player(self.notice, self.refresh)
+        self._under_segment = row(self.place_button, self.player.watch_box)
         self._lack = Notice()
-        for widget in (self._lack, self.notice, self.sample_button):
-            form.addRow(widget)
+        doing = (self.segment_button, self._under_segment, self.placing.box, self.player.box)
+        form.addRow(column(self.choices.summary, *doing, self._lack, self.notice, self.sample_button))
 
         self._check_box, form = section(layout, _("Check and correct"))
         self.outlines = OutlineChooser(form, self.refresh)
@@ -78,9 +75,7 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
         self._review_box, form = section(layout, _("Review a batch"), collapsed=True)
         self.reviewing = Reviewing(form, self._outline_of, self._show_case)
         section(layout, _("About the model"), collapsed=True)[1].addRow(self.choices.details)
-        self.options = Options(
-            section(layout, _("Advanced"), collapsed=True)[1], self._align, self._options_changed
-        )
+        self.options = Options(section(layout, _("Advanced"), collapsed=True)[1], self._align, self._relist)
         layout.addStretch(1)
 
         scene = slicer.mrmlScene
@@ -116,8 +111,7 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
 
     def enter(self) -> None:
         self._entered = True
-        self.choices.choose_model()
-        self.refresh()
+        self._relist()
 
     def exit(self) -> None:
         self._entered = False
@@ -254,8 +248,9 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
         self.correcting.refresh()
         self.refresh()
 
-    def _options_changed(self) -> None:
+    def _relist(self) -> None:
         self.choices.choose_model()
+        self.refresh()
 
     def _settled(self) -> SceneOutline:
         self.correcting.finish()

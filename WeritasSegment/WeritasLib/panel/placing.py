@@ -11,22 +11,18 @@ from weritas.fitting.steps import Start
 from WeritasLib.outlining.placement import Placement
 from WeritasLib.views import show_volume, shown_slice
 from WeritasLib.volumes import Volume
-from WeritasLib.widgets import Button, Notice, quiet, row, text_label
+from WeritasLib.widgets import Button, Notice, column, quiet, row, text_label
 
 
 class Placing:
     """Sliders that mirror the handles in the view, and buttons for the first and last slice."""
 
-    def __init__(self, parent: qt.QFormLayout, notice: Notice, changed: Callable[[], None]) -> None:
+    def __init__(self, notice: Notice, changed: Callable[[], None]) -> None:
         self._notice, self._changed = notice, changed
         self.placement: Placement | None = None
         self.hint = Notice()
-        self._controls, self._box = qt.QWidget(), qt.QWidget()
-        layout = qt.QVBoxLayout(self._box)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self.hint)
-        layout.addWidget(self._controls)
-        parent.addRow(self._box)
+        self._controls = qt.QWidget()
+        self.box = column(self.hint, self._controls)
         form = qt.QFormLayout(self._controls)
         form.setContentsMargins(0, 0, 0, 0)
         form.setFieldGrowthPolicy(qt.QFormLayout.AllNonFixedFieldsGrow)
@@ -70,7 +66,7 @@ class Placing:
 
     def set_visible(self, visible: bool) -> None:
         """Step aside while a fit runs. If that is cancelled, the user has not lost the placing."""
-        self._box.setVisible(visible and self.placement is not None)
+        self.box.setVisible(visible and self.placement is not None)
         if self.placement is not None:
             self.placement.set_visible(visible)
 

@@ -15,7 +15,7 @@ from WeritasLib.outlining.placement import slices_of
 from WeritasLib.shape_display import ShapeDisplay
 from WeritasLib.stepper import Stepper, Work
 from WeritasLib.views import remember_views, show_point, show_slice, show_volume, shown_slice
-from WeritasLib.widgets import Button, Notice, row, text_label
+from WeritasLib.widgets import Button, Notice, column, row, text_label
 
 # Seconds at normal speed. A contour method takes hundreds of steps through a volume, the others dozens.
 _SLICE_STEP, _WHOLE_STEP, _SWEEP_STEP = 0.015, 0.1, 0.08
@@ -24,13 +24,14 @@ _NOTCHES_PER_DOUBLING = 2
 
 
 class Player:
-    """Its controls show only while a fit runs.
+    """Runs one fit at a time.
 
     Attributes:
-        watch_box: whether to animate. The panel puts it where it likes.
+        watch_box: whether to animate.
+        box: the controls, which show only while a fit runs.
     """
 
-    def __init__(self, parent: qt.QFormLayout, notice: Notice, changed: Callable[[], None]) -> None:
+    def __init__(self, notice: Notice, changed: Callable[[], None]) -> None:
         self._notice, self._changed = notice, changed
         self._stepper = Stepper()
         self.display = ShapeDisplay()
@@ -59,13 +60,8 @@ class Player:
         self.speed_slider.connect("valueChanged(int)", lambda _speed: changed())
         self._speed_row = row(qt.QLabel(_("Slow")), self.speed_slider, qt.QLabel(_("Fast")))
 
-        self._box = qt.QWidget()
-        layout = qt.QVBoxLayout(self._box)
-        layout.setContentsMargins(0, 0, 0, 0)
         buttons = row(self.pause_button, self.step_button, self.skip_button, self.cancel_button)
-        for widget in (self.status, self._busy, buttons, self._speed_row):
-            layout.addWidget(widget)
-        parent.addRow(self._box)
+        self.box = column(self.status, self._busy, buttons, self._speed_row)
         self._refresh()
 
     def start(self, begin: Callable[[], Run], done: Callable[[SceneOutline], None]) -> None:
@@ -117,7 +113,7 @@ class Player:
         self._steps_asked = asked + 1
 
     def _refresh(self) -> None:
-        self._box.setVisible(self.running)
+        self.box.setVisible(self.running)
         self._busy.setVisible(not self._animating)
         self.pause_button.setText(_("Play") if self._paused else _("Pause"))
         for widget in (self.pause_button, self.step_button, self.skip_button, self._speed_row):

@@ -1,7 +1,6 @@
 """Go through the results of a batch: correct, accept or reject each."""
 
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 import qt
@@ -9,15 +8,13 @@ import slicer
 from slicer.i18n import tr as _
 from weritas.errors import WeritasError
 from weritas.formats.batch_records import Record
-from weritas.formats.model_file import model_hash
 from weritas.formats.review import Review
 
 from WeritasLib.outlining.batch_case import CASE_ATTRIBUTE, open_case, reviewed_labels
-from WeritasLib.outlining.models import located
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.shape_display import remove_nodes
 from WeritasLib.volumes import Volume
-from WeritasLib.widgets import Button, Notice, quiet, row, text_label
+from WeritasLib.widgets import Button, Notice, column, quiet, row, text_label
 
 _FOLDER_SETTING = "Weritas/BatchFolder"
 
@@ -63,14 +60,15 @@ class Reviewing:
         self.next_button = Button(_("Next"), _("Decide later. Your corrections are kept."), self._next)
         self._buttons = row(self.accept_button, self.reject_button, self.next_button)
         self.notice = Notice()
-        for widget in (
-            self._buttons,
-            self.notice,
-            self.progress,
-            self.cases,
-            row(self.open_button, self.close_button),
-        ):
-            form.addRow(widget)
+        form.addRow(
+            column(
+                self._buttons,
+                self.notice,
+                self.progress,
+                self.cases,
+                row(self.open_button, self.close_button),
+            )
+        )
         self.refresh()
 
     @property
@@ -194,11 +192,6 @@ class Reviewing:
             self.review.go_to(record.case)
             self.volume = open_case(self.review, self._record(record.case))
             self._show(self.volume)
-        with suppress(WeritasError):  # If the model is missing, the corrections say so.
-            if model_hash(located(record.model)) != record.model_hash:
-                self.notice.say(
-                    _("The model has changed since the batch ran. The outline is the batch's own.")
-                )
 
     def _leave_case(self) -> None:
         self.save()
