@@ -21,13 +21,13 @@ from weritas.shapes.shape import Shape
 from weritas.shapes.targets import Targets
 from weritas.stepping import mapped
 
-REACH = 2.5  # pixels: how far from a point its landmark is expected
-STIFFNESS = 1.0
+REACH = 2.0  # pixels: how far from a point its landmark is expected
+STIFFNESS = 2.0
 OUTLIER = 2.0
 ITERATIONS = 4
 ITERATIONS_AS_WRITTEN = 10
 TOLERANCE = 0.1  # pixels
-PRIOR_LOOSENESS = 2.0
+PRIOR_LOOSENESS = 3.0
 REFINING_REACH = 1.5
 REFINING_SPAN = 4.0
 REFINING_ERROR = 1.0
@@ -80,13 +80,14 @@ class SliceModel:
     def as_written(self) -> bool:
         return self.scorers[0].as_written
 
-    def fit(self, image: Raster, guess: Guess, first_level: int = 0) -> Generator[Step, None, Contours]:
-        """Search from `guess`, level by level, then refine."""
+    def fit(self, image: Raster, guess: Guess, near: bool = False) -> Generator[Step, None, Contours]:
+        """Search level by level, then refine. A guess that is `near` needs no coarsest level."""
         model = self.shape_model
         zoom = 1.0 if self.as_written else guess.zoom
         state = model.project(guess.points)
         shape = model.shape(state)
-        for number, scorer in list(enumerate(self.scorers))[first_level:]:
+        first = int(near and len(self.scorers) > 2)
+        for number, scorer in enumerate(self.scorers[first:], first):
             waiting = Step("search", shape, level=number)
             read = yield from mapped(scorer.reader(image, shape, zoom), lambda _, step=waiting: step)
             steps = search(model, state, [self._level(read, scorer.pixel * zoom, guess)])

@@ -35,7 +35,7 @@ class PaperStart:
     template: Floats | None
 
     def locate(self, image: Raster, near: Floats | None = None) -> Generator[None, None, Placement]:
-        """The box round the organ. With `near`, points `(p, d)` on its boundary, only a box that suits them."""
+        """The box round the organ. A template is matched close to any boundary points `near` `(p, d)`."""
         best, placement = -np.inf, Placement(image.bounds.mean(axis=0), self.extent)
         if self.template is None:
             return placement

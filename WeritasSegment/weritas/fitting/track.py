@@ -7,17 +7,18 @@ import numpy as np
 
 from weritas.arrays import Bools, Floats
 from weritas.features.prepared import PreparedImage
+from weritas.fitting.ends import End
 from weritas.fitting.outliner import Placement
 from weritas.fitting.slice_model import Contours, Guess, SliceModel
 from weritas.fitting.slice_outliner import Landmarks, in_box, zoom_of
 from weritas.fitting.steps import Step
 from weritas.stepping import mapped
 
-FIRST_TRIES = (0.5, 0.35, 0.65)
-MEMORY = 0.3
-SMOOTHING = 0.06
-CARRIED_ERROR = 1.0
-CARRIED_LEVEL = 1
+# These are shares of the structure's length.
+_FIRST_TRIES = (0.35, 0.5, 0.65)
+_MEMORY = 0.3  # over which a contour's departure from the mean fades
+_SMOOTHING = 0.06
+_MOST_OVERSHOOT = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +31,8 @@ class Track:
             box round all structures, from its centre.
         span: where it usually begins and ends in that box, from 0 to 1.
         size: of the usual box within a slice, mm.
-        start_error: how far a mean contour in a box that was found lies from the truth, as a share of its size.
+        start_error: how far a mean contour in a box that was found is off, as a share of the box's size.
+        ends: the low one and the high one.
     """
 
     zones: tuple[SliceModel, ...]
@@ -39,14 +41,17 @@ class Track:
     size: float
     start_error: float
     landmarks: Landmarks
+    ends: tuple[End, End]
 
     def zone_at(self, share: float) -> SliceModel:
         return self.zones[int(np.clip(share * len(self.zones), 0, len(self.zones) - 1))]
 
-    def mean_at(self, share: float) -> Floats:
-        """`(n, 2)`, as `boxed`. Beyond the ends, the contour at the end."""
+    def guess_at(self, share: float, placement: Placement) -> Guess:
+        """The mean contour in the box. Beyond the ends, the contour at the end."""
         place = np.clip(share * len(self.boxed) - 0.5, 0, len(self.boxed) - 1)
-        return np.tensordot(np.maximum(1 - np.abs(np.arange(len(self.boxed)) - place), 0), self.boxed, 1)
+        boxed = np.tensordot(np.maximum(1 - np.abs(np.arange(len(self.boxed)) - place), 0), self.boxed, 1)
+        zoom = zoom_of(placement, self.size)
+        return Guess(in_box(boxed, placement), self.start_error * self.size * zoom, zoom)
 
     def follow(
         self, image: PreparedImage, placement: Placement, span: Floats, bound: Bools
@@ -57,44 +62,58 @@ class Track:
             span: `(2,)`, the heights at which it is expected to begin and end, mm.
             bound: `(2,)`, which of the two the user has fixed.
         """
-        thickness, last = image.view.spacing[0], image.view.shape[0] - 1
-        zoom = zoom_of(placement, self.size)
-        error = self.start_error * self.size * zoom
-        length = span[1] - span[0]
-
-        def share_of(number: int) -> float:
-            return float((number * thickness - span[0]) / length)
-
-        def mean_on(number: int) -> Floats:
-            return in_box(self.mean_at(share_of(number)), placement)
-
-        def fit(number: int, guess: Guess, level: int) -> Generator[Step, None, Contours]:
-            zone = self.zone_at(share_of(number))
-            work = zone.fit(image.slice(number), guess, min(level, len(zone.scorers) - 1))
-            return mapped(work, lambda step: replace(step, slice=number))
-
+        shares = (np.arange(image.view.shape[0]) * image.view.spacing[0] - span[0]) / (span[1] - span[0])
+        walk = _Walk(self, image, placement, shares)
         tries = {}
-        for number in np.unique(
-            np.clip(np.rint((span[0] + length * np.array(FIRST_TRIES)) / thickness), 0, last)
-        ):
-            tries[int(number)] = yield from fit(int(number), Guess(mean_on(number), error, zoom), 0)
+        for number in sorted({int(np.abs(shares - share).argmin()) for share in _FIRST_TRIES}):
+            tries[number] = yield from walk.fit(number, walk.guess(number), carried=False)
         clearest = max(tries, key=lambda number: tries[number].match)
-        found = {clearest: tries[clearest]}
-        kept = np.exp(-thickness / (MEMORY * length))
-        for direction in (-1, 1):
-            number = clearest + direction
-            while 0 <= number <= last and 0 <= share_of(number) <= 1:
-                previous = number - direction
-                points = mean_on(number) + kept * (found[previous].points - mean_on(previous))
-                found[number] = yield from fit(
-                    number, Guess(points, error * CARRIED_ERROR, zoom), CARRIED_LEVEL
-                )
-                number += direction
-        if self.zones[0].as_written:
-            return found
-        numbers = np.array(sorted(found))
-        means = np.array([mean_on(number) for number in numbers])
+        found = {}
+        for direction, end, fixed in zip((-1, 1), self.ends, bound, strict=True):
+            run = yield from walk.outwards(clearest, tries[clearest], direction, None if fixed else end)
+            found |= {clearest + direction * offset: contours for offset, contours in enumerate(run)}
+        return found if self.zones[0].as_written else walk.smoothed(found)
+
+
+@dataclass(frozen=True, eq=False)
+class _Walk:
+    """A track in one scan. `shares` `(slices,)` are the expected heights of the view's slices in it."""
+
+    track: Track
+    image: PreparedImage
+    placement: Placement
+    shares: Floats
+
+    def guess(self, number: int) -> Guess:
+        return self.track.guess_at(self.shares[number], self.placement)
+
+    def fit(self, number: int, guess: Guess, carried: bool) -> Generator[Step, None, Contours]:
+        work = self.track.zone_at(self.shares[number]).fit(self.image.slice(number), guess, near=carried)
+        return mapped(work, lambda step: replace(step, slice=number))
+
+    def outwards(
+        self, first: int, contours: Contours, direction: int, end: End | None
+    ) -> Generator[Step, None, list[Contours]]:
+        """Carry `contours` on from slice `first` to the structure's `end`; with None, to where it is expected."""
+        step = self.shares[1] - self.shares[0]
+        inside = self.shares if direction < 0 else 1 - self.shares
+        run, held = [contours], 1
+        for number in range(first + direction, -1 if direction < 0 else len(inside), direction):
+            # Past the expected end, go on only for as long as every slice seems to hold the structure.
+            if inside[number] < 0 and (end is None or held < len(run) or inside[number] < -_MOST_OVERSHOOT):
+                break
+            guess = self.guess(number)
+            departure = (run[-1].points - self.guess(number - direction).points) * np.exp(-step / _MEMORY)
+            run.append((yield from self.fit(number, replace(guess, points=guess.points + departure), True)))
+            matches = np.array([one.match for one in run])
+            held = len(run) if end is None else end.slices_held(matches, inside[first], step)
+        return run[:held]
+
+    def smoothed(self, found: dict[int, Contours]) -> dict[int, Contours]:
+        """Neighbouring slices' departures from the mean averaged, since each has errors of its own."""
+        numbers = list(found)
+        means = np.array([self.guess(number).points for number in numbers])
         departures = np.array([found[number].points for number in numbers]) - means
-        nearness = np.exp(-(((numbers[:, None] - numbers) * thickness / (SMOOTHING * length)) ** 2) / 2)
+        nearness = np.exp(-(((self.shares[numbers, None] - self.shares[numbers]) / _SMOOTHING) ** 2) / 2)
         smooth = means + np.tensordot(nearness / nearness.sum(axis=1, keepdims=True), departures, 1)
-        return {int(n): replace(found[n], points=points) for n, points in zip(numbers, smooth, strict=True)}
+        return {n: replace(found[n], points=points) for n, points in zip(numbers, smooth, strict=True)}

@@ -18,7 +18,7 @@ _MOST_DEPTH = 64
 def haar_round(
     image: Raster, points: Floats, pixel: Floats | float, offsets: Ints, as_written: bool
 ) -> tuple[Floats, Floats]:
-    """Places `(n, c, 2)` that lie `offsets` `(c, 2)` or `(n, c, 2)` pixels from `points`, and their features."""
+    """Places `(n, c, 2)` that lie `offsets` `(c, 2)` pixels from `points` `(n, 2)`, and their features."""
     crop = crop_round(image, points, pixel, int(np.abs(offsets).max()) + HAAR_REACH + 1)
     integral = Raster(integral_image(crop.values), crop.origin - crop.spacing / 2, crop.spacing)
     corners = nearest_pixels(integral, points, 0)[:, None] + offsets

@@ -58,7 +58,7 @@ class DiscScorer:
         radius: of the discs and of the search, pixels.
         features: `(n, m)`, indices into `FEATURE_NAMES`, in the order picked.
         gaussians: `(n, m)` of them.
-        weights: `(n, m)`, the paper's α.
+        weights: `(n, m)`, the paper's alpha.
         gains: `(n,)`, which turn each weighted sum into a negative log-likelihood.
         usual: `(n,)`, the sum at a true landmark.
         correlations: `(n, m)`, of the sum with the distance to the truth, after each pick.

@@ -30,7 +30,7 @@ class Gaussians:
 
     @classmethod
     def of(cls, means: Floats, covariances: Floats, as_written: bool) -> "Gaussians":
-        """Inverts `covariances`: as written by pseudo-inverse, or else after shrinking them towards a ball."""
+        """Inverts `covariances`: as written by pseudo-inverse, or else shrunk towards a ball."""
         if as_written:
             variances, axes = np.linalg.eigh(covariances)
             seen = variances > np.maximum(_NULL_VARIANCE * variances[..., -1:], 1e-12)

@@ -122,7 +122,7 @@ def _discs_at(maps: Raster, pixels: Ints, settings: Settings) -> Floats:
 def _pick(
     costs: Floats, distances: Floats, method: str, settings: Settings, random: np.random.Generator
 ) -> tuple[Ints, Floats, Floats, Ints, Floats]:
-    """One landmark's features, from its `costs` `[feature, slice, candidate]` and `distances` to the truth."""
+    """One landmark's features, from `costs` `[feature, slice, candidate]` and `distances` to the truth."""
     values = np.concatenate([costs, distances[None]])
     if not settings.as_written:
         # A search compares places within one image, so what differs between images is only noise.

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from weritas.arrays import Floats
+from weritas.arrays import Floats, Ints
 from weritas.cases import Example
 from weritas.fitting.locator import size_of
 from weritas.fitting.slice_outliner import Landmarks, curve_through
 from weritas.geometry.mirror import Mirror
 from weritas.geometry.raster import Raster
 from weritas.scan import Labels, Scan, Structure
+from weritas.settings import Settings
 from weritas.shapes.contours import Masked, Source, correspondence, source_of
 from weritas.shapes.fill import fill
 from weritas.shapes.shape import Shape
@@ -64,12 +65,10 @@ def slices_of(
     examples: Sequence[PreparedExample],
     structures: Sequence[Structure],
     structure: int,
-    count: int | None,
+    settings: Settings,
     mirror: Mirror | None,
 ) -> tuple[list[TrainingSlice], Landmarks]:
-    """One structure's slices, with `count` points each. With `mirror`, which must reverse the columns,
-    the mirror images of its partner's masks too.
-    """
+    """One structure's slices. With a `mirror` that reverses the columns, its partner's mirror images too."""
     sources: list[Source] = []
     details = []
     for case, example in enumerate(examples):
@@ -83,7 +82,7 @@ def slices_of(
                     source, image, box = _mirrored(source, image, box)
                 sources.append(source)
                 details.append((image, box, share, case, example.patient, number, bool(mirrored)))
-    matched = correspondence(sources, count)
+    matched = correspondence(sources, settings.landmarks, slide=not settings.as_written)
     slices = [
         TrainingSlice(image, points, *rest)
         for points, (image, *rest) in zip(matched.points, details, strict=True)
@@ -111,7 +110,7 @@ def draws_of(
 def representation(
     examples: Sequence[PreparedExample], structure: int, slices: Sequence[TrainingSlice]
 ) -> float:
-    """The mean Dice, over the cases, between the curves through the contours and the masks on those slices."""
+    """The mean Dice, over the cases, between the contours and the masks on their slices."""
     shared, total = np.zeros((2, len(examples)))
     for one in slices:
         if not one.mirrored:
@@ -125,15 +124,24 @@ def representation(
     return float(np.mean(2 * shared / total))
 
 
+def start_error(departures: Floats, locating: float) -> float:
+    """How far the mean in a box that is off by `locating` lies from contours with these `departures`."""
+    return float(np.hypot(np.sqrt(np.mean(departures**2)), locating))
+
+
+def held_slices(mask: Raster) -> Ints:
+    """The view's numbers of the slices that hold some of a volume's mask."""
+    return np.flatnonzero(mask.values.any(axis=(1, 2))) + round(mask.origin[0] / mask.spacing[0])
+
+
 def _heights(mask: Raster) -> Iterator[tuple[int | None, float]]:
     """Some of the slices that hold a structure, evenly spread: each one's number and share."""
     if mask.values.ndim == 2:
         yield None, 0.5
         return
-    held = np.flatnonzero(mask.values.any(axis=(1, 2)))
-    first = round(mask.origin[0] / mask.spacing[0])
-    for index in held[np.unique(np.linspace(0, len(held) - 1, _MOST_SLICES_PER_CASE).round().astype(int))]:
-        yield int(first + index), float((index - held[0] + 0.5) / (held[-1] - held[0] + 1))
+    held = held_slices(mask)
+    for number in held[np.unique(np.linspace(0, len(held) - 1, _MOST_SLICES_PER_CASE).round().astype(int))]:
+        yield int(number), float((number - held[0] + 0.5) / (held[-1] - held[0] + 1))
 
 
 def _mirrored(source: Masked, image: Raster, box: Floats) -> tuple[Masked, Raster, Floats]:

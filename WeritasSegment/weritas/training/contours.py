@@ -20,16 +20,15 @@ from weritas.shapes.model import ShapeModel
 from weritas.shapes.shape import Shape
 from weritas.training.contour_classifiers import train_refiner
 from weritas.training.contour_scorers import train_discs, train_profiles
-from weritas.training.contour_slices import TrainingSlice, draws_of, representation, slices_of
+from weritas.training.contour_slices import TrainingSlice, draws_of, representation, slices_of, start_error
+from weritas.training.contour_tracks import train_track
 from weritas.training.examples import PreparedExample, Survey
 from weritas.training.parallel import Outcome, Tick, run_tasks
 from weritas.training.starts import start_of
 
 DRAWS = 240
 ZONES = 3
-FINEST = (45, 4)
 _LEAST_DRAWS = 12
-_HEIGHTS = 15
 # How far off each start's box is, as a share of its size.
 _START_ERRORS = {"learned": 0.05, "template": 0.15, "centre": 0.4}
 
@@ -43,8 +42,8 @@ class _Group:
 
 
 def level_pixels(scales: Scales, levels: int | None) -> Floats:
-    """`(levels,)`, mm, coarse to fine. The first is the paper's 140 / 32 mm for an organ like the prostate."""
-    finest = max(min(scales.size / FINEST[0], scales.thickness / FINEST[1]), 0.75 * scales.pixel)
+    """`(levels,)`, mm, coarse to fine. For a prostate, the first is about the paper's 140 / 32 mm."""
+    finest = max(min(scales.size / 45, scales.thickness / 4), 0.75 * scales.pixel)
     coarsest = max(scales.size / 10, finest)
     count = levels or min(round(np.log2(coarsest / finest)) + 1, 5)
     return np.geomspace(finest, coarsest, count)[::-1]
@@ -61,17 +60,18 @@ def train_contours(
     progress: Progress,
     beside: Callable[[Tick], Outcome],
 ) -> tuple[Outcome, SliceOutliner | StackOutliner, tuple[float, ...]]:
-    """The outcome of the task `beside`, which shares the cores; the outliner; and how well its contours fit."""
+    """The outcome of the task `beside`, which shares the cores; the outliner; how well its shapes fit."""
     # Which landmark is which in a mirror image is unknown where the user placed them.
     placed = any(example.outlines for example in examples)
     if settings.as_written or placed or (mirror and mirror.axis != common.dimensions - 1):
         mirror = None
 
     def trace(structure: int, tick: Tick) -> tuple[list[TrainingSlice], Landmarks, float]:
-        slices, landmarks = slices_of(examples, common.structures, structure, settings.landmarks, mirror)
+        slices, landmarks = slices_of(examples, common.structures, structure, settings, mirror)
         return slices, landmarks, representation(examples, structure, slices)
 
-    tracing = [partial(trace, structure) for structure in range(len(common.structures))]
+    structures = range(len(common.structures))
+    tracing = [partial(trace, structure) for structure in structures]
     traced = run_tasks(tracing, jobs, "Placing landmarks", part(progress, 0, 0.1))
     slices, landmarks, dice = zip(*traced, strict=True)
     size = float(np.exp(np.mean([np.log(one.size) for one in slices[0]])))
@@ -82,7 +82,7 @@ def train_contours(
     groups = [_joined(slices)] if single else [_zone(own, zone) for own in slices for zone in range(ZONES)]
     tasks = _tasks(groups, pixels, size, method, settings, seed)
     other, *outcomes = run_tasks(
-        [beside, *tasks.values()], jobs, "Learning the boundary", part(progress, 0.1, 1)
+        [beside, *tasks.values()], jobs, "Learning the boundary", part(progress, 0.1, 1 if single else 0.92)
     )
     learned = dict(zip(tasks, outcomes, strict=True))
     models = [
@@ -96,16 +96,25 @@ def train_contours(
 
     if single:
         boxed = np.array([one.boxed for one in groups[0].slices])
-        error = _start_error(boxed - boxed.mean(axis=0), locating)
+        error = start_error(boxed - boxed.mean(axis=0), locating)
         return other, SliceOutliner(models[0], boxed.mean(axis=0), size, error, landmarks), dice
 
-    tracks = []
-    for structure, own in enumerate(slices):
-        boxed, shares = np.array([one.boxed for one in own]), np.array([one.share for one in own])
-        means = _means_by_height(boxed, shares)
-        error = _start_error(boxed - means[(shares * _HEIGHTS).astype(int)], locating)
-        zones = tuple(models[structure * ZONES : (structure + 1) * ZONES])
-        tracks.append(Track(zones, means, _span(examples, structure), size, error, landmarks[structure]))
+    def track(structure: int, tick: Tick) -> Track:
+        zones = models[structure * ZONES : (structure + 1) * ZONES]
+        return train_track(
+            examples,
+            structure,
+            slices[structure],
+            landmarks[structure],
+            zones,
+            size,
+            locating,
+            settings.effort,
+        )
+
+    tracks = run_tasks(
+        [partial(track, s) for s in structures], jobs, "Learning the ends", part(progress, 0.92, 1)
+    )
     middles = _joined([_middle_slices(own, len(examples)) for own in slices])
     return other, StackOutliner(tuple(tracks), _shape_model(middles, settings)), dice
 
@@ -154,33 +163,11 @@ def _joined(structures: Sequence[Sequence[TrainingSlice]]) -> _Group:
 def _zone(slices: Sequence[TrainingSlice], zone: int) -> _Group:
     """A zone's slices. A structure only a slice or two thick lends it the nearest ones."""
     gaps = np.abs(np.array([one.share for one in slices]) * ZONES - zone - 0.5)
-    return _joined(
-        [[one for one, gap in zip(slices, gaps, strict=True) if gap <= max(0.5, np.sort(gaps)[1])]]
-    )
+    widest = max(0.5, np.sort(gaps)[1])
+    return _joined([[one for one, gap in zip(slices, gaps, strict=True) if gap <= widest]])
 
 
 def _middle_slices(slices: Sequence[TrainingSlice], cases: int) -> list[TrainingSlice]:
     by_nearness = sorted(slices, key=lambda one: -abs(one.share - 0.5))
     middle = {one.case: one for one in by_nearness if not one.mirrored}
     return [middle[case] for case in range(cases)]
-
-
-def _means_by_height(boxed: Floats, shares: Floats) -> Floats:
-    """`(heights, n, 2)`: the mean of the contours `(slices, n, 2)` near each height."""
-    gaps = np.abs(np.arange(_HEIGHTS)[:, None] + 0.5 - shares * _HEIGHTS)
-    weights = np.exp(2 * (gaps.min(axis=1, keepdims=True) ** 2 - gaps**2))
-    return np.tensordot(weights / weights.sum(axis=1, keepdims=True), boxed, 1)
-
-
-def _start_error(departures: Floats, locating: float) -> float:
-    return float(np.hypot(np.sqrt(np.mean(departures**2)), locating))
-
-
-def _span(examples: Sequence[PreparedExample], structure: int) -> tuple[float, float]:
-    """Where the structure usually begins and ends in the box round all structures, from 0 to 1."""
-    spans = []
-    for example in examples:
-        held = example.masks[structure].values.any(axis=(1, 2))
-        spans.append([held.argmax() / len(held), 1 - held[::-1].argmax() / len(held)])
-    low, high = np.mean(spans, axis=0)
-    return float(low), float(high)
