@@ -7,3 +7,11 @@ class WeritasError(Exception):
 
 class OrganNotFound(WeritasError):
     """The scan does not seem to hold what the model learned. A start or a boundary point overrides it."""
+
+    @property
+    def reason(self) -> str:
+        """Why, without the advice."""
+        return str(self.args[0])
+
+    def __str__(self) -> str:
+        return f"{self.reason} If it is there, give a start or a point on its boundary."

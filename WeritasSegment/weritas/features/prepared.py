@@ -1,13 +1,13 @@
 """A scan made comparable with others: upright, without padding, and free of scanner scale and coil glare."""
 
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from weritas.arrays import Array, Floats, Ints
 from weritas.errors import WeritasError
-from weritas.geometry.raster import Raster, along_each_axis
+from weritas.geometry.raster import Raster
 from weritas.geometry.view import Plane, View
 from weritas.scan import Scan
 
@@ -176,11 +176,4 @@ def _inner(raster: Raster, spacing: Floats) -> Raster:
 
 def _local_mean(values: Floats, weights: Raster, sigma: float) -> Floats:
     """A Gaussian mean of `values` that leaves out voxels without signal."""
-    kernels = []
-    for size, step in zip(values.shape, weights.spacing, strict=True):
-        places = np.arange(size) * step / sigma
-        kernel = np.exp(-((places[:, None] - places) ** 2) / 2)
-        # Tails so small that float32 holds them as denormals would be slow to multiply.
-        kernels.append(np.where(kernel > 1e-6, kernel, 0))
-    total = along_each_axis(weights.values, kernels)
-    return along_each_axis(values * weights.values, kernels) / (total + 1e-3)
+    return replace(weights, values=values * weights.values).blurred(sigma) / (weights.blurred(sigma) + 1e-5)

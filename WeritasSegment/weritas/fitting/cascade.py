@@ -1,58 +1,29 @@
 """The `cascade` method: one surface, or one contour a structure, moved by ever finer regressors."""
 
-from collections.abc import Generator, Iterator
+import itertools
+from collections.abc import Generator
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from weritas.arrays import Floats, Ints
-from weritas.features.patches import PatchSource
 from weritas.features.prepared import PreparedImage
-from weritas.fitting.locator import size_of
+from weritas.features.pyramid import Pyramid
 from weritas.fitting.outliner import Boundary, Placement
 from weritas.fitting.search import Level, search
 from weritas.fitting.steps import Step
-from weritas.geometry.mirror import Mirror
-from weritas.geometry.raster import Raster
 from weritas.geometry.view import View
-from weritas.scorers.regressor import CONTEXT, Regressor, mean_places
+from weritas.scorers.regressor import Regressor
 from weritas.shapes.model import ShapeModel, ShapeState
 from weritas.shapes.shape import Shape
 from weritas.shapes.targets import Targets
 
-ITERATIONS = 4
-STIFFNESS = 1 / 40
-ZOOM = 0.5
+ITERATIONS = 5
+STIFFNESS = 1 / 20
 FREE = 2
 SMOOTH = 2
-
-
-class Pyramid:
-    """The image round one organ at doubling pixel sizes, each made when first needed."""
-
-    def __init__(self, image: Raster, box: Floats, finest: float) -> None:
-        self._image, self._box, self._finest = image, box, finest
-        self._levels: dict[int, PatchSource] = {}
-
-    def sources(self, step: float) -> tuple[PatchSource, PatchSource]:
-        """For the near and the wide patch of a stage whose samples are `step` mm apart."""
-        return self._source(step), self._source(step * CONTEXT)
-
-    def _source(self, step: float) -> PatchSource:
-        level = max(int(np.log2(step / self._finest) + 0.25), 0)
-        if level not in self._levels:
-            pixel = self._finest * 2**level
-            margin = 20 * pixel + 0.2 * size_of(np.ptp(self._box, axis=0))
-            self._levels[level] = PatchSource.of(
-                self._image, pixel, self._box + margin * np.array([[-1], [1]])
-            )
-        return self._levels[level]
-
-
-def zoom_for(scale: Floats | float) -> Floats:
-    """Patches grow more slowly than the organ, as what surrounds it does not grow with it."""
-    return np.asarray(scale) ** ZOOM
+FEW = 260
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,13 +39,11 @@ class CascadeOutliner:
     """A trained cascade.
 
     Attributes:
-        stages: coarse to fine.
         landmarks: for each structure, if it learned from single slices.
     """
 
     shape_model: ShapeModel
-    stages: tuple[Regressor, ...]
-    mirror: Mirror | None
+    regressor: Regressor
     landmarks: tuple[Landmarks, ...]
 
     def placed_mean(self, view: View, placement: Placement) -> Shape:
@@ -83,30 +52,37 @@ class CascadeOutliner:
 
     def outline(self, image: PreparedImage, placement: Placement) -> Generator[Step, None, Boundary]:
         """Fit the shape model stage by stage, then let each point settle on its own."""
-        model = self.shape_model
-        state = self._placed(placement)
-        pyramid = Pyramid(image.raster, placement.box, self.stages[-1].step)
-        places = mean_places(model.mean)
-        typical = np.sqrt(model.mean.points.var(axis=0).sum())
+        model, steps = self.shape_model, self.regressor.steps
+        pyramid = Pyramid(image.raster, placement.box, steps[-1])
+        count, last = len(model.mean.points), len(steps) - 1
+        each = count / (model.mean.owner[-1] + 1)
         # Neighbouring patches overlap and share their errors, so many points count as a few.
-        update = partial(model.fit, stiffness=max(STIFFNESS * len(places) / len(model.mean.parts()), 1))
+        update = partial(model.fit, stiffness=max(STIFFNESS * each, 1))
+        order, calls = np.random.default_rng(0).permutation(count), itertools.count()
 
-        def score(stage: Regressor, shape: Shape) -> Targets:
-            zoom = float(zoom_for(np.sqrt(shape.points.var(axis=0).sum()) / typical))
-            targets = stage.propose(pyramid.sources(stage.step), shape, places, zoom, self.mirror)
+        def score(stage: int, stride: int, shape: Shape) -> Targets:
+            chosen = order[next(calls) % stride :: stride]
+            targets = self.regressor.propose(pyramid, model.mean, stage, chosen, shape)
             return (
                 _held_to(targets, shape, _ends(placement.slices, image.view)) if placement.slices else targets
             )
 
-        def levels() -> Iterator[Level]:
-            for stage in self.stages:
-                yield Level(partial(score, stage), update, ITERATIONS, 0.03 * stage.step)
-
-        state, _ = yield from search(model, state, levels())
+        # The early stages only move the shape as a whole, for which some of its points are enough.
+        strides = np.linspace(max(each / FEW, 1), 1, len(steps)).round().astype(int)
+        levels = [
+            Level(
+                partial(score, stage, strides[stage]),
+                update,
+                ITERATIONS * (2 if stage == 0 else 1),
+                0.04 * step,
+            )
+            for stage, step in enumerate(steps)
+        ]
+        state, _ = yield from search(model, self._placed(placement), levels)
         shape = model.shape(state)
         neighbours = shape.neighbour_mean()
         for iteration in range(FREE):
-            targets = score(self.stages[-1], shape)
+            targets = score(last, 1, shape)
             normals = shape.normals()
             weights = np.einsum("ni,nij,nj->n", normals, targets.precision, normals)
             sums = np.column_stack(
@@ -115,7 +91,7 @@ class CascadeOutliner:
             for _ in range(SMOOTH):
                 sums = (sums + neighbours @ sums) / 2
             shape = shape.at(shape.points + (sums[:, 0] / (sums[:, 1] + 1e-6))[:, None] * normals)
-            yield Step("refine", shape, level=len(self.stages) - 1, iteration=iteration)
+            yield Step("refine", shape, level=last, iteration=iteration)
         firsts = np.searchsorted(shape.owner, range(len(self.landmarks)))
         landmarks = tuple((n, firsts[n] + own.indices, own.names) for n, own in enumerate(self.landmarks))
         return Boundary(

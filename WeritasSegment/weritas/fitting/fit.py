@@ -12,9 +12,11 @@ from weritas.errors import OrganNotFound, WeritasError
 from weritas.features.prepared import PreparedImage, prepare
 from weritas.fitting.assembly import assemble
 from weritas.fitting.corrections import corrected
+from weritas.fitting.locator import Locator
 from weritas.fitting.model import Model, placement_of, within
 from weritas.fitting.outliner import Boundary, Placement
 from weritas.fitting.result import Result
+from weritas.fitting.starts import PaperStart
 from weritas.fitting.steps import Start, Step
 from weritas.geometry.view import acquired_plane
 from weritas.scan import Scan
@@ -23,7 +25,6 @@ from weritas.stepping import finish, mapped
 
 MOST_POINTS = 500
 _THICK_SLICES = 2.0  # times the pixel size: too coarse to be read in another plane
-_OVERRIDE = "If it is there, give a start or a point on its boundary."
 
 
 class Fit:
@@ -64,22 +65,26 @@ class Fit:
             self._image = yield from mapped(work, lambda _: Step("prepare"))
         image = self._image
         if self._automatic is None:
-            placement = yield from self._locate(image, None)
+            placement = yield from self._locate(model.locator, image, None)
             self._doubt = self._reason_to_refuse(image, placement)
             if overruled or not self._doubt:
+                if model.start:
+                    placement = yield from self._locate(model.start, image, None)
                 self._automatic = yield from self._outline(image, placement)
         if self._automatic is None or (self._doubt and not overruled):
-            raise OrganNotFound(f"{self._doubt} {_OVERRIDE}")
+            raise OrganNotFound(self._doubt)
         if not len(points) or cdist(points, self._automatic.shape.points).min() < model.scales.size / 2:
             return image, self._automatic
         # Every point is far from what was found, so the user means something else.
         if self._elsewhere is None or self._elsewhere[0] != points.tobytes():
-            placement = yield from self._locate(image, points)
+            placement = yield from self._locate(model.locator, image, points)
             self._elsewhere = points.tobytes(), (yield from self._outline(image, placement))
         return image, self._elsewhere[1]
 
-    def _locate(self, image: PreparedImage, near: Floats | None) -> Generator[Step, None, Placement]:
-        locator, start = self.model.locator, self.start
+    def _locate(
+        self, locator: Locator | PaperStart, image: PreparedImage, near: Floats | None
+    ) -> Generator[Step, None, Placement]:
+        start = self.start
         if start.centre is None or near is not None:
             found = yield from mapped(locator.locate(image.raster, near), lambda _: Step("locate"))
             return replace(

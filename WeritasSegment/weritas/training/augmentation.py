@@ -3,9 +3,11 @@
 import numpy as np
 
 from weritas.arrays import Floats
+from weritas.geometry.mirror import Mirror
 from weritas.shapes.procrustes import rotation_by
 
 CASES_PER_DRAW = 32
+CLUTTER = 0.35
 
 
 def turns(random: np.random.Generator, count: int, dimensions: int, degrees: float) -> Floats:
@@ -13,11 +15,11 @@ def turns(random: np.random.Generator, count: int, dimensions: int, degrees: flo
     return rotation_by(random.normal(0, np.radians(degrees), (count, 1 if dimensions == 2 else 3)))
 
 
-def mirror_signs(random: np.random.Generator, count: int, dimensions: int, axis: int | None) -> Floats:
-    """`(count, d)` of ones, with -1 along `axis` in half of the rows."""
+def mirror_signs(random: np.random.Generator, count: int, dimensions: int, mirror: Mirror | None) -> Floats:
+    """`(count, d)` of ones, with -1 along the mirror's axis in half of the rows."""
     signs = np.ones((count, dimensions))
-    if axis is not None:
-        signs[:, axis] = random.choice([-1.0, 1.0], count)
+    if mirror:
+        signs[:, mirror.axis] = random.choice([-1.0, 1.0], count)
     return signs
 
 
@@ -35,26 +37,27 @@ def field_of_view(random: np.random.Generator, box: Floats) -> Floats | None:
 
 
 class Appearance:
-    """Random changes of contrast, brightness and noise, for patches of given points `(points, d)`."""
+    """Random changes of contrast, brightness, noise and clutter, for patches of points `(points, d)`."""
 
-    def __init__(self, random: np.random.Generator, offsets: Floats, strength: float = 1.0) -> None:
+    def __init__(self, random: np.random.Generator, offsets: Floats) -> None:
         self._random = random
-        self._strength = strength
         ramps = offsets / np.abs(offsets).max(axis=0)
         self._shading = np.vstack([np.ones(len(offsets)), ramps.T]).astype(np.float32)
         # Drawing noise afresh would take longer than reading the patches.
         self._noise = random.standard_normal((1024, len(offsets)), np.float32)
+        self._earlier: Floats | None = None
 
     def vary(self, patches: Floats) -> Floats:
-        """Change float32 `(patches, points)` in place. Missing voxels, which are zero, stay so."""
-        count, random, strength = len(patches), self._random, self._strength
-        present = patches != 0
-        gain, bend, noise = random.standard_normal((3, count, 1), np.float32) * strength
-        patches *= np.exp(0.2 * gain) + 0.08 * bend * patches
-        patches += (
-            random.standard_normal((count, len(self._shading)), np.float32) * (0.2 * strength) @ self._shading
-        )
+        """Changed copies of float32 `(patches, points)`. Missing voxels, which are zero, stay so."""
+        count, random = len(patches), self._random
+        gain, bend, noise, clutter = random.standard_normal((4, count, 1), np.float32)
+        varied = patches * (np.exp(0.2 * gain) + 0.08 * bend * patches)
+        varied += 0.2 * random.standard_normal((count, len(self._shading)), np.float32) @ self._shading
         first = random.integers(len(self._noise) - count + 1)
-        patches += self._noise[first : first + count] * (0.25 * noise)
-        patches *= present
-        return patches
+        varied += self._noise[first : first + count] * (0.25 * noise)
+        # A ghost of unrelated anatomy keeps the network from learning a few patients by heart.
+        if self._earlier is not None:
+            varied += CLUTTER * clutter * self._earlier
+        self._earlier = patches
+        varied *= patches != 0
+        return varied

@@ -1,4 +1,4 @@
-"""Teaching the cascade: corresponding shapes, their statistics, and a regressor for each stage."""
+"""Teaching the cascade: corresponding shapes, their statistics, and the networks."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,10 +9,21 @@ import numpy as np
 
 from weritas.arrays import Floats
 from weritas.features.prepared import Scales
-from weritas.fitting.cascade import CascadeOutliner, Pyramid, zoom_for
+from weritas.features.pyramid import Pyramid
+from weritas.fitting.cascade import CascadeOutliner
 from weritas.geometry.mirror import Mirror
 from weritas.progress import Progress, part
-from weritas.scorers.regressor import Regressor, frames, mean_places, patch_offsets, place_codes, read_patches
+from weritas.scorers.network import Network
+from weritas.scorers.regressor import (
+    Regressor,
+    frames,
+    mean_places,
+    patch_offsets,
+    place_codes,
+    read_patches,
+    step_at,
+    zoom_for,
+)
 from weritas.settings import Settings
 from weritas.shapes.model import ShapeModel
 from weritas.shapes.shape import Shape
@@ -23,49 +34,13 @@ from weritas.training.descent import laplace_gradient, train_network
 from weritas.training.examples import PreparedExample, Survey
 from weritas.training.parallel import Outcome, Tick, run_tasks
 
-EXAMPLES = {2: 500_000, 3: 1_000_000}
-SMOOTH_MODES = {2: 30, 3: 100}
-HIDDEN = (192, 96)
-PER_CASE = 192
-SPREAD = 1.6
-TILT = 0.15
-TURN = 8
-STRETCH = 0.1
-ZOOMING = 0.12
-BEND = 0.008
-STRENGTH = 1.0
-CODE_NOISE = 0.15
-SLIDE = 0.7
-
-
-def stage_steps(scales: Scales, dimensions: int) -> Floats:
-    """`(stages,)`, mm: from a step that reaches past the locator's errors to one that resolves the boundary."""
-    finest = max(min(scales.thickness / 5, scales.size / (36 if dimensions == 3 else 90)), 0.8 * scales.pixel)
-    coarsest = max(scales.size / 15, 2 * finest)
-    return np.geomspace(coarsest, finest, 3 if coarsest < 5 * finest else 4)
-
-
-@dataclass(frozen=True, eq=False)
-class TrueBoundary:
-    """One training case, in view coordinates.
-
-    Attributes:
-        normals: `(n, d)`, of a smoothed copy of the shape, as a fit would have them.
-        scale: its size over the mean shape's.
-    """
-
-    pyramid: Pyramid
-    shape: Shape
-    normals: Floats
-    scale: float
-
-    @classmethod
-    def of(cls, pyramid: Pyramid, shape: Shape, mean: Shape) -> "TrueBoundary":
-        neighbours, points = shape.neighbour_mean(), shape.points
-        for _ in range(4):
-            points = (points + neighbours @ points) / 2
-        scale = np.sqrt(shape.points.var(axis=0).sum() / mean.points.var(axis=0).sum())
-        return cls(pyramid, shape, shape.at(points).normals(), float(scale))
+EXAMPLES = {2: 1_000_000, 3: 2_200_000}
+_NETWORKS = 2
+_SMOOTH_MODES = {2: 30, 3: 100}
+HIDDEN = (160, 128, 96)
+_PER_CASE = 192
+SPREAD = 1.8  # of the pushes off the boundary, in steps
+SLIDE = 0.7  # of the pushes along a contour, against those across it
 
 
 def train_cascade(
@@ -80,77 +55,109 @@ def train_cascade(
 ) -> tuple[Outcome, CascadeOutliner, tuple[float, ...]]:
     """The outcome of the task `beside`, which shares the cores; the cascade; and how well its shapes fit."""
     shapes, landmarks = corresponding_shapes(
-        examples, survey, settings.landmarks, jobs, part(progress, 0, 0.05)
+        examples, survey, settings.landmarks, jobs, part(progress, 0, 0.07)
     )
     model = ShapeModel.learn(shapes[0], np.array([shape.points for shape in shapes]), settings.variance)
-    count = SMOOTH_MODES[survey.dimensions] * len(survey.structures)
+    count = _SMOOTH_MODES[survey.dimensions] * len(survey.structures)
     model = model.with_modes(smooth_modes(model.mean, survey.scales.size, survey.scales.thickness, count))
-    steps = stage_steps(survey.scales, survey.dimensions)
-    truths = [
-        TrueBoundary.of(Pyramid(example.image.raster, example.box, steps[-1]), shape, model.mean)
-        for example, shape in zip(examples, shapes, strict=True)
-    ]
+    steps = _stage_steps(survey.scales, survey.dimensions)
+    lessons = _Lessons(
+        [Pyramid(example.image.raster, example.box, steps[-1]) for example in examples],
+        np.array([np.hstack([s.points, _smooth_normals(s), mean_places(model.mean)]) for s in shapes]),
+        np.array([zoom_for(shape, model.mean) for shape in shapes]),
+        model.mean,
+        steps,
+        mirror,
+    )
     rows = int(EXAMPLES[survey.dimensions] * settings.effort)
     tasks: list[Callable[[Tick], Any]] = [
-        partial(train_stage, truths, model.mean, mirror, step, rows, np.random.default_rng([seed, 2, number]))
-        for number, step in enumerate(steps)
+        partial(_learn, lessons, rows, np.random.default_rng([seed, 2, n])) for n in range(_NETWORKS)
     ]
-    other, *stages = run_tasks([beside, *tasks], jobs, "Learning the boundary", part(progress, 0.05, 1))
-    return other, CascadeOutliner(model, tuple(stages), mirror, landmarks), representation(examples, shapes)
+    other, *networks = run_tasks([beside, *tasks], jobs, "Learning the boundary", part(progress, 0.07, 1))
+    regressor = Regressor(tuple(networks), steps, mirror)
+    return other, CascadeOutliner(model, regressor, landmarks), representation(examples, shapes)
 
 
-def train_stage(
-    truths: Sequence[TrueBoundary],
-    mean: Shape,
-    mirror: Mirror | None,
-    step: float,
-    examples: int,
-    random: np.random.Generator,
-    tick: Tick,
-) -> Regressor:
-    """Learn the way back to the boundary from points pushed off it, in randomly warped images."""
-    places, dimensions = mean_places(mean), mean.points.shape[1]
-    structures = int(mean.owner.max()) + 1
-    # A point on a contour is also told the way along it, which keeps landmarks on their anatomy.
+def _stage_steps(scales: Scales, dimensions: int) -> Floats:
+    """`(stages,)`, mm: from a step that reaches past the locator's errors to one that resolves the edge."""
+    finest = max(min(scales.thickness / 5, scales.size / (36 if dimensions == 3 else 90)), 0.8 * scales.pixel)
+    coarsest = max(scales.size / 15, 2 * finest)
+    return np.geomspace(coarsest, finest, 3 if coarsest < 5 * finest else 4)
+
+
+def _smooth_normals(shape: Shape) -> Floats:
+    """`(n, d)`: normals as a fit would have them, without the steps of the mask."""
+    neighbours, points = shape.neighbour_mean(), shape.points
+    for _ in range(4):
+        points = (points + neighbours @ points) / 2
+    return shape.at(points).normals()
+
+
+@dataclass(frozen=True, eq=False)
+class _Lessons:
+    """The training cases, in view coordinates.
+
+    Attributes:
+        boundaries: `(cases, n, 3d)`: each point's position, normal, and place on the mean shape.
+        zooms: `(cases,)`, from `zoom_for`.
+    """
+
+    pyramids: Sequence[Pyramid]
+    boundaries: Floats
+    zooms: Floats
+    mean: Shape
+    steps: Floats
+    mirror: Mirror | None
+
+
+def _learn(lessons: _Lessons, rows: int, random: np.random.Generator, tick: Tick) -> Network:
+    dimensions = lessons.mean.points.shape[1]
+    draw = partial(_draw, lessons, Appearance(random, np.vstack(patch_offsets(dimensions))), random)
+    return train_network(draw, laplace_gradient, (*HIDDEN, 4 if dimensions == 2 else 2), rows, random, tick)
+
+
+def _draw(lessons: _Lessons, appearance: Appearance, random: np.random.Generator) -> tuple[Floats, Floats]:
+    """Patches at points pushed off the boundary in randomly warped scans, and the way back, in steps."""
+    mean, mirror, dimensions = lessons.mean, lessons.mirror, lessons.mean.points.shape[1]
+    count = CASES_PER_DRAW * _PER_CASE
+    shape = (count, dimensions)
+    chosen = np.resize(random.permutation(len(lessons.pyramids)), CASES_PER_DRAW)
+    fineness = random.permutation(np.linspace(-0.1, 1.1, CASES_PER_DRAW).clip(0, 1))
+    steps = step_at(lessons.steps, fineness)
+    cases, step = np.repeat(chosen, _PER_CASE), np.repeat(steps, _PER_CASE)[:, None, None]
+
+    cells = mean.cells[random.integers(len(mean.cells), size=count)]
+    blend = random.dirichlet(np.ones(dimensions), (count, 1))
+    points, normals, places = np.split((blend @ lessons.boundaries[cases[:, None], cells])[:, 0], 3, axis=1)
+    signs, owners = mirror_signs(random, count, dimensions, mirror), mean.owner[cells[:, 0]]
+    if mirror:
+        owners = np.where(signs[:, mirror.axis] < 0, np.array(mirror.partners)[owners], owners)
+
+    # Rows of `warps` are the axes of an imagined scan, as they lie in the real one.
+    sizes = np.exp(random.normal(0, 0.14, (count, 1)) + random.normal(0, 0.12, shape))
+    warps = (sizes * signs)[:, :, None] * turns(random, count, dimensions, 10)
+    normals = _unit(_unit(np.einsum("mde,me->md", warps, normals)) + random.normal(0, 0.15, shape))
+    axes = frames(normals) @ warps * step * lessons.zooms[cases, None, None]
+    bends = step * random.normal(0, 0.01, (count, dimensions * (dimensions + 1) // 2, dimensions))
+    bends[:, 0] = 0  # bending the normal itself would move the boundary off its target
+    # A point on a contour also learns the way along it, which keeps landmarks on their anatomy.
     spreads = SPREAD * np.array([1, SLIDE] if dimensions == 2 else [1])
-    appearance = Appearance(random, np.vstack(patch_offsets(dimensions)), STRENGTH)
-    count, shape = PER_CASE, (PER_CASE, dimensions)
+    offsets = random.laplace(0, 0.5**0.5, (count, len(spreads))).clip(-3.5, 3.5) * spreads
+    centres = points - np.einsum("mk,mkd->md", offsets, axes[:, : len(spreads)])
+    maps = np.split(np.concatenate([centres[:, None], axes, bends], axis=1), CASES_PER_DRAW)
 
-    def patches_of(truth: TrueBoundary) -> tuple[Floats, Floats]:
-        cells = truth.shape.cells[random.integers(len(truth.shape.cells), size=count)]
-        blend = random.dirichlet(np.full(dimensions, 0.7), count)
-        points, normals, place = (
-            np.einsum("mc,mcd->md", blend, values[cells])
-            for values in (truth.shape.points, truth.normals, places)
-        )
-        signs = mirror_signs(random, count, dimensions, mirror.axis if mirror else None)
-        owners = mean.owner[cells[:, 0]]
-        if mirror:
-            owners = np.where(signs[:, mirror.axis] < 0, np.array(mirror.partners)[owners], owners)
-        # Rows of `warps` are the axes of an imagined scan, as they lie in the real one.
-        sizes = np.exp(random.normal(0, ZOOMING, (count, 1)) + random.normal(0, STRETCH, shape))
-        warps = (sizes * signs)[:, :, None] * turns(random, count, dimensions, TURN)
-        normals = np.einsum("mde,me->md", warps, normals)
-        normals /= np.linalg.norm(normals, axis=1, keepdims=True) + 1e-9
-        normals += random.normal(0, TILT, shape)
-        normals /= np.linalg.norm(normals, axis=1, keepdims=True)
-        axes = frames(normals) @ warps * (step * zoom_for(truth.scale))
-        offsets = random.laplace(0, spreads / np.sqrt(2), (count, len(spreads))).clip(
-            -3.5 * spreads, 3.5 * spreads
-        )
-        centres = points - np.einsum("mk,mkd->md", offsets, axes[:, : len(spreads)])
-        bends = random.normal(0, BEND * step, (count, dimensions * (dimensions + 1) // 2, dimensions))
-        bends[:, 0] = 0  # bending the normal itself would move the boundary off its target
-        box = np.array([truth.shape.points.min(axis=0), truth.shape.points.max(axis=0)])
-        maps = np.concatenate([centres[:, None], axes, bends], axis=1)
-        patches = read_patches(truth.pyramid.sources(step), maps, field_of_view(random, box))
-        codes = place_codes(place * signs + random.normal(0, CODE_NOISE, shape), normals, owners, structures)
-        return np.hstack([appearance.vary(patches), codes]), offsets
+    places = places * signs + random.normal(0, 0.3, shape)
+    codes = place_codes(places, normals, owners, mean.owner[-1] + 1, np.repeat(fineness, _PER_CASE))
+    inputs = np.empty((count, sum(map(len, patch_offsets(dimensions))) + codes.shape[1]), np.float32)
+    inputs[:, -codes.shape[1] :] = codes
+    for index, own_step, own_maps, rows in zip(
+        chosen, steps, maps, np.split(inputs, CASES_PER_DRAW), strict=True
+    ):
+        pyramid = lessons.pyramids[index]
+        patches = read_patches(pyramid, own_step, own_maps, field_of_view(random, pyramid.box))
+        rows[:, : -codes.shape[1]] = appearance.vary(patches)
+    return inputs, offsets
 
-    def draw() -> tuple[Floats, Floats]:
-        chosen = np.resize(random.permutation(len(truths)), CASES_PER_DRAW)
-        inputs, targets = zip(*(patches_of(truths[index]) for index in chosen), strict=True)
-        return np.concatenate(inputs), np.concatenate(targets)
 
-    widths = (*HIDDEN, 2 * len(spreads))
-    return Regressor(float(step), train_network(draw, laplace_gradient, widths, examples, random, tick))
+def _unit(vectors: Floats) -> Floats:
+    return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-9)

@@ -18,9 +18,10 @@ Draw = Callable[[], tuple[Floats, Floats]]
 Gradient = Callable[[Floats, Floats], Floats]
 """The slope of each row's loss in the network's outputs, from those outputs and the targets."""
 
-BATCH = 256
-RATE = 3e-3
-DECAY = 0.1
+_BATCH = 1024
+_FEWEST_STEPS = 150
+_RATE = 8e-3
+_DECAY = 0.1
 
 
 def laplace_gradient(outputs: Floats, targets: Floats) -> Floats:
@@ -46,51 +47,64 @@ def train_network(
     random: np.random.Generator,
     tick: Tick,
 ) -> Network:
-    """Run AdamW over `examples` rows, at a rate that warms up and then falls to zero.
+    """Learn from `examples` rows, at a rate that warms up and then falls to zero.
 
-    `widths` are those of the hidden layers and the output.
+    `widths` are those of the hidden layers and the output. Hidden weights follow Muon (Jordan and others,
+    2024), which copes with the strong correlation of neighbouring samples; the rest follows Adam.
     """
     inputs, targets = draw()
-    sizes = [inputs.shape[1], *widths]
-    shapes = [*pairwise(sizes), *((width,) for width in widths)]
-    # All parameters live in one array, so that a step of Adam is a handful of operations.
-    ends = np.cumsum([np.prod(shape) for shape in shapes])
-    values, slopes, momentum, energy = np.zeros((4, ends[-1]), np.float32)
-    parameters, parameter_slopes = (
-        [part.reshape(shape) for part, shape in zip(np.split(flat, ends[:-1]), shapes, strict=True)]
-        for flat in (values, slopes)
-    )
-    depth = len(widths)
-    weights, biases = parameters[:depth], parameters[depth:]
-    for matrix in weights:
-        matrix[:] = random.normal(0, np.sqrt(1 / len(matrix)), matrix.shape)
+    weights = [
+        random.normal(0, rows**-0.5, (rows, columns)).astype(np.float32)
+        for rows, columns in pairwise([inputs.shape[1], *widths])
+    ]
     weights[-1] *= 0.1
-    steps, step = max(examples // BATCH, 20), 0
-    while step < steps:
+    biases = [np.zeros(width, np.float32) for width in widths]
+    parameters = [*weights, *biases]
+    momenta, energies = ([np.zeros_like(values) for values in parameters] for _ in range(2))
+    # A short training takes smaller batches rather than too few steps.
+    batch = int(np.clip(examples // _FEWEST_STEPS, 64, _BATCH))
+    steps, step = max(examples // batch, 20), 0
+    while True:
         order = random.permutation(len(inputs))
-        for rows in order[: len(order) // BATCH * BATCH].reshape(-1, BATCH)[: steps - step]:
+        for rows in order[: len(order) // batch * batch].reshape(-1, batch)[: steps - step]:
             layers = activations(weights, biases, inputs[rows])
-            error = gradient(layers[-1], targets[rows]).astype(np.float32)
-            for layer in reversed(range(depth)):
-                np.matmul(layers[layer].T, error, out=parameter_slopes[layer])
-                error.sum(axis=0, out=parameter_slopes[depth + layer])
-                if layer:
-                    error = error @ weights[layer].T
-                    error *= layers[layer] > 0
+            slopes = _slopes(weights, layers, gradient(layers[-1], targets[rows]).astype(np.float32))
             step += 1
-            rate = RATE * min(step / min(100, steps / 5), 1) * (1 - step / (steps + 1))
-            momentum *= 0.9
-            momentum += slopes
-            energy *= 0.99
-            energy += np.square(slopes, out=slopes)
-            energy += 1e-12
-            np.divide(momentum, np.sqrt(energy, out=slopes), out=slopes)
-            slopes *= rate * (1 - 0.99**step) ** 0.5 / (1 - 0.9**step)
-            values *= 1 - rate * DECAY
-            values -= slopes
-        # The momentum of idle weights would decay into float32's denormal range, which is slow.
-        momentum[np.abs(momentum) < 1e-20] = 0
+            rate = _RATE * min(step / min(50, steps / 10), 1) * (1 - step / (steps + 1))
+            for number, (values, slope, momentum, energy) in enumerate(
+                zip(parameters, slopes, momenta, energies, strict=True)
+            ):
+                momentum *= 0.9
+                # The constant keeps idle weights out of float32's denormal range, which is slow.
+                momentum += slope + 1e-12
+                if number < len(weights) - 1:
+                    change = 0.4 * max(values.shape) ** 0.5 * _orthogonalised(slope + 0.9 * momentum)
+                else:
+                    energy += 0.01 * (slope**2 + 1e-12 - energy)
+                    change = 0.1 * momentum / (1 - 0.9**step) / np.sqrt(energy / (1 - 0.99**step))
+                values -= rate * (change + _DECAY * values)
         tick(step / steps)
-        if step < steps:
-            inputs, targets = draw()
-    return Network(tuple(w.astype(np.float16) for w in weights), tuple(b.copy() for b in biases))
+        if step == steps:
+            return Network(tuple(matrix.astype(np.float16) for matrix in weights), tuple(biases))
+        inputs, targets = draw()
+
+
+def _slopes(weights: Sequence[Floats], layers: Sequence[Floats], error: Floats) -> list[Floats]:
+    """Back-propagation: the loss's slope in each matrix of weights, then in each vector of biases."""
+    of_weights, of_biases = [], []
+    for number in reversed(range(len(weights))):
+        of_weights.append(layers[number].T @ error)
+        of_biases.append(error.sum(axis=0))
+        if number:
+            error = error @ weights[number].T
+            error *= layers[number] > 0
+    return of_weights[::-1] + of_biases[::-1]
+
+
+def _orthogonalised(matrix: Floats) -> Floats:
+    """A matrix `(inputs, outputs)` with its singular values brought near one, by Newton-Schulz steps."""
+    matrix = matrix / (float(np.linalg.norm(matrix.T @ matrix)) ** 0.5 + 1e-6)
+    for _ in range(4):
+        gram = matrix.T @ matrix
+        matrix = 3.4445 * matrix + matrix @ (2.0315 * (gram @ gram) - 4.775 * gram)
+    return matrix

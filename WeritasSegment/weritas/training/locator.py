@@ -17,14 +17,14 @@ from weritas.training.parallel import Tick
 
 EXAMPLES = {2: 250_000, 3: 500_000}
 _PER_CASE = 128
-_HIDDEN = (192, 96)
+_HIDDEN = (128, 96, 64)
 
 
 def train_finder(
     examples: Sequence[PreparedExample], mirror: Mirror | None, effort: float, seed: int, tick: Tick
 ) -> tuple[Locator, Presence]:
     """What finds the organ, and what says whether it is there at all."""
-    locator = train_locator(examples, mirror.axis if mirror else None, effort, seed, tick)
+    locator = train_locator(examples, mirror, effort, seed, tick)
     pictures = np.array([surroundings(example.image.raster, example.box) for example in examples])
     total = pictures.sum(axis=0)
     unseen = [likeness(picture, total - picture) for picture in pictures]
@@ -32,7 +32,7 @@ def train_finder(
 
 
 def train_locator(
-    examples: Sequence[PreparedExample], mirror_axis: int | None, effort: float, seed: int, tick: Tick
+    examples: Sequence[PreparedExample], mirror: Mirror | None, effort: float, seed: int, tick: Tick
 ) -> Locator:
     """Learn from patches near the organ, elsewhere in the scans, and turned the wrong way up."""
     random = np.random.default_rng([seed, 1])
@@ -48,7 +48,7 @@ def train_locator(
         # The search starts at the typical size, and goes on at the size that it has found.
         sizes = np.where(random.random((_PER_CASE, 1)) < 0.35, size, size_of(sides))
         stretch = sizes * np.exp(random.normal(0, 0.16, (_PER_CASE, 1)) + random.normal(0, 0.09, shape))
-        signs = mirror_signs(random, _PER_CASE, dimensions, mirror_axis)
+        signs = mirror_signs(random, _PER_CASE, dimensions, mirror)
         axes = (stretch * signs)[:, :, None] * turns(random, _PER_CASE, dimensions, 8)
         spread = random.choice([0.1, 0.2, 0.45], (_PER_CASE, 1))
         places = box.mean(axis=0) + random.normal(0, 1, shape) * spread * sizes
