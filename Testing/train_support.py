@@ -119,6 +119,17 @@ class User:
             self.outline(example, index)
         self.press(self.editor.save_button)
 
+    def load_with_markups(self, example, slices):
+        """Load a scan and give it the user's own curves, which is quicker than clicking."""
+        self.load(example)
+        nodes = markups_of(example, slices)
+        self.settle()
+        for node in nodes:
+            self.tools.picker.list.findItems(node.GetName(), qt.Qt.MatchExactly)[0].setCheckState(
+                qt.Qt.Checked
+            )
+        self.press(self.tools.picker.button)
+
     def choose_segmentation(self, node):
         box = self.editor.segments.segmentation_box
         box.setCurrentIndex(box.findData(node.GetID()))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import slicer
 from segment_support import beyond, dice, distance_to_boundary, finish, mask_of
-from train_support import User, keep_models_in, phantom_set
+from train_support import User, keep_models_in, key_slices, phantom_set
 from weritas import read_dataset
 from weritas.formats.model_file import read_card
 from weritas.phantoms import phantom, phantom_grid
@@ -27,8 +27,10 @@ def test_annotate_train_place_watch_correct_accept_retrain_save_reopen(desktop, 
     keep_models_in(tmp_path / "models")
     user = User(desktop)
     glands = user.new_set(tmp_path / "glands")
-    for seed in range(3):
-        user.annotate(phantom(seed, GRID))
+    user.annotate(phantom(0, GRID))
+    for example in (phantom(1, GRID), phantom(2, GRID)):
+        user.load_with_markups(example, key_slices(example))
+        user.press(user.editor.save_button)
     user.choose(method, folds=1)
     assert user.train().state == "finished"
     first_model = user.results.training.model

@@ -8,9 +8,10 @@ import qt
 import slicer
 from PIL import Image
 from segment_support import add_sequence, dice, linear_transform
-from train_support import User, key_slices, markups_of, phantom_set, true_points
+from train_support import User, key_slices, phantom_set, true_points
 from weritas import read_dataset, read_image
 from weritas.cases import Outline
+from weritas.formats.images import write_image
 from weritas.formats.markups import read_markups
 from weritas.formats.phantom_dataset import write_phantom_dataset
 from weritas.phantoms import phantom, phantom_grid
@@ -36,20 +37,6 @@ def glands(user, tmp_path):
 
 def placed(user):
     return [outline.points for outline in user.editor.draft.landmarks.outlines()]
-
-
-def take(user, nodes):
-    """Give the case the user's own markups, which is quicker than clicking."""
-    user.settle()
-    picker = user.tools.picker
-    for node in nodes:
-        picker.list.findItems(node.GetName(), qt.Qt.MatchExactly)[0].setCheckState(qt.Qt.Checked)
-    user.press(picker.button)
-
-
-def with_landmarks(user, example=EXAMPLE, slices=SLICES):
-    user.load(example)
-    take(user, markups_of(example, slices))
 
 
 def test_each_disabled_button_says_what_it_lacks(user, tmp_path):
@@ -119,7 +106,7 @@ def test_copy_drag_undo_and_remove(user, glands):
 
 
 def test_copy_here_starts_between_the_neighbours(user, glands):
-    with_landmarks(user, slices=[SLICES[2] - 1, SLICES[2] + 1])
+    user.load_with_markups(EXAMPLE, [SLICES[2] - 1, SLICES[2] + 1])
     user.scroll_to(SLICES[2])
     user.press(user.tools.here_button)
     below, above, between = placed(user)
@@ -159,7 +146,7 @@ def test_points_stay_on_their_slice_and_keep_their_numbers(user, glands):
 
 
 def test_a_structure_that_stops_abruptly_is_asked_about(user, glands):
-    with_landmarks(user, slices=[SLICES[0], SLICES[1], SLICES[2]])
+    user.load_with_markups(EXAMPLE, [SLICES[0], SLICES[1], SLICES[2]])
     user.press(user.editor.save_button, False)
     assert f"still large on slice {SLICES[2]}," in user.desktop.dialogs[-1] and not glands.entries()
     user.press(user.editor.save_button, True)
@@ -167,13 +154,13 @@ def test_a_structure_that_stops_abruptly_is_asked_about(user, glands):
 
 
 def test_later_cases_follow_the_first_ones_landmarks(user, glands):
-    with_landmarks(user)
+    user.load_with_markups(EXAMPLE, SLICES)
     user.press(user.editor.save_button)
     user.tools.count_box.setValue(20)
     user.load(phantom(1))
     guide = user.tools.guide("gland")
     assert len(guide.points) == 8 and user.tools.count_box.isHidden()
-    assert not user.editor.identity.structures_edit.enabled
+    assert user.editor.identity.structures_edit.readOnly
     visible = [
         node for node in slicer.util.getNodesByClass("vtkMRMLMarkupsNode") if node.GetDisplayVisibility()
     ]
@@ -181,7 +168,7 @@ def test_later_cases_follow_the_first_ones_landmarks(user, glands):
 
 
 def test_a_case_opens_again_and_is_updated_in_place(user, glands, tmp_path):
-    with_landmarks(user)
+    user.load_with_markups(EXAMPLE, SLICES)
     before = placed(user)
     user.editor.identity.patient_box.setEditText("007")
     user.press(user.editor.save_button)
@@ -205,7 +192,7 @@ def test_a_case_opens_again_and_is_updated_in_place(user, glands, tmp_path):
 
 
 def test_other_voxels_in_the_same_node_never_replace_a_case(user, glands):
-    with_landmarks(user, FLAT, [0])
+    user.load_with_markups(FLAT, [0])
     user.press(user.editor.save_button)
     slicer.util.updateVolumeFromArray(user.editor.draft.volume, phantom(2, dimensions=2).scan.voxels)
     user.press(user.editor.save_button)
@@ -350,7 +337,7 @@ def test_scans_of_one_dicom_patient_share_a_code_but_not_the_name(user, glands):
     person = hierarchy.CreateSubjectItem(hierarchy.GetSceneItemID(), "Doe^Jane")
     for seed, same_person in enumerate([True, False, True]):
         example = phantom(seed, dimensions=2)
-        with_landmarks(user, example, [0])
+        user.load_with_markups(example, [0])
         if same_person:
             hierarchy.CreateItem(hierarchy.CreateStudyItem(person, "MRI"), user.editor.draft.volume)
             user.editor.update()
@@ -370,8 +357,20 @@ def test_the_list_saves_each_change_at_once(user, tmp_path):
     assert user.table()[1][2] == "Left out" and training_set.load("case002").labels.masks.any()
 
     write_phantom_dataset(tmp_path / "more", 2, dimensions=2)
-    user.press(user.cases.folder_button, tmp_path / "more")
+    user.press(user.cases.folder_button, tmp_path / "more", "gland")
     assert len(user.table()) == 5 and user.cases.notice.text == "Cases added: 2."
+
+
+def test_label_values_of_an_added_folder_are_named_or_merged(user, glands, tmp_path):
+    example, folder = phantom(0, dimensions=2, pair=True), tmp_path / "theirs"
+    write_image(example.scan, folder / "images" / "a.nii.gz")
+    write_image(replace(example.scan, voxels=example.labels.label_map()), folder / "labels" / "a.nii.gz")
+    user.press(user.cases.folder_button, folder, False)
+    user.press(user.cases.folder_button, folder, "both")
+    assert "one name for each of the values 1, 2" in user.cases.notice.text and not glands.entries()
+    user.press(user.cases.folder_button, folder, "both, both")
+    assert user.editor.identity.structures == ("both",)
+    assert np.array_equal(glands.load("a").labels.masks[0], example.labels.masks.any(axis=0))
 
 
 def test_a_wrong_folder_gets_a_sentence_and_changes_nothing(user, tmp_path):
@@ -390,7 +389,7 @@ def test_a_wrong_folder_gets_a_sentence_and_changes_nothing(user, tmp_path):
 
 
 def test_a_case_with_a_damaged_outline_opens_to_be_done_again(user, glands):
-    with_landmarks(user, FLAT, [0])
+    user.load_with_markups(FLAT, [0])
     user.press(user.editor.save_button)
     glands.add(FLAT.scan, labels=FLAT.labels)
     (glands.folder / "labels" / "case002.seg.nrrd").write_bytes(b"NRRD0004\n\xff")

@@ -7,10 +7,13 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 from weritas.errors import WeritasError
+from weritas.formats.dataset import read_dataset
+from weritas.formats.masks import Selection
 from weritas.formats.training_set import Entry, TrainingSet
+from weritas.scan import Structure
 from WeritasLib.widgets import Button, Notice, quiet, row, section, text_label
 
-from WeritasTrainLib.annotating.conventions import usable
+from WeritasTrainLib.annotating.conventions import Conventions, usable
 from WeritasTrainLib.logic import WeritasTrainLogic
 
 NAME, PATIENT, STATE = range(3)
@@ -150,6 +153,13 @@ class Cases:
             self._changed()
 
     def _copy_in(self, folder: Path) -> None:
+        with slicer.util.WaitCursor():
+            found = read_dataset(folder).structures
+        selection = None
+        if found and all(structure.name.isdecimal() for structure in found):
+            selection = self._named(found)
+            if not selection:
+                return
         dialog = slicer.util.createProgressDialog(labelText=_("Adding cases…"), maximum=100)
 
         def progress(task: str, done: float) -> None:
@@ -160,12 +170,35 @@ class Cases:
 
         dialog.setWindowModality(qt.Qt.ApplicationModal)
         try:
-            added, notes = self._logic.training_set.add_folder(folder, progress=progress)
+            added, notes = self._logic.training_set.add_folder(folder, labels=selection, progress=progress)
         finally:
             dialog.close()
             dialog.deleteLater()
         count = _("Cases added: {count}.").format(count=len(added))
         self.notice.say("\n".join([count, *notes[:10]]), "warning" if notes else "good")
+
+    def _named(self, found: Sequence[Structure]) -> Selection:
+        """Ask what label values stand for. Empty if the user cancels."""
+        values = ", ".join(structure.name for structure in found)
+        question = _(
+            "These masks have the values {values}. Give a name for each, separated by commas.\n"
+            "Values with the same name become one structure, and those without a name are dropped."
+        ).format(values=values)
+        known = Conventions.of(self._logic.training_set).structures
+        suggested = ", ".join(known) if len(known) == len(found) else values
+        typed = qt.QInputDialog.getText(
+            self.title, _("Name the structures"), question, qt.QLineEdit.Normal, suggested
+        )
+        names = [name.strip() for name in typed.split(",")]
+        if typed and len(names) != len(found):
+            raise WeritasError(
+                _("Nothing was added: give one name for each of the values {values}.").format(values=values)
+            )
+        selection: dict[str, list[int | str]] = {}
+        for name, structure in zip(names, found, strict=False):
+            if name:
+                selection.setdefault(name, []).append(structure.label)
+        return selection
 
 
 def _summary(entries: Sequence[Entry]) -> str:

@@ -132,7 +132,8 @@ class Identity:
         return {n.GetID(): n for n in nodes if n.GetClassName() in kinds and not n.GetHideFromEditors()}
 
     def _show_structures(self) -> None:
-        self.structures_edit.setEnabled(not self._conventions.structures)
+        self.structures_edit.setReadOnly(bool(self._conventions.structures))
+        self.structures_edit.setFrame(not self._conventions.structures)
         if _distinct(self.structures_edit.text.split(",")) != self.structures:
             with quiet(self.structures_edit):
                 self.structures_edit.setText(", ".join(self.structures))

@@ -150,7 +150,7 @@ class LandmarkTools:
             label = curve.node.GetNthControlPointLabel(number)
             title += "" if label == str(number + 1) else f": {label}"
             advice = (
-                _("Click on the boundary, at the orange point's place.")
+                _("Click on the boundary, where the diagram shows.")
                 if is_placing(curve.node)
                 else _("Paused.")
             )

@@ -135,9 +135,8 @@ class Trainer:
         self.status.setVisible(run is not None or bool(self._lack))
         self.status.setText(_status(run) if run else self._lack)
         if run is not None:
-            self.bar.setMaximum(
-                100 if run.done else 0
-            )  # With no maximum, the bar only shows that work goes on.
+            # With no maximum, the bar only shows that work goes on.
+            self.bar.setMaximum(100 if run.done or run.seconds_left else 0)
             self.bar.setValue(round(100 * run.done))
             self.cancel_button.setText(_("Skip") if run.training else _("Cancel"))
         self.links.show([(finding.case, finding.text) for finding in self.findings])

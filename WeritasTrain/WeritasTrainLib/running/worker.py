@@ -103,7 +103,7 @@ def main(folder: str, scratch: str, owner: str) -> None:
     serve(int(owner))
     worker = Worker(Path(scratch))
     try:
-        # The folds run on threads: joblib's processes fail if the temporary folder's name is not ASCII.
+        # Folds run on threads, as training does: no further Python has to be started from Slicer's own.
         with parallel_config(backend="threading"), threadpool_limits(1):
             worker.run(Path(folder))
     except WeritasError as error:
