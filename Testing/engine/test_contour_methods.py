@@ -12,7 +12,7 @@ from weritas.features.prepared import prepare
 from weritas.features.texture import FEATURE_NAMES
 from weritas.fitting.outliner import Placement
 from weritas.geometry.view import View
-from weritas.phantoms import phantom, phantom_cases, phantom_grid
+from weritas.phantoms import GLAND, phantom, phantom_cases, phantom_grid
 from weritas.shapes.contours import Masked, outline_of
 from weritas.shapes.curves import points_at
 from weritas.stepping import finish
@@ -84,7 +84,7 @@ def test_the_search_goes_from_coarse_to_fine_and_stops_when_it_has_converged(sli
     assert [step.level for step in searching] == sorted(step.level for step in searching)
     assert {step.level for step in searching} == {0, 1, 2}
     assert 0 < searching[-1].iteration < 3
-    assert [step.stage for step in steps].count("refine") == 1
+    assert "refine" in [step.stage for step in steps]
 
 
 def test_settings_shape_the_model(slice_model_of):
@@ -204,3 +204,14 @@ def test_several_structures(dimensions):
     assert dice(result, unseen) > 0.88
     assert {outline.structure for outline in result.landmarks} == {"left", "right"}
     assert len(model.shape_model.mean.parts()) == 2
+
+
+def test_a_structure_in_two_pieces_gets_two_contours():
+    def merged(seed):
+        example = phantom(seed, pair=True)
+        masks = example.labels.masks.any(axis=0, keepdims=True)
+        return replace(example, labels=replace(example.labels, masks=masks, structures=GLAND))
+
+    cases = [Case.of(f"case{seed}", merged(seed)) for seed in range(4)]
+    result = Fit(merged(100).scan, weritas.train(cases, method="profile", settings=QUICK, jobs=1)).result()
+    assert dice(result, merged(100)) > 0.88

@@ -1,7 +1,7 @@
 """The 84 texture features of WERITAS (Toth and others, 2009), as maps of a slice."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from scipy import ndimage
@@ -113,6 +113,7 @@ def _gabor(image: Floats, sigma: int, angle: int) -> Floats:
     return down[0] @ image @ across[0].T - down[1] @ image @ across[1].T
 
 
+@lru_cache(256)
 def _wave_filter(length: int, sigma: int, share: float) -> Floats:
     """`[real or imaginary, output, input]`: a Gaussian times a wave, as a banded matrix."""
     offsets = np.arange(-3 * sigma, 3 * sigma + 1)

@@ -32,7 +32,7 @@ class End:
             first: how far the clearest slice lies inside the expected end, as a share of the length.
             step: the distance between slices, as a share of the length.
         """
-        odds = np.clip(self.slope * (matches - matches[0] - self.threshold), -4, 2)
+        odds = np.clip(self.slope * (matches - matches[0] - self.threshold), -4, 4)
         overshoot = (np.arange(len(matches)) + 0.5) * step - first
         evidence = np.cumsum(odds) * min(step / INDEPENDENT, 1)
         return int(np.argmax(evidence - (overshoot / self.error) ** 2 / 2)) + 1

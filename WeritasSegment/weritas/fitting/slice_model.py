@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -19,15 +20,16 @@ from weritas.shapes.crossings import untangled
 from weritas.shapes.model import Limits, ShapeModel, ShapeState
 from weritas.shapes.shape import Shape
 from weritas.shapes.targets import Targets
-from weritas.stepping import mapped
+from weritas.stepping import Outcome, mapped
 
 REACH = 2.0  # pixels: how far from a point its landmark is expected
-STIFFNESS = 2.0
-OUTLIER = 2.0
+STIFFNESS = 2.0  # neighbouring discs overlap, so their errors are not independent
+OUTLIER = 2.0  # standard deviations
 ITERATIONS = 4
 ITERATIONS_AS_WRITTEN = 10
 TOLERANCE = 0.1  # pixels
-PRIOR_LOOSENESS = 3.0
+PRIOR_LOOSENESS = 3.0  # all points of a guess share one error
+# In pixels: how far a refiner should move a point, over what stretch moves agree, and how large they are.
 REFINING_REACH = 1.5
 REFINING_SPAN = 4.0
 REFINING_ERROR = 1.0
@@ -88,24 +90,23 @@ class SliceModel:
         shape = model.shape(state)
         first = int(near and len(self.scorers) > 2)
         for number, scorer in enumerate(self.scorers[first:], first):
-            waiting = Step("search", shape, level=number)
-            read = yield from mapped(scorer.reader(image, shape, zoom), lambda _, step=waiting: step)
+            read = yield from _showing(Step("search", shape, level=number), scorer.reader(image, shape, zoom))
             steps = search(model, state, [self._level(read, scorer.pixel * zoom, guess)])
-            state, _ = yield from mapped(steps, lambda step, level=number: replace(step, level=level))
+            state, _ = yield from mapped(steps, partial(replace, level=number))
             shape = model.shape(state)
-        responses = read(shape)
+        responses, shape = read(shape), untangled(shape)
         if self.refiner is not None:
-            shape = refined(shape, self.refiner.read(image, shape.points, zoom), self.as_written)
-        shape = untangled(shape)
-        if self.refiner is not None:
-            yield Step("refine", shape, level=len(self.scorers) - 1)
+            step = Step("refine", shape, level=number)
+            votes = yield from _showing(step, self.refiner.read(image, shape.points, zoom))
+            shape = untangled(_refined(shape, votes, self.as_written))
+            yield replace(step, shape=shape, iteration=1)
         return Contours(shape.points, _error(shape, responses), float(responses.match(shape.points).mean()))
 
     def feature_choices(self) -> Iterator[FeatureChoice]:
         """One for each level and landmark that reads textures."""
         for level, scorer in enumerate(self.scorers):
-            for landmark in range(len(scorer.gains) if isinstance(scorer, DiscScorer) else 0):
-                yield _choice(scorer, level, landmark)
+            if isinstance(scorer, DiscScorer):
+                yield from (_choice(scorer, level, landmark) for landmark in range(len(scorer.gains)))
 
     def _level(self, read: Reader, pixel: float, guess: Guess) -> Level:
         model = self.shape_model
@@ -126,7 +127,12 @@ class SliceModel:
         )
 
 
-def refined(shape: Shape, votes: Responses, as_written: bool) -> Shape:
+def _showing(step: Step, work: Generator[None, None, Outcome]) -> Generator[Step, None, Outcome]:
+    """Work during which the shape stands still."""
+    return mapped(work, lambda _: step)
+
+
+def _refined(shape: Shape, votes: Responses, as_written: bool) -> Shape:
     """The shape moved to where a refiner's votes point, free of the shape model."""
     if as_written:
         return shape.at(votes.cheapest(shape.points).points)

@@ -1,13 +1,15 @@
 """A contour method on volumes: each structure is followed from slice to slice."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from weritas.arrays import Floats
+from weritas.arrays import Floats, Ints
 from weritas.features.prepared import PreparedImage
 from weritas.features.selection import FeatureChoice
+from weritas.fitting.branches import Branch
 from weritas.fitting.outliner import Boundary, Placement
 from weritas.fitting.slice_model import Contours
 from weritas.fitting.slice_outliner import curve_through, in_box
@@ -22,7 +24,7 @@ from weritas.stepping import mapped
 
 @dataclass(frozen=True, eq=False)
 class StackOutliner:
-    """One track for each structure, since they begin and end on different slices.
+    """A track for each structure or branch, since they begin and end on different slices.
 
     Attributes:
         shape_model: of the structures' middle contours together, for showing.
@@ -36,30 +38,28 @@ class StackOutliner:
         for track, (low, high) in zip(self.tracks, self._spans(view, placement), strict=True):
             thickness = (high - low) / len(track.boxed)
             heights = low + (np.arange(len(track.boxed)) + 0.5) * thickness
-            parts.append(surface_through(in_box(track.boxed, placement), heights, thickness))
-        return Shape.joined(parts)
+            rings = track.branch.trimmed(in_box(track.boxed, placement), placement)
+            parts.append(surface_through(rings, heights, thickness))
+        return self._joined(parts)
 
     def outline(self, image: PreparedImage, placement: Placement) -> Generator[Step, None, Boundary]:
         thickness = float(image.view.spacing[0])
         spans = self._spans(image.view, placement)
         parts: list[Shape] = []
         errors, marks = [], []
-        for structure, track in enumerate(self.tracks):
+        for track, span in zip(self.tracks, spans, strict=True):
+            structure, landmarks = track.branch.structure, track.landmarks
             # The user's first and last slice bind the structures that reach furthest.
-            bound = (spans[structure] == [spans.min(), spans.max()]) & (placement.slices is not None)
-            work = track.follow(image, placement, spans[structure], bound)
-            found = yield from mapped(work, lambda step, owner=structure: _owned(step, owner))
+            bound = (span == [spans.min(), spans.max()]) & (placement.slices is not None)
+            found = yield from mapped(track.follow(image, placement, span, bound), partial(_owned, structure))
             yield Step("fill")
-            part, error, steps = _surface(found, thickness)
-            around = len(track.boxed[0]) * steps
-            firsts = sum(len(earlier.points) for earlier in parts) + around * np.arange(len(found))
-            marks += [
-                (structure, first + track.landmarks.indices * steps, track.landmarks.names)
-                for first in firsts
-            ]
+            part, error, rings = _surface(found, track.branch, placement, thickness)
+            first = sum(len(earlier.points) for earlier in parts)
+            marks += [(structure, first + ring[landmarks.indices], landmarks.names) for ring in rings]
             parts.append(part)
             errors.append(error)
-        return Boundary(Shape.joined(parts), np.concatenate(errors), tuple(marks))
+            yield Step("fill")
+        return Boundary(self._joined(parts), np.concatenate(errors), tuple(marks))
 
     def feature_choices(self) -> list[FeatureChoice]:
         """Of the middle zones. Landmarks are numbered on through the structures, as in `shape_model`."""
@@ -69,8 +69,12 @@ class StackOutliner:
             first += len(track.boxed[0])
         return choices
 
+    def _joined(self, parts: Sequence[Shape]) -> Shape:
+        shape = Shape.joined(parts)
+        return replace(shape, owner=np.array([track.branch.structure for track in self.tracks])[shape.owner])
+
     def _spans(self, view: View, placement: Placement) -> Floats:
-        """`(structures, 2)`: the heights at which each is expected to begin and end, mm."""
+        """`(tracks, 2)`: the heights at which each is expected to begin and end, mm."""
         if placement.slices is None:
             low, high = placement.centre[0] + placement.extent[0] * np.array([-0.5, 0.5])
         else:
@@ -79,22 +83,24 @@ class StackOutliner:
         return low + (high - low) * (shares - shares.min()) / np.ptp(shares)
 
 
-def _owned(step: Step, owner: int) -> Step:
-    return (
-        step
-        if step.shape is None
-        else replace(step, shape=replace(step.shape, owner=step.shape.owner + owner))
-    )
+def _owned(owner: int, step: Step) -> Step:
+    if step.shape is None:
+        return step
+    return replace(step, shape=replace(step.shape, owner=step.shape.owner + owner))
 
 
-def _surface(found: dict[int, Contours], thickness: float) -> tuple[Shape, Floats, int]:
-    """The closed surface, each point's error, and every how many points of a ring a landmark comes."""
+def _surface(
+    found: dict[int, Contours], branch: Branch, placement: Placement, thickness: float
+) -> tuple[Shape, Floats, Ints]:
+    """The closed surface, each point's error, and the indices `(slices, n)` of the contours' own points."""
     numbers = sorted(found)
     curves, errors, steps = zip(
         *(curve_through(found[n].points, found[n].error) for n in numbers), strict=True
     )
-    surface = surface_through(np.array(curves), np.array(numbers) * thickness, thickness)
+    rings = branch.trimmed(np.array(curves), placement)
+    surface = surface_through(rings, np.array(numbers) * thickness, thickness)
     on_rings = np.concatenate(errors)
     # Where the organ ends is known to a slice at best.
     on_caps = np.hypot(np.mean([errors[0], errors[-1]]), thickness / 2)
-    return surface, np.append(on_rings, np.full(len(surface.points) - len(on_rings), on_caps)), steps[0]
+    error = np.append(on_rings, np.full(len(surface.points) - len(on_rings), on_caps))
+    return surface, error, np.arange(0, len(on_rings), steps[0]).reshape(len(numbers), -1)

@@ -7,6 +7,7 @@ import numpy as np
 
 from weritas.arrays import Bools, Floats
 from weritas.features.prepared import PreparedImage
+from weritas.fitting.branches import Branch
 from weritas.fitting.ends import End
 from weritas.fitting.outliner import Placement
 from weritas.fitting.slice_model import Contours, Guess, SliceModel
@@ -23,7 +24,7 @@ _MOST_OVERSHOOT = 0.5
 
 @dataclass(frozen=True, eq=False)
 class Track:
-    """One structure. A *share* is a height within it, from 0 where it begins to 1 where it ends.
+    """One structure or branch. A *share* is a height in it, from 0 where it begins to 1 where it ends.
 
     Attributes:
         zones: the models of its thirds, in the order of the slices: a prostate's apex, mid-gland and base.
@@ -35,6 +36,7 @@ class Track:
         ends: the low one and the high one.
     """
 
+    branch: Branch
     zones: tuple[SliceModel, ...]
     boxed: Floats
     span: tuple[float, float]
@@ -94,7 +96,7 @@ class _Walk:
     def outwards(
         self, first: int, contours: Contours, direction: int, end: End | None
     ) -> Generator[Step, None, list[Contours]]:
-        """Carry `contours` on from slice `first` to the structure's `end`; with None, to where it is expected."""
+        """Carry `contours` on from slice `first` to the `end`; with None, to where it is expected."""
         step = self.shares[1] - self.shares[0]
         inside = self.shares if direction < 0 else 1 - self.shares
         run, held = [contours], 1

@@ -1,5 +1,6 @@
 """KNN-ASM's last look: a classifier for each landmark votes on the Haar features of a small grid."""
 
+from collections.abc import Generator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +14,7 @@ from weritas.scorers.responses import Responses, crop_round, disc, nearest_pixel
 
 _DOUBT = 0.05  # added to each share of the votes, as no vote is certain
 _MOST_DEPTH = 64
+_LANDMARKS_PER_STEP = 48
 
 
 def haar_round(
@@ -43,9 +45,9 @@ class Neighbours:
         if not 0 < self.k <= self.samples.shape[1] == len(self.true):
             raise ValueError("the neighbours and their classes do not fit together")
 
-    def votes(self, features: Floats) -> Floats:
-        """`(n, c)`: the share of votes for "true" that features `(n, c, features)` get."""
-        samples, halves = self._searchable
+    def votes(self, features: Floats, which: slice = slice(None)) -> Floats:
+        """`(n, c)`: the share of votes for "true" that the landmarks `which` give `(n, c, features)`."""
+        samples, halves = (values[which] for values in self._searchable)
         votes = np.empty(features.shape[:2])
         for landmark, queries in enumerate(features):
             distances = halves[landmark] - queries @ samples[landmark].T
@@ -81,11 +83,11 @@ class Forest:
         if not 0 <= nodes.min() <= nodes.max() < len(self.children) == len(self.features) == len(self.shares):
             raise ValueError("a tree's nodes do not fit together")
 
-    def votes(self, features: Floats) -> Floats:
-        """`(n, c)`: the share of votes for "true" that features `(n, c, features)` get."""
+    def votes(self, features: Floats, which: slice = slice(None)) -> Floats:
+        """`(n, c)`: the share of votes for "true" that the landmarks `which` give `(n, c, features)`."""
         landmarks, candidates, width = features.shape
         rows = np.arange(landmarks * candidates).reshape(landmarks, candidates, 1) * width
-        nodes = np.repeat(self.roots[:, None], candidates, axis=1)
+        nodes = np.repeat(self.roots[which, None], candidates, axis=1)
         for _ in range(_MOST_DEPTH):
             above = features.take(rows + self.features.take(nodes)) > self.thresholds.take(nodes)
             previous, nodes = nodes, self.children.take(2 * nodes + above)
@@ -108,12 +110,12 @@ class Refiner:
     as_written: bool
     classifier: Neighbours | Forest
 
-    def read(self, image: Raster, points: Floats, zoom: float) -> Responses:
+    def read(self, image: Raster, points: Floats, zoom: float) -> Generator[None, None, Responses]:
         """Look round `points` `(n, 2)`, for an organ `zoom` times the usual size."""
         places, features = haar_round(image, points, self.pixel * zoom, disc(self.radius), self.as_written)
-        return responses_to(places, self.classifier.votes(features), self.pixel * zoom)
-
-
-def responses_to(places: Floats, votes: Floats, pixel: float) -> Responses:
-    """Shares of the votes `(n, c)` as costs."""
-    return Responses(places, np.log((1 - votes + _DOUBT) / (votes + _DOUBT)), pixel)
+        votes = np.empty(places.shape[:2])
+        for first in range(0, len(points), _LANDMARKS_PER_STEP):
+            yield
+            which = slice(first, first + _LANDMARKS_PER_STEP)
+            votes[which] = self.classifier.votes(features[which], which)
+        return Responses(places, np.log((1 - votes + _DOUBT) / (votes + _DOUBT)), self.pixel * zoom)

@@ -13,7 +13,7 @@ from weritas.scorers.mahalanobis import Gaussians, standardised
 from weritas.scorers.responses import Reader, Responses, crop_round, disc, nearest_pixels
 from weritas.shapes.shape import Shape
 
-WAVES = 6.0
+_WAVES = 6  # half-waves across a disc, in its finest patterns
 _DRIFT = 2  # pixels that a point may move before its surroundings are scored afresh
 
 
@@ -24,8 +24,8 @@ def disc_basis(radius: int) -> Floats:
     Neighbouring pixels of a texture map are much alike, so these hold nearly all of a disc but its noise.
     """
     pixels = disc(radius)
-    orders = disc(int(WAVES))
-    orders = orders[(orders >= 0).all(axis=1) & (orders.sum(axis=1) <= min(WAVES, radius + 1))]
+    orders = disc(_WAVES)
+    orders = orders[(orders >= 0).all(axis=1) & (orders.sum(axis=1) <= min(_WAVES, radius + 1))]
     orders = orders[np.argsort(orders.sum(axis=1), kind="stable")]
     waves = np.cos(np.pi * orders * (pixels[:, None] + radius + 0.5) / (2 * radius + 1)).prod(axis=2)
     basis, triangle = np.linalg.qr(waves)

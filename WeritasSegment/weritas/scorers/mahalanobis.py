@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from weritas.arrays import Floats
+from weritas.arrays import Floats, Ints
 
 SHRINKAGE = 0.5
 _FLAT = 0.02
@@ -42,7 +42,7 @@ class Gaussians:
             whiteners = np.linalg.cholesky(np.linalg.inv(shrunk))
         return cls(means.astype(np.float32), whiteners.astype(np.float32))
 
-    def distances(self, samples: Floats, which: Floats | slice = slice(None)) -> Floats:
+    def distances(self, samples: Floats, which: Ints | slice = slice(None)) -> Floats:
         """`(..., samples)`: squared Mahalanobis distances of `(..., samples, size)`.
 
         `which` picks the distributions along the first axis.

@@ -1,8 +1,8 @@
 """From the costs of the places round each point to one target for it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from typing import Protocol
 
 import numpy as np
 
@@ -61,10 +61,8 @@ class Responses:
         return shares / totals[:, None], peaks + np.log(totals)
 
 
-class Reader(Protocol):
-    """A scorer at work on one slice."""
-
-    def __call__(self, shape: Shape) -> Responses: ...
+Reader = Callable[[Shape], Responses]
+"""A scorer at work on one slice."""
 
 
 @cache

@@ -17,7 +17,7 @@ MISSES = 4
 MISS_RANGE = (1.5, 4.0)  # pixels from the boundary
 _KS = (3, 7, 15, 31, 63)
 _QUERIES = 200
-RADIUS = 3
+RADIUS = 3  # of the grid, pixels
 _TREES = 24
 
 

@@ -19,9 +19,8 @@ from weritas.training.parallel import Tick
 
 SLIDES = (0.0, -1.5, 1.5)
 """Pixels along the boundary: the places beside a landmark look like it, and count as true points too."""
-CANDIDATES = 20
-SELECTION_SHARE = 0.4
-ALONG = 0.0
+CANDIDATES = 20  # places tried round each landmark of a slice
+SELECTION_SHARE = 0.4  # of the draws, whose maps are kept for choosing features
 _BATCH = 16
 _GAINS = np.geomspace(0.05, 8, 24)
 
@@ -87,10 +86,9 @@ def train_discs(
         pixels = nearest_pixels(maps, shape.points[:, None] + offsets * maps.spacing, radius)
         costs[:, :, index] = gaussians.distances(_discs_at(maps, pixels, settings)).swapaxes(0, 1)
         gaps = pixels - maps.to_index(shape.points)[:, None]
-        distances[:, index] = np.linalg.norm(gaps, axis=2)
-        if not as_written:
-            across = np.einsum("ncd,nd->nc", gaps, shape.normals())
-            distances[:, index] = np.sqrt(ALONG * distances[:, index] ** 2 + (1 - ALONG) * across**2)
+        # An image seldom tells where along the boundary a place lies, so only the distance across it counts.
+        across = np.abs(np.einsum("ncd,nd->nc", gaps, shape.normals()))
+        distances[:, index] = np.linalg.norm(gaps, axis=2) if as_written else across
         tick(0.6 + 0.4 * index / len(kept))
 
     picks = [_pick(*pair, method, settings, random) for pair in zip(costs, distances, strict=True)]

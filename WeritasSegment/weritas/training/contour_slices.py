@@ -13,13 +13,15 @@ from weritas.geometry.mirror import Mirror
 from weritas.geometry.raster import Raster
 from weritas.scan import Labels, Scan, Structure
 from weritas.settings import Settings
-from weritas.shapes.contours import Masked, Source, correspondence, source_of
+from weritas.shapes.contours import Masked, Source, correspondence, placed_outlines, source_of
 from weritas.shapes.fill import fill
 from weritas.shapes.shape import Shape
 from weritas.training.examples import PreparedExample
+from weritas.training.parallel import Tick
 
-_MOST_SLICES_PER_CASE = 18
-STRETCH = 0.08
+_MOST_SLICES = 720  # shared among the volumes
+_LEAST_SLICES_PER_CASE = 5
+_STRETCH = 0.08
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,21 +63,44 @@ class Draw:
     zoom: Floats
 
 
-def slices_of(
+@dataclass(frozen=True, eq=False)
+class Traced:
+    """One structure in all cases.
+
+    Attributes:
+        structure: the index of its mask in each example.
+        representation: the mean Dice, over the cases, between its contours and its masks.
+    """
+
+    structure: int
+    slices: Sequence[TrainingSlice]
+    landmarks: Landmarks
+    representation: float
+
+    @property
+    def size(self) -> float:
+        """Of the usual box round all structures, within a slice, mm."""
+        return float(np.exp(np.mean([np.log(one.size) for one in self.slices])))
+
+
+def trace(
     examples: Sequence[PreparedExample],
     structures: Sequence[Structure],
     structure: int,
     settings: Settings,
     mirror: Mirror | None,
-) -> tuple[list[TrainingSlice], Landmarks]:
+    tick: Tick,
+) -> Traced:
     """One structure's slices. With a `mirror` that reverses the columns, its partner's mirror images too."""
     sources: list[Source] = []
     details = []
     for case, example in enumerate(examples):
-        whole = _uncut(example, structures)
+        tick(0.3 * case / len(examples))
+        whole, view = _uncut(example, structures), example.image.view
+        placed = [number for number, _ in placed_outlines(whole, view, structures[structure].name)]
         for mirrored, drawn in enumerate([structure, mirror.partners[structure]] if mirror else [structure]):
-            for number, share in _heights(example.masks[drawn]):
-                source = source_of(whole, example.image.view, drawn, number)
+            for number, share in _heights(example.masks[drawn], _MOST_SLICES // len(examples), placed):
+                source = source_of(whole, view, drawn, number)
                 image = example.image.raster if number is None else example.image.slice(number)
                 box = example.box[:, -2:]
                 if mirrored and isinstance(source, Masked):
@@ -88,7 +113,8 @@ def slices_of(
         for points, (image, *rest) in zip(matched.points, details, strict=True)
     ]
     indices = matched.landmarks if len(matched.landmarks) else np.arange(matched.points.shape[1])
-    return slices, Landmarks(indices, matched.names)
+    dice = _representation(examples, structure, slices)
+    return Traced(structure, slices, Landmarks(indices, matched.names), dice)
 
 
 def draws_of(
@@ -102,15 +128,14 @@ def draws_of(
     if as_written:
         return [Draw(slices[index], np.ones(2)) for index in order[:count]]
     return [
-        Draw(slices[index], slices[index].size / size * np.exp(random.normal(0, STRETCH, 2)))
+        Draw(slices[index], slices[index].size / size * np.exp(random.normal(0, _STRETCH, 2)))
         for index in np.resize(order, count)
     ]
 
 
-def representation(
+def _representation(
     examples: Sequence[PreparedExample], structure: int, slices: Sequence[TrainingSlice]
 ) -> float:
-    """The mean Dice, over the cases, between the contours and the masks on their slices."""
     shared, total = np.zeros((2, len(examples)))
     for one in slices:
         if not one.mirrored:
@@ -134,13 +159,14 @@ def held_slices(mask: Raster) -> Ints:
     return np.flatnonzero(mask.values.any(axis=(1, 2))) + round(mask.origin[0] / mask.spacing[0])
 
 
-def _heights(mask: Raster) -> Iterator[tuple[int | None, float]]:
-    """Some of the slices that hold a structure, evenly spread: each one's number and share."""
+def _heights(mask: Raster, count: int, placed: Sequence[int | None]) -> Iterator[tuple[int | None, float]]:
+    """The number and share of `count` evenly spread slices of a structure, and of those with landmarks."""
     if mask.values.ndim == 2:
         yield None, 0.5
         return
     held = held_slices(mask)
-    for number in held[np.unique(np.linspace(0, len(held) - 1, _MOST_SLICES_PER_CASE).round().astype(int))]:
+    spread = held[np.linspace(0, len(held) - 1, max(count, _LEAST_SLICES_PER_CASE)).round().astype(int)]
+    for number in sorted({*spread, *set(held).intersection(placed)}):
         yield int(number), float((number - held[0] + 0.5) / (held[-1] - held[0] + 1))
 
 

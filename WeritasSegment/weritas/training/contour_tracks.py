@@ -6,14 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from weritas.arrays import Floats
+from weritas.fitting.branches import Branch
 from weritas.fitting.ends import End
 from weritas.fitting.outliner import Placement
 from weritas.fitting.slice_model import SliceModel
-from weritas.fitting.slice_outliner import Landmarks
 from weritas.fitting.track import Track
 from weritas.stepping import finish
-from weritas.training.contour_slices import TrainingSlice, held_slices, start_error
+from weritas.training.contour_slices import Traced, held_slices, start_error
 from weritas.training.examples import PreparedExample
+from weritas.training.parallel import Tick
 
 _HEIGHTS = 15
 _END_CASES = 16
@@ -23,32 +24,35 @@ _END_ERROR = 1.5  # an end is harder to locate than a side
 
 def train_track(
     examples: Sequence[PreparedExample],
-    structure: int,
-    slices: Sequence[TrainingSlice],
-    landmarks: Landmarks,
+    traced: Traced,
+    branch: Branch,
     zones: Sequence[SliceModel],
-    size: float,
     locating: float,
     effort: float,
+    tick: Tick,
 ) -> Track:
-    """`size` is that of the usual box, mm, and `locating` the share of it by which a start's box is off."""
+    """`locating` is the share of its size by which a start's box is usually off."""
+    slices = traced.slices
     boxed, shares = np.array([one.boxed for one in slices]), np.array([one.share for one in slices])
     gaps = np.arange(_HEIGHTS)[:, None] + 0.5 - shares * _HEIGHTS
     weights = np.exp(2 * ((gaps**2).min(axis=1, keepdims=True) - gaps**2))
     means = np.tensordot(weights / weights.sum(axis=1, keepdims=True), boxed, 1)
     error = start_error(boxed - means[(shares * _HEIGHTS).astype(int)], locating)
 
-    spans = np.array([_span(example, structure) for example in examples])
+    spans = np.array([_span(example, traced.structure) for example in examples])
     boxes = np.array([example.box[:, 0] for example in examples])
     in_boxes = (spans - boxes[:, :1]) / np.diff(boxes)
     low, high = map(float, in_boxes.mean(axis=0))
     end_errors = np.hypot(in_boxes.std(axis=0), _END_ERROR * locating) / (high - low)
     blind = End(0.0, 0.0, float(end_errors[0])), End(0.0, 0.0, float(end_errors[1]))
-    track = Track(tuple(zones), means, (low, high), size, error, landmarks, blind)
+    track = Track(branch, tuple(zones), means, (low, high), traced.size, error, traced.landmarks, blind)
 
     count = min(len(examples), max(3, round(_END_CASES * effort)))
     tried = np.linspace(0, len(examples) - 1, count).round().astype(int)
-    matches = np.array([_end_matches(track, examples[case], spans[case]) for case in tried])
+    matches = np.empty((count, 2, len(_END_DEPTHS)))
+    for row, case in enumerate(tried):
+        matches[row] = _end_matches(track, examples[case], spans[case])
+        tick(row / count)
     return replace(track, ends=(_taught(blind[0], matches[:, 0]), _taught(blind[1], matches[:, 1])))
 
 
@@ -83,4 +87,5 @@ def _taught(end: End, matches: Floats) -> End:
     if min(len(inside), len(beyond)) < 2:
         return end
     slope = max(inside.mean() - beyond.mean(), 0) / ((inside.var(ddof=1) + beyond.var(ddof=1)) / 2 + 1e-3)
-    return replace(end, threshold=float(inside.mean() + beyond.mean()) / 2, slope=float(slope))
+    # In a scan the reference is the best of several slices, so none can be asked to match better than it.
+    return replace(end, threshold=float(min((inside.mean() + beyond.mean()) / 2, 0)), slope=float(slope))

@@ -9,24 +9,25 @@ import numpy as np
 
 from weritas.arrays import Floats
 from weritas.features.prepared import Scales
+from weritas.fitting.branches import Branch
 from weritas.fitting.slice_model import SliceModel
-from weritas.fitting.slice_outliner import Landmarks, SliceOutliner
+from weritas.fitting.slice_outliner import SliceOutliner
 from weritas.fitting.stack_outliner import StackOutliner
-from weritas.fitting.track import Track
 from weritas.geometry.mirror import Mirror
 from weritas.progress import Progress, part
 from weritas.settings import Settings
 from weritas.shapes.model import ShapeModel
 from weritas.shapes.shape import Shape
+from weritas.training.contour_branches import as_structures, branches_of, mirror_of
 from weritas.training.contour_classifiers import train_refiner
 from weritas.training.contour_scorers import train_discs, train_profiles
-from weritas.training.contour_slices import TrainingSlice, draws_of, representation, slices_of, start_error
+from weritas.training.contour_slices import TrainingSlice, draws_of, start_error, trace
 from weritas.training.contour_tracks import train_track
 from weritas.training.examples import PreparedExample, Survey
 from weritas.training.parallel import Outcome, Tick, run_tasks
 from weritas.training.starts import start_of
 
-DRAWS = 240
+DRAWS = 240  # slices that each level of each zone learns from, at an effort of 1
 ZONES = 3
 _LEAST_DRAWS = 12
 # How far off each start's box is, as a share of its size.
@@ -61,29 +62,31 @@ def train_contours(
     beside: Callable[[Tick], Outcome],
 ) -> tuple[Outcome, SliceOutliner | StackOutliner, tuple[float, ...]]:
     """The outcome of the task `beside`, which shares the cores; the outliner; how well its shapes fit."""
-    # Which landmark is which in a mirror image is unknown where the user placed them.
-    placed = any(example.outlines for example in examples)
-    if settings.as_written or placed or (mirror and mirror.axis != common.dimensions - 1):
-        mirror = None
-
-    def trace(structure: int, tick: Tick) -> tuple[list[TrainingSlice], Landmarks, float]:
-        slices, landmarks = slices_of(examples, common.structures, structure, settings, mirror)
-        return slices, landmarks, representation(examples, structure, slices)
-
+    single, placed = common.dimensions == 2, any(example.outlines for example in examples)
     structures = range(len(common.structures))
-    tracing = [partial(trace, structure) for structure in structures]
-    traced = run_tasks(tracing, jobs, "Placing landmarks", part(progress, 0, 0.1))
-    slices, landmarks, dice = zip(*traced, strict=True)
-    size = float(np.exp(np.mean([np.log(one.size) for one in slices[0]])))
-    locating = _START_ERRORS[start_of(method, settings)]
+    branches = [Branch(structure) for structure in structures]
+    if not single and not placed:
+        branches = [branch for structure in structures for branch in branches_of(examples, structure)]
+        examples = [as_structures(example, branches) for example in examples]
+    # Which landmark is which in a mirror image is unknown where the user placed them.
+    usable = mirror and mirror.axis == common.dimensions - 1 and not (settings.as_written or placed)
+    mirror = mirror_of(branches, mirror) if mirror and usable else None
 
+    named = [common.structures[branch.structure] for branch in branches]
+    tracing = [partial(trace, examples, named, index, settings, mirror) for index in range(len(branches))]
+    traced = run_tasks(tracing, jobs, "Placing landmarks", part(progress, 0, 0.1))
+    owners = np.array([branch.structure for branch in branches])
+    dice = np.bincount(owners, [own.representation for own in traced]) / np.bincount(owners)
+    size, locating = traced[0].size, _START_ERRORS[start_of(method, settings)]
+
+    if single:
+        groups = [_joined([own.slices for own in traced])]
+    else:
+        groups = [_zone(own.slices, zone) for own in traced for zone in range(ZONES)]
     pixels = level_pixels(common.scales, settings.levels)
-    single = common.dimensions == 2
-    groups = [_joined(slices)] if single else [_zone(own, zone) for own in slices for zone in range(ZONES)]
     tasks = _tasks(groups, pixels, size, method, settings, seed)
-    other, *outcomes = run_tasks(
-        [beside, *tasks.values()], jobs, "Learning the boundary", part(progress, 0.1, 1 if single else 0.92)
-    )
+    learning = part(progress, 0.1, 1 if single else 0.92)
+    other, *outcomes = run_tasks([beside, *tasks.values()], jobs, "Learning the boundary", learning)
     learned = dict(zip(tasks, outcomes, strict=True))
     models = [
         SliceModel(
@@ -93,30 +96,24 @@ def train_contours(
         )
         for index, group in enumerate(groups)
     ]
-
     if single:
         boxed = np.array([one.boxed for one in groups[0].slices])
-        error = start_error(boxed - boxed.mean(axis=0), locating)
-        return other, SliceOutliner(models[0], boxed.mean(axis=0), size, error, landmarks), dice
-
-    def track(structure: int, tick: Tick) -> Track:
-        zones = models[structure * ZONES : (structure + 1) * ZONES]
-        return train_track(
-            examples,
-            structure,
-            slices[structure],
-            landmarks[structure],
-            zones,
-            size,
-            locating,
-            settings.effort,
+        error, landmarks = (
+            start_error(boxed - boxed.mean(axis=0), locating),
+            [own.landmarks for own in traced],
         )
+        outliner = SliceOutliner(models[0], boxed.mean(axis=0), size, error, tuple(landmarks))
+        return other, outliner, tuple(dice.tolist())
 
-    tracks = run_tasks(
-        [partial(track, s) for s in structures], jobs, "Learning the ends", part(progress, 0.92, 1)
-    )
-    middles = _joined([_middle_slices(own, len(examples)) for own in slices])
-    return other, StackOutliner(tuple(tracks), _shape_model(middles, settings)), dice
+    following = [
+        partial(train_track, examples, own, branch, models[n * ZONES :][:ZONES], locating, settings.effort)
+        for n, (own, branch) in enumerate(zip(traced, branches, strict=True))
+    ]
+    tracks = run_tasks(following, jobs, "Learning the ends", part(progress, 0.92, 1))
+    middles = _joined([_middle_slices(own.slices, len(examples)) for own in traced])
+    template = replace(middles.template, owner=owners[middles.template.owner])
+    shown = _shape_model(replace(middles, template=template), settings)
+    return other, StackOutliner(tuple(tracks), shown), tuple(dice.tolist())
 
 
 def _tasks(
