@@ -200,10 +200,11 @@ def test_rounding_is_accepted_and_shear_is_refused(tmp_path, skew, accepted, qfo
     assert capfd.readouterr().err == ""
 
 
-def test_missing_numbers_take_a_neighbour(tmp_path):
+@pytest.mark.parametrize("name", ["a.nrrd", "a.nii.gz"])
+def test_missing_numbers_take_a_neighbour(tmp_path, name):
     voxels = VOXELS.astype(np.float32) - 2000
     voxels[2, 3, 4], voxels[1, 1, 23] = np.nan, np.inf
-    scan = read_image(written(tmp_path / "a.nrrd", Scan(voxels, GRID)))
+    scan = read_image(written(tmp_path / name, Scan(voxels, GRID)))
     assert (scan.voxels[2, 3, 4], scan.voxels[1, 1, 23]) == (voxels[2, 3, 5], voxels[1, 1, 22])
     assert "2 voxels" in scan.notes[0]
 

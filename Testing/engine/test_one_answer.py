@@ -62,7 +62,7 @@ FORMS = {
     "left-handed": as_file("a.nrrd", lambda scan: reordered(scan, (0, 1, 2), (2,))),
     "skewed": as_file("a.nii", skewed),
     "negative with holes": as_file("a.nrrd", with_holes),
-    "holes read as zeros": as_file("a.nii", with_holes),
+    "holes in nifti": as_file("a.nii", with_holes),
     "padded": as_file("a.nii", padded),
     "off-centre": as_file("a.nii", off_centre),
     "one phase": as_one_phase,

@@ -25,6 +25,7 @@ from weritas.scan import Scan, Source
 __all__ = ["is_image", "read_image", "read_stored", "stem", "write_image"]
 
 _LUMINANCE = np.array([0.299, 0.587, 0.114], np.float32)
+_FEW, _FAR = 0.01, 0.1  # shares of the voxels, and of the range of their values
 _WRITABLE = (".nii", ".nii.gz", ".nrrd", ".mha")
 
 
@@ -103,7 +104,19 @@ def _from_file(path: Path, phase: int | None, usual_phase: int | None) -> Scan:
     chosen, notes = chosen_phase(path, len(volumes), phase, usual_phase)
     # A copy lets the other phases go.
     voxels = np.ascontiguousarray(volumes[0]) if chosen is None else volumes[chosen].copy()
+    if "vox_offset" in stored.fields and voxels.dtype.kind == "f":
+        voxels = _with_holes_again(voxels)
     return Scan(voxels, stored.grid, chosen, Source(path, stored.files), notes)
+
+
+def _with_holes_again(voxels: Array) -> Array:
+    """ITK reads a NIfTI file's NaNs as 0. A few zeros far from all other values can only have been those."""
+    zeros = voxels == 0
+    if not 0 < np.count_nonzero(zeros) < _FEW * voxels.size:
+        return voxels
+    holed = np.where(zeros, np.nan, voxels)
+    low, high = np.nanmin(holed), np.nanmax(holed)
+    return holed if max(low, -high) > _FAR * (high - low) else voxels
 
 
 def _mended(voxels: Array) -> tuple[Array, tuple[str, ...]]:
