@@ -85,7 +85,8 @@ class SliceOutliner:
         return list(self.model.feature_choices())
 
     def _boundary(self, found: Contours) -> Boundary:
-        curves, errors, marks = [], [], []
+        curves: list[Floats] = []
+        errors, marks = [], []
         for structure, landmarks in enumerate(self.landmarks):
             own = self.shape_model.mean.owner == structure
             curve, error, steps = curve_through(found.points[own], found.error[own])

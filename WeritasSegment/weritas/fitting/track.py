@@ -70,7 +70,7 @@ class Track:
         for number in sorted({int(np.abs(shares - share).argmin()) for share in _FIRST_TRIES}):
             tries[number] = yield from walk.fit(number, walk.guess(number), carried=False)
         clearest = max(tries, key=lambda number: tries[number].match)
-        found = {}
+        found: dict[int, Contours] = {}
         for direction, end, fixed in zip((-1, 1), self.ends, bound, strict=True):
             run = yield from walk.outwards(clearest, tries[clearest], direction, None if fixed else end)
             found |= {clearest + direction * offset: contours for offset, contours in enumerate(run)}

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from weritas.arrays import Floats
+from weritas.arrays import Bools, Floats, Ints
 from weritas.fitting.branches import Branch
 from weritas.geometry.mirror import Mirror
 from weritas.geometry.raster import Raster
@@ -51,7 +51,7 @@ def mirror_of(branches: Sequence[Branch], mirror: Mirror) -> Mirror | None:
     return replace(mirror, partners=tuple(map(kinds.index, images))) if set(images) == set(kinds) else None
 
 
-def _pieces(mask: Floats) -> tuple[Floats, Floats]:
+def _pieces(mask: Bools) -> tuple[Ints, Floats]:
     """The areas `(p,)` of a slice's pieces, and their centres `(p, 2)` as shares of it, from its centre."""
     pieces, count = ndimage.label(mask, np.ones((3, 3)))
     centres = np.reshape(ndimage.center_of_mass(mask, pieces, range(1, count + 1)), (count, 2))

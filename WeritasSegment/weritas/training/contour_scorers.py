@@ -61,7 +61,8 @@ def train_discs(
     pool = np.array([INTENSITY]) if method == "intensity" else np.arange(len(FEATURE_NAMES))
     selecting = max(min(len(draws), 8), round(SELECTION_SHARE * len(draws)))
 
-    moments, kept = Moments(), []
+    moments = Moments()
+    kept: list[tuple[Raster, Shape]] = []
     for first in range(0, len(draws), _BATCH):
         batch = []
         for draw in draws[first : first + _BATCH]:

@@ -1,7 +1,7 @@
 """The training cases as slices with corresponding contours."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -93,7 +93,7 @@ def trace(
 ) -> Traced:
     """One structure's slices. With a `mirror` that reverses the columns, its partner's mirror images too."""
     sources: list[Source] = []
-    details = []
+    unmatched = []
     for case, example in enumerate(examples):
         tick(0.3 * case / len(examples))
         whole, view = _uncut(example, structures), example.image.view
@@ -106,12 +106,13 @@ def trace(
                 if mirrored and isinstance(source, Masked):
                     source, image, box = _mirrored(source, image, box)
                 sources.append(source)
-                details.append((image, box, share, case, example.patient, number, bool(mirrored)))
+                unmatched.append(
+                    TrainingSlice(
+                        image, np.empty((0, 2)), box, share, case, example.patient, number, bool(mirrored)
+                    )
+                )
     matched = correspondence(sources, settings.landmarks, slide=not settings.as_written)
-    slices = [
-        TrainingSlice(image, points, *rest)
-        for points, (image, *rest) in zip(matched.points, details, strict=True)
-    ]
+    slices = [replace(one, points=points) for one, points in zip(unmatched, matched.points, strict=True)]
     indices = matched.landmarks if len(matched.landmarks) else np.arange(matched.points.shape[1])
     dice = _representation(examples, structure, slices)
     return Traced(structure, slices, Landmarks(indices, matched.names), dice)
@@ -129,7 +130,7 @@ def draws_of(
         return [Draw(slices[index], np.ones(2)) for index in order[:count]]
     return [
         Draw(slices[index], slices[index].size / size * np.exp(random.normal(0, _STRETCH, 2)))
-        for index in np.resize(order, count)
+        for index in np.resize(order, count).tolist()
     ]
 
 

@@ -87,7 +87,7 @@ def train_contours(
     tasks = _tasks(groups, pixels, size, method, settings, seed)
     learning = part(progress, 0.1, 1 if single else 0.92)
     other, *outcomes = run_tasks([beside, *tasks.values()], jobs, "Learning the boundary", learning)
-    learned = dict(zip(tasks, outcomes, strict=True))
+    learned: dict[tuple[int, int], Any] = dict(zip(tasks, outcomes, strict=True))
     models = [
         SliceModel(
             _shape_model(group, settings),
