@@ -18,7 +18,7 @@ _CONTRAST_BLUR = 0.45
 _DARK_OFFSET = 0.15
 _LEAST_CONTRAST = 0.05
 _LIMIT = 4.0
-_VOXELS_PER_STEP = 2_000_000
+_VOXELS_PER_STEP = 1_000_000
 _MOST_FIELD_POINTS = 4_000_000
 
 
@@ -98,12 +98,13 @@ def prepare(scan: Scan, plane: Plane, scales: Scales) -> Generator[None, None, P
     ]
     normalised = np.empty(image.values.shape, np.float16)
     for rows in _slabs(image.values):
-        yield
         slab = image.values[rows]
         origin = image.origin + rows.start * image.spacing * np.eye(slab.ndim)[0]
+        yield
         gain, offset, spread = (
             field.on_lattice(origin, image.spacing, slab.shape).values for field in fields
         )
+        yield
         normalised[rows] = np.clip((np.log(slab / gain + _DARK_OFFSET) - offset) / spread, -_LIMIT, _LIMIT)
     ends = np.array([[side.start for side in box], [side.stop for side in box]])
     return PreparedImage(view, Raster(normalised, image.origin, image.spacing), ends)

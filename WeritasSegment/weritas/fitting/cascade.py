@@ -20,7 +20,7 @@ from weritas.shapes.shape import Shape
 from weritas.shapes.targets import Targets
 
 ITERATIONS = 5
-STIFFNESS = 1 / 20
+STIFFNESS = 1 / 6
 FREE = 2
 SMOOTH = 2
 FEW = 260

@@ -12,11 +12,10 @@ from weritas.errors import OrganNotFound, WeritasError
 from weritas.features.prepared import PreparedImage, prepare
 from weritas.fitting.assembly import assemble
 from weritas.fitting.corrections import corrected
-from weritas.fitting.locator import Locator
 from weritas.fitting.model import Model, placement_of, within
 from weritas.fitting.outliner import Boundary, Placement
+from weritas.fitting.presence import Signs
 from weritas.fitting.result import Result
-from weritas.fitting.starts import PaperStart
 from weritas.fitting.steps import Start, Step
 from weritas.geometry.view import acquired_plane
 from weritas.scan import Scan
@@ -24,6 +23,7 @@ from weritas.shapes.crossings import untangled
 from weritas.stepping import finish, mapped
 
 MOST_POINTS = 500
+_LOGITS_PER_EVIDENCE = 3.0
 _THICK_SLICES = 2.0  # times the pixel size: too coarse to be read in another plane
 
 
@@ -65,46 +65,62 @@ class Fit:
             self._image = yield from mapped(work, lambda _: Step("prepare"))
         image = self._image
         if self._automatic is None:
-            placement = yield from self._locate(model.locator, image, None)
-            self._doubt = self._reason_to_refuse(image, placement)
-            if overruled or not self._doubt:
-                if model.start:
-                    placement = yield from self._locate(model.start, image, None)
-                self._automatic = yield from self._outline(image, placement)
-        if self._automatic is None or (self._doubt and not overruled):
+            self._automatic = yield from self._first_boundary(image, overruled)
+        if self._doubt and not overruled:
             raise OrganNotFound(self._doubt)
         if not len(points) or cdist(points, self._automatic.shape.points).min() < model.scales.size / 2:
             return image, self._automatic
         # Every point is far from what was found, so the user means something else.
         if self._elsewhere is None or self._elsewhere[0] != points.tobytes():
-            placement = yield from self._locate(model.locator, image, points)
+            found = (yield from self._likeliest(image, points)).placement
+            placement = placement_of(replace(self.start, centre=None), image.view, found)
             self._elsewhere = points.tobytes(), (yield from self._outline(image, placement))
         return image, self._elsewhere[1]
 
-    def _locate(
-        self, locator: Locator | PaperStart, image: PreparedImage, near: Floats | None
-    ) -> Generator[Step, None, Placement]:
-        start = self.start
-        if start.centre is None or near is not None:
-            found = yield from mapped(locator.locate(image.raster, near), lambda _: Step("locate"))
-            return replace(
-                placement_of(replace(start, centre=None), image.view, found), by_user=near is not None
-            )
-        placement = placement_of(start, image.view, Placement(locator.extent, locator.extent))
-        if start.size is not None:
-            return placement
-        extent = locator.measure_at(image.raster, placement.centre)
-        return placement_of(start, image.view, Placement(placement.centre, extent))
+    def _first_boundary(self, image: PreparedImage, overruled: bool) -> Generator[Step, None, Boundary]:
+        """The boundary before any correction. Sets the reason to doubt it, or refuses if it is hopeless."""
+        model, start, raster = self.model, self.start, image.raster
+        other_plane = self._other_plane()
+        if other_plane and not overruled:
+            raise OrganNotFound(other_plane)
+        if start.centre is None:
+            signs = yield from self._likeliest(image, None)
+            found = signs.placement
+            if model.start:
+                found = yield from mapped(model.start.locate(raster), lambda _: Step("locate"))
+        else:
+            centre = within(image.view, np.array([start.centre]), "centre")[0]
+            found = Placement(centre, (model.start or model.locator).measure_at(raster, centre))
+            signs = model.presence.signs(raster, found, np.inf)
+        if model.presence.is_hopeless(signs) and not overruled:
+            raise OrganNotFound(self._not_found())
+        boundary = yield from self._outline(image, placement_of(start, image.view, found))
+        holds = model.presence.holds(raster, signs, boundary.shape.points)
+        self._doubt = other_plane or ("" if holds else self._not_found())
+        return boundary
 
-    def _reason_to_refuse(self, image: PreparedImage, placement: Placement) -> str:
-        card, grid = self.model.card, self.scan.grid
+    def _likeliest(self, image: PreparedImage, near: Floats | None) -> Generator[Step, None, Signs]:
+        """The best of the locator's boxes after a closer look."""
+        candidates = yield from mapped(
+            self.model.locator.candidates(image.raster, near), lambda _: Step("locate")
+        )
+        weighed = []
+        for placement, logit in candidates:
+            if logit > candidates[0][1] - _LOGITS_PER_EVIDENCE:
+                yield Step("locate")
+                weighed.append(self.model.presence.signs(image.raster, placement, logit))
+        return max(weighed, key=lambda signs: signs.logit + _LOGITS_PER_EVIDENCE * signs.evidence)
+
+    def _other_plane(self) -> str:
+        learned, grid = self.model.card.plane, self.scan.grid
         plane = acquired_plane(grid)
         thick = grid.dimensions == 2 or grid.spacing.max() > _THICK_SLICES * grid.spacing.min()
-        if plane not in (None, card.plane) and thick:
-            return f"The scan's slices are {plane}, but the model learned from {card.plane} ones."
-        if self.model.presence.holds(image.raster, placement.box):
-            return ""
-        names = [structure.name for structure in card.structures if not structure.name.isdigit()]
+        if thick and plane not in (None, learned):
+            return f"The scan's slices are {plane}, but the model learned from {learned} ones."
+        return ""
+
+    def _not_found(self) -> str:
+        names = [structure.name for structure in self.model.card.structures if not structure.name.isdigit()]
         return f"Nothing in the scan looks like the {' and '.join(names) or 'organ'} that the model learned."
 
     def _outline(self, image: PreparedImage, placement: Placement) -> Generator[Step, None, Boundary]:

@@ -19,7 +19,9 @@ PIXEL = 1 / 10
 NEAR = 0.35
 _START_SPACING = 0.3
 OUTPUT_GAIN = 5.0  # brings the network's targets to a spread of about one
-_CANDIDATES = 48
+_START_SIZES = (1.0, 1.6)
+_FOLLOWED = 64
+_CANDIDATES = 3
 _STARTS_PER_STEP = 1500
 
 
@@ -53,42 +55,63 @@ class Locator:
     def size(self) -> float:
         return float(size_of(self.extent))
 
-    def source(self, image: Raster) -> PatchSource:
-        """The image as the locator reads it."""
-        return PatchSource.of(image, self.size * PIXEL)
-
     def locate(self, image: Raster, near: Floats | None = None) -> Generator[None, None, Placement]:
-        """The box round the organ. It has to suit any points `near` `(p, d)` on the boundary."""
-        source = self.source(image)
+        """The likeliest box round the organ; see `candidates`."""
+        return (yield from self.candidates(image, near))[0][0]
+
+    def candidates(
+        self, image: Raster, near: Floats | None = None
+    ) -> Generator[None, None, list[tuple[Placement, float]]]:
+        """A few separate boxes that may hold the organ, each with its logit, the likeliest first.
+
+        They have to suit any points `near` `(p, d)` on the boundary.
+        """
+        source = PatchSource.of(image, self.size * PIXEL)
         spans = np.ptp(image.bounds, axis=0)
-        step = self.size * _START_SPACING
-        starts = image.bounds.mean(axis=0) + lattice(*(centred(int(span / step) + 1, step) for span in spans))
         looks = []
-        for part in np.array_split(starts, len(starts) // _STARTS_PER_STEP + 1):
-            yield
-            looks.append(self._look(source, part, np.full(len(part), self.size)))
+        for size in self.size * np.array(_START_SIZES):
+            step = size * _START_SPACING
+            starts = image.bounds.mean(axis=0) + lattice(
+                *(centred(int(span / step) + 1, step) for span in spans)
+            )
+            for part in np.array_split(starts, len(starts) // _STARTS_PER_STEP + 1):
+                yield
+                looks.append(self._look(source, part, np.full(len(part), size)))
         logits, centres, extents = (np.concatenate(values) for values in zip(*looks, strict=True))
-        best = np.argsort(-(logits - _misfit(near, centres, extents)), kind="stable")[:_CANDIDATES]
+        best = np.argsort(-(logits - _misfit(near, centres, extents)), kind="stable")[:_FOLLOWED]
         centres, extents = centres[best], extents[best]
         for _ in range(3):
             logits, centres, extents = self._look(source, centres, size_of(extents))
+        logits = logits - _misfit(near, centres, extents)
         neighbours = cdist(centres, centres) < NEAR * self.size
-        winner = (neighbours @ expit(logits - _misfit(near, centres, extents))).argmax()
-        yield
-        return self._settle(source, centres[winner], extents[winner], rounds=3)
+        votes = neighbours @ expit(logits) + 1e-9
+        found = []
+        while len(found) < _CANDIDATES and votes.max() > 0:
+            yield
+            winner = votes.argmax()
+            placement, logit = self._settle(source, centres[winner], extents[winner], rounds=3)
+            found.append(
+                (placement, logit - float(_misfit(near, placement.centre[None], placement.extent[None])[0]))
+            )
+            votes[neighbours[winner]] = 0
+        return sorted(found, key=lambda candidate: -candidate[1])
 
     def measure_at(self, image: Raster, centre: Floats) -> Floats:
         """`(d,)`: the sides of the box of an organ that is known to lie at `centre`."""
-        return self._settle(self.source(image), centre, self.extent, rounds=1).extent
+        return self._settle(PatchSource.of(image, self.size * PIXEL), centre, self.extent, rounds=1)[0].extent
 
-    def _settle(self, source: PatchSource, centre: Floats, extent: Floats, rounds: int) -> Placement:
+    def _settle(
+        self, source: PatchSource, centre: Floats, extent: Floats, rounds: int
+    ) -> tuple[Placement, float]:
         """Average the answers from all round, which makes them steady against small shifts."""
-        stencil = lattice(*[centred(3, 0.1)] * len(centre))
+        stencil = lattice(*[centred(3, 0.1) if len(centre) == 3 else centred(5, 0.06)] * len(centre))
         for _ in range(rounds):
             size = size_of(extent)
-            _, centres, extents = self._look(source, centre + stencil * size, np.full(len(stencil), size))
+            logits, centres, extents = self._look(
+                source, centre + stencil * size, np.full(len(stencil), size)
+            )
             centre, extent = centres.mean(axis=0), extents.mean(axis=0)
-        return Placement(centre, extent)
+        return Placement(centre, extent), float(logits.mean())
 
     def _look(self, source: PatchSource, places: Floats, sizes: Floats) -> tuple[Floats, Floats, Floats]:
         """From patches at `places` `(m, d)`: logits of being near, centres `(m, d)`, and sides `(m, d)`."""

@@ -1,13 +1,15 @@
 """Ways in which another scanner or patient might have shown the same thing."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from weritas.arrays import Floats
 from weritas.geometry.mirror import Mirror
+from weritas.geometry.raster import Raster
 from weritas.shapes.procrustes import rotation_by
 
 CASES_PER_DRAW = 32
-CLUTTER = 0.35
 
 
 def turns(random: np.random.Generator, count: int, dimensions: int, degrees: float) -> Floats:
@@ -25,15 +27,31 @@ def mirror_signs(random: np.random.Generator, count: int, dimensions: int, mirro
 
 def field_of_view(random: np.random.Generator, box: Floats) -> Floats | None:
     """Now and then a box `(2, d)` for a scan that ends close to the organ's `box`, or cuts it."""
-    if random.random() > 0.3:
+    if random.random() > 0.35:
         return None
     dimensions = box.shape[1]
     visible = np.array([[-np.inf] * dimensions, [np.inf] * dimensions])
     # A stack of slices is nearly always tight; the field within a slice, seldom.
-    for axis in np.flatnonzero(random.random(dimensions) < [0.9, 0.25, 0.25][-dimensions:]):
-        margins = random.uniform(-0.15, 0.45, 2) * (box[1, axis] - box[0, axis])
-        visible[:, axis] = box[:, axis] + margins * [-1, 1]
+    for axis in np.flatnonzero(random.random(dimensions) < [0.85, 0.3, 0.3][-dimensions:]):
+        margins = random.uniform(0, 0.45, 2)
+        if random.random() < 0.4:
+            margins[random.integers(2)] = random.uniform(-0.55, 0)
+        visible[:, axis] = box[:, axis] + margins * [-1, 1] * (box[1, axis] - box[0, axis])
     return visible
+
+
+def beside(random: np.random.Generator, box: Floats) -> Floats:
+    """A box `(2, d)` for a scan that just misses the organ's `box`."""
+    visible = np.array([[-np.inf] * box.shape[1], [np.inf] * box.shape[1]])
+    side, axis = random.integers(2), random.integers(box.shape[1])
+    visible[side, axis] = box[1 - side, axis]
+    return visible
+
+
+def with_softened(image: Raster, size: float) -> tuple[Raster, Raster]:
+    """An image, and how it would look from a smoother reconstruction with thicker slices."""
+    sigma = size / 60 * np.array([2.0, 1.0, 1.0])[-len(image.spacing) :]
+    return image, replace(image, values=(1.1 * image.blurred(sigma)).clip(-4, 4).astype(np.float16))
 
 
 class Appearance:
@@ -57,7 +75,7 @@ class Appearance:
         varied += self._noise[first : first + count] * (0.25 * noise)
         # A ghost of unrelated anatomy keeps the network from learning a few patients by heart.
         if self._earlier is not None:
-            varied += CLUTTER * clutter * self._earlier
+            varied += 0.4 * clutter * self._earlier
         self._earlier = patches
         varied *= patches != 0
         return varied

@@ -28,7 +28,14 @@ from weritas.settings import Settings
 from weritas.shapes.model import ShapeModel
 from weritas.shapes.shape import Shape
 from weritas.shapes.smooth_modes import smooth_modes
-from weritas.training.augmentation import CASES_PER_DRAW, Appearance, field_of_view, mirror_signs, turns
+from weritas.training.augmentation import (
+    CASES_PER_DRAW,
+    Appearance,
+    field_of_view,
+    mirror_signs,
+    turns,
+    with_softened,
+)
 from weritas.training.correspondence import corresponding_shapes, representation
 from weritas.training.descent import laplace_gradient, train_network
 from weritas.training.examples import PreparedExample, Survey
@@ -37,9 +44,9 @@ from weritas.training.parallel import Outcome, Tick, run_tasks
 EXAMPLES = {2: 1_000_000, 3: 2_200_000}
 _NETWORKS = 2
 _SMOOTH_MODES = {2: 30, 3: 100}
-HIDDEN = (160, 128, 96)
+HIDDEN = (176, 128, 96, 64)
 _PER_CASE = 192
-SPREAD = 1.8  # of the pushes off the boundary, in steps
+SPREAD = 2.0  # of the pushes off the boundary, in steps
 SLIDE = 0.7  # of the pushes along a contour, against those across it
 
 
@@ -62,7 +69,10 @@ def train_cascade(
     model = model.with_modes(smooth_modes(model.mean, survey.scales.size, survey.scales.thickness, count))
     steps = _stage_steps(survey.scales, survey.dimensions)
     lessons = _Lessons(
-        [Pyramid(example.image.raster, example.box, steps[-1]) for example in examples],
+        [
+            [Pyramid(image, e.box, steps[-1]) for image in with_softened(e.image.raster, survey.scales.size)]
+            for e in examples
+        ],
         np.array([np.hstack([s.points, _smooth_normals(s), mean_places(model.mean)]) for s in shapes]),
         np.array([zoom_for(shape, model.mean) for shape in shapes]),
         model.mean,
@@ -98,11 +108,12 @@ class _Lessons:
     """The training cases, in view coordinates.
 
     Attributes:
+        pyramids: for each case, as scanned and softened.
         boundaries: `(cases, n, 3d)`: each point's position, normal, and place on the mean shape.
         zooms: `(cases,)`, from `zoom_for`.
     """
 
-    pyramids: Sequence[Pyramid]
+    pyramids: Sequence[Sequence[Pyramid]]
     boundaries: Floats
     zooms: Floats
     mean: Shape
@@ -112,8 +123,15 @@ class _Lessons:
 
 def _learn(lessons: _Lessons, rows: int, random: np.random.Generator, tick: Tick) -> Network:
     dimensions = lessons.mean.points.shape[1]
-    draw = partial(_draw, lessons, Appearance(random, np.vstack(patch_offsets(dimensions))), random)
-    return train_network(draw, laplace_gradient, (*HIDDEN, 4 if dimensions == 2 else 2), rows, random, tick)
+    appearance = Appearance(random, np.vstack(patch_offsets(dimensions)))
+    return train_network(
+        lambda _: _draw(lessons, appearance, random),
+        laplace_gradient,
+        (*HIDDEN, 4 if dimensions == 2 else 2),
+        rows,
+        random,
+        tick,
+    )
 
 
 def _draw(lessons: _Lessons, appearance: Appearance, random: np.random.Generator) -> tuple[Floats, Floats]:
@@ -153,7 +171,7 @@ def _draw(lessons: _Lessons, appearance: Appearance, random: np.random.Generator
     for index, own_step, own_maps, rows in zip(
         chosen, steps, maps, np.split(inputs, CASES_PER_DRAW), strict=True
     ):
-        pyramid = lessons.pyramids[index]
+        pyramid = lessons.pyramids[index][int(random.random() < 1 / 3)]
         patches = read_patches(pyramid, own_step, own_maps, field_of_view(random, pyramid.box))
         rows[:, : -codes.shape[1]] = appearance.vary(patches)
     return inputs, offsets

@@ -13,8 +13,11 @@ from weritas.arrays import Floats
 from weritas.scorers.network import LOG_ERROR_RANGE, Network, activations, estimates
 from weritas.training.parallel import Tick
 
-Draw = Callable[[], tuple[Floats, Floats]]
-"""Gives a few thousand new float32 inputs `(rows, inputs)` and their targets `(rows, targets)`."""
+Draw = Callable[[Callable[[Floats], Floats]], tuple[Floats, Floats]]
+"""Gives a few thousand new float32 inputs `(rows, inputs)` and their targets `(rows, targets)`.
+
+It is handed the network as it stands, so that it can look for hard examples.
+"""
 Gradient = Callable[[Floats, Floats], Floats]
 """The slope of each row's loss in the network's outputs, from those outputs and the targets."""
 
@@ -52,7 +55,7 @@ def train_network(
     `widths` are those of the hidden layers and the output. Hidden weights follow Muon (Jordan and others,
     2024), which copes with the strong correlation of neighbouring samples; the rest follows Adam.
     """
-    inputs, targets = draw()
+    inputs, targets = draw(lambda inputs: np.zeros((len(inputs), widths[-1])))
     weights = [
         random.normal(0, rows**-0.5, (rows, columns)).astype(np.float32)
         for rows, columns in pairwise([inputs.shape[1], *widths])
@@ -86,7 +89,7 @@ def train_network(
         tick(step / steps)
         if step == steps:
             return Network(tuple(matrix.astype(np.float16) for matrix in weights), tuple(biases))
-        inputs, targets = draw()
+        inputs, targets = draw(lambda inputs: activations(weights, biases, inputs)[-1])
 
 
 def _slopes(weights: Sequence[Floats], layers: Sequence[Floats], error: Floats) -> list[Floats]:

@@ -1,6 +1,6 @@
 """Teaching the locator."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from scipy.special import expit
@@ -8,15 +8,25 @@ from scipy.special import expit
 from weritas.arrays import Floats
 from weritas.features.patches import PatchSource, terms
 from weritas.fitting.locator import NEAR, OUTPUT_GAIN, PIXEL, Locator, patch_offsets, size_of
-from weritas.fitting.presence import Presence, likeness, surroundings
+from weritas.fitting.presence import Presence
 from weritas.geometry.mirror import Mirror
-from weritas.training.augmentation import CASES_PER_DRAW, Appearance, field_of_view, mirror_signs, turns
+from weritas.training.augmentation import (
+    CASES_PER_DRAW,
+    Appearance,
+    beside,
+    field_of_view,
+    mirror_signs,
+    turns,
+)
+from weritas.training.decoys import decoy
 from weritas.training.descent import laplace_gradient, train_network
 from weritas.training.examples import PreparedExample
 from weritas.training.parallel import Tick
+from weritas.training.presence import train_presence
 
-EXAMPLES = {2: 250_000, 3: 500_000}
+EXAMPLES = {2: 500_000, 3: 600_000}
 _PER_CASE = 128
+_DECOYS = 12
 _HIDDEN = (128, 96, 64)
 
 
@@ -24,11 +34,10 @@ def train_finder(
     examples: Sequence[PreparedExample], mirror: Mirror | None, effort: float, seed: int, tick: Tick
 ) -> tuple[Locator, Presence]:
     """What finds the organ, and what says whether it is there at all."""
-    locator = train_locator(examples, mirror, effort, seed, tick)
-    pictures = np.array([surroundings(example.image.raster, example.box) for example in examples])
-    total = pictures.sum(axis=0)
-    unseen = [likeness(picture, total - picture) for picture in pictures]
-    return locator, Presence(total / len(pictures), 0.4 * float(np.median(unseen)))
+    # A missed organ costs everything, so even the quickest training gives these two their due.
+    effort = max(effort, effort**0.5 / 2)
+    locator = train_locator(examples, mirror, effort, seed, lambda done: tick(0.7 * done))
+    return locator, train_presence(examples, mirror, effort, seed, lambda done: tick(0.7 + 0.3 * done))
 
 
 def train_locator(
@@ -47,7 +56,9 @@ def train_locator(
         sides = np.ptp(box, axis=0)
         # The search starts at the typical size, and goes on at the size that it has found.
         sizes = np.where(random.random((_PER_CASE, 1)) < 0.35, size, size_of(sides))
-        stretch = sizes * np.exp(random.normal(0, 0.16, (_PER_CASE, 1)) + random.normal(0, 0.09, shape))
+        stretch = sizes * np.exp(
+            random.laplace(0, 0.17, (_PER_CASE, 1)).clip(-0.7, 0.7) + random.normal(0, 0.09, shape)
+        )
         signs = mirror_signs(random, _PER_CASE, dimensions, mirror)
         axes = (stretch * signs)[:, :, None] * turns(random, _PER_CASE, dimensions, 8)
         spread = random.choice([0.1, 0.2, 0.45], (_PER_CASE, 1))
@@ -60,20 +71,42 @@ def train_locator(
             [distance < NEAR, OUTPUT_GAIN * to_centre, OUTPUT_GAIN * np.log(sides / stretch * size / extent)]
         )
         # Upside down, on its side or in negative, the same anatomy stands in for other parts of the body.
-        decoy = random.choice(4, _PER_CASE, p=[0.88, 0.04, 0.04, 0.04])
-        axes[decoy == 1, -2] *= -1
-        axes[decoy == 2] = np.roll(axes[decoy == 2], 1, axis=1)
-        targets[decoy > 0, 0] = 0
-        targets[(decoy > 0) | (distance > 2 * NEAR), 1:] = np.nan
+        wrong = random.choice(4, _PER_CASE, p=[0.88, 0.04, 0.04, 0.04])
+        axes[wrong == 1, -2] *= -1
+        axes[wrong == 2] = np.roll(axes[wrong == 2], 1, axis=1)
+        targets[wrong > 0, 0] = 0
+        targets[(wrong > 0) | (distance > 2 * NEAR), 1:] = np.nan
         bends = random.normal(0, 0.05 * size, (_PER_CASE, len(basis) - dimensions - 1, dimensions))
         maps = np.concatenate([places[:, None], axes, bends], axis=1)
-        patches = appearance.vary(sources[index].read(maps, basis, field_of_view(random, box)))
-        patches[decoy == 3] *= -1
+        visible = field_of_view(random, box)
+        if random.random() < 0.06:
+            visible, targets[:, 0], targets[:, 1:] = beside(random, box), 0, np.nan
+        patches = appearance.vary(sources[index].read(maps, basis, visible))
+        patches[wrong == 3] *= -1
         return patches, targets
 
-    def draw() -> tuple[Floats, Floats]:
-        chosen = np.resize(random.permutation(len(examples)), CASES_PER_DRAW)
-        inputs, targets = zip(*map(patches_of, chosen), strict=True)
+    decoys = [PatchSource.of(decoy(random, dimensions, size), size * PIXEL) for _ in range(_DECOYS)]
+    hardest = [np.zeros((0, dimensions + 1)) for _ in decoys]
+
+    def decoy_patches(index: int, network: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
+        """Each visit looks again near the places, and at the sizes, that fooled the network last time."""
+        known = np.repeat(hardest[index], 3, axis=0)
+        fresh = _PER_CASE - len(known)
+        places = random.uniform(*decoys[index].raster.bounds, (fresh, dimensions)) / size
+        spots = np.vstack([known, np.column_stack([places, random.normal(0, 0.25, fresh)])])
+        spots = spots + random.normal(0, 0.1, spots.shape)
+        spots[:, -1] = spots[:, -1].clip(-0.6, 0.6)
+        axes = size * np.exp(spots[:, -1:, None]) * np.eye(dimensions)
+        plain = decoys[index].read(np.concatenate([size * spots[:, None, :-1], axes], axis=1), terms(offsets))
+        hardest[index] = spots[np.argsort(-network(plain)[:, 0])[: _PER_CASE // 6]]
+        return appearance.vary(plain), np.tile([0] + [np.nan] * 2 * dimensions, (_PER_CASE, 1))
+
+    def draw(network: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
+        parts = [patches_of(index) for index in np.resize(random.permutation(len(examples)), CASES_PER_DRAW)]
+        parts += [
+            decoy_patches(index, network) for index in random.permutation(_DECOYS)[: CASES_PER_DRAW // 5]
+        ]
+        inputs, targets = zip(*parts, strict=True)
         return np.concatenate(inputs), np.concatenate(targets)
 
     def gradient(outputs: Floats, targets: Floats) -> Floats:

@@ -4,12 +4,33 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from weritas.fitting.presence import likeness, surroundings
+from weritas.arrays import Floats
 from weritas.geometry.mirror import Mirror
+from weritas.geometry.raster import Raster
 from weritas.training.examples import PreparedExample
 
 _LEAST_FOR_MASKS = 0.85
 _LEAST_FOR_IMAGES = 0.7
+_SAMPLES = {2: 32, 3: 16}
+_FIELD = 1.8  # in sides of the organ's box
+
+
+def surroundings(image: Raster, box: Floats) -> Floats:
+    """A coarse picture of the box `(2, d)` and what lies round it, the same size whatever the box's."""
+    count = _SAMPLES[box.shape[1]]
+    spacing = np.ptp(box, axis=0) * _FIELD / count
+    return image.on_lattice(
+        box.mean(axis=0) - spacing * (count - 1) / 2, spacing, (count,) * len(spacing)
+    ).values
+
+
+def likeness(picture: Floats, typical: Floats) -> float:
+    """The correlation of two pictures of `surroundings`, where the first lies within its scan."""
+    seen = picture != 0
+    if seen.sum() < 2:
+        return 0.0
+    first, second = (values[seen] - values[seen].mean() for values in (picture, typical))
+    return float(first @ second / (np.linalg.norm(first) * np.linalg.norm(second) + 1e-9))
 
 
 def find_mirror(examples: Sequence[PreparedExample], wanted: bool | None) -> Mirror | None:
