@@ -1,5 +1,7 @@
 """A user of the Weritas Train panel, who knows where a phantom's boundary is."""
 
+import time
+
 import numpy as np
 import qt
 import slicer
@@ -145,9 +147,13 @@ class User:
 
     def train(self, button=None):
         self.press(button or self.trainer.train_button)
-        self.desktop.wait_until(lambda: not self.trainer.running, timeout=600)
+        self.wait_for_training()
         self.settle()
         return self.trainer.run
+
+    def wait_for_training(self, enough=lambda: False):
+        """Until it ends or is far enough. Looking seldom leaves the processor to the child."""
+        self.desktop.wait_until(lambda: not self.trainer.running or enough() or time.sleep(0.1), timeout=600)
 
     def table(self):
         table = self.cases.table

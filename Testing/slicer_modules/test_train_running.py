@@ -84,14 +84,14 @@ def test_results_of_a_contour_method(user, tmp_path):
     user.choose("weritas", report=True)
     user.press(user.trainer.train_button)
     results = user.results
-    user.desktop.wait_until(lambda: results.training is not None or not user.trainer.running)
+    user.wait_for_training(lambda: results.training is not None)
     assert user.trainer.running and results.use_button.enabled, "the model should come before its accuracy"
     assert results.accuracy.text == "Accuracy: being measured…"
     user.panel.open_case("case001")
     assert user.editor.save_button.toolTip.startswith("Training is reading this case")
 
     user.desktop.open("Data")
-    user.desktop.wait_until(lambda: not user.trainer.running, timeout=600)
+    user.wait_for_training()
     user = User(user.desktop)
     assert user.trainer.notice.text == "Finished." and user.editor.save_button.enabled
     training = results.training
@@ -144,10 +144,9 @@ def test_cases_that_look_wrong_are_named_before_training(user, tmp_path):
 
 def test_skipping_the_accuracy_ends_the_real_worker_and_keeps_the_whole_model(user, tmp_path):
     user.choose("cascade", folds=5)
-    user.trainer.options.effort_box.setValue(10)
     user.press(user.trainer.train_button)
     run = user.trainer.run
-    user.desktop.wait_until(lambda: run.stage == "measure" or not user.trainer.running)
+    user.wait_for_training(lambda: run.stage == "measure")
     assert user.trainer.status.text.startswith("Measuring its accuracy") and members(leader(run))
     user.press(user.trainer.cancel_button)
     assert user.trainer.notice.text == "The model is ready, but its accuracy was not measured."
