@@ -19,11 +19,10 @@ from weritas.shapes.model import ShapeModel, ShapeState
 from weritas.shapes.shape import Shape
 from weritas.shapes.targets import Targets
 
-ITERATIONS = 5
-STIFFNESS = 1 / 6
-FREE = 2
-SMOOTH = 2
-FEW = 260
+_ITERATIONS = 5
+_FREE_ITERATIONS = 2
+_INDEPENDENT_TARGETS = 6  # what all the targets of one structure are worth
+_FEWEST_SCORED = 260
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +56,7 @@ class CascadeOutliner:
         count, last = len(model.mean.points), len(steps) - 1
         each = count / (model.mean.owner[-1] + 1)
         # Neighbouring patches overlap and share their errors, so many points count as a few.
-        update = partial(model.fit, stiffness=max(STIFFNESS * each, 1))
+        update = partial(model.fit, stiffness=max(each / _INDEPENDENT_TARGETS, 1))
         order, calls = np.random.default_rng(0).permutation(count), itertools.count()
 
         def score(stage: int, stride: int, shape: Shape) -> Targets:
@@ -68,12 +67,12 @@ class CascadeOutliner:
             )
 
         # The early stages only move the shape as a whole, for which some of its points are enough.
-        strides = np.linspace(max(each / FEW, 1), 1, len(steps)).round().astype(int)
+        strides = np.linspace(max(each / _FEWEST_SCORED, 1), 1, len(steps)).round().astype(int)
         levels = [
             Level(
                 partial(score, stage, strides[stage]),
                 update,
-                ITERATIONS * (2 if stage == 0 else 1),
+                _ITERATIONS * (2 if stage == 0 else 1),
                 0.04 * step,
             )
             for stage, step in enumerate(steps)
@@ -81,14 +80,14 @@ class CascadeOutliner:
         state, _ = yield from search(model, self._placed(placement), levels)
         shape = model.shape(state)
         neighbours = shape.neighbour_mean()
-        for iteration in range(FREE):
+        for iteration in range(_FREE_ITERATIONS):
             targets = score(last, 1, shape)
             normals = shape.normals()
             weights = np.einsum("ni,nij,nj->n", normals, targets.precision, normals)
             sums = np.column_stack(
                 [weights * ((targets.points - shape.points) * normals).sum(axis=1), weights]
             )
-            for _ in range(SMOOTH):
+            for _ in range(2):
                 sums = (sums + neighbours @ sums) / 2
             shape = shape.at(shape.points + (sums[:, 0] / (sums[:, 1] + 1e-6))[:, None] * normals)
             yield Step("refine", shape, level=last, iteration=iteration)

@@ -16,6 +16,7 @@ REACH = 0.8
 GROW = 0.8
 FACING = 1.0
 DOUBT = 0.5
+ZW = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +76,7 @@ def _bent(part: _Part, point: Floats, scales: Scales) -> _Part:
     for _ in range(3):
         normals = neighbours @ normals
     # The far wall of a thin structure is near, but faces the other way and stays.
-    places = np.hstack([shape.points / reach, FACING * normals])
+    places = np.hstack([shape.points * [ZW, 1, 1][-len(pull) :] / reach, FACING * normals])
     distances = np.sqrt(3) * cdist(places, places[part.pinned])
     closeness = (1 + distances) * np.exp(-distances)
     among_pins = closeness[part.pinned]

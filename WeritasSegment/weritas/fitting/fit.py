@@ -48,7 +48,7 @@ class Fit:
     def result(self, points: ArrayLike = ()) -> Result:
         """The outline, bent through `points` `(p, 3)` on the true boundary, RAS, mm.
 
-        Raises `OrganNotFound` if the scan does not seem to hold the organ, unless there is a start or a point.
+        Raises `OrganNotFound` if the organ does not seem to be there, unless a start or a point is given.
         """
         clicks = _checked(points)
         local = within(self._view, clicks, "point")

@@ -48,7 +48,8 @@ class Model:
         kinds = {2: "a single slice", 3: "a volume"}
         if scan.grid.dimensions != self.card.dimensions:
             raise WeritasError(
-                f"The scan is {kinds[scan.grid.dimensions]}, but the model outlines {kinds[self.card.dimensions]}."
+                f"The scan is {kinds[scan.grid.dimensions]}, "
+                f"but the model outlines {kinds[self.card.dimensions]}."
             )
         if scan.grid.unit != self.card.unit:
             raise WeritasError(

@@ -41,7 +41,7 @@ def patch_size(sides: Floats, typical: float) -> Floats:
 
 
 def agreement(network: Network, typical: float, image: Raster, box: Floats) -> float:
-    """How much likelier the network finds the patches round a box `(2, d)` in their places than elsewhere.
+    """How much likelier the network finds the patches round a box `(2, d)` where they are than elsewhere.
 
     It is the mean logarithm of that ratio, so chance is 0.
     """
@@ -105,13 +105,6 @@ class Signs:
         """The agreement, less what the other signs hold against it."""
         return self.agreement - 0.06 * max(4 - self.logit, 0) - 0.1 * max(self.strangeness - _FAMILIAR, 0)
 
-    @property
-    def excusable(self) -> bool:
-        """Whether it may be an organ of odd size or shape, whose patches lie in odd places."""
-        return (
-            self.logit > 0.5 and self.strangeness < _FAMILIAR and self.inside > 0.75 and self.agreement > -0.2
-        )
-
 
 @dataclass(frozen=True, eq=False)
 class Presence:
@@ -121,6 +114,7 @@ class Presence:
         size: of a typical organ, mm.
         usual: the median `agreement` on the training scans.
         least: the evidence below which a scan is refused.
+        least_logit: above which the locator's word excuses a lack of agreement, in familiar tissue.
         grain: `(9,)`, the training scans' mean.
         whitening: `(9, 9)`, turns a difference from that mean into standard deviations.
     """
@@ -129,6 +123,7 @@ class Presence:
     size: float
     usual: float
     least: float
+    least_logit: float
     grain: Floats
     whitening: Floats
 
@@ -145,7 +140,7 @@ class Presence:
 
     def is_hopeless(self, signs: Signs) -> bool:
         """Whether it is not even worth outlining."""
-        return signs.evidence < 0 and not signs.excusable
+        return signs.evidence < 0 and not self._excuses(signs)
 
     def holds(self, image: Raster, signs: Signs, outline: Floats) -> bool:
         """The verdict, which in a close case also hears the points `(n, d)` of the finished outline.
@@ -157,4 +152,9 @@ class Presence:
         box = np.array([outline.min(axis=0), outline.max(axis=0)])
         second = agreement(self.network, self.size, image, box) / self.usual
         both = replace(signs, agreement=(signs.agreement + second) / 2)
-        return both.evidence >= self.least or both.excusable
+        return both.evidence >= self.least or self._excuses(both)
+
+    def _excuses(self, signs: Signs) -> bool:
+        """Whether it may be an odd or cut-off organ, whose patches lie in odd places."""
+        needed = self.least_logit + 5 * max(0.8 - signs.inside, 0)
+        return signs.logit > needed and signs.strangeness < _FAMILIAR and signs.agreement > -0.2

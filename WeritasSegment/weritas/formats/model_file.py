@@ -3,9 +3,10 @@
 import hashlib
 import io
 import json
+import tokenize
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -24,9 +25,10 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 READY_MODELS = ("prostate", "prostate-weritas")
-MOST_BYTES = 2_000_000_000
+MOST_BYTES = 500_000_000
 MOST_DESCRIPTION_BYTES = 20_000_000
 _DESCRIPTION = "model.json"
+_CHECKSUM = "sha256.txt"
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -34,6 +36,8 @@ _DAMAGE = (
     ArithmeticError,
     LookupError,
     RuntimeError,
+    SyntaxError,
+    tokenize.TokenError,
     TypeError,
     ValueError,
 )
@@ -48,44 +52,58 @@ def model_path(model: PathLike) -> Path:
 
 def save_model(model: "Model", path: PathLike) -> None:
     """Write a model. The same model always gives the same bytes."""
+    members: dict[str, bytes] = {}
+
+    def keep(array: Array) -> str:
+        name, buffer = f"{len(members)}.npy", io.BytesIO()
+        np.save(buffer, np.asarray(array, order="C"), allow_pickle=False)
+        members[name] = buffer.getvalue()
+        return name
+
+    description = {"format": "weritas", "version": FORMAT_VERSION, "model": to_plain(model, keep)}
+    members[_DESCRIPTION] = json.dumps(description, allow_nan=False).encode()
+    if sum(map(len, members.values())) > MOST_BYTES:
+        raise WeritasError(
+            f"The model is larger than {MOST_BYTES // 10**6} MB. Use fewer landmarks or levels."
+        )
+    members[_CHECKSUM] = _checksum(members).encode()
     with atomic_path(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
-
-        def write(name: str, content: bytes) -> None:
+        for name, content in members.items():
             archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
-
-        def keep(array: Array) -> str:
-            name, buffer = f"{len(archive.filelist)}.npy", io.BytesIO()
-            np.save(buffer, np.asarray(array, order="C"), allow_pickle=False)
-            write(name, buffer.getvalue())
-            return name
-
-        description = {"format": "weritas", "version": FORMAT_VERSION, "model": to_plain(model, keep)}
-        write(_DESCRIPTION, json.dumps(description, allow_nan=False).encode())
 
 
 def load_model(model: PathLike = "prostate") -> "Model":
     """Read a model file, or a ready model by its name."""
     from weritas.fitting.model import Model
 
-    with _opened(model) as (description, fetch):
-        return from_plain(Model, description, fetch)
+    with _opened(model) as (description, archive):
+        members = {name: archive.read(name) for name in archive.namelist()}
+        # Zip's own check misses an edit, and a model whose parts disagree would fail deep inside a fit.
+        if members.pop(_CHECKSUM).decode() != _checksum(members):
+            raise ValueError("the content has been changed")
+        # Each array is used once, so that memory stays within the stated sizes.
+        return from_plain(Model, description, lambda name: _array(members.pop(name)))
 
 
 def read_card(model: PathLike) -> Card:
     """A model's description alone, which is quick."""
-    with _opened(model) as (description, fetch):
-        return from_plain(Card, description["card"], fetch)
+    with _opened(model) as (description, archive):
+        return from_plain(Card, description["card"], lambda name: _array(archive.read(name)))
 
 
 def model_hash(model: PathLike) -> str:
-    """Twelve hexadecimal digits that tell one model file from another."""
-    with _opened(model):
-        return hashlib.sha256(model_path(model).read_bytes()).hexdigest()[:12]
+    """Twelve hexadecimal digits that tell one model from another."""
+    with _opened(model) as (_, archive):
+        return archive.read(_CHECKSUM)[:12].decode()
+
+
+def _checksum(members: Mapping[str, bytes]) -> str:
+    return hashlib.sha256(b"".join(hashlib.sha256(members[n]).digest() for n in sorted(members))).hexdigest()
 
 
 @contextmanager
-def _opened(model: PathLike) -> Iterator[tuple[Any, Callable[[str], Array]]]:
-    """The model's description and a reader of its arrays. Any damage becomes a plain error."""
+def _opened(model: PathLike) -> Iterator[tuple[Any, zipfile.ZipFile]]:
+    """The model's description, and its archive. Any damage becomes a plain error."""
     path = model_path(model)
     if not path.is_file():
         raise WeritasError(
@@ -99,13 +117,7 @@ def _opened(model: PathLike) -> Iterator[tuple[Any, Callable[[str], Array]]]:
             description = json.loads(archive.read(_DESCRIPTION))
             if description["version"] > FORMAT_VERSION:
                 raise WeritasError(f"{path} was made by a newer Weritas. Update Weritas to open it.")
-            unread = set(archive.namelist())
-
-            def fetch(name: str) -> Array:
-                unread.remove(name)  # an array is read once, so memory stays within the stated sizes
-                return _array(archive.read(name))
-
-            yield description["model"], fetch
+            yield description["model"], archive
     except OSError as error:
         raise WeritasError(f"{path} could not be read: {error.strerror or error}.") from error
     except _DAMAGE as error:

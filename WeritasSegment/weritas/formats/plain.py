@@ -1,4 +1,4 @@
-"""Dataclasses as JSON plus arrays, and back. Only the annotated types are ever built, so no file runs code."""
+"""Dataclasses as JSON plus arrays, and back. Only annotated types are built, so no file runs code."""
 
 import dataclasses
 import math

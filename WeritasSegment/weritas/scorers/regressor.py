@@ -14,7 +14,6 @@ from weritas.shapes.shape import Shape
 from weritas.shapes.targets import Targets
 
 # For the near, the wide and the roughness patch: the pyramid's level in steps, and whether of roughness.
-ZOOM = 0.35
 _SOURCES = ((1, False), (3, False), (1, True))
 
 
@@ -80,7 +79,7 @@ def step_at(steps: Floats, fineness: Floats | float) -> Floats:
 
 def zoom_for(shape: Shape, mean: Shape) -> float:
     """How much larger than usual a shape's patches are. What surrounds an organ does not grow with it."""
-    return float(shape.points.var(axis=0).sum() / mean.points.var(axis=0).sum()) ** ZOOM
+    return float(shape.points.var(axis=0).sum() / mean.points.var(axis=0).sum()) ** 0.35
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,7 +7,7 @@ from weritas.shapes.shape import Shape
 
 
 def nearest_place(shape: Shape, point: Floats) -> tuple[int, Floats, float]:
-    """The cell nearest to `point` `(d,)`, the weights of its corners at the nearest place, and the distance."""
+    """The cell nearest to `point` `(d,)`, its corners' weights at the nearest place, and the distance."""
     corners = shape.points[shape.cells] - point
     count = corners.shape[1]
     edges = np.roll(corners, -1, axis=1) - corners

@@ -41,13 +41,13 @@ from weritas.training.descent import laplace_gradient, train_network
 from weritas.training.examples import PreparedExample, Survey
 from weritas.training.parallel import Outcome, Tick, run_tasks
 
-EXAMPLES = {2: 1_000_000, 3: 2_200_000}
+_EXAMPLES = {2: 1_000_000, 3: 2_200_000}
 _NETWORKS = 2
 _SMOOTH_MODES = {2: 30, 3: 100}
-HIDDEN = (176, 128, 96, 64)
+_HIDDEN = (176, 128, 96, 64)
 _PER_CASE = 192
-SPREAD = 2.0  # of the pushes off the boundary, in steps
-SLIDE = 0.7  # of the pushes along a contour, against those across it
+_SPREAD = 2.0  # of the pushes off the boundary, in steps
+_SLIDE = 0.7  # of the pushes along a contour, against those across it
 
 
 def train_cascade(
@@ -79,7 +79,7 @@ def train_cascade(
         steps,
         mirror,
     )
-    rows = int(EXAMPLES[survey.dimensions] * settings.effort)
+    rows = int(_EXAMPLES[survey.dimensions] * settings.effort)
     tasks: list[Callable[[Tick], Any]] = [
         partial(_learn, lessons, rows, np.random.default_rng([seed, 2, n])) for n in range(_NETWORKS)
     ]
@@ -127,7 +127,7 @@ def _learn(lessons: _Lessons, rows: int, random: np.random.Generator, tick: Tick
     return train_network(
         lambda _: _draw(lessons, appearance, random),
         laplace_gradient,
-        (*HIDDEN, 4 if dimensions == 2 else 2),
+        (*_HIDDEN, 4 if dimensions == 2 else 2),
         rows,
         random,
         tick,
@@ -159,7 +159,7 @@ def _draw(lessons: _Lessons, appearance: Appearance, random: np.random.Generator
     bends = step * random.normal(0, 0.01, (count, dimensions * (dimensions + 1) // 2, dimensions))
     bends[:, 0] = 0  # bending the normal itself would move the boundary off its target
     # A point on a contour also learns the way along it, which keeps landmarks on their anatomy.
-    spreads = SPREAD * np.array([1, SLIDE] if dimensions == 2 else [1])
+    spreads = _SPREAD * np.array([1, _SLIDE] if dimensions == 2 else [1])
     offsets = random.laplace(0, 0.5**0.5, (count, len(spreads))).clip(-3.5, 3.5) * spreads
     centres = points - np.einsum("mk,mkd->md", offsets, axes[:, : len(spreads)])
     maps = np.split(np.concatenate([centres[:, None], axes, bends], axis=1), CASES_PER_DRAW)

@@ -24,7 +24,7 @@ from weritas.training.examples import PreparedExample
 from weritas.training.parallel import Tick
 from weritas.training.presence import train_presence
 
-EXAMPLES = {2: 500_000, 3: 600_000}
+_EXAMPLES = {2: 500_000, 3: 600_000}
 _PER_CASE = 128
 _DECOYS = 12
 _HIDDEN = (128, 96, 64)
@@ -115,5 +115,5 @@ def train_locator(
 
     widths = (*_HIDDEN, 1 + 4 * dimensions)
     return Locator(
-        train_network(draw, gradient, widths, int(EXAMPLES[dimensions] * effort), random, tick), extent
+        train_network(draw, gradient, widths, int(_EXAMPLES[dimensions] * effort), random, tick), extent
     )

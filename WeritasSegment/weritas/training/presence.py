@@ -77,6 +77,7 @@ def train_presence(
         size,
         max(float(usual), 0.1),
         _SHARE_OF_USUAL * patients / (patients + 6),
+        0.5 - 10 / max(patients, 5),
         np.mean(grains, axis=0),
         np.linalg.inv(np.linalg.cholesky(covariance)),
     )
