@@ -12,11 +12,7 @@ from weritas.shapes.crossings import untangled
 from weritas.shapes.nearest import nearest_place
 from weritas.shapes.shape import Shape
 
-REACH = 0.8
-GROW = 0.8
-FACING = 1.0
-DOUBT = 0.5
-ZW = 1
+_ACROSS_SLICES = 1.6  # errors are shared less between slices than within one
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,24 +63,24 @@ def _with_point_in(part: _Part, cell: int, weights: Floats) -> _Part:
 
 
 def _bent(part: _Part, point: Floats, scales: Scales) -> _Part:
-    """Pull the last point to `point`. The rest follows as a Gaussian process that holds earlier pins still."""
+    """Pull the last point to `point`. The rest follows as a Gaussian process that holds earlier pins."""
     shape = part.shape
     pull = point - shape.points[-1]
-    # A large miss is seldom a local one.
-    reach = REACH * np.sqrt(scales.size * scales.thickness) / 2 + GROW * np.linalg.norm(pull)
+    # About 8 mm for a prostate, and more for a large miss, which is seldom a local one.
+    reach = 0.45 * np.sqrt(scales.size * scales.thickness) + 0.35 * np.linalg.norm(pull)
     neighbours, normals = shape.neighbour_mean(), shape.normals()
     for _ in range(3):
         normals = neighbours @ normals
     # The far wall of a thin structure is near, but faces the other way and stays.
-    places = np.hstack([shape.points * [ZW, 1, 1][-len(pull) :] / reach, FACING * normals])
-    distances = np.sqrt(3) * cdist(places, places[part.pinned])
-    closeness = (1 + distances) * np.exp(-distances)
+    places = np.hstack([shape.points * [_ACROSS_SLICES, 1, 1][-len(pull) :] / reach, 1.4 * normals])
+    # An exponential with a rounded tip: the worst error is a peak, and its neighbours need less.
+    closeness = np.exp(0.25 - np.hypot(cdist(places, places[part.pinned]), 0.25))
     among_pins = closeness[part.pinned]
     share = closeness @ np.linalg.inv(among_pins + 1e-3 * np.eye(len(among_pins)))[:, -1]
     # Where the image left no doubt, the boundary holds on to it.
-    share *= np.minimum(part.error / max(part.error[-1], 1e-6), 1.0) ** DOUBT
+    share *= np.minimum(part.error / max(part.error[-1], 1e-6), 1.0) ** 0.7
     # The far tail is cut off, so that the rest of the boundary stays exactly as it was.
-    share = np.clip((share - 0.03) / 0.97, 0, 1)
+    share = np.clip((share - 0.08) / 0.92, 0, 1)
     share[part.pinned], share[-1] = 0, 1
     points = shape.points + share[:, None] * pull
     return _Part(shape.at(points), part.error * (1 - 0.9 * closeness[:, -1]), part.pinned)

@@ -36,12 +36,12 @@ def patch_offsets(dimensions: int) -> Floats:
 
 
 def patch_size(sides: Floats, typical: float) -> Floats:
-    """`(...)`, mm, for boxes of `sides` `(..., d)`. Tissue looks the same in a large organ and a small one."""
+    """`(...)`, mm, for boxes of `sides` `(..., d)`. Tissue looks alike in organs of any size."""
     return typical * (size_of(sides) / typical) ** 0.3
 
 
 def agreement(network: Network, typical: float, image: Raster, box: Floats) -> float:
-    """How much likelier the network finds the patches round a box `(2, d)` where they are than elsewhere.
+    """How much likelier the network finds each patch round a box `(2, d)` in its place than elsewhere.
 
     It is the mean logarithm of that ratio, so chance is 0.
     """

@@ -1,0 +1,178 @@
+"""Filling, crossings, alignment, the shape model, and corresponding surfaces."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial import ConvexHull
+from skimage.measure import points_in_poly
+from weritas.geometry.raster import Raster
+from weritas.shapes.crossings import crossing_points, untangled
+from weritas.shapes.fill import fill
+from weritas.shapes.model import Limits, ShapeModel, ShapeState
+from weritas.shapes.nearest import nearest_place
+from weritas.shapes.procrustes import Pose, align, align_all, angles_of, rotation_by, stability_weights
+from weritas.shapes.shape import Shape
+from weritas.shapes.smooth_modes import smooth_modes
+from weritas.shapes.surfaces import Template, isosurface
+from weritas.shapes.targets import Targets
+
+seeds = st.integers(0, 2**32 - 1)
+ANGLES = np.linspace(0, 2 * np.pi, 40, endpoint=False)
+RING = np.column_stack([np.cos(ANGLES), np.sin(ANGLES)])
+
+
+def ball(radius=10.0):
+    distances = np.linalg.norm(np.indices((14, 14, 14)) - 6.5, axis=0)
+    surface = isosurface(Raster(5 - distances, np.full(3, -6.5), np.ones(3)), 0)
+    return surface.at(radius * surface.points / np.linalg.norm(surface.points, axis=1, keepdims=True))
+
+
+def lobed(three, five):
+    return RING * [20, 14] * (1 + three * np.cos(3 * ANGLES) + five * np.sin(5 * ANGLES))[:, None]
+
+
+@pytest.fixture(scope="module")
+def model():
+    amounts = np.random.default_rng(0).normal(0, [0.08, 0.03], (40, 2))
+    return ShapeModel.learn(Shape.from_contours([RING]), np.array([lobed(*own) for own in amounts]))
+
+
+@given(seeds, st.booleans())
+def test_a_filled_contour_holds_the_pixel_centres_inside_it(seed, backwards):
+    random = np.random.default_rng(seed)
+    contour = random.uniform(5, 25, 2) + RING * random.uniform(4, 14, (40, 1))
+    mask = fill(Shape.from_contours([contour[::-1] if backwards else contour]), (28, 30))
+    assert (mask.ravel() == points_in_poly(np.indices((28, 30)).reshape(2, -1).T, contour)).all()
+
+
+@given(seeds)
+def test_a_filled_surface_holds_the_voxel_centres_inside_it(seed):
+    random = np.random.default_rng(seed)
+    surface = ball(1).at(ball(1).points * random.uniform(2, 9, 3) + random.uniform(0, 12, 3))
+    hull = ConvexHull(surface.points)
+    outward = (Shape(hull.points, hull.simplices, surface.owner).cell_normals() * hull.equations[:, :3]).sum(
+        1
+    )
+    cells = np.where(outward[:, None] > 0, hull.simplices, hull.simplices[:, ::-1])
+    centres = np.indices((10, 14, 12)).reshape(3, -1).T
+    inside = (centres @ hull.equations[:, :3].T + hull.equations[:, 3] < 0).all(axis=1)
+    assert (fill(Shape(hull.points, cells, surface.owner), (10, 14, 12)).ravel() == inside).all()
+
+
+def test_filling_thick_slices_has_no_bias():
+    sphere, spacing = ball(15), np.array([4.0, 0.5, 0.5])
+    volumes = [
+        fill(sphere.at(sphere.points / spacing + [6 + shift, 40, 40]), (13, 80, 80)).sum() * spacing.prod()
+        for shift in np.arange(10) / 10
+    ]
+    assert np.mean(volumes) == pytest.approx(sphere.content(), rel=0.003)
+
+
+@pytest.mark.parametrize(
+    "shape", [Shape.from_contours([10 * RING[::-1]]), ball()], ids=["contour", "surface"]
+)
+class TestRoundShapes:
+    def test_normals_point_outwards(self, shape):
+        assert (shape.normals() * shape.points).sum(axis=1).min() > 9.5
+
+    def test_a_point_pushed_through_the_far_wall_is_untangled(self, shape):
+        assert not crossing_points(shape).any()
+        points = shape.points.copy()
+        points[3] = -1.5 * points[3] + 0.3
+        assert crossing_points(shape.at(points))[3]
+        mended = untangled(shape.at(points))
+        assert not crossing_points(mended).any()
+        assert (mended.points == shape.points).all(axis=1).mean() > 0.7
+
+    @given(seeds)
+    def test_the_nearest_place_is_on_the_way_to_the_centre(self, shape, seed):
+        point = np.random.default_rng(seed).normal(0, 8, shape.points.shape[1])
+        cell, weights, distance = nearest_place(shape, point)
+        assert distance == pytest.approx(abs(np.linalg.norm(point) - 10), abs=0.2)
+        assert np.linalg.norm(weights @ shape.points[shape.cells[cell]] - point) == pytest.approx(distance)
+
+
+@given(seeds, st.sampled_from([2, 3]))
+def test_alignment_recovers_a_pose_and_ignores_points_without_weight(seed, dimensions):
+    random = np.random.default_rng(seed)
+    angles = random.uniform(-1.5, 1.5, 1 if dimensions == 2 else 3)
+    pose = Pose(rotation_by(angles), random.uniform(0.5, 2), random.normal(0, 30, dimensions))
+    source = random.normal(size=(12, dimensions))
+    target = pose.apply(source)
+    target[0] += 50
+    found = align(source, target, np.arange(12.0))
+    assert found.apply(source) == pytest.approx(pose.apply(source))
+    assert angles_of(found.rotation) == pytest.approx(angles)
+
+
+def test_aligned_shapes_lie_in_the_tangent_space_and_restless_points_weigh_less():
+    shapes = np.array([lobed(amount, 0) for amount in (-0.2, 0, 0.1, 0.2)])
+    shapes[:, 7] += np.array([[9, 0], [-9, 0], [0, 9], [0, -9]])
+    weights = stability_weights(shapes)
+    assert weights.argmin() == 7
+    mean, poses = align_all(shapes, weights)
+    for pose, shape in zip(poses, shapes, strict=True):
+        assert weights @ ((pose.undo(shape) - mean) * mean).sum(axis=1) == pytest.approx(0, abs=1e-6)
+
+
+def test_pca_keeps_the_modes_that_explain_the_share(model):
+    assert len(model.variances) == 2
+    shapes = np.array([model.shape_at(own).points for own in np.random.default_rng(0).normal(size=(30, 2))])
+    assert len(ShapeModel.learn(model.mean, shapes, variance=0.6).variances) == 1
+
+
+def test_limits_hold_each_mode_and_their_mahalanobis_distance():
+    assert Limits(3, 100).apply(np.array([5.0, -1])) == pytest.approx([3, -1])
+    assert Limits(9, 2.5).apply(np.array([3.0, -4])) == pytest.approx([1.5, -2])
+
+
+@given(seeds)
+def test_both_updates_recover_a_shape_that_the_model_can_make(model, seed):
+    random = np.random.default_rng(seed)
+    pose = Pose(rotation_by(random.uniform(-0.2, 0.2, 1)), random.uniform(0.8, 1.3), random.normal(0, 5, 2))
+    truth = model.shape(ShapeState(pose, random.uniform(-2, 2, 2)))
+    assert model.shape(model.project(truth.points)).points == pytest.approx(truth.points, abs=0.02)
+    state = model.placed(np.zeros(2), np.array([40.0, 28]))
+    for _ in range(6):
+        state = model.fit(state, Targets.round(truth.points, 0.01))
+    assert model.shape(state).points == pytest.approx(truth.points, abs=0.02)
+
+
+def test_a_target_along_its_normal_does_not_pull_sideways(model):
+    state = model.placed(np.zeros(2), np.array([40.0, 28]))
+    shape = model.shape(state)
+    slid = shape.points + 5 * shape.normals()[:, ::-1] * [-1, 1]
+    fitted = model.shape(model.fit(state, Targets.along(slid, shape.normals(), 0.1)))
+    assert fitted.points == pytest.approx(shape.points, abs=0.02)
+
+
+def test_smooth_modes_let_a_pinned_point_bend_its_own_structure_alone():
+    pair = Shape.from_contours([10 * RING, 10 * RING + [0, 30]])
+    model = ShapeModel.learn(pair, np.array([pair.points] * 2))
+    model = model.with_modes(smooth_modes(model.mean, 30, 5, 60))
+    points, errors = model.mean.points.copy(), np.ones(80)
+    points[0], errors[0] = points[0] + [2, 0], 0.01
+    state = ShapeState(Pose(np.eye(2), 1, np.zeros(2)), np.zeros(len(model.modes)))
+    moves = model.shape(model.fit(state, Targets.round(points, errors))).points - model.mean.points
+    assert moves[0] == pytest.approx([2, 0], abs=0.05)
+    assert np.abs(moves[40:]).max() < 0.3
+
+
+def test_surfaces_of_a_curved_tube_match_their_masks_and_correspond():
+    def tube(bend, length):
+        along = np.linspace(-length, length, 60)
+        axis = np.column_stack([bend * along**2, along, np.zeros(60)])
+        voxels = np.moveaxis(np.indices((30, 64, 16)), 0, -1) - [8, 32, 8]
+        mask = (np.linalg.norm(voxels[..., None, :] - axis, axis=-1) < 4.5 + along / 20).any(axis=-1)
+        return Raster(mask, np.array([-8.0, -32, -8]), np.ones(3)), axis[-1]
+
+    masks, tips = zip(*(tube(*own) for own in ((0.015, 24), (0.03, 21), (0.04, 19))), strict=True)
+    template = Template.of(masks)
+    at_tip = template.shape.points[:, 1].argmax()
+    for mask, tip in zip(masks, tips, strict=True):
+        shape = template.shape.at(template.register(mask))
+        filled = fill(shape.at(mask.to_index(shape.points)), mask.values.shape)
+        assert 2 * (filled & mask.values).sum() / (filled.sum() + mask.values.sum()) > 0.97
+        assert not crossing_points(shape).any()
+        assert np.linalg.norm(shape.points[at_tip] - tip) < 7
