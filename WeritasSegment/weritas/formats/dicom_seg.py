@@ -80,7 +80,7 @@ def segmentation(labels: Labels, frames: list[Frame], algorithm_type: str) -> Da
         ],
         SharedFunctionalGroupsSequence=[shared],
         PerFrameFunctionalGroupsSequence=[
-            _frame_groups(frames[k], int(index) + 1, int(filled.any(axis=0)[: k + 1].sum()))
+            _frame_groups(frames[k], int(index) + 1, int(filled[:, : k + 1].any(axis=0).sum()))
             for index, k in np.argwhere(filled)
         ],
         NumberOfFrames=int(filled.sum()),
