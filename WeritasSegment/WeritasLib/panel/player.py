@@ -190,7 +190,7 @@ class Player:
 
 
 def _advised(refusal: OrganNotFound, run: Run) -> str:
-    sentences = [str(refusal), _("To give a start, press Place mean shape and click on it.")]
+    sentences = [refusal.reason, _("If it is there, press Place mean shape and click on it.")]
     if run.volume.GetParentTransformNode() is not None:
         sentences.append(_("If the scan's transform mends its orientation, harden that transform first."))
     return " ".join(sentences)
