@@ -8,10 +8,14 @@ class WeritasError(Exception):
 class OrganNotFound(WeritasError):
     """The scan does not seem to hold what the model learned. A start or a boundary point overrides it."""
 
+    _ADVICE = " If it is there, give a start or a point on its boundary."
+
+    @classmethod
+    def because(cls, reason: str) -> "OrganNotFound":
+        """The error for `reason`, with advice after it."""
+        return cls(reason + cls._ADVICE)
+
     @property
     def reason(self) -> str:
         """Why, without the advice."""
-        return str(self.args[0])
-
-    def __str__(self) -> str:
-        return f"{self.reason} If it is there, give a start or a point on its boundary."
+        return str(self).removesuffix(self._ADVICE)

@@ -67,7 +67,7 @@ class Fit:
         if self._automatic is None:
             self._automatic = yield from self._first_boundary(image, overruled)
         if self._doubt and not overruled:
-            raise OrganNotFound(self._doubt)
+            raise OrganNotFound.because(self._doubt)
         if not len(points) or cdist(points, self._automatic.shape.points).min() < model.scales.size / 2:
             return image, self._automatic
         # Every point is far from what was found, so the user means something else.
@@ -82,7 +82,7 @@ class Fit:
         model, start, raster = self.model, self.start, image.raster
         other_plane = self._other_plane()
         if other_plane and not overruled:
-            raise OrganNotFound(other_plane)
+            raise OrganNotFound.because(other_plane)
         if start.centre is None:
             signs = yield from self._likeliest(image, None)
             found = signs.placement
@@ -93,7 +93,7 @@ class Fit:
             found = Placement(centre, (model.start or model.locator).measure_at(raster, centre))
             signs = model.presence.signs(raster, found, np.inf)
         if model.presence.is_hopeless(signs) and not overruled:
-            raise OrganNotFound(self._not_found())
+            raise OrganNotFound.because(self._not_found())
         boundary = yield from self._outline(image, placement_of(start, image.view, found))
         holds = model.presence.holds(raster, signs, boundary.shape.points)
         self._doubt = other_plane or ("" if holds else self._not_found())
