@@ -11,9 +11,11 @@ import time
 report, cores, *command = sys.argv[1:]
 if hasattr(os, "sched_setaffinity"):
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: int(cores)])
-for library in ("OMP", "OPENBLAS", "MKL"):
-    os.environ[f"{library}_NUM_THREADS"] = cores
-os.environ["ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"] = cores
+for library in ("OMP_NUM", "OPENBLAS_NUM", "MKL_NUM", "ITK_GLOBAL_DEFAULT_NUMBER_OF"):
+    # On all cores, each program chooses its threads as it would for a user.
+    os.environ.pop(f"{library}_THREADS", None)
+    if cores == "1":
+        os.environ[f"{library}_THREADS"] = "1"
 
 started = time.perf_counter()
 _, status, usage = os.wait4(os.posix_spawnp(command[0], command, os.environ), 0)
