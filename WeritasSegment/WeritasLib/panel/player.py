@@ -128,11 +128,12 @@ class Player:
                     yield None
                     yield from self._fitting(run)
                     outline = run.keep()
+                    yield None
                 except OrganNotFound as refusal:
                     self._notice.say(_advised(refusal, run), "warning")
         finally:
             self.display.remove()
-            if outline is not None:
+            if outline is not None and outline.exists:
                 done(outline)
             elif self._steering:
                 restore_views()
