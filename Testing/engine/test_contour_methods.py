@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import cache
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -16,8 +17,9 @@ from weritas.phantoms import GLAND, phantom, phantom_cases, phantom_grid
 from weritas.shapes.contours import Masked, outline_of
 from weritas.shapes.curves import points_at
 from weritas.stepping import finish
+from weritas.training.locator import train_finder
 
-QUICK = Settings(effort=0.05, landmarks=12)
+QUICK = Settings(effort=0.03, landmarks=12)
 
 
 def dice(result, example):
@@ -43,9 +45,17 @@ def prepared(example, model):
 
 @pytest.fixture(scope="module")
 def slice_model_of(slice_cases):
+    finders = []
+
+    def finder_once(*arguments):
+        # It takes longest, and is the same for every method.
+        finders[:] = finders or [train_finder(*arguments)]
+        return finders[0]
+
     @cache
     def model(method, jobs=1, **settings):
-        return weritas.train(slice_cases, method=method, settings=replace(QUICK, **settings), jobs=jobs)
+        with patch("weritas.training.train.train_finder", finder_once):
+            return weritas.train(slice_cases, method=method, settings=replace(QUICK, **settings), jobs=jobs)
 
     return model
 
