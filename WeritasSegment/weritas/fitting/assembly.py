@@ -85,7 +85,7 @@ def _doubtful_slices(view: View, boundary: Boundary, confidence: Floats) -> tupl
     points = boundary.shape.points
     slices = np.rint(points[:, 0] / view.spacing[0]).astype(int).clip(0, view.shape[0] - 1)
     doubt = np.bincount(slices, boundary.error * boundary.shape.shares() * (1 - confidence))
-    found = []
+    found: list[DoubtfulSlice] = []
     for number in np.argsort(-doubt, kind="stable")[:_SLICES_TO_CHECK]:
         own = np.flatnonzero(slices == number)
         if not len(own) or (found and confidence[own].min() >= 0.5):

@@ -85,7 +85,7 @@ class Locator:
         logits = logits - _misfit(near, centres, extents)
         neighbours = cdist(centres, centres) < NEAR * self.size
         votes = neighbours @ expit(logits) + 1e-9
-        found = []
+        found: list[tuple[Placement, float]] = []
         while len(found) < _CANDIDATES and votes.max() > 0:
             yield
             winner = votes.argmax()

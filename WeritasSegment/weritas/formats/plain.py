@@ -65,4 +65,4 @@ def _is_array(kind: Any) -> bool:
     return origin is np.ndarray or get_origin(getattr(origin, "__value__", None)) is np.ndarray
 
 
-_hints = cache(get_type_hints)
+_hints: Callable[[Any], dict[str, Any]] = cache(get_type_hints)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache
+from itertools import product
 
 import numpy as np
 
@@ -98,27 +99,33 @@ class Regressor:
 
     def propose(self, pyramid: Pyramid, mean: Shape, stage: int, chosen: Ints, shape: Shape) -> Targets:
         """Targets for the points `chosen` `(m,)` of `shape`, a deformed `mean`. The rest have no weight."""
-        step = self.steps[stage] * zoom_for(shape, mean)
+        zoom = zoom_for(shape, mean)
         points, normals, places = shape.points[chosen], shape.normals()[chosen], mean_places(mean)[chosen]
-        fineness = np.full(len(chosen), stage / (len(self.steps) - 1))
-        moves, errors = [], []
-        for number, network in enumerate(self.networks):
-            signs, owners = np.ones(points.shape[1]), shape.owner[chosen]
+        # Alone, the finest look is easily caught by a false edge, so the one before it keeps a say.
+        stages = [stage - 1, stage] if stage == len(self.steps) - 1 else [stage]
+        answers, errors = [], []
+        for own, (number, network) in product(stages, enumerate(self.networks)):
+            signs: Floats = np.ones(points.shape[1])
+            owners = shape.owner[chosen]
             if self.mirror and number % 2:
                 signs, owners = self.mirror.signs(len(signs)), np.array(self.mirror.partners)[owners]
+            step = self.steps[own] * zoom
             axes = frames(normals * signs) * signs * step
-            patches = read_patches(
-                pyramid, self.steps[stage], np.concatenate([points[:, None], axes], axis=1)
-            )
+            # Looking from a little inside and a little outside averages more than one view would.
+            centres = points + (-1) ** (own + number) * 0.7 * self.steps[stage] * zoom * normals
+            patches = read_patches(pyramid, self.steps[own], np.concatenate([centres[:, None], axes], axis=1))
+            fineness = np.full(len(chosen), own / (len(self.steps) - 1))
             codes = place_codes(places * signs, normals * signs, owners, shape.owner[-1] + 1, fineness)
             offsets, error = estimates(network(np.hstack([patches, codes])))
-            moves.append(np.einsum("nk,nkd->nd", offsets, axes[:, : offsets.shape[1]]))
+            answers.append(centres + np.einsum("nk,nkd->nd", offsets, axes[:, : offsets.shape[1]]))
             errors.append(error * step)
-        error = np.mean(errors, axis=0)
-        # Where the networks disagree, each is less to be trusted than it thinks.
-        discord = np.einsum("rnd,nd->rn", moves, normals).std(axis=0)
+        weights = np.array(errors)[:, :, :1] ** -2
+        weights /= weights.sum(axis=0)
+        answer, error = (weights * answers).sum(axis=0), (weights * errors).sum(axis=0)
+        # Where the looks disagree, each is less to be trusted than it thinks.
+        discord = (weights[:, :, 0] * np.abs(np.einsum("rnd,nd->rn", answers - answer, normals))).sum(axis=0)
         sideways = error[:, 1] if error.shape[1] > 1 else np.inf
-        found = Targets.along(points + np.mean(moves, axis=0), normals, error[:, 0] + discord, sideways)
+        found = Targets.along(answer, normals, error[:, 0] + discord, sideways)
         targets = Targets.round(shape.points.copy(), np.inf)
         # Each target speaks for the points that were passed over as well.
         targets.points[chosen] = found.points

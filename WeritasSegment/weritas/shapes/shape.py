@@ -77,7 +77,7 @@ class Shape:
         """`(n,)`: the length of contour, or area of surface, that each point stands for."""
         corners = self.cells.shape[1]
         sizes = np.linalg.norm(self.cell_normals(), axis=1) / corners
-        return np.bincount(self.cells.ravel(), np.repeat(sizes, corners), len(self.points))
+        return np.bincount(self.cells.ravel(), np.repeat(sizes, corners), len(self.points)).astype(float)
 
     def content(self) -> float:
         """Enclosed area or volume; negative if the normals point inwards."""

@@ -14,7 +14,8 @@ def gaussian_kernel(points: Floats, others: Floats, width: float) -> Floats:
 
 def spread_points(points: Floats, gap: float, most: int) -> Ints:
     """The indices of at most `most` points `(n, d)`, chosen farthest first until all are within `gap`."""
-    chosen, distances = [], np.full(len(points), np.inf)
+    chosen: list[int] = []
+    distances = np.full(len(points), np.inf)
     while len(chosen) < most and distances.max() > gap:
         chosen.append(int(distances.argmax()))
         distances = np.minimum(distances, np.linalg.norm(points - points[chosen[-1]], axis=1))

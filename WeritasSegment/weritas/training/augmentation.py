@@ -12,6 +12,11 @@ from weritas.shapes.procrustes import rotation_by
 CASES_PER_DRAW = 32
 
 
+def some_cases(random: np.random.Generator, count: int) -> list[int]:
+    """The cases of one draw, out of `count`; all of them, and again, if there are few."""
+    return np.resize(random.permutation(count), CASES_PER_DRAW).tolist()
+
+
 def turns(random: np.random.Generator, count: int, dimensions: int, degrees: float) -> Floats:
     """`(count, d, d)`: random rotations, each angle with a standard deviation of `degrees`."""
     return rotation_by(random.normal(0, np.radians(degrees), (count, 1 if dimensions == 2 else 3)))
@@ -32,7 +37,7 @@ def field_of_view(random: np.random.Generator, box: Floats) -> Floats | None:
     dimensions = box.shape[1]
     visible = np.array([[-np.inf] * dimensions, [np.inf] * dimensions])
     # A stack of slices is nearly always tight; the field within a slice, seldom.
-    for axis in np.flatnonzero(random.random(dimensions) < [0.85, 0.3, 0.3][-dimensions:]):
+    for axis in np.flatnonzero(random.random(dimensions) < np.array([0.85, 0.3, 0.3])[-dimensions:]):
         margins = random.uniform(0, 0.45, 2)
         if random.random() < 0.4:
             margins[random.integers(2)] = random.uniform(-0.55, 0)

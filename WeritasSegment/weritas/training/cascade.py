@@ -33,6 +33,7 @@ from weritas.training.augmentation import (
     Appearance,
     field_of_view,
     mirror_signs,
+    some_cases,
     turns,
     with_softened,
 )
@@ -80,10 +81,9 @@ def train_cascade(
         mirror,
     )
     rows = int(_EXAMPLES[survey.dimensions] * settings.effort)
-    tasks: list[Callable[[Tick], Any]] = [
-        partial(_learn, lessons, rows, np.random.default_rng([seed, 2, n])) for n in range(_NETWORKS)
-    ]
-    other, *networks = run_tasks([beside, *tasks], jobs, "Learning the boundary", part(progress, 0.07, 1))
+    tasks: list[Callable[[Tick], Any]] = [beside]
+    tasks += [partial(_learn, lessons, rows, np.random.default_rng([seed, 2, n])) for n in range(_NETWORKS)]
+    other, *networks = run_tasks(tasks, jobs, "Learning the boundary", part(progress, 0.07, 1))
     regressor = Regressor(tuple(networks), steps, mirror)
     return other, CascadeOutliner(model, regressor, landmarks), representation(examples, shapes)
 
@@ -139,7 +139,7 @@ def _draw(lessons: _Lessons, appearance: Appearance, random: np.random.Generator
     mean, mirror, dimensions = lessons.mean, lessons.mirror, lessons.mean.points.shape[1]
     count = CASES_PER_DRAW * _PER_CASE
     shape = (count, dimensions)
-    chosen = np.resize(random.permutation(len(lessons.pyramids)), CASES_PER_DRAW)
+    chosen = some_cases(random, len(lessons.pyramids))
     fineness = random.permutation(np.linspace(-0.1, 1.1, CASES_PER_DRAW).clip(0, 1))
     steps = step_at(lessons.steps, fineness)
     cases, step = np.repeat(chosen, _PER_CASE), np.repeat(steps, _PER_CASE)[:, None, None]
@@ -154,8 +154,8 @@ def _draw(lessons: _Lessons, appearance: Appearance, random: np.random.Generator
     # Rows of `warps` are the axes of an imagined scan, as they lie in the real one.
     sizes = np.exp(random.normal(0, 0.14, (count, 1)) + random.normal(0, 0.12, shape))
     warps = (sizes * signs)[:, :, None] * turns(random, count, dimensions, 10)
-    normals = _unit(_unit(np.einsum("mde,me->md", warps, normals)) + random.normal(0, 0.15, shape))
-    axes = frames(normals) @ warps * step * lessons.zooms[cases, None, None]
+    tilted = _unit(_unit(np.einsum("mde,me->md", warps, normals)) + random.normal(0, 0.15, shape))
+    axes = frames(tilted) @ warps * step * lessons.zooms[cases, None, None]
     bends = step * random.normal(0, 0.01, (count, dimensions * (dimensions + 1) // 2, dimensions))
     bends[:, 0] = 0  # bending the normal itself would move the boundary off its target
     # A point on a contour also learns the way along it, which keeps landmarks on their anatomy.
@@ -165,7 +165,7 @@ def _draw(lessons: _Lessons, appearance: Appearance, random: np.random.Generator
     maps = np.split(np.concatenate([centres[:, None], axes, bends], axis=1), CASES_PER_DRAW)
 
     places = places * signs + random.normal(0, 0.3, shape)
-    codes = place_codes(places, normals, owners, mean.owner[-1] + 1, np.repeat(fineness, _PER_CASE))
+    codes = place_codes(places, tilted, owners, mean.owner[-1] + 1, np.repeat(fineness, _PER_CASE))
     inputs = np.empty((count, sum(map(len, patch_offsets(dimensions))) + codes.shape[1]), np.float32)
     inputs[:, -codes.shape[1] :] = codes
     for index, own_step, own_maps, rows in zip(

@@ -10,12 +10,14 @@ from weritas.features.patches import PatchSource, terms
 from weritas.fitting.locator import NEAR, OUTPUT_GAIN, PIXEL, Locator, patch_offsets, size_of
 from weritas.fitting.presence import Presence
 from weritas.geometry.mirror import Mirror
+from weritas.geometry.raster import Raster
 from weritas.training.augmentation import (
     CASES_PER_DRAW,
     Appearance,
     beside,
     field_of_view,
     mirror_signs,
+    some_cases,
     turns,
 )
 from weritas.training.decoys import decoy
@@ -51,6 +53,9 @@ def train_locator(
     offsets = patch_offsets(dimensions)
     basis, appearance = terms(offsets, bending=True), Appearance(random, offsets)
 
+    def scattered(image: Raster, count: int) -> Floats:
+        return random.uniform(image.bounds[0], image.bounds[1], (count, dimensions))
+
     def patches_of(index: int) -> tuple[Floats, Floats]:
         box, shape = examples[index].box, (_PER_CASE, dimensions)
         sides = np.ptp(box, axis=0)
@@ -64,7 +69,7 @@ def train_locator(
         spread = random.choice([0.1, 0.2, 0.45], (_PER_CASE, 1))
         places = box.mean(axis=0) + random.normal(0, 1, shape) * spread * sizes
         anywhere = random.random(_PER_CASE) < 0.25
-        places[anywhere] = random.uniform(*examples[index].image.raster.bounds, (anywhere.sum(), dimensions))
+        places[anywhere] = scattered(examples[index].image.raster, int(anywhere.sum()))
         to_centre = np.einsum("md,mde->me", box.mean(axis=0) - places, np.linalg.inv(axes))
         distance = np.linalg.norm(to_centre, axis=1)
         targets = np.column_stack(
@@ -92,7 +97,7 @@ def train_locator(
         """Each visit looks again near the places, and at the sizes, that fooled the network last time."""
         known = np.repeat(hardest[index], 3, axis=0)
         fresh = _PER_CASE - len(known)
-        places = random.uniform(*decoys[index].raster.bounds, (fresh, dimensions)) / size
+        places = scattered(decoys[index].raster, fresh) / size
         spots = np.vstack([known, np.column_stack([places, random.normal(0, 0.25, fresh)])])
         spots = spots + random.normal(0, 0.1, spots.shape)
         spots[:, -1] = spots[:, -1].clip(-0.6, 0.6)
@@ -102,7 +107,7 @@ def train_locator(
         return appearance.vary(plain), np.tile([0] + [np.nan] * 2 * dimensions, (_PER_CASE, 1))
 
     def draw(network: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
-        parts = [patches_of(index) for index in np.resize(random.permutation(len(examples)), CASES_PER_DRAW)]
+        parts = [patches_of(index) for index in some_cases(random, len(examples))]
         parts += [
             decoy_patches(index, network) for index in random.permutation(_DECOYS)[: CASES_PER_DRAW // 5]
         ]

@@ -14,6 +14,7 @@ from weritas.training.augmentation import (
     Appearance,
     field_of_view,
     mirror_signs,
+    some_cases,
     turns,
     with_softened,
 )
@@ -47,7 +48,7 @@ def train_presence(
     boxes = np.array([example.box for example in examples])
 
     def draw(_: object) -> tuple[Floats, Floats]:
-        chosen = np.resize(random.permutation(len(examples)), CASES_PER_DRAW)
+        chosen = some_cases(random, len(examples))
         box = boxes[np.repeat(chosen, _PER_CASE)]
         places, sides = random.uniform(-1.15 * FIELD, 1.15 * FIELD, shape), np.ptp(box, axis=1)
         signs = mirror_signs(random, *shape, mirror)
