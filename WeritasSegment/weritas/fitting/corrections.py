@@ -77,8 +77,8 @@ def _bent(part: _Part, point: Floats, scales: Scales) -> _Part:
     closeness = np.exp(0.25 - np.hypot(cdist(places, places[part.pinned]), 0.25))
     among_pins = closeness[part.pinned]
     share = closeness @ np.linalg.inv(among_pins + 1e-3 * np.eye(len(among_pins)))[:, -1]
-    # Where the image left no doubt, the boundary holds on to it.
-    share *= np.minimum(part.error / max(part.error[-1], 1e-6), 1.0) ** 0.7
+    # Where the image left no doubt, the boundary holds on to it, except right by the point.
+    share *= np.minimum(part.error / max(part.error[-1], 1e-6), 1.0) ** (1 - closeness[:, -1])
     # The far tail is cut off, so that the rest of the boundary stays exactly as it was.
     share = np.clip((share - 0.08) / 0.92, 0, 1)
     share[part.pinned], share[-1] = 0, 1
