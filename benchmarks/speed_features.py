@@ -111,7 +111,8 @@ def retrain(bench):
         first = bench.run(*train_command(dataset, method))
         for file, content in late.items():
             file.write_bytes(content)
-        second = bench.run(*train_command(dataset, method))
+        earlier = (bench.scratch / "model.weritas").replace(bench.scratch / "earlier.weritas")
+        second = bench.run(*train_command(dataset, method), "--from", earlier)
         bench.show(f"{method}, 20 cases", first)
         bench.show(f"{method}, after adding one", second, f"{second.wall / first.wall:.2f} of the first time")
 

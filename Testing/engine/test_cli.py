@@ -94,6 +94,17 @@ def test_train_records_its_accuracy_and_inspect_tells_it(run, slice_dataset):
         assert part in text
 
 
+def test_training_goes_on_from_an_earlier_model_and_never_replaces_it(
+    run, slice_dataset, slice_model, tmp_path
+):
+    weritas.save_model(slice_model, tmp_path / "old.weritas")
+    words = ("train", slice_dataset, "--label", "gland=1", "--effort", "0.01", "--from", "old.weritas")
+    status, _, errors = run(*words, "-o", "old.weritas", "--force")
+    assert (status, "is an input" in errors) == (1, True)
+    assert run(*words, "-o", "new.weritas")[0] == 0
+    assert "went on from a model" in " ".join(run("inspect", "new.weritas")[1].split())
+
+
 def test_outputs_are_checked_before_training(run, slice_dataset, tmp_path, monkeypatch):
     monkeypatch.setattr(learning, "train", lambda *_, **__: pytest.fail("trained"))
     monkeypatch.setattr(learning, "evaluate", lambda *_, **__: pytest.fail("evaluated"))

@@ -17,7 +17,8 @@ from weritas.phantoms import GLAND, phantom, phantom_cases, phantom_grid
 from weritas.shapes.contours import Masked, outline_of
 from weritas.shapes.curves import points_at
 from weritas.stepping import finish
-from weritas.training.locator import train_finder
+from weritas.training.locator import train_locator
+from weritas.training.presence import train_presence
 
 QUICK = Settings(effort=0.03, landmarks=12)
 
@@ -43,18 +44,24 @@ def prepared(example, model):
     return finish(prepare(example.scan, model.card.plane, model.scales))
 
 
+def once(work):
+    outcomes = []
+
+    def remembered(*arguments):
+        outcomes[:] = outcomes or [work(*arguments)]
+        return outcomes[0]
+
+    return remembered
+
+
 @pytest.fixture(scope="module")
 def slice_model_of(slice_cases):
-    finders = []
-
-    def finder_once(*arguments):
-        # It takes longest, and is the same for every method.
-        finders[:] = finders or [train_finder(*arguments)]
-        return finders[0]
+    # These two take longest, and are the same for every method.
+    finder = {"train_locator": once(train_locator), "train_presence": once(train_presence)}
 
     @cache
     def model(method, jobs=1, **settings):
-        with patch("weritas.training.train.train_finder", finder_once):
+        with patch.multiple("weritas.training.train", **finder):
             return weritas.train(slice_cases, method=method, settings=replace(QUICK, **settings), jobs=jobs)
 
     return model

@@ -121,6 +121,19 @@ def test_results_of_a_contour_method(user, tmp_path):
     assert_nothing_left(user, tmp_path)
 
 
+def test_training_goes_on_from_the_last_model_only_while_cases_are_added(user):
+    def went_on(*included):
+        for row in range(5):
+            user.cases.table.item(row, 0).setCheckState(qt.Qt.Checked if row in included else qt.Qt.Unchecked)
+        assert user.train().state == "finished"
+        return any("went on from" in note for note in read_card(user.results.training.model).notes)
+
+    user.choose("cascade", folds=1)
+    assert not went_on(0, 1, 2)
+    assert went_on(0, 1, 2, 3)
+    assert not went_on(1, 2, 3, 4), "a case that was left out must be forgotten"
+
+
 def test_cases_that_look_wrong_are_named_before_training(user, tmp_path):
     training_set, example = user.widget.logic.training_set, phantom(7, dimensions=2)
     training_set.add(example.scan, labels=replace(example.labels, masks=example.labels.masks & False))

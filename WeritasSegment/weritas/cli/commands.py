@@ -171,6 +171,10 @@ def train(
         str | None,
         Option(metavar="N|COLUMN", help="Also cross-validate, and record the accuracy in the model."),
     ] = None,
+    earlier: Annotated[
+        str | None,
+        Option("--from", metavar="MODEL", help="Go on from this model of the same structures: far quicker."),
+    ] = None,
     seed: Seed = 0,
     jobs: Jobs = None,
     force: Force = False,
@@ -182,7 +186,7 @@ def train(
     from weritas.cli.learning import Job, run_train
 
     job = Job(dataset, labels, phase, options.number_or_column(folds), settings, seed, jobs)
-    run_train(job, output, method, force=force)
+    run_train(job, output, method, earlier, force=force)
 
 
 @app.command()

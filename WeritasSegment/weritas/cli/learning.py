@@ -14,7 +14,7 @@ from weritas.evaluation.metrics import DICE, PAPER_METRICS
 from weritas.evaluation.results import Evaluation
 from weritas.formats.dataset import Dataset, read_dataset
 from weritas.formats.masks import Selection
-from weritas.formats.model_file import load_model, save_model
+from weritas.formats.model_file import load_model, model_path, save_model
 from weritas.formats.results import check_output
 from weritas.formats.second_reader import read_second_reader
 from weritas.progress import Progress, part
@@ -57,16 +57,26 @@ class Job:
         )
 
 
-def run_train(job: Job, output: Path, method: str | None, *, force: bool) -> None:
+def run_train(job: Job, output: Path, method: str | None, earlier: str | None, *, force: bool) -> None:
+    if earlier:
+        check_output(output, [model_path(earlier)], force=force)
+    start = load_model(earlier) if earlier else None
     dataset = job.dataset([output], force)
     trainings = 1 if job.folds is None else 1 + len(split(dataset, job.folds, job.seed))
     _check(dataset)
     with progress_bar() as progress:
         first = part(progress, 0, 1 / trainings)
         model = train(
-            dataset, method=method, settings=job.settings, seed=job.seed, jobs=job.jobs, progress=first
+            dataset,
+            method=method,
+            settings=job.settings,
+            seed=job.seed,
+            jobs=job.jobs,
+            earlier=start,
+            progress=first,
         )
         if job.folds is not None:
+            # Folds start afresh: the earlier model may have seen their test cases.
             rest = part(progress, 1 / trainings, 1)
             model = job.cross_validated(dataset, [model.card.method], rest).recorded_in(model)
     save_model(model, output)

@@ -40,9 +40,9 @@ from weritas.training.augmentation import (
 from weritas.training.correspondence import corresponding_shapes, representation
 from weritas.training.descent import laplace_gradient, train_network
 from weritas.training.examples import PreparedExample, Survey
-from weritas.training.parallel import Outcome, Tick, run_tasks
+from weritas.training.parallel import Tick, run_tasks
 
-_EXAMPLES = {2: 1_000_000, 3: 2_200_000}
+_EXAMPLES = {2: 1_000_000, 3: 3_200_000}
 _NETWORKS = 2
 _SMOOTH_MODES = {2: 30, 3: 100}
 _HIDDEN = (176, 128, 96, 64)
@@ -55,13 +55,15 @@ def train_cascade(
     examples: Sequence[PreparedExample],
     survey: Survey,
     settings: Settings,
+    effort: float,
     mirror: Mirror | None,
     seed: int,
     jobs: int | None,
     progress: Progress,
-    beside: Callable[[Tick], Outcome],
-) -> tuple[Outcome, CascadeOutliner, tuple[float, ...]]:
-    """The outcome of the task `beside`, which shares the cores; the cascade; and how well its shapes fit."""
+    beside: Sequence[Callable[[Tick], Any]],
+    earlier: Regressor | None = None,
+) -> tuple[list[Any], CascadeOutliner, tuple[float, ...]]:
+    """The outcomes of the tasks `beside`, which share the cores; the cascade; and how well its shapes fit."""
     shapes, landmarks = corresponding_shapes(
         examples, survey, settings.landmarks, jobs, part(progress, 0, 0.07)
     )
@@ -80,12 +82,19 @@ def train_cascade(
         steps,
         mirror,
     )
-    rows = int(_EXAMPLES[survey.dimensions] * settings.effort)
-    tasks: list[Callable[[Tick], Any]] = [beside]
-    tasks += [partial(_learn, lessons, rows, np.random.default_rng([seed, 2, n])) for n in range(_NETWORKS)]
-    other, *networks = run_tasks(tasks, jobs, "Learning the boundary", part(progress, 0.07, 1))
-    regressor = Regressor(tuple(networks), steps, mirror)
-    return other, CascadeOutliner(model, regressor, landmarks), representation(examples, shapes)
+    rows = int(_EXAMPLES[survey.dimensions] * effort)
+    starts = earlier.networks if earlier else [None] * _NETWORKS
+    tasks: list[Callable[[Tick], Any]] = [
+        partial(_learn, lessons, rows, start, np.random.default_rng([seed, 2, number]))
+        for number, start in enumerate(starts)
+    ]
+    outcomes = run_tasks([*tasks, *beside], jobs, "Learning the boundary", part(progress, 0.07, 1))
+    regressor = Regressor(tuple(outcomes[: len(tasks)]), steps, mirror)
+    return (
+        outcomes[len(tasks) :],
+        CascadeOutliner(model, regressor, landmarks),
+        representation(examples, shapes),
+    )
 
 
 def _stage_steps(scales: Scales, dimensions: int) -> Floats:
@@ -121,7 +130,9 @@ class _Lessons:
     mirror: Mirror | None
 
 
-def _learn(lessons: _Lessons, rows: int, random: np.random.Generator, tick: Tick) -> Network:
+def _learn(
+    lessons: _Lessons, rows: int, start: Network | None, random: np.random.Generator, tick: Tick
+) -> Network:
     dimensions = lessons.mean.points.shape[1]
     appearance = Appearance(random, np.vstack(patch_offsets(dimensions)))
     return train_network(
@@ -131,6 +142,7 @@ def _learn(lessons: _Lessons, rows: int, random: np.random.Generator, tick: Tick
         rows,
         random,
         tick,
+        start,
     )
 
 

@@ -24,7 +24,7 @@ from weritas.training.contour_scorers import train_discs, train_profiles
 from weritas.training.contour_slices import TrainingSlice, draws_of, start_error, trace
 from weritas.training.contour_tracks import train_track
 from weritas.training.examples import PreparedExample, Survey
-from weritas.training.parallel import Outcome, Tick, run_tasks
+from weritas.training.parallel import Tick, run_tasks
 from weritas.training.starts import start_of
 
 DRAWS = 240  # slices that each level of each zone learns from, at an effort of 1
@@ -59,9 +59,9 @@ def train_contours(
     seed: int,
     jobs: int | None,
     progress: Progress,
-    beside: Callable[[Tick], Outcome],
-) -> tuple[Outcome, SliceOutliner | StackOutliner, tuple[float, ...]]:
-    """The outcome of the task `beside`, which shares the cores; the outliner; how well its shapes fit."""
+    beside: Sequence[Callable[[Tick], Any]],
+) -> tuple[list[Any], SliceOutliner | StackOutliner, tuple[float, ...]]:
+    """The outcomes of the tasks `beside`, which share the cores; the outliner; how well its shapes fit."""
     single, placed = common.dimensions == 2, any(example.outlines for example in examples)
     structures = range(len(common.structures))
     branches = [Branch(structure) for structure in structures]
@@ -86,8 +86,8 @@ def train_contours(
     pixels = level_pixels(common.scales, settings.levels)
     tasks = _tasks(groups, pixels, size, method, settings, seed)
     learning = part(progress, 0.1, 1 if single else 0.92)
-    other, *outcomes = run_tasks([beside, *tasks.values()], jobs, "Learning the boundary", learning)
-    learned: dict[tuple[int, int], Any] = dict(zip(tasks, outcomes, strict=True))
+    outcomes = run_tasks([*beside, *tasks.values()], jobs, "Learning the boundary", learning)
+    other, learned = outcomes[: len(beside)], dict(zip(tasks, outcomes[len(beside) :], strict=True))
     models = [
         SliceModel(
             _shape_model(group, settings),

@@ -49,19 +49,18 @@ def train_network(
     examples: int,
     random: np.random.Generator,
     tick: Tick,
+    start: Network | None = None,
 ) -> Network:
     """Learn from `examples` rows, at a rate that warms up and then falls to zero.
 
     `widths` are those of the hidden layers and the output. Hidden weights follow Muon (Jordan and others,
     2024), which copes with the strong correlation of neighbouring samples; the rest follows Adam.
+    It goes on from the weights of `start`, if given, at a gentler rate.
     """
     inputs, targets = draw(lambda inputs: np.zeros((len(inputs), widths[-1])))
-    weights = [
-        random.normal(0, rows**-0.5, (rows, columns)).astype(np.float32)
-        for rows, columns in pairwise([inputs.shape[1], *widths])
-    ]
-    weights[-1] *= 0.1
-    biases = [np.zeros(width, np.float32) for width in widths]
+    peak = _RATE / 2 if start else _RATE
+    start = start or _untrained([inputs.shape[1], *widths], random)
+    weights, biases = ([values.astype(np.float32) for values in own] for own in (start.weights, start.biases))
     parameters = [*weights, *biases]
     momenta, energies = ([np.zeros_like(values) for values in parameters] for _ in range(2))
     # A short training takes smaller batches rather than too few steps.
@@ -73,7 +72,7 @@ def train_network(
             layers = activations(weights, biases, inputs[rows])
             slopes = _slopes(weights, layers, gradient(layers[-1], targets[rows]).astype(np.float32))
             step += 1
-            rate = _RATE * min(step / min(50, steps / 10), 1) * (1 - step / (steps + 1))
+            rate = peak * min(step / min(50, steps / 10), 1) * (1 - step / (steps + 1))
             for number, (values, slope, momentum, energy) in enumerate(
                 zip(parameters, slopes, momenta, energies, strict=True)
             ):
@@ -90,6 +89,12 @@ def train_network(
         if step == steps:
             return Network(tuple(matrix.astype(np.float16) for matrix in weights), tuple(biases))
         inputs, targets = draw(lambda inputs: activations(weights, biases, inputs)[-1])
+
+
+def _untrained(widths: Sequence[int], random: np.random.Generator) -> Network:
+    weights = [random.normal(0, rows**-0.5, (rows, columns)) for rows, columns in pairwise(widths)]
+    weights[-1] *= 0.1
+    return Network(tuple(weights), tuple(np.zeros(width) for width in widths[1:]))
 
 
 def _slopes(weights: Sequence[Floats], layers: Sequence[Floats], error: Floats) -> list[Floats]:

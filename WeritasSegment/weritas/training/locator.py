@@ -8,7 +8,6 @@ from scipy.special import expit
 from weritas.arrays import Floats
 from weritas.features.patches import PatchSource, terms
 from weritas.fitting.locator import NEAR, OUTPUT_GAIN, PIXEL, Locator, patch_offsets, size_of
-from weritas.fitting.presence import Presence
 from weritas.geometry.mirror import Mirror
 from weritas.geometry.raster import Raster
 from weritas.training.augmentation import (
@@ -24,7 +23,6 @@ from weritas.training.decoys import decoy
 from weritas.training.descent import laplace_gradient, train_network
 from weritas.training.examples import PreparedExample
 from weritas.training.parallel import Tick
-from weritas.training.presence import train_presence
 
 _EXAMPLES = {2: 500_000, 3: 600_000}
 _PER_CASE = 128
@@ -32,22 +30,18 @@ _DECOYS = 12
 _HIDDEN = (128, 96, 64)
 
 
-def train_finder(
-    examples: Sequence[PreparedExample], mirror: Mirror | None, effort: float, seed: int, tick: Tick
-) -> tuple[Locator, Presence]:
-    """What finds the organ, and what says whether it is there at all."""
-    # A missed organ costs everything, so even the quickest training gives these two their due.
-    effort = max(effort, effort**0.5 / 2)
-    locator = train_locator(examples, mirror, effort, seed, lambda done: tick(0.7 * done))
-    return locator, train_presence(examples, mirror, effort, seed, lambda done: tick(0.7 + 0.3 * done))
-
-
 def train_locator(
-    examples: Sequence[PreparedExample], mirror: Mirror | None, effort: float, seed: int, tick: Tick
+    examples: Sequence[PreparedExample],
+    mirror: Mirror | None,
+    effort: float,
+    seed: int,
+    earlier: Locator | None,
+    tick: Tick,
 ) -> Locator:
     """Learn from patches near the organ, elsewhere in the scans, and turned the wrong way up."""
     random = np.random.default_rng([seed, 1])
     extent = np.exp(np.mean([np.log(np.ptp(example.box, axis=0)) for example in examples], axis=0))
+    extent = earlier.extent if earlier else extent
     size, dimensions = float(size_of(extent)), len(extent)
     sources = [PatchSource.of(example.image.raster, size * PIXEL) for example in examples]
     offsets = patch_offsets(dimensions)
@@ -119,6 +113,5 @@ def train_locator(
         return np.hstack([nearness, laplace_gradient(outputs[:, 1:], targets[:, 1:])])
 
     widths = (*_HIDDEN, 1 + 4 * dimensions)
-    return Locator(
-        train_network(draw, gradient, widths, int(_EXAMPLES[dimensions] * effort), random, tick), extent
-    )
+    rows, start = int(_EXAMPLES[dimensions] * effort), earlier.network if earlier else None
+    return Locator(train_network(draw, gradient, widths, rows, random, tick, start), extent)

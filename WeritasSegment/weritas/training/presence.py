@@ -30,12 +30,18 @@ _LEAST_SPREAD = 0.07
 
 
 def train_presence(
-    examples: Sequence[PreparedExample], mirror: Mirror | None, effort: float, seed: int, tick: Tick
+    examples: Sequence[PreparedExample],
+    mirror: Mirror | None,
+    effort: float,
+    seed: int,
+    earlier: Presence | None,
+    tick: Tick,
 ) -> Presence:
     """Learn where each patch in and round the organ comes from, and how well that usually works."""
     random = np.random.default_rng([seed, 3])
     dimensions = examples[0].box.shape[1]
     size = float(np.median([size_of(np.ptp(example.box, axis=0)) for example in examples]))
+    size, start = (earlier.size, earlier.network) if earlier else (size, None)
     sources, grains = [], []
     for example in examples:
         around = example.box + np.ptp(example.box, axis=0).max() * np.array([[-1], [1]])
@@ -66,7 +72,7 @@ def train_presence(
         return np.concatenate(patches), OUTPUT_GAIN * places * signs
 
     rows = int(_EXAMPLES[dimensions] * effort)
-    network = train_network(draw, laplace_gradient, (*_HIDDEN, 2 * dimensions), rows, random, tick)
+    network = train_network(draw, laplace_gradient, (*_HIDDEN, 2 * dimensions), rows, random, tick, start)
     usual = np.median(
         [agreement(network, size, e.image.raster, e.box) for e in examples[:: len(examples) // 30 + 1]]
     )

@@ -1,7 +1,9 @@
 """From annotated cases to a model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from weritas.card import Card
 from weritas.cases import Case
@@ -15,8 +17,10 @@ from weritas.settings import DEFAULT_METHOD, MIN_CASES, Settings, checked_method
 from weritas.training.cascade import train_cascade
 from weritas.training.contours import train_contours
 from weritas.training.examples import PreparedExample, prepared_example, survey
-from weritas.training.locator import train_finder
+from weritas.training.locator import train_locator
 from weritas.training.parallel import Tick, run_tasks
+from weritas.training.presence import train_presence
+from weritas.training.reuse import Reuse, reuse_of
 from weritas.training.starts import train_start
 from weritas.training.symmetry import find_mirror
 
@@ -30,9 +34,14 @@ def train(
     settings: Settings = Settings(),
     seed: int = 0,
     jobs: int | None = None,
+    earlier: Model | None = None,
     progress: Progress = silent,
 ) -> Model:
-    """Learn a model. The same cases and seed give the same model, whatever `jobs` (None: every core)."""
+    """Learn a model. The same cases and seed give the same model, whatever `jobs` (None: every core).
+
+    With an `earlier` model of the same structures, its networks go on learning, which is far quicker. The
+    new model has then seen that one's cases too, so never test it on them.
+    """
     method = checked_method(method or DEFAULT_METHOD)
     if len(cases) < MIN_CASES:
         names = "".join(f" ('{case.name}')" for case in cases)
@@ -41,6 +50,8 @@ def train(
         raise WeritasError(f"The seed must be 0 or more, not {seed}.")
     progress("Reading the cases", 0.0)
     common = survey((case.name, case.load()) for case in cases)
+    reuse = reuse_of(earlier, common, len(cases)) if earlier else Reuse(common.scales)
+    common = replace(common, scales=reuse.scales)
 
     def prepared(case: Case, _: Tick) -> PreparedExample:
         return prepared_example(case, common)
@@ -49,12 +60,18 @@ def train(
         [partial(prepared, c) for c in cases], jobs, "Preparing the scans", part(progress, 0.02, 0.05)
     )
     mirror = find_mirror(examples, settings.mirror)
-    finder = partial(train_finder, examples, mirror, settings.effort, seed)
+    # A missed organ costs everything, so even the quickest training gives these two their due.
+    effort = max(settings.effort, settings.effort**0.5 / 2) * reuse.share
+    finder: list[Callable[[Tick], Any]] = [
+        partial(train_locator, examples, mirror, effort, seed, reuse.locator),
+        partial(train_presence, examples, mirror, effort, seed, reuse.presence),
+    ]
     rest = part(progress, 0.05, 1)
     outliner: CascadeOutliner | SliceOutliner | StackOutliner
     if method == "cascade":
+        effort = settings.effort * (reuse.share if reuse.regressor else 1)
         (locator, presence), outliner, representation = train_cascade(
-            examples, common, settings, mirror, seed, jobs, rest, finder
+            examples, common, settings, effort, mirror, seed, jobs, rest, finder, reuse.regressor
         )
     else:
         (locator, presence), outliner, representation = train_contours(
@@ -78,7 +95,8 @@ def train(
         cases=len(cases),
         patients=len({case.patient for case in cases}),
         representation=representation,
-        notes=tuple(notes),
+        notes=(*notes, *reuse.notes),
+        terms=reuse.terms,
     )
     return Model(
         card,

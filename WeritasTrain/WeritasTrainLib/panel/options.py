@@ -60,11 +60,15 @@ class Options:
             _("A web page with the accuracy, pictures of the cases, and what was learned.")
         )
         self._form.addRow(self.report_box)
+        self.reuse_box = qt.QCheckBox(_("Go on from the last model"))
+        self.reuse_box.setToolTip(_("Far quicker, when you have only added cases since the last training."))
+        self._form.addRow(self.reuse_box)
 
         self.show(Job())
         self.method_box.connect("currentIndexChanged(int)", self._edited)
         self.kind_edit.connect("textChanged(QString)", self._edited)
-        self.report_box.connect("toggled(bool)", self._edited)
+        for box in (self.report_box, self.reuse_box):
+            box.connect("toggled(bool)", self._edited)
         self._changed = changed
 
     @property
@@ -78,7 +82,14 @@ class Options:
             if _applies(name, method)
         }
         folds = self.folds_box.value if self.folds_box.value > 1 else 0
-        return Job(method, replace(settings, **chosen), self.seed_box.value, folds, self.report_box.checked)
+        return Job(
+            method,
+            replace(settings, **chosen),
+            self.seed_box.value,
+            folds,
+            self.report_box.checked,
+            self.reuse_box.checked,
+        )
 
     def show(self, job: Job) -> None:
         self.method_box.setCurrentIndex(max(self.method_box.findData(job.method), 0))
@@ -89,6 +100,7 @@ class Options:
         self.folds_box.setValue(job.folds)
         self.seed_box.setValue(job.seed)
         self.report_box.setChecked(job.report)
+        self.reuse_box.setChecked(job.reuse)
         self._edited()
 
     def set_enabled(self, enabled: bool) -> None:

@@ -25,6 +25,7 @@ class Job:
 
     Attributes:
         folds: of the cross-validation, or one for each patient if there are fewer; 0 for none.
+        reuse: whether to go on from the set's last model, if cases have only been added since.
         jobs: how many cores to use; None for all.
         seen: findings, as sentences, that the user has read and chosen to train in spite of. None stands
             for all. Any other finding ends the run before training.
@@ -35,6 +36,7 @@ class Job:
     seed: int = 0
     folds: int = 5
     report: bool = True
+    reuse: bool = True
     jobs: int | None = None
     seen: tuple[str, ...] | None = None
 

@@ -63,7 +63,7 @@ class TrainingRun:
         try:
             (scratch / JOB).write_text(job.to_json(), encoding="utf-8")
             (scratch / NEWS).touch()
-            command = [*worker_command(), str(training_set), str(scratch), str(os.getpid())]
+            command = [*worker_command(), str(training_set), str(scratch), str(models), str(os.getpid())]
             self._process = ProcessTree(command, {**os.environ, "PYTHONIOENCODING": "utf-8"}, scratch / LOG)
         except OSError:
             shutil.rmtree(scratch, ignore_errors=True)

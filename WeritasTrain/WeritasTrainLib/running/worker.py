@@ -12,11 +12,14 @@ from weritas.evaluation.features import feature_pictures
 from weritas.evaluation.folds import is_truth
 from weritas.fitting.model import Model
 from weritas.formats.dataset import Dataset, read_dataset
-from weritas.formats.model_file import save_model
+from weritas.formats.model_file import load_model, save_model
 from weritas.progress import Progress
 from weritas.training.checks import check_cases, with_repeats_joined
+from weritas.training.examples import survey
+from weritas.training.reuse import reuse_of
 from weritas.training.train import train
 
+from WeritasTrainLib.running.history import Training
 from WeritasTrainLib.running.job import MEASURED_MODEL, MODEL, NEWS, RESULTS, Job, Stage
 from WeritasTrainLib.running.process_tree import serve
 
@@ -28,7 +31,7 @@ class Worker:
         self._scratch = scratch
         self._job = Job.read(scratch)
 
-    def run(self, folder: Path) -> None:
+    def run(self, folder: Path, models: Path) -> None:
         """Check, train and measure. The model is handed over before the slower measuring starts."""
         job = self._job
         checking = self._stage("check")
@@ -39,8 +42,15 @@ class Worker:
         if halted:
             return
         training = self._stage("train")
+        earlier = self._earlier(Training.latest(folder, models), dataset) if job.reuse else None
         model = train(
-            dataset, method=job.method, settings=job.settings, seed=job.seed, jobs=job.jobs, progress=training
+            dataset,
+            method=job.method,
+            settings=job.settings,
+            seed=job.seed,
+            jobs=job.jobs,
+            earlier=earlier,
+            progress=training,
         )
         save_model(model, self._scratch / MODEL)
         self.tell(trained=self._features(model, dataset), cases=[case.name for case in dataset])
@@ -51,6 +61,20 @@ class Worker:
     def tell(self, **news: object) -> None:
         with (self._scratch / NEWS).open("a", encoding="ascii") as file:
             file.write(json.dumps(news) + "\n")
+
+    def _earlier(self, last: Training | None, dataset: Dataset) -> Model | None:
+        """The last model, if this is the same job with more cases. One left out must be forgotten."""
+        if last is None or not set(last.cases) < {case.name for case in dataset}:
+            return None
+        try:
+            model = load_model(last.model)
+            reuse_of(model, survey((case.name, case.load()) for case in dataset), len(dataset))
+        except WeritasError:
+            return None
+        card, job = model.card, self._job
+        return (
+            model if (card.method, card.settings, card.seed) == (job.method, job.settings, job.seed) else None
+        )
 
     def _measure(self, model: Model, dataset: Dataset, folds: int) -> None:
         job = self._job
@@ -98,14 +122,14 @@ class Worker:
         return progress
 
 
-def main(folder: str, scratch: str, owner: str) -> None:
+def main(folder: str, scratch: str, models: str, owner: str) -> None:
     """Train on the training set `folder`, for the process with the ID `owner`."""
     serve(int(owner))
     worker = Worker(Path(scratch))
     try:
         # Folds run on threads, as training does: no further Python has to be started from Slicer's own.
         with parallel_config(backend="threading"), threadpool_limits(1):
-            worker.run(Path(folder))
+            worker.run(Path(folder), Path(models))
     except WeritasError as error:
         worker.tell(error=str(error))
     worker.tell(finished=True)

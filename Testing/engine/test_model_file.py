@@ -1,0 +1,112 @@
+"""Saving and opening models, and the ready ones."""
+
+import json
+import zipfile
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import weritas
+from weritas import OrganNotFound, Settings, WeritasError
+from weritas.evaluation.metrics import dice
+from weritas.formats.model_file import FORMAT_VERSION, READY_MODELS, model_path, read_card
+from weritas.phantoms import phantom
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
+
+
+def with_description(source, target, change):
+    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
+        for name in old.namelist():
+            content = old.read(name)
+            if name == "model.json":
+                description = json.loads(content)
+                change(description)
+                content = json.dumps(description)
+            new.writestr(name, content)
+    return target
+
+
+def test_the_same_cases_and_seed_give_the_same_file_on_any_number_of_cores(slice_cases, tmp_path):
+    def saved(seed, jobs):
+        model = weritas.train(slice_cases, settings=Settings(effort=0.01), seed=seed, jobs=jobs)
+        weritas.save_model(model, tmp_path / "m.weritas")
+        return (tmp_path / "m.weritas").read_bytes()
+
+    assert saved(1, 1) == saved(1, 2) != saved(2, 1)
+
+
+def test_a_saved_model_outlines_alike_and_names_no_case(slice_model, slice_cases, unseen_slice, tmp_path):
+    path = tmp_path / "m.weritas"
+    weritas.save_model(slice_model, path)
+    before, after = (weritas.segment(unseen_slice.scan, model) for model in (slice_model, path))
+    assert np.array_equal(before.shape.points, after.shape.points)
+    assert read_card(path) == slice_model.card
+    with zipfile.ZipFile(path) as archive:
+        assert slice_cases[0].name.encode() not in b"".join(map(archive.read, archive.namelist()))
+
+
+@pytest.mark.parametrize(
+    ("change", "complaint"),
+    [
+        (lambda d: d.update(version=FORMAT_VERSION + 1), "newer Weritas"),
+        (lambda d: d["model"]["scales"].update(pixel=1e9), "damaged"),
+    ],
+)
+def test_a_newer_or_edited_model_is_named(slice_model, tmp_path, change, complaint):
+    weritas.save_model(slice_model, tmp_path / "m.weritas")
+    with pytest.raises(WeritasError, match=f"other.weritas.*{complaint}"):
+        weritas.load_model(with_description(tmp_path / "m.weritas", tmp_path / "other.weritas", change))
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("model_v*.weritas")), ids=lambda path: path.stem)
+def test_released_models_still_open_and_outline(path):
+    model = weritas.load_model(path)
+    example = phantom(100, dimensions=model.card.dimensions)
+    assert dice(weritas.segment(example.scan, model).mask > 0, example.labels.masks[0]) > 0.85
+
+
+def test_this_format_version_has_a_fixture():
+    assert list(FIXTURES.glob(f"model_v{FORMAT_VERSION}_*.weritas"))
+
+
+@pytest.mark.parametrize(("name", "megabytes"), [("prostate", 10), ("prostate-weritas", 15)])
+def test_a_ready_model_is_small_credited_and_refuses_noise(name, megabytes, unseen_volume):
+    assert model_path(name).stat().st_size <= megabytes * 1e6
+    card = read_card(name)
+    assert "Litjens" in card.terms
+    assert "knn" not in card.method
+    noise = np.random.default_rng(0).random(unseen_volume.scan.grid.shape)
+    with pytest.raises(OrganNotFound, match="prostate"):
+        weritas.segment(replace(unseen_volume.scan, voxels=noise), name)
+
+
+@pytest.mark.parametrize("name", READY_MODELS)
+class TestReadyModelsOnRealScans:
+    @pytest.mark.parametrize(
+        "path",
+        [
+            "prostate_native/images/ProstateX-0000.nii.gz",
+            "prostate_native/images/ProstateX-0004.nrrd",
+            "formats/prostate_dicom/Prostate3T-03-0005",
+            "formats/prostate_dicom/ProstateX-0000",
+        ],
+    )
+    def test_a_prostate_is_outlined(self, real_data, name, path):
+        result = weritas.segment(weritas.read_image(real_data / path), name)
+        assert 10 < result.mask.sum() * result.labels.grid.voxel_volume / 1000 < 200
+
+    @pytest.mark.parametrize(
+        "path",
+        [
+            "ventricles/images/1000.nii.gz",
+            "breast/volume/Breast_MRI_153_pre.nii.gz",
+            "formats/seg_nrrd/CTChest4.nrrd",
+            "formats/prostate_planes/ProstateX-0217_t2_sag.nrrd",
+            "formats/prostate_planes/ProstateX-0217_t2_cor.nrrd",
+        ],
+    )
+    def test_other_anatomy_and_other_planes_are_refused(self, real_data, name, path):
+        with pytest.raises(OrganNotFound):
+            weritas.segment(weritas.read_image(real_data / path), name)

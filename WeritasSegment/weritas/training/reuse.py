@@ -1,0 +1,68 @@
+"""What a training takes over from an earlier model."""
+
+from dataclasses import dataclass
+
+from weritas.describe import counted
+from weritas.errors import WeritasError
+from weritas.features.prepared import Scales
+from weritas.fitting.cascade import CascadeOutliner
+from weritas.fitting.locator import Locator
+from weritas.fitting.model import Model
+from weritas.fitting.presence import Presence
+from weritas.scorers.regressor import Regressor
+from weritas.training.examples import Survey
+
+_LEAST_SHARE = 0.15
+_MOST_SIZE_RATIO = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class Reuse:
+    """The networks to go on from. Shapes and texture statistics are always learned afresh.
+
+    Attributes:
+        scales: those at which the networks read a scan.
+        share: of the usual training, which such a network still gets.
+        notes, terms: for the new model's card.
+    """
+
+    scales: Scales
+    share: float = 1.0
+    locator: Locator | None = None
+    presence: Presence | None = None
+    regressor: Regressor | None = None
+    notes: tuple[str, ...] = ()
+    terms: str = ""
+
+
+def reuse_of(earlier: Model, common: Survey, cases: int) -> Reuse:
+    """What `earlier` offers to so many `cases`, or an error if it learned something else."""
+    if difference := _difference(earlier, common):
+        raise WeritasError(f"Training cannot go on from the earlier model. {difference}")
+    outliner, card = earlier.outliner, earlier.card
+    return Reuse(
+        earlier.scales,
+        min(_LEAST_SHARE + max(1 - card.cases / cases, 0), 1),
+        earlier.locator,
+        earlier.presence,
+        outliner.regressor if isinstance(outliner, CascadeOutliner) else None,
+        (f"Its networks went on from a model that had learned from {counted(card.cases, 'scan')}.",),
+        card.terms,
+    )
+
+
+def _difference(earlier: Model, common: Survey) -> str:
+    card = earlier.card
+    old, new = (", ".join(s.name.casefold() for s in own.structures) for own in (card, common))
+    for trait, before, now in (
+        ("number of dimensions", card.dimensions, common.dimensions),
+        ("structures", old, new),
+        ("plane", card.plane, common.plane),
+        ("unit of length", card.unit, common.unit),
+    ):
+        if before != now:
+            return f"It and the cases differ in {trait}: {before} and {now}."
+    sizes = earlier.scales.size, common.scales.size
+    if max(sizes) > _MOST_SIZE_RATIO * min(sizes):
+        return f"It and the cases differ in size: about {sizes[0]:.0f} and {sizes[1]:.0f} {card.unit}."
+    return ""
