@@ -8,7 +8,7 @@ from weritas import Settings, WeritasError
 from weritas.evaluation.metrics import dice
 from weritas.phantoms import phantom, phantom_cases
 
-BRIEF = Settings(effort=0.005)
+BRIEF = Settings(effort=0.01)
 
 
 def mean_dice(model):
