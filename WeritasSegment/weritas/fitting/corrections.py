@@ -13,6 +13,8 @@ from weritas.shapes.nearest import nearest_place
 from weritas.shapes.shape import Shape
 
 _ACROSS_SLICES = 1.6  # errors are shared less between slices than within one
+_ATTEMPTS = 3
+_ROOM = 0.7  # that a pull needs round its foot, as a share of its length
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,13 +39,40 @@ def corrected(boundary: Boundary, points: Floats, scales: Scales) -> Boundary:
     for point in points:
         places = [nearest_place(part.shape, point) for part in parts]
         number = int(np.argmin([distance for _, _, distance in places]))
-        parts[number] = _bent(_with_point_in(parts[number], *places[number][:2]), point, scales)
-    shape = Shape.joined(
-        [untangled(part.shape, part.pinned) if part.pinned.any() else part.shape for part in parts]
-    )
+        parts[number] = _through(parts[number], places[number][:2], point, scales)
+    parts = [_unknotted(part, scales) if part.pinned.any() else part for part in parts]
+    shape = Shape.joined([part.shape for part in parts])
     moved_by = np.searchsorted(shape.owner, range(len(parts))) - np.searchsorted(owner, range(len(parts)))
     landmarks = tuple((n, indices + moved_by[n], names) for n, indices, names in boundary.landmarks)
     return replace(boundary, shape=shape, error=np.concatenate([p.error for p in parts]), landmarks=landmarks)
+
+
+def _through(part: _Part, place: tuple[int, Floats], point: Floats, scales: Scales) -> _Part:
+    """Pull the `place`, a cell and weights, to `point`. Pins in the way let go, and take hold afresh."""
+    part = _with_point_in(part, *place)
+    points = part.shape.points
+    # Pulling from right beside a pin would draw out a needle.
+    in_the_way = part.pinned & (cdist(points[-1:], points)[0] < _ROOM * np.linalg.norm(point - points[-1]))
+    in_the_way[-1] = False
+    part = _bent(replace(part, pinned=part.pinned & ~in_the_way), point, scales)
+    return _pinned_afresh(part, points[in_the_way], scales)
+
+
+def _unknotted(part: _Part, scales: Scales) -> _Part:
+    """Smooth any fold away, pins and all, and pull the smoothed patch back through the pins that moved."""
+    for _ in range(_ATTEMPTS):
+        points, smooth = part.shape.points, untangled(part.shape)
+        moved = part.pinned & (smooth.points != points).any(axis=1)
+        part = _pinned_afresh(_Part(smooth, part.error, part.pinned & ~moved), points[moved], scales)
+        if not moved.any():
+            return part
+    return replace(part, shape=untangled(part.shape, part.pinned))
+
+
+def _pinned_afresh(part: _Part, points: Floats, scales: Scales) -> _Part:
+    for point in points:
+        part = _bent(_with_point_in(part, *nearest_place(part.shape, point)[:2]), point, scales)
+    return part
 
 
 def _with_point_in(part: _Part, cell: int, weights: Floats) -> _Part:

@@ -7,6 +7,7 @@ from weritas.arrays import Bools, Floats, Ints
 from weritas.shapes.shape import Shape
 
 _MOST_ROUNDS = 40
+_PINNED_ROUNDS = 3
 
 
 def crossing_points(shape: Shape) -> Bools:
@@ -35,7 +36,7 @@ def crossing_points(shape: Shape) -> Bools:
 
 
 def untangled(shape: Shape, pinned: Bools | None = None) -> Shape:
-    """The shape, smoothed where it crosses itself until it no longer does. Points `pinned` `(n,)` stay."""
+    """The shape, smoothed where it crosses itself until it no longer does. Points `pinned` `(n,)` stay if they can."""
     crossing = crossing_points(shape)
     if not crossing.any():
         return shape
@@ -45,7 +46,8 @@ def untangled(shape: Shape, pinned: Bools | None = None) -> Shape:
         loose = crossing
         for _ in range(attempt // 2):
             loose = loose | (neighbours @ loose > 0)
-        if pinned is not None:
+        # Round a pin that is itself in the knot, smoothing would go on until the whole shape had shrunk away.
+        if pinned is not None and attempt < _PINNED_ROUNDS:
             loose = loose & ~pinned
         points = shape.points.copy()
         for _ in range(2 + attempt):
