@@ -6,6 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import ConvexHull
 from skimage.measure import points_in_poly
+from weritas.features.prepared import Scales
+from weritas.fitting.corrections import corrected
+from weritas.fitting.outliner import Boundary
 from weritas.geometry.raster import Raster
 from weritas.shapes.crossings import crossing_points, untangled
 from weritas.shapes.fill import fill
@@ -176,3 +179,14 @@ def test_surfaces_of_a_curved_tube_match_their_masks_and_correspond():
         assert 2 * (filled & mask.values).sum() / (filled.sum() + mask.values.sum()) > 0.97
         assert not crossing_points(shape).any()
         assert np.linalg.norm(shape.points[at_tip] - tip) < 7
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_crowd_of_clicks_never_collapses_or_knots_a_surface(seed):
+    shape, random = ball(20), np.random.default_rng(seed)
+    clicks = np.array([20, 0, 0]) + random.normal(0, [2.5, 5, 5], (20, 3))
+    boundary = Boundary(shape, random.uniform(0.5, 3, len(shape.points)))
+    bent = corrected(boundary, clicks, Scales(size=40, thickness=7, pixel=1)).shape
+    assert bent.content() == pytest.approx(shape.content(), rel=0.15)
+    assert not crossing_points(bent).any()
+    assert max(nearest_place(bent, click)[2] for click in clicks) < 3

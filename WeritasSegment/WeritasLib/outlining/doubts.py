@@ -3,9 +3,10 @@
 import numpy as np
 from weritas.arrays import Bools
 from weritas.fitting.result import DoubtfulSlice, Result
-from weritas.formats.batch_records import DOUBTFUL_BELOW
 
 from WeritasLib.outlining.outline import SceneOutline
+
+DOUBTFUL_BELOW = 0.5
 
 
 def doubts(outline: SceneOutline, result: Result) -> tuple[Bools, list[DoubtfulSlice]]:

@@ -10,7 +10,7 @@ from slicer.i18n import tr as _
 from weritas.describe import listed
 from weritas.errors import WeritasError
 from weritas.fitting.result import DoubtfulSlice, Result
-from weritas.formats.batch_records import DOUBTFUL_BELOW
+from weritas.formats.batch_records import LOW_CONFIDENCE
 
 from WeritasLib.markups import Markups, interaction_node, is_placing, start_placing, stop_placing
 from WeritasLib.outlining.doubts import doubts
@@ -126,7 +126,7 @@ class Correcting(slicer.util.VTKObservationMixin):
         self._refresh_buttons()
 
     def _judge(self, outline: SceneOutline, result: Result, coloured: bool) -> None:
-        unsure = result.confidence < DOUBTFUL_BELOW
+        unsure = result.confidence < LOW_CONFIDENCE
         text = (
             _("Low confidence ({confidence:.0%}): check every slice.")
             if unsure

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from weritas.fitting.result import Result
 
 Decision = Literal["", "accepted", "rejected"]
-DOUBTFUL_BELOW = 0.5
+LOW_CONFIDENCE = 0.88  # the Dice that a result expects of itself, below which it is doubtful
 
 
 @dataclass(frozen=True)
@@ -57,7 +57,7 @@ class Record:
 
     @property
     def doubtful(self) -> bool:
-        return self.confidence is not None and (self.confidence < DOUBTFUL_BELOW or bool(self.cut_off))
+        return self.confidence is not None and (self.confidence < LOW_CONFIDENCE or bool(self.cut_off))
 
     @property
     def urgency(self) -> tuple[bool, bool, float, str]:

@@ -36,7 +36,7 @@ def crossing_points(shape: Shape) -> Bools:
 
 
 def untangled(shape: Shape, pinned: Bools | None = None) -> Shape:
-    """The shape, smoothed where it crosses itself until it no longer does. Points `pinned` `(n,)` stay if they can."""
+    """The shape, smoothed wherever it crosses itself. Points `pinned` `(n,)` stay if they can."""
     crossing = crossing_points(shape)
     if not crossing.any():
         return shape
