@@ -59,11 +59,36 @@ def with_softened(image: Raster, size: float) -> tuple[Raster, Raster]:
     return image, replace(image, values=(1.1 * image.blurred(sigma)).clip(-4, 4).astype(np.float16))
 
 
-class Appearance:
-    """Random changes of contrast, brightness, noise and clutter, for patches of points `(points, d)`."""
+def other_surroundings(random: np.random.Generator, offsets: Floats) -> Floats:
+    """Offsets `(points, d)` in organ sizes, with those beyond the organ drawn in or pushed out.
 
-    def __init__(self, random: np.random.Generator, offsets: Floats) -> None:
-        self._random = random
+    The body does not grow with the organ, so an enlarged one has its neighbours nearer.
+    """
+    beyond = np.maximum(2 * np.linalg.norm(offsets, axis=1, keepdims=True), 1)
+    return offsets * beyond ** random.normal(0, 0.3)
+
+
+def false_edges(random: np.random.Generator, offsets: Floats, count: int = 4096) -> Floats:
+    """`(count, points)`: at offsets `(points, d)` in steps, normal first: a step and a dark line, or none.
+
+    They run beside the boundary as the edge of an inner zone does, so the boldest edge need not be the one.
+    """
+    depth, bend, width = (random.uniform(*ends, (count, 1)) for ends in ((-8, 8), (0.005, 0.04), (2, 10)))
+    sideways, tilt = offsets[:, 1:], random.normal(0, 0.15, (count, offsets.shape[1] - 1))
+    across = offsets[:, 0] - depth + bend * (sideways**2).sum(axis=1) + tilt @ sideways.T
+    step, line = random.standard_normal((2, count, 1)) * (random.random((count, 1)) < 0.5)
+    steps = step * np.tanh(across / 0.8) * np.exp(-((across / width) ** 2) / 2)
+    return (steps - np.abs(line) * np.exp(-(across**2) / 1.5)).astype(np.float32)
+
+
+class Appearance:
+    """Random changes of contrast, brightness, noise and clutter, for patches of points `(points, d)`.
+
+    Each patch also gains one of the `overlays` `(count, points)`, if there are any.
+    """
+
+    def __init__(self, random: np.random.Generator, offsets: Floats, overlays: Floats | None = None) -> None:
+        self._random, self._overlays = random, overlays
         ramps = offsets / np.abs(offsets).max(axis=0)
         self._shading = np.vstack([np.ones(len(offsets)), ramps.T]).astype(np.float32)
         # Drawing noise afresh would take longer than reading the patches.
@@ -78,6 +103,8 @@ class Appearance:
         varied += 0.2 * random.standard_normal((count, len(self._shading)), np.float32) @ self._shading
         first = random.integers(len(self._noise) - count + 1)
         varied += self._noise[first : first + count] * (0.25 * noise)
+        if self._overlays is not None:
+            varied += random.choice(self._overlays, count)
         # A ghost of unrelated anatomy keeps the network from learning a few patients by heart.
         if self._earlier is not None:
             varied += 0.4 * clutter * self._earlier

@@ -31,6 +31,7 @@ from weritas.shapes.smooth_modes import smooth_modes
 from weritas.training.augmentation import (
     CASES_PER_DRAW,
     Appearance,
+    false_edges,
     field_of_view,
     mirror_signs,
     some_cases,
@@ -134,7 +135,9 @@ def _learn(
     lessons: _Lessons, rows: int, start: Network | None, random: np.random.Generator, tick: Tick
 ) -> Network:
     dimensions = lessons.mean.points.shape[1]
-    appearance = Appearance(random, np.vstack(patch_offsets(dimensions)))
+    near, wide, roughness = patch_offsets(dimensions)
+    edges = np.pad(false_edges(random, np.vstack([near, wide])), ((0, 0), (0, len(roughness))))
+    appearance = Appearance(random, np.vstack([near, wide, roughness]), edges)
     return train_network(
         lambda _: _draw(lessons, appearance, random),
         laplace_gradient,

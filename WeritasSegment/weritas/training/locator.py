@@ -16,6 +16,7 @@ from weritas.training.augmentation import (
     beside,
     field_of_view,
     mirror_signs,
+    other_surroundings,
     some_cases,
     turns,
 )
@@ -24,7 +25,7 @@ from weritas.training.descent import laplace_gradient, train_network
 from weritas.training.examples import PreparedExample
 from weritas.training.parallel import Tick
 
-_EXAMPLES = {2: 500_000, 3: 600_000}
+_EXAMPLES = {2: 500_000, 3: 1_000_000}
 _PER_CASE = 128
 _DECOYS = 12
 _HIDDEN = (128, 96, 64)
@@ -80,7 +81,8 @@ def train_locator(
         visible = field_of_view(random, box)
         if random.random() < 0.06:
             visible, targets[:, 0], targets[:, 1:] = beside(random, box), 0, np.nan
-        patches = appearance.vary(sources[index].read(maps, basis, visible))
+        warped = terms(other_surroundings(random, offsets), bending=True)
+        patches = appearance.vary(sources[index].read(maps, warped, visible))
         patches[wrong == 3] *= -1
         return patches, targets
 
