@@ -18,7 +18,11 @@ from weritas.shapes.shape import Shape
 
 MENPOFIT_MODELS = ("clm", "patch-aam", "holistic-aam", "sdm")
 MENPOFIT_LANDMARKS = 32  # for each structure; its time grows steeply with more
-OUR_CONTOUR_METHODS = ("cascade", "weritas+knn")
+OUR_CONTOUR_METHODS = {
+    "cascade": ("cascade", 1),
+    "cascade, effort 0.1": ("cascade", 0.1),
+    "weritas+knn": ("weritas+knn", 1),
+}
 
 
 def program(peer, name="python"):
@@ -109,7 +113,7 @@ def menpofit(bench):
                     script = HERE / "peers" / "menpofit_fold.py"
                     steps = bench.timed_inside(python, script, "cases.npz", method, fold, cores=1)
                 else:
-                    steps = bench.python("fold", folder, method, fold, cores=1)
+                    steps = bench.python("fold", folder, *OUR_CONTOUR_METHODS[method], fold, cores=1)
                 costs += steps.values()
                 test = {case.name: example for case, example in cases.items() if case.columns["fold"] == fold}
                 scores += _dices(test, bench.scratch, owner if method in MENPOFIT_MODELS else None)

@@ -49,12 +49,15 @@ def train(folder, method, count):
     timed("save", partial(weritas.save_model, model, "model.weritas"), repeats=1)
 
 
-def fold(folder, method, name):
+def fold(folder, method, effort, name):
     """Train without one fold and outline it. A refused case leaves no mask."""
     cases = weritas.read_dataset(folder)
     training = [case for case in cases if case.columns["fold"] != name]
     scans = {case.name: case.load().scan for case in cases if case.columns["fold"] == name}
-    model = timed("train", partial(weritas.train, training, method=method, jobs=1), repeats=1)
+    settings = weritas.Settings(effort=float(effort))
+    model = timed(
+        "train", partial(weritas.train, training, method=method, settings=settings, jobs=1), repeats=1
+    )
 
     def outline_all():
         masks = {}
