@@ -25,7 +25,7 @@ from weritas.training.descent import laplace_gradient, train_network
 from weritas.training.examples import PreparedExample
 from weritas.training.parallel import Tick
 
-_EXAMPLES = 1_000_000
+_EXAMPLES = {2: 500_000, 3: 1_000_000}
 _PER_CASE = 128
 _DECOYS = 12
 _HIDDEN = (128, 96, 64)
@@ -115,5 +115,5 @@ def train_locator(
         return np.hstack([nearness, laplace_gradient(outputs[:, 1:], targets[:, 1:])])
 
     widths = (*_HIDDEN, 1 + 4 * dimensions)
-    rows, start = int(_EXAMPLES * effort), earlier.network if earlier else None
+    rows, start = int(_EXAMPLES[dimensions] * effort), earlier.network if earlier else None
     return Locator(train_network(draw, gradient, widths, rows, random, tick, start), extent)
