@@ -90,7 +90,7 @@ def measure(model, clock):
     yield "Redraws during a drag", against(1 / pause, "a second", least=10)
     turns.clear()
     work_off(desktop.settle)
-    work_off(lambda: desktop.click(panel.correcting.undo_button))
+    work_off(panel.correcting.undo_button.click)  # desktop.click would count the next turn with this one
     yield "Longest step after a drag, and in undoing it", against(1000 * max(turns), "ms", most=100)
 
 

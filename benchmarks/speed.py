@@ -1,6 +1,7 @@
 """Time and peak memory of every feature, and of other tools on the same inputs. See docs/speed.md."""
 
 import argparse
+import compileall
 import os
 import platform
 import subprocess
@@ -10,7 +11,7 @@ from pathlib import Path
 
 import speed_features as features
 import speed_peers as peers
-from speed_timing import Absent, Bench
+from speed_timing import HERE, Absent, Bench
 
 QUICK = {
     "help": features.help_text,
@@ -46,6 +47,8 @@ def main():
     if unknown := set(names) - ROWS.keys():
         parser.error(f"there is no row {', '.join(sorted(unknown))}")
 
+    # pip compiles what it installs, but not a checkout.
+    compileall.compile_dir(HERE.parent / "WeritasSegment", quiet=1)
     load = os.getloadavg()[0]
     print(
         f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}, load {load:.1f}"

@@ -1,4 +1,4 @@
-"""The examples of the command-line and Python pages, run as a reader would: in order, in an empty folder."""
+"""The examples of the docs, run as a reader would: in order, in an empty folder."""
 
 import re
 import shlex
@@ -7,18 +7,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import typer
+import weritas
+from docs_support import DOCS, blocks, run_python
+from engine.synthetic_dicom import stored, write_series
 from PIL import Image, ImageSequence
 from weritas.cli.commands import app
 from weritas.cli.main import main
 from weritas.evaluation.results import COLUMNS
-
-DOCS = Path(__file__).parents[2] / "docs"
-
-
-def blocks(page, language):
-    found = re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(encoding="utf-8"), re.DOTALL)
-    assert found
-    return found
+from weritas.formats.images import write_image
 
 
 @pytest.fixture(autouse=True)
@@ -38,10 +34,32 @@ def test_the_command_line_examples(capsys):
 
 
 def test_the_python_examples():
-    names = {}
-    for block in blocks("python-api.md", "python"):
-        exec(block, names)
+    run_python("python-api.md")
     assert Path("study/report.html").is_file()
+    assert run_python("contour-methods.md")["entropy"].ndim == 2
+
+
+def test_the_examples_of_files(volume_model, unseen_volume):
+    scan, own_model = unseen_volume.scan, [("weritas.segment(scan)", "weritas.segment(scan, 'm.weritas')")]
+    weritas.save_model(volume_model, "m.weritas")
+    write_series(Path("study"), stored(scan.voxels), scan.grid, SeriesDescription="t2_tse_tra")
+    for name in ("scan.nii.gz", "scans/a.nii.gz"):
+        write_image(scan, name)
+    assert run_python("formats.md", own_model)["labels"].masks.any()
+    assert len(weritas.read_dataset(run_python("datasets.md", own_model)["kept"].folder)) == 1
+    run_python("batches.md", [('"prostate"', '"m.weritas"')])
+    assert "accepted" in Path("results/measurements.csv").read_text(encoding="utf-8")
+
+
+def test_links_between_pages_lead_somewhere():
+    for page in (*DOCS.glob("*.md"), *DOCS.parent.glob("*.md")):
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+            target = page.parent / file if file else page
+            assert target.exists(), f"{page.name}: {file}"
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+                anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+                assert anchor in anchors, f"{page.name}: {file}#{anchor}"
 
 
 def test_every_option_and_column_is_documented():

@@ -8,10 +8,11 @@ import numpy as np
 import pytest
 import slicer
 import weritas
+from docs_support import run_python
 from hypothesis import given
 from hypothesis import strategies as st
-from segment_support import GRIDS, add_sequence, dice, linear_transform
-from train_support import EFFORT, keep_models_in, key_slices, markups_of, true_points
+from segment_support import GRIDS, add_sequence, dice, linear_transform, model_file
+from train_support import EFFORT, keep_models_in, key_slices, markups_of, phantom_set, true_points
 from weritas import Settings, WeritasError
 from weritas.formats.masks import read_labels
 from weritas.formats.phantom_dataset import write_phantom_dataset
@@ -65,6 +66,20 @@ def test_training_from_nodes_agrees_with_the_command_line_in_patient_space(logic
     assert not ours.grid.matches(grid), "Slicer should have reversed the slices"
     assert dice(ours.masks[0], read_labels(tmp_path / "cli.nrrd", ours.grid)[0].masks[0]) > 0.99
     assert dice(ours.masks[0], phantom(100, ours.grid).labels.masks[0]) > 0.85
+
+
+def test_the_tutorials_scripts(logic, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    phantom_set(tmp_path / "glands", 3, dimensions=2)
+    nodes = {}
+    for number in (1, 2, 3):
+        nodes[f"volume{number}"], nodes[f"segmentation{number}"] = nodes_of(phantom(number, dimensions=2))
+    short = [("3)])", "3)], settings=job.settings)"), ("start_training()", "start_training(job)")]
+    run_python("train-tutorial.md", short, job=Job(settings=QUICK, folds=0), **nodes)
+    assert len(list(tmp_path.rglob("glands*.weritas"))) == 2
+    volume = volume_from_scan(phantom(100).scan, "scan")
+    run_python("segment-tutorial.md", [('"prostate")', "model)")], volume_node=volume, model=model_file())
+    assert (tmp_path / "prostate.seg.nrrd").is_file()
 
 
 def test_structures_go_by_name_and_the_model_records_the_phase(logic):

@@ -60,7 +60,8 @@ def _explained(error: Exception) -> str:
 def _prepare_process() -> None:
     # Our matrix products are small. BLAS threads gain nothing on them, and stall a busy computer.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # On exit there is no need to search the libraries' objects for cycles, and it takes a tenth of a second.
+    # Searching the libraries' objects for cycles, as they load and on exit, is slow and finds nothing.
+    gc.set_threshold(20_000)
     atexit.register(gc.freeze)
     # A request to terminate unwinds as Ctrl-C does, so that temporary files and worker processes go too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
