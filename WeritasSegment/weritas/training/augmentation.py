@@ -73,7 +73,8 @@ def false_edges(random: np.random.Generator, offsets: Floats, count: int = 4096)
 
     They run beside the boundary as the edge of an inner zone does, so the boldest edge need not be the one.
     """
-    depth, bend, width = (random.uniform(*ends, (count, 1)) for ends in ((-8, 8), (0.005, 0.04), (2, 10)))
+    depth, bend = random.uniform(-8, 8, (count, 1)), random.uniform(0.005, 0.04, (count, 1))
+    width = random.uniform(2, 10, (count, 1))
     sideways, tilt = offsets[:, 1:], random.normal(0, 0.15, (count, offsets.shape[1] - 1))
     across = offsets[:, 0] - depth + bend * (sideways**2).sum(axis=1) + tilt @ sideways.T
     step, line = random.standard_normal((2, count, 1)) * (random.random((count, 1)) < 0.5)
