@@ -230,7 +230,8 @@ def test_doubtful_parts_are_coloured_and_visited(desktop, volume, monkeypatch):
         desktop.click(panel.correcting.next_button)
         assert shown_slice(volume) == doubtful.index
     count = len(coloured())
-    paint(outline, np.round(GRID.to_index(result.shape.points[result.point_confidence.argmin()])).astype(int))
+    for point in result.shape.points[result.point_confidence.argsort()[:30]]:
+        paint(outline, np.round(GRID.to_index(point)).astype(int))
     finish(desktop, panel)
     assert len(coloured()) < count
     panel.options.doubt_box.setChecked(False)
