@@ -7,7 +7,7 @@ SYSTEM := sh Testing/installing/debian_packages.sh
 QT_AND_VTK := libgl1 libegl1 libgl1-mesa-dri libglx-mesa0 libxkbcommon-x11-0 libxcb-cursor0 libxcb-icccm4 \
   libxcb-keysyms1 libxcb-shape0 libxcb-image0 libxcb-render-util0 libdbus-1-3 libfontconfig1 libglib2.0-0 \
   fonts-dejavu-core
-PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(RUN) -m pytest -q -n auto --maxprocesses 4 --dist loadfile
+PYTEST := $(RUN) -m pytest -q -n auto --maxprocesses 4 --dist loadfile
 HOST := PYTHONPATH=Testing $(RUN) -m host
 INSTALL := $(RUN) -m pip install --quiet --disable-pip-version-check --editable
 
