@@ -68,14 +68,23 @@ class Fit:
             self._automatic = yield from self._first_boundary(image, overruled)
         if self._doubt and not overruled:
             raise OrganNotFound.because(self._doubt)
-        if not len(points) or cdist(points, self._automatic.shape.points).min() < model.scales.size / 2:
+        if not len(points) or not self._mean_something_else(points, self._automatic):
             return image, self._automatic
-        # Every point is far from what was found, so the user means something else.
         if self._elsewhere is None or self._elsewhere[0] != points.tobytes():
-            found = (yield from self._likeliest(image, points)).placement
+            spans = np.ptp(points, axis=0)
+            if (spans > model.locator.extent / 2).all():  # Points on all sides say more than the locator.
+                found = Placement(points.min(axis=0) + spans / 2, spans)
+            else:
+                found = (yield from self._likeliest(image, points)).placement
             placement = placement_of(replace(self.start, centre=None), image.view, found)
             self._elsewhere = points.tobytes(), (yield from self._outline(image, placement))
         return image, self._elsewhere[1]
+
+    def _mean_something_else(self, points: Floats, found: Boundary) -> bool:
+        """Whether every point is far from what was found, or any is, if that was only a doubted guess."""
+        misses = cdist(points, found.shape.points).min(axis=1) / self.model.scales.size
+        guessed = self._doubt and self.start.centre is None
+        return bool((misses.max() if guessed else misses.min()) > 0.5)
 
     def _first_boundary(self, image: PreparedImage, overruled: bool) -> Generator[Step, None, Boundary]:
         """The boundary before any correction. Sets the reason to doubt it, or refuses if it is hopeless."""
