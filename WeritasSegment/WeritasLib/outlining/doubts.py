@@ -2,11 +2,9 @@
 
 import numpy as np
 from weritas.arrays import Bools
-from weritas.fitting.result import DoubtfulSlice, Result
+from weritas.fitting.result import DOUBTFUL_BELOW, DoubtfulSlice, Result
 
 from WeritasLib.outlining.outline import SceneOutline
-
-DOUBTFUL_BELOW = 0.5
 
 
 def doubts(outline: SceneOutline, result: Result) -> tuple[Bools, list[DoubtfulSlice]]:

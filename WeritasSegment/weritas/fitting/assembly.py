@@ -10,7 +10,7 @@ from weritas.cases import Outline
 from weritas.features.prepared import PreparedImage
 from weritas.fitting.model import Model
 from weritas.fitting.outliner import Boundary
-from weritas.fitting.result import DoubtfulSlice, Result
+from weritas.fitting.result import DOUBTFUL_BELOW, DoubtfulSlice, Result
 from weritas.geometry.view import View
 from weritas.scan import Labels
 from weritas.shapes.fill import fill_box
@@ -88,7 +88,7 @@ def _doubtful_slices(view: View, boundary: Boundary, confidence: Floats) -> tupl
     found: list[DoubtfulSlice] = []
     for number in np.argsort(-doubt, kind="stable")[:_SLICES_TO_CHECK]:
         own = np.flatnonzero(slices == number)
-        if not len(own) or (found and confidence[own].min() >= 0.5):
+        if not len(own) or (found and confidence[own].min() >= DOUBTFUL_BELOW):
             continue
         worst = points[own[confidence[own].argmin()]]
         x, y, z = map(float, view.to_ras([number * view.spacing[0], *worst[1:]]))

@@ -10,6 +10,8 @@ from weritas.geometry.view import Plane
 from weritas.scan import Labels
 from weritas.shapes.shape import Shape
 
+DOUBTFUL_BELOW = 0.5  # of a boundary point's confidence
+
 
 @dataclass(frozen=True)
 class DoubtfulSlice:

@@ -68,13 +68,13 @@ class Worker:
             return None
         try:
             model = load_model(last.model)
+            card, job = model.card, self._job
+            if (card.method, card.settings, card.seed) != (job.method, job.settings, job.seed):
+                return None
             reuse_of(model, survey((case.name, case.load()) for case in dataset), len(dataset))
         except WeritasError:
             return None
-        card, job = model.card, self._job
-        return (
-            model if (card.method, card.settings, card.seed) == (job.method, job.settings, job.seed) else None
-        )
+        return model
 
     def _measure(self, model: Model, dataset: Dataset, folds: int) -> None:
         job = self._job
