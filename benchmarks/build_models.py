@@ -18,7 +18,7 @@ from weritas.formats.model_file import READY_MODELS, model_path, save_model
 from weritas.settings import Settings
 from weritas.training.train import train
 
-RECIPES = {"prostate": ("cascade", 3.0), "prostate-weritas": ("weritas", 1.0)}
+RECIPES = {"prostate": ("cascade", 6.0), "prostate-weritas": ("weritas", 1.0)}
 TERMS = (
     "Research use only; not covered by the code's licence. Trained on the PROMISE12 scans and their readers' "
     "outlines. Cite Litjens et al., Medical Image Analysis 18:359-373, 2014, doi:10.1016/j.media.2013.12.002."

@@ -6,10 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import ConvexHull
 from skimage.measure import points_in_poly
+from weritas.evaluation.boundaries import distances_to_mask
 from weritas.features.prepared import Scales
 from weritas.fitting.corrections import corrected
 from weritas.fitting.outliner import Boundary
 from weritas.geometry.raster import Raster
+from weritas.phantoms import phantom_grid
 from weritas.shapes.crossings import crossing_points, untangled
 from weritas.shapes.fill import fill
 from weritas.shapes.model import Limits, ShapeModel, ShapeState
@@ -19,6 +21,7 @@ from weritas.shapes.shape import Shape
 from weritas.shapes.smooth_modes import smooth_modes
 from weritas.shapes.surfaces import Template, isosurface
 from weritas.shapes.targets import Targets
+from weritas.shapes.tips import carry_boundary_to
 
 seeds = st.integers(0, 2**32 - 1)
 ANGLES = np.linspace(0, 2 * np.pi, 40, endpoint=False)
@@ -190,3 +193,28 @@ def test_a_crowd_of_clicks_never_collapses_or_knots_a_surface(seed):
     assert bent.content() == pytest.approx(shape.content(), rel=0.15)
     assert not crossing_points(bent).any()
     assert max(nearest_place(bent, click)[2] for click in clicks) < 3
+
+
+@given(seeds, st.sampled_from([(1, 1, 1), (3.6, 0.6, 0.6), (2.2, 1.2, 1.2)]))
+def test_a_masks_boundary_is_carried_to_a_point_and_otherwise_left_alone(seed, spacing):
+    spacing, grid = np.array(spacing), phantom_grid((12, 24, 24), spacing)
+    before = np.zeros(grid.shape, bool)
+    before[3:, 4:20, 4:20] = True
+    index = np.random.default_rng(seed).uniform(0, np.array(grid.shape) - 1)
+    mask = before.copy()
+    carry_boundary_to(mask, index * spacing, spacing, reach=20)
+    was, now = (distances_to_mask(grid.to_ras(index[None]), own, grid)[0] for own in (before, mask))
+    assert now <= spacing.max()
+    changed = np.linalg.norm((np.argwhere(mask != before) - index) * spacing, axis=1)
+    assert (changed < was + 1.5 * np.linalg.norm(spacing)).all()
+    assert was > 0.74 * spacing.max() or not len(changed)
+
+
+def test_blended_targets_lie_nearer_the_surer_one_and_discord_makes_them_doubtful():
+    normals, origin = np.array([[0.0, 1, 0]] * 2), np.zeros((2, 3))
+    sure = Targets.along(origin, normals, 1.0)
+    unsure = Targets.along(np.array([[0.0, 0, 0], [7, 5, 0]]), normals, 2.0)
+    offsets, precision = sure.blended(unsure, normals).from_points(origin, normals)
+    assert offsets == pytest.approx([0, 1])
+    assert precision[0] == pytest.approx(1.25)
+    assert precision[1] < 0.25

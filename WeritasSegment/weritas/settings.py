@@ -14,6 +14,7 @@ METHODS = (
 )
 DEFAULT_METHOD = "cascade"
 MIN_CASES = 2
+MOST_PATCH_EFFORT = 3.0  # beyond which the networks that read patches gain nothing
 
 
 def checked_method(name: str) -> str:
@@ -39,7 +40,7 @@ class Settings:
         variance: share of the shapes' variance that the PCA modes keep.
         start: how the first shape is placed. None is "learned", or the paper's way with `as_written`.
         as_written: run a contour method as its paper has it, without our changes.
-        effort: scales the training of the networks. Time grows in proportion.
+        effort: scales the training of the networks. Beyond 3, only the region network learns longer.
         mirror: whether mirrored scans are valid training examples.
         scan_kind: a note for the model's users, such as "T2".
     """

@@ -8,7 +8,7 @@ import numpy as np
 from weritas.arrays import Floats
 from weritas.geometry.raster import Raster
 
-_STEPS_PER_UNIT = 31
+STEPS_PER_UNIT = 31
 
 
 def lattice(*axes: Floats) -> Floats:
@@ -41,7 +41,7 @@ class PatchSource:
         if box is not None:
             box = np.clip(box, *image.bounds)
         part = image.resampled(spacing, box)
-        coded = np.pad(np.rint(part.values * _STEPS_PER_UNIT).astype(np.int8), 1)
+        coded = np.pad(np.rint(part.values * STEPS_PER_UNIT).astype(np.int8), 1)
         return cls(Raster(coded, part.origin - part.spacing, part.spacing))
 
     def read(self, maps: Floats, basis: Floats, visible: Floats | None = None) -> Floats:
@@ -67,4 +67,4 @@ class PatchSource:
             flat += np.clip(position, 0, size - 1, out=position).astype(np.int32)
         for outside in hidden:
             flat[outside] = 0
-        return raster.values.take(flat, mode="clip") * np.float32(1 / _STEPS_PER_UNIT)
+        return raster.values.take(flat, mode="clip") * np.float32(1 / STEPS_PER_UNIT)

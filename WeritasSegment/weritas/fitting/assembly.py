@@ -4,6 +4,7 @@ from itertools import combinations
 
 import numpy as np
 from scipy.spatial import KDTree
+from scipy.spatial.distance import cdist
 
 from weritas.arrays import Bools, Floats
 from weritas.cases import Outline
@@ -15,6 +16,7 @@ from weritas.geometry.view import View
 from weritas.scan import Labels
 from weritas.shapes.fill import fill_box
 from weritas.shapes.shape import Shape
+from weritas.shapes.tips import carry_boundary_to
 
 _SLICES_TO_CHECK = 5
 TOLERANCE = 0.2  # of the structure's thickness: an error that a reader would mend
@@ -23,7 +25,7 @@ TOLERANCE = 0.2  # of the structure's thickness: an error that a reader would me
 def assemble(model: Model, image: PreparedImage, boundary: Boundary, points: Floats) -> Result:
     """The result for a finished boundary. `points` `(p, 3)` are the user's, in RAS."""
     view, shape, structures = image.view, boundary.shape, model.card.structures
-    masks, touching = _filled(model, image, shape)
+    masks, touching = _filled(model, image, shape, view.from_ras(points))
     cut_off = tuple(structure.name for structure, cut in zip(structures, touching, strict=True) if cut)
     positions = view.to_ras(shape.points)
     tolerance = max(TOLERANCE * model.scales.thickness, model.scales.pixel)
@@ -46,8 +48,11 @@ def assemble(model: Model, image: PreparedImage, boundary: Boundary, points: Flo
     )
 
 
-def _filled(model: Model, image: PreparedImage, shape: Shape) -> tuple[Bools, list[bool]]:
-    """Masks `[structure, k, j, i]` that keep out of any padding, and whether each reaches the scan's edge."""
+def _filled(model: Model, image: PreparedImage, shape: Shape, clicks: Floats) -> tuple[Bools, list[bool]]:
+    """Masks `[structure, k, j, i]` that keep out of any padding, and whether each reaches the scan's edge.
+
+    `clicks` `(p, d)` are the user's points, in view coordinates.
+    """
     view, parts = image.view, shape.parts()
     masks = np.zeros((len(parts), *view.grid.shape), bool)
     first, stop = image.content
@@ -77,6 +82,11 @@ def _filled(model: Model, image: PreparedImage, shape: Shape) -> tuple[Bools, li
             )
             upright[a][tuple(shared[depth_a < depth_b].T)] = False
             upright[b][tuple(shared[depth_a >= depth_b].T)] = False
+    for click, owner in zip(clicks, shape.owner[cdist(clicks, shape.points).argmin(axis=1)], strict=True):
+        carry_boundary_to(upright[owner], click - first * view.spacing, view.spacing, model.scales.size / 2)
+        for other, box in enumerate(boxes):
+            if other != owner and (min(owner, other), max(owner, other)) not in model.overlapping:
+                upright[other][box] &= ~upright[owner][box]
     return masks, touching
 
 

@@ -1,7 +1,7 @@
 """The `cascade` method: one surface, or one contour a structure, moved by ever finer regressors."""
 
 import itertools
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 from functools import partial
 
@@ -13,16 +13,29 @@ from weritas.features.pyramid import Pyramid
 from weritas.fitting.outliner import Boundary, Placement
 from weritas.fitting.search import Level, search
 from weritas.fitting.steps import Step
+from weritas.geometry.boxes import box_round
+from weritas.geometry.raster import Raster
 from weritas.geometry.view import View
+from weritas.scorers.regions import Regions
 from weritas.scorers.regressor import Regressor
 from weritas.shapes.model import ShapeModel, ShapeState
 from weritas.shapes.shape import Shape
 from weritas.shapes.targets import Targets
+from weritas.stepping import mapped
+
+Scorer = Callable[[Shape], Targets]
+MakeLevel = Callable[[Scorer, int, int], Level]
+"""From a scorer, the most iterations, and the regressor's stage."""
 
 _ITERATIONS = 5
 _FREE_ITERATIONS = 2
 _INDEPENDENT_TARGETS = 6  # what all the targets of one structure are worth
 _FEWEST_SCORED = 260
+# With a region network, whose reach along the normals is in the coarsest steps:
+_LEADING_REACH = 4.0
+_ADVISING_REACH = 2.7
+_LEADING_ITERATIONS = (6, 3)
+_ADVISED_ITERATIONS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,11 +52,13 @@ class CascadeOutliner:
 
     Attributes:
         landmarks: for each structure, if it learned from single slices.
+        regions: if it learned from volumes, with enough effort.
     """
 
     shape_model: ShapeModel
     regressor: Regressor
     landmarks: tuple[Landmarks, ...]
+    regions: Regions | None = None
 
     def placed_mean(self, view: View, placement: Placement) -> Shape:
         """The mean shape in the box, in view coordinates."""
@@ -51,46 +66,24 @@ class CascadeOutliner:
 
     def outline(self, image: PreparedImage, placement: Placement) -> Generator[Step, None, Boundary]:
         """Fit the shape model stage by stage, then let each point settle on its own."""
-        model, steps = self.shape_model, self.regressor.steps
-        pyramid = Pyramid(image.raster, placement.box, steps[-1])
-        count, last = len(model.mean.points), len(steps) - 1
-        each = count / (model.mean.owner[-1] + 1)
-        # Neighbouring patches overlap and share their errors, so many points count as a few.
-        update = partial(model.fit, stiffness=max(each / _INDEPENDENT_TARGETS, 1))
-        order, calls = np.random.default_rng(0).permutation(count), itertools.count()
-
-        def score(stage: int, stride: int, shape: Shape) -> Targets:
-            chosen = order[next(calls) % stride :: stride]
-            targets = self.regressor.propose(pyramid, model.mean, stage, chosen, shape)
-            return (
-                _held_to(targets, shape, _ends(placement.slices, image.view)) if placement.slices else targets
-            )
-
-        # The early stages only move the shape as a whole, for which some of its points are enough.
-        strides = np.linspace(max(each / _FEWEST_SCORED, 1), 1, len(steps)).round().astype(int)
-        levels = [
-            Level(
-                partial(score, stage, strides[stage]),
-                update,
-                _ITERATIONS * (2 if stage == 0 else 1),
-                0.04 * step,
-            )
-            for stage, step in enumerate(steps)
-        ]
-        state, _ = yield from search(model, self._placed(placement), levels)
-        shape = model.shape(state)
+        level = partial(self._level, _ends(placement.slices, image.view) if placement.slices else None)
+        state, first = self._placed(placement), 0
+        if self.regions is None:
+            levels = self._by_patches(Pyramid(image.raster, placement.box, self.regressor.steps[-1]), level)
+        else:
+            state, levels = yield from self._by_regions(self.regions, image.raster, placement, level)
+            first = len(_LEADING_ITERATIONS)
+        state, _ = yield from search(self.shape_model, state, levels, first)
+        shape = self.shape_model.shape(state)
         neighbours = shape.neighbour_mean()
         for iteration in range(_FREE_ITERATIONS):
-            targets = score(last, 1, shape)
             normals = shape.normals()
-            weights = np.einsum("ni,nij,nj->n", normals, targets.precision, normals)
-            sums = np.column_stack(
-                [weights * ((targets.points - shape.points) * normals).sum(axis=1), weights]
-            )
+            offsets, weights = levels[-1].score(shape).from_points(shape.points, normals)
+            sums = np.column_stack([weights * offsets, weights])
             for _ in range(2):
                 sums = (sums + neighbours @ sums) / 2
             shape = shape.at(shape.points + (sums[:, 0] / (sums[:, 1] + 1e-6))[:, None] * normals)
-            yield Step("refine", shape, level=last, iteration=iteration)
+            yield Step("refine", shape, level=first + len(levels) - 1, iteration=iteration)
         firsts = np.searchsorted(shape.owner, range(len(self.landmarks)))
         landmarks = tuple((n, firsts[n] + own.indices, own.names) for n, own in enumerate(self.landmarks))
         return Boundary(
@@ -100,6 +93,53 @@ class CascadeOutliner:
     def feature_choices(self) -> tuple[()]:
         """None: the networks read intensities."""
         return ()
+
+    def _by_patches(self, pyramid: Pyramid, level: MakeLevel) -> list[Level]:
+        """Every stage of the regressor."""
+        mean, stages = self.shape_model.mean, len(self.regressor.steps)
+        order, calls = np.random.default_rng(0).permutation(len(mean.points)), itertools.count()
+
+        def score(stage: int, stride: int, shape: Shape) -> Targets:
+            return self.regressor.propose(pyramid, mean, stage, order[next(calls) % stride :: stride], shape)
+
+        # The early stages only move the shape as a whole, for which some of its points are enough.
+        strides = np.linspace(max(self._points_each / _FEWEST_SCORED, 1), 1, stages).round().astype(int)
+        return [
+            level(partial(score, stage, stride), _ITERATIONS * (1 if stage else 2), stage)
+            for stage, stride in enumerate(strides)
+        ]
+
+    def _by_regions(
+        self, regions: Regions, image: Raster, placement: Placement, level: MakeLevel
+    ) -> Generator[Step, None, tuple[ShapeState, list[Level]]]:
+        """Let the regions lead the shape near the boundary. Gives it, and the stages that they advise."""
+        model, steps = self.shape_model, self.regressor.steps
+        state, box = self._placed(placement), placement.box
+        for number, iterations in enumerate(_LEADING_ITERATIONS):
+            found = yield from mapped(regions.look(image, box, glance=number == 0), lambda _: Step("locate"))
+            leading = level(partial(found.propose, _LEADING_REACH * steps[0]), iterations, 0)
+            state, _ = yield from search(model, state, [leading], number)
+            box = box_round(model.shape(state).points)
+        pyramid, every = Pyramid(image, box, steps[-1]), np.arange(len(model.mean.points))
+
+        def score(stage: int, shape: Shape) -> Targets:
+            targets = self.regressor.propose(pyramid, model.mean, stage, every, shape)
+            return targets.blended(found.propose(_ADVISING_REACH * steps[0], shape), shape.normals())
+
+        finest = range(len(steps))[-2:]
+        return state, [level(partial(score, stage), _ADVISED_ITERATIONS, stage) for stage in finest]
+
+    def _level(self, ends: Floats | None, score: Scorer, iterations: int, stage: int) -> Level:
+        """A level of the search, whose targets keep to any `ends` that the user set."""
+        # Neighbouring patches overlap and share their errors, so many points count as a few.
+        update = partial(self.shape_model.fit, stiffness=max(self._points_each / _INDEPENDENT_TARGETS, 1))
+        held = score if ends is None else lambda shape: _held_to(score(shape), shape, ends)
+        return Level(held, update, iterations, 0.04 * self.regressor.steps[stage])
+
+    @property
+    def _points_each(self) -> float:
+        owner = self.shape_model.mean.owner
+        return float(len(owner) / (owner[-1] + 1))
 
     def _placed(self, placement: Placement) -> ShapeState:
         return self.shape_model.placed(placement.centre, placement.extent, placement.rotation)

@@ -14,6 +14,7 @@ from weritas.shapes.shape import Shape
 
 _ACROSS_SLICES = 1.6  # errors are shared less between slices than within one
 _ATTEMPTS = 3
+_SHUN_PINS = 1.5
 _ROOM = 0.7  # that a pull needs round its foot, as a share of its length
 
 
@@ -37,14 +38,25 @@ def corrected(boundary: Boundary, points: Floats, scales: Scales) -> Boundary:
         for number, shape in enumerate(boundary.shape.parts())
     ]
     for point in points:
-        places = [nearest_place(part.shape, point) for part in parts]
-        number = int(np.argmin([distance for _, _, distance in places]))
-        parts[number] = _through(parts[number], places[number][:2], point, scales)
+        number = int(np.argmin([nearest_place(part.shape, point)[2] for part in parts]))
+        parts[number] = _through(parts[number], _foot(parts[number], point, scales), point, scales)
     parts = [_unknotted(part, scales) if part.pinned.any() else part for part in parts]
     shape = Shape.joined([part.shape for part in parts])
     moved_by = np.searchsorted(shape.owner, range(len(parts))) - np.searchsorted(owner, range(len(parts)))
     landmarks = tuple((n, indices + moved_by[n], names) for n, indices, names in boundary.landmarks)
     return replace(boundary, shape=shape, error=np.concatenate([p.error for p in parts]), landmarks=landmarks)
+
+
+def _foot(part: _Part, point: Floats, scales: Scales) -> tuple[int, Floats]:
+    """The cell and weights of the nearest place, but rather not in the dent that an earlier point made."""
+    to_pins = cdist(part.shape.points, part.shape.points[part.pinned]).min(axis=1, initial=np.inf)
+    costs = 1 + _SHUN_PINS * np.exp(-to_pins / _least_reach(scales))
+    return nearest_place(part.shape, point, costs[part.shape.cells].mean(axis=1))[:2]
+
+
+def _least_reach(scales: Scales) -> float:
+    """How far the boundary follows a small pull, mm: about 8 for a prostate."""
+    return 0.45 * float(np.sqrt(scales.size * scales.thickness))
 
 
 def _through(part: _Part, place: tuple[int, Floats], point: Floats, scales: Scales) -> _Part:
@@ -95,8 +107,8 @@ def _bent(part: _Part, point: Floats, scales: Scales) -> _Part:
     """Pull the last point to `point`. The rest follows as a Gaussian process that holds earlier pins."""
     shape = part.shape
     pull = point - shape.points[-1]
-    # About 8 mm for a prostate, and more for a large miss, which is seldom a local one.
-    reach = 0.45 * np.sqrt(scales.size * scales.thickness) + 0.35 * np.linalg.norm(pull)
+    # A large miss is seldom a local one.
+    reach = _least_reach(scales) + 0.35 * np.linalg.norm(pull)
     neighbours, normals = shape.neighbour_mean(), shape.normals()
     for _ in range(3):
         normals = neighbours @ normals

@@ -11,6 +11,7 @@ from scipy.special import expit
 from weritas.arrays import Floats
 from weritas.features.patches import PatchSource, centred, lattice, terms
 from weritas.fitting.outliner import Placement
+from weritas.geometry.boxes import size_of
 from weritas.geometry.raster import Raster
 from weritas.scorers.network import Network, estimates
 
@@ -31,11 +32,6 @@ def patch_offsets(dimensions: int) -> Floats:
         return lattice(centred(19, 0.11), centred(19, 0.11))
     box = lattice(centred(9, 0.18), centred(13, 0.15), centred(13, 0.15))
     return box[np.linalg.norm(box / [0.85, 1, 1], axis=1) < 0.97]
-
-
-def size_of(extent: Floats) -> Floats:
-    """The geometric mean `(...)` of a box's sides `(..., d)`."""
-    return np.exp(np.log(extent).mean(axis=-1))
 
 
 @dataclass(frozen=True, eq=False)

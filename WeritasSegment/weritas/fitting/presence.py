@@ -14,8 +14,9 @@ from scipy.special import softmax
 
 from weritas.arrays import Floats
 from weritas.features.patches import PatchSource, centred, lattice, terms
-from weritas.fitting.locator import OUTPUT_GAIN, size_of
+from weritas.fitting.locator import OUTPUT_GAIN
 from weritas.fitting.outliner import Placement
+from weritas.geometry.boxes import box_round, size_of
 from weritas.geometry.raster import Raster
 from weritas.scorers.network import Network, estimates
 
@@ -149,12 +150,13 @@ class Presence:
         """
         if signs.evidence > _BEYOND_DOUBT:
             return True
-        box = np.array([outline.min(axis=0), outline.max(axis=0)])
-        second = agreement(self.network, self.size, image, box) / self.usual
+        second = agreement(self.network, self.size, image, box_round(outline)) / self.usual
         both = replace(signs, agreement=(signs.agreement + second) / 2)
         return both.evidence >= self.least or self._excuses(both)
 
     def _excuses(self, signs: Signs) -> bool:
         """Whether it may be an odd or cut-off organ, whose patches lie in odd places."""
         needed = self.least_logit + 5 * max(0.8 - signs.inside, 0)
-        return signs.logit > needed and signs.strangeness < _FAMILIAR and signs.agreement > -0.2
+        # The surer the locator, the odder the organ may be.
+        least = -0.2 - 0.05 * np.clip(signs.logit, 0, 4)
+        return signs.logit > needed and signs.strangeness < _FAMILIAR and bool(signs.agreement > least)

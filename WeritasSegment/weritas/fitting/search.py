@@ -29,15 +29,16 @@ class Level:
 
 
 def search(
-    model: ShapeModel, state: ShapeState, levels: Iterable[Level]
+    model: ShapeModel, state: ShapeState, levels: Iterable[Level], first: int = 0
 ) -> Generator[Step, None, tuple[ShapeState, Targets]]:
     """Move the shape onto the boundary, coarse to fine. Yields each shape in view coordinates.
 
-    Returns the last state and the targets that it was fitted to. `levels` may be lazy.
+    Returns the last state and the targets that it was fitted to. `levels` may be lazy, and are
+    numbered from `first`.
     """
     shape = model.shape(state)
     targets = Targets.round(shape.points, np.inf)
-    for number, level in enumerate(levels):
+    for number, level in enumerate(levels, first):
         for iteration in range(level.iterations):
             targets = level.score(shape)
             state = level.update(state, targets)

@@ -8,10 +8,10 @@ import numpy as np
 from weritas.arrays import Floats, Ints
 from weritas.features.prepared import PreparedImage
 from weritas.features.selection import FeatureChoice
-from weritas.fitting.locator import size_of
 from weritas.fitting.outliner import Boundary, Placement
 from weritas.fitting.slice_model import Contours, Guess, SliceModel
 from weritas.fitting.steps import Step
+from weritas.geometry.boxes import size_of
 from weritas.geometry.view import View
 from weritas.shapes.crossings import untangled
 from weritas.shapes.curves import closed_curve

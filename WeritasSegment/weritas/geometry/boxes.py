@@ -1,8 +1,18 @@
-"""The part of an array that holds something, so that work can skip the rest."""
+"""Boxes whose sides run along the axes."""
 
 import numpy as np
 
-from weritas.arrays import Bools
+from weritas.arrays import Bools, Floats
+
+
+def size_of(extent: Floats) -> Floats:
+    """The geometric mean `(...)` of a box's sides `(..., d)`."""
+    return np.exp(np.log(extent).mean(axis=-1))
+
+
+def box_round(points: Floats) -> Floats:
+    """`(2, d)`: the low and the high corner of the box round `points` `(n, d)`."""
+    return np.array([points.min(axis=0), points.max(axis=0)])
 
 
 def bounding_box(mask: Bools, margin: int = 0) -> tuple[slice, ...] | None:

@@ -50,7 +50,7 @@ class Raster:
             # Tails so small that float32 holds them as denormals would be slow to multiply.
             kernel = np.where(distances < 5, np.exp(-(np.minimum(distances, 5) ** 2) / 2), 0)
             kernels.append(kernel / kernel.sum(axis=1, keepdims=True))
-        return _along_each_axis(self.values, kernels)
+        return along_each_axis(self.values, kernels)
 
     def resampled(self, spacing: Floats | float, box: Floats | None = None) -> "Raster":
         """In float32 at another spacing, averaged where that is coarser, and zero outside this raster.
@@ -78,10 +78,10 @@ class Raster:
             tent = np.maximum(1 - np.abs(centres[:, None] - np.arange(first, stop)) / reach, 0)
             inside = np.clip((size / 2 - np.abs(centres - (size - 1) / 2)) / width + 0.5, 0, 1)
             matrices.append(tent * (inside / np.maximum(tent.sum(axis=1), 1e-12))[:, None])
-        return Raster(_along_each_axis(self.values[tuple(window)], matrices), origin, spacing)
+        return Raster(along_each_axis(self.values[tuple(window)], matrices), origin, spacing)
 
 
-def _along_each_axis(values: Array, matrices: Sequence[Floats]) -> Floats:
+def along_each_axis(values: Array, matrices: Sequence[Floats]) -> Floats:
     """Multiply each axis of `values` by its own matrix `(new, old)`, in float32."""
     result = np.asarray(values, np.float32)
     for axis in np.argsort([len(m) / m.shape[1] for m in matrices], kind="stable"):

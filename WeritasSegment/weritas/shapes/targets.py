@@ -36,3 +36,15 @@ class Targets:
             points,
             across + (cls.round(points, error).precision - across) @ (normals[:, :, None] * normals[:, None]),
         )
+
+    def from_points(self, points: Floats, normals: Floats) -> tuple[Floats, Floats]:
+        """Each `(n,)`: how far the targets lie from `points` along unit `normals`, mm, and the precision."""
+        offsets = ((self.points - points) * normals).sum(axis=1)
+        return offsets, np.einsum("ni,nij,nj->n", normals, self.precision, normals)
+
+    def blended(self, other: "Targets", normals: Floats) -> "Targets":
+        """A compromise along `normals`, nearer the surer of the two. Their discord adds to its error."""
+        (gaps, theirs), (_, ours) = (own.from_points(self.points, normals) for own in (other, self))
+        share = theirs / (theirs + ours)
+        errors = (theirs + ours) ** -0.5 + 2 * share * (1 - share) * np.abs(gaps)
+        return Targets.along(self.points + (share * gaps)[:, None] * normals, normals, errors)

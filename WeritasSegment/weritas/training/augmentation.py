@@ -6,7 +6,7 @@ import numpy as np
 
 from weritas.arrays import Floats
 from weritas.geometry.mirror import Mirror
-from weritas.geometry.raster import Raster
+from weritas.geometry.raster import Raster, along_each_axis
 from weritas.shapes.procrustes import rotation_by
 
 CASES_PER_DRAW = 32
@@ -57,6 +57,13 @@ def with_softened(image: Raster, size: float) -> tuple[Raster, Raster]:
     """An image, and how it would look from a smoother reconstruction with thicker slices."""
     sigma = size / 60 * np.array([2.0, 1.0, 1.0])[-len(image.spacing) :]
     return image, replace(image, values=(1.1 * image.blurred(sigma)).clip(-4, 4).astype(np.float16))
+
+
+def smooth_noise(random: np.random.Generator, shape: tuple[int, ...], knots: int) -> Floats:
+    """Float32 of that `shape` and a spread of one, which varies between so many `knots` along each axis."""
+    bumps = [np.exp(-((np.linspace(0, knots - 1, size)[:, None] - np.arange(knots)) ** 2)) for size in shape]
+    matrices = [own / np.linalg.norm(own, axis=1, keepdims=True) for own in bumps]
+    return along_each_axis(random.standard_normal((knots,) * len(shape)), matrices)
 
 
 def other_surroundings(random: np.random.Generator, offsets: Floats) -> Floats:

@@ -24,7 +24,7 @@ from weritas.scorers.regressor import (
     step_at,
     zoom_for,
 )
-from weritas.settings import Settings
+from weritas.settings import MOST_PATCH_EFFORT, Settings
 from weritas.shapes.model import ShapeModel
 from weritas.shapes.shape import Shape
 from weritas.shapes.smooth_modes import smooth_modes
@@ -42,8 +42,10 @@ from weritas.training.correspondence import corresponding_shapes, representation
 from weritas.training.descent import laplace_gradient, train_network
 from weritas.training.examples import PreparedExample, Survey
 from weritas.training.parallel import Tick, run_tasks
+from weritas.training.regions import LEAST_EFFORT, train_regions
+from weritas.training.reuse import Reuse
 
-_EXAMPLES = {2: 1_000_000, 3: 3_200_000}
+_EXAMPLES = {2: 1_000_000, 3: 2_400_000}
 _NETWORKS = 2
 _SMOOTH_MODES = {2: 30, 3: 100}
 _HIDDEN = (176, 128, 96, 64)
@@ -56,13 +58,12 @@ def train_cascade(
     examples: Sequence[PreparedExample],
     survey: Survey,
     settings: Settings,
-    effort: float,
     mirror: Mirror | None,
     seed: int,
     jobs: int | None,
     progress: Progress,
     beside: Sequence[Callable[[Tick], Any]],
-    earlier: Regressor | None = None,
+    reuse: Reuse,
 ) -> tuple[list[Any], CascadeOutliner, tuple[float, ...]]:
     """The outcomes of the tasks `beside`, which share the cores; the cascade; and how well its shapes fit."""
     shapes, landmarks = corresponding_shapes(
@@ -83,19 +84,25 @@ def train_cascade(
         steps,
         mirror,
     )
+    effort = min(settings.effort, MOST_PATCH_EFFORT) * (reuse.share if reuse.regressor else 1)
     rows = int(_EXAMPLES[survey.dimensions] * effort)
-    starts = earlier.networks if earlier else [None] * _NETWORKS
     tasks: list[Callable[[Tick], Any]] = [
         partial(_learn, lessons, rows, start, np.random.default_rng([seed, 2, number]))
-        for number, start in enumerate(starts)
+        for number, start in enumerate(reuse.regressor.networks if reuse.regressor else [None] * _NETWORKS)
     ]
+    with_regions = survey.dimensions == 3 and (reuse.regions or settings.effort >= LEAST_EFFORT)
+    if with_regions:
+        effort = settings.effort * (reuse.share if reuse.regions else 1)
+        # The longest task goes first, so that the cores finish together.
+        tasks.insert(
+            0, partial(train_regions, examples, lessons.pyramids, mirror, effort, seed, reuse.regions)
+        )
     outcomes = run_tasks([*tasks, *beside], jobs, "Learning the boundary", part(progress, 0.07, 1))
-    regressor = Regressor(tuple(outcomes[: len(tasks)]), steps, mirror)
-    return (
-        outcomes[len(tasks) :],
-        CascadeOutliner(model, regressor, landmarks),
-        representation(examples, shapes),
+    regions = outcomes.pop(0) if with_regions else None
+    outliner = CascadeOutliner(
+        model, Regressor(tuple(outcomes[:_NETWORKS]), steps, mirror), landmarks, regions
     )
+    return outcomes[_NETWORKS:], outliner, representation(examples, shapes)
 
 
 def _stage_steps(scales: Scales, dimensions: int) -> Floats:

@@ -7,8 +7,8 @@ import numpy as np
 
 from weritas.arrays import Floats, Ints
 from weritas.cases import Example
-from weritas.fitting.locator import size_of
 from weritas.fitting.slice_outliner import Landmarks, curve_through
+from weritas.geometry.boxes import size_of
 from weritas.geometry.mirror import Mirror
 from weritas.geometry.raster import Raster
 from weritas.scan import Labels, Scan, Structure

@@ -11,6 +11,7 @@ import numpy as np
 
 from weritas.arrays import Floats
 from weritas.scorers.network import LOG_ERROR_RANGE, Network, activations, estimates
+from weritas.training.optimiser import Optimiser
 from weritas.training.parallel import Tick
 
 Draw = Callable[[Callable[[Floats], Floats]], tuple[Floats, Floats]]
@@ -51,43 +52,26 @@ def train_network(
     tick: Tick,
     start: Network | None = None,
 ) -> Network:
-    """Learn from `examples` rows, at a rate that warms up and then falls to zero.
+    """Learn from `examples` rows. `widths` are those of the hidden layers and the output.
 
-    `widths` are those of the hidden layers and the output. Hidden weights follow Muon (Jordan and others,
-    2024), which copes with the strong correlation of neighbouring samples; the rest follows Adam.
     It goes on from the weights of `start`, if given, at a gentler rate.
     """
     inputs, targets = draw(lambda inputs: np.zeros((len(inputs), widths[-1])))
     peak = _RATE / 2 if start else _RATE
     start = start or _untrained([inputs.shape[1], *widths], random)
-    weights, biases = ([values.astype(np.float32) for values in own] for own in (start.weights, start.biases))
-    parameters = [*weights, *biases]
-    momenta, energies = ([np.zeros_like(values) for values in parameters] for _ in range(2))
     # A short training takes smaller batches rather than too few steps.
     batch = int(np.clip(examples // _FEWEST_STEPS, 64, _BATCH))
-    steps, step = max(examples // batch, 20), 0
+    optimiser = Optimiser(start.weights, start.biases, max(examples // batch, 20), peak, _DECAY)
+    weights, biases = optimiser.weights, optimiser.biases
     while True:
         order = random.permutation(len(inputs))
-        for rows in order[: len(order) // batch * batch].reshape(-1, batch)[: steps - step]:
+        batches = order[: len(order) // batch * batch].reshape(-1, batch)
+        for rows in batches[: optimiser.steps - optimiser.done]:
             layers = activations(weights, biases, inputs[rows])
-            slopes = _slopes(weights, layers, gradient(layers[-1], targets[rows]).astype(np.float32))
-            step += 1
-            rate = peak * min(step / min(50, steps / 10), 1) * (1 - step / (steps + 1))
-            for number, (values, slope, momentum, energy) in enumerate(
-                zip(parameters, slopes, momenta, energies, strict=True)
-            ):
-                momentum *= 0.9
-                # The constant keeps idle weights out of float32's denormal range, which is slow.
-                momentum += slope + 1e-12
-                if number < len(weights) - 1:
-                    change = 0.4 * max(values.shape) ** 0.5 * _orthogonalised(slope + 0.9 * momentum)
-                else:
-                    energy += 0.01 * (slope**2 + 1e-12 - energy)
-                    change = 0.1 * momentum / (1 - 0.9**step) / np.sqrt(energy / (1 - 0.99**step))
-                values -= rate * (change + _DECAY * values)
-        tick(step / steps)
-        if step == steps:
-            return Network(tuple(matrix.astype(np.float16) for matrix in weights), tuple(biases))
+            optimiser.step(_slopes(weights, layers, gradient(layers[-1], targets[rows]).astype(np.float32)))
+        tick(optimiser.done / optimiser.steps)
+        if optimiser.done == optimiser.steps:
+            return Network(*optimiser.stored())
         inputs, targets = draw(lambda inputs: activations(weights, biases, inputs)[-1])
 
 
@@ -107,12 +91,3 @@ def _slopes(weights: Sequence[Floats], layers: Sequence[Floats], error: Floats) 
             error = error @ weights[number].T
             error *= layers[number] > 0
     return of_weights[::-1] + of_biases[::-1]
-
-
-def _orthogonalised(matrix: Floats) -> Floats:
-    """A matrix `(inputs, outputs)` with its singular values brought near one, by Newton-Schulz steps."""
-    matrix = matrix / (float(np.linalg.norm(matrix.T @ matrix)) ** 0.5 + 1e-6)
-    for _ in range(4):
-        gram = matrix.T @ matrix
-        matrix = 3.4445 * matrix + matrix @ (2.0315 * (gram @ gram) - 4.775 * gram)
-    return matrix

@@ -11,6 +11,7 @@ from weritas.arrays import Bools, Floats
 from weritas.cases import Case, Example, Outline
 from weritas.errors import WeritasError
 from weritas.features.prepared import PreparedImage, Scales, prepare
+from weritas.geometry.boxes import size_of
 from weritas.geometry.grid import Unit
 from weritas.geometry.raster import Raster
 from weritas.geometry.view import Plane, View, acquired_plane
@@ -55,6 +56,11 @@ class PreparedExample:
         return self.masks[0].bounds
 
 
+def typical_extent(examples: Sequence[PreparedExample]) -> Floats:
+    """`(d,)`: the geometric mean of the sides of the cases' boxes, mm."""
+    return np.exp(np.mean([np.log(np.ptp(example.box, axis=0)) for example in examples], axis=0))
+
+
 def survey(cases: Iterable[tuple[str, Example]]) -> Survey:
     """Measure named cases one at a time, and refuse a mixture that one model cannot learn."""
     first: dict[str, tuple[str, object]] = {}
@@ -78,7 +84,7 @@ def survey(cases: Iterable[tuple[str, Example]]) -> Survey:
         masks = [mask.values for mask in _cut_masks(name, example, view)]
         sides = masks[0].shape * view.spacing
         thickness = [_thickness(mask, view.spacing) for mask in masks]
-        lengths.append([np.exp(np.log(sides).mean()), view.spacing[-2:].mean(), *thickness])
+        lengths.append([float(size_of(sides)), view.spacing[-2:].mean(), *thickness])
         overlaps.append([[np.count_nonzero(a & b) / min(a.sum(), b.sum()) for a in masks] for b in masks])
     size, pixel, *thicknesses = map(float, np.median(lengths, axis=0))
     # Outlines drawn side by side overlap by a sliver without meaning to.

@@ -7,7 +7,8 @@ from scipy.special import expit
 
 from weritas.arrays import Floats
 from weritas.features.patches import PatchSource, terms
-from weritas.fitting.locator import NEAR, OUTPUT_GAIN, PIXEL, Locator, patch_offsets, size_of
+from weritas.fitting.locator import NEAR, OUTPUT_GAIN, PIXEL, Locator, patch_offsets
+from weritas.geometry.boxes import size_of
 from weritas.geometry.mirror import Mirror
 from weritas.geometry.raster import Raster
 from weritas.training.augmentation import (
@@ -22,7 +23,7 @@ from weritas.training.augmentation import (
 )
 from weritas.training.decoys import decoy
 from weritas.training.descent import laplace_gradient, train_network
-from weritas.training.examples import PreparedExample
+from weritas.training.examples import PreparedExample, typical_extent
 from weritas.training.parallel import Tick
 
 _EXAMPLES = {2: 500_000, 3: 1_000_000}
@@ -41,8 +42,7 @@ def train_locator(
 ) -> Locator:
     """Learn from patches near the organ, elsewhere in the scans, and turned the wrong way up."""
     random = np.random.default_rng([seed, 1])
-    extent = np.exp(np.mean([np.log(np.ptp(example.box, axis=0)) for example in examples], axis=0))
-    extent = earlier.extent if earlier else extent
+    extent = earlier.extent if earlier else typical_extent(examples)
     size, dimensions = float(size_of(extent)), len(extent)
     sources = [PatchSource.of(example.image.raster, size * PIXEL) for example in examples]
     offsets = patch_offsets(dimensions)

@@ -6,8 +6,9 @@ import numpy as np
 
 from weritas.arrays import Floats
 from weritas.features.patches import PatchSource, terms
-from weritas.fitting.locator import OUTPUT_GAIN, size_of
+from weritas.fitting.locator import OUTPUT_GAIN
 from weritas.fitting.presence import FIELD, PIXEL, Presence, agreement, grain, patch_offsets, patch_size
+from weritas.geometry.boxes import size_of
 from weritas.geometry.mirror import Mirror
 from weritas.training.augmentation import (
     CASES_PER_DRAW,

@@ -9,6 +9,7 @@ from weritas.fitting.cascade import CascadeOutliner
 from weritas.fitting.locator import Locator
 from weritas.fitting.model import Model
 from weritas.fitting.presence import Presence
+from weritas.scorers.regions import Regions
 from weritas.scorers.regressor import Regressor
 from weritas.training.examples import Survey
 
@@ -31,6 +32,7 @@ class Reuse:
     locator: Locator | None = None
     presence: Presence | None = None
     regressor: Regressor | None = None
+    regions: Regions | None = None
     notes: tuple[str, ...] = ()
     terms: str = ""
 
@@ -39,13 +41,15 @@ def reuse_of(earlier: Model, common: Survey, cases: int) -> Reuse:
     """What `earlier` offers to so many `cases`, or an error if it learned something else."""
     if difference := _difference(earlier, common):
         raise WeritasError(f"Training cannot go on from the earlier model. {difference}")
-    outliner, card = earlier.outliner, earlier.card
+    cascade = earlier.outliner if isinstance(earlier.outliner, CascadeOutliner) else None
+    card = earlier.card
     return Reuse(
         earlier.scales,
         min(_LEAST_SHARE + max(1 - card.cases / cases, 0), 1),
         earlier.locator,
         earlier.presence,
-        outliner.regressor if isinstance(outliner, CascadeOutliner) else None,
+        cascade.regressor if cascade else None,
+        cascade.regions if cascade else None,
         (f"Its networks went on from a model that had learned from {counted(card.cases, 'scan')}.",),
         card.terms,
     )

@@ -13,7 +13,7 @@ from weritas.fitting.model import Model
 from weritas.fitting.slice_outliner import SliceOutliner
 from weritas.fitting.stack_outliner import StackOutliner
 from weritas.progress import Progress, part, silent
-from weritas.settings import DEFAULT_METHOD, MIN_CASES, Settings, checked_method
+from weritas.settings import DEFAULT_METHOD, MIN_CASES, MOST_PATCH_EFFORT, Settings, checked_method
 from weritas.training.cascade import train_cascade
 from weritas.training.contours import train_contours
 from weritas.training.examples import PreparedExample, prepared_example, survey
@@ -61,7 +61,7 @@ def train(
     )
     mirror = find_mirror(examples, settings.mirror)
     # A missed organ costs everything, so even the quickest training gives these two their due.
-    effort = max(settings.effort, settings.effort**0.5 / 2) * reuse.share
+    effort = min(max(settings.effort, settings.effort**0.5 / 2), MOST_PATCH_EFFORT) * reuse.share
     finder: list[Callable[[Tick], Any]] = [
         partial(train_locator, examples, mirror, effort, seed, reuse.locator),
         partial(train_presence, examples, mirror, effort, seed, reuse.presence),
@@ -69,9 +69,8 @@ def train(
     rest = part(progress, 0.05, 1)
     outliner: CascadeOutliner | SliceOutliner | StackOutliner
     if method == "cascade":
-        effort = settings.effort * (reuse.share if reuse.regressor else 1)
         (locator, presence), outliner, representation = train_cascade(
-            examples, common, settings, effort, mirror, seed, jobs, rest, finder, reuse.regressor
+            examples, common, settings, mirror, seed, jobs, rest, finder, reuse
         )
     else:
         (locator, presence), outliner, representation = train_contours(
