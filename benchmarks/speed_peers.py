@@ -19,9 +19,9 @@ from weritas.shapes.shape import Shape
 MENPOFIT_MODELS = ("clm", "patch-aam", "holistic-aam", "sdm")
 MENPOFIT_LANDMARKS = 32  # for each structure; its time grows steeply with more
 OUR_CONTOUR_METHODS = {
-    "cascade": ("cascade", 1),
+    "cascade, effort 0.01": ("cascade", 0.01),
     "cascade, effort 0.1": ("cascade", 0.1),
-    "weritas+knn": ("weritas+knn", 1),
+    "cascade": ("cascade", 1),
 }
 
 

@@ -64,7 +64,7 @@ class PatchSource:
                 low, high = (raster.to_index(visible)[:, axis] + 0.5).astype(np.float32)
                 hidden.append((position < low) | (position > high))
             flat *= size
-            flat += np.clip(position, 0, size - 1, out=position).astype(np.int32)
+            flat += position.clip(np.float32(0), np.float32(size - 1), out=position).astype(np.int32)
         for outside in hidden:
             flat[outside] = 0
         return raster.values.take(flat, mode="clip") * np.float32(1 / STEPS_PER_UNIT)

@@ -28,6 +28,7 @@ MakeLevel = Callable[[Scorer, int, int], Level]
 """From a scorer, the most iterations, and the regressor's stage."""
 
 _ITERATIONS = 5
+_FINE_ITERATIONS = 2
 _FREE_ITERATIONS = 2
 _INDEPENDENT_TARGETS = 6  # what all the targets of one structure are worth
 _FEWEST_SCORED = 260
@@ -35,7 +36,6 @@ _FEWEST_SCORED = 260
 _LEADING_REACH = 4.0
 _ADVISING_REACH = 2.7
 _LEADING_ITERATIONS = (6, 3)
-_ADVISED_ITERATIONS = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,10 +104,8 @@ class CascadeOutliner:
 
         # The early stages only move the shape as a whole, for which some of its points are enough.
         strides = np.linspace(max(self._points_each / _FEWEST_SCORED, 1), 1, stages).round().astype(int)
-        return [
-            level(partial(score, stage, stride), _ITERATIONS * (1 if stage else 2), stage)
-            for stage, stride in enumerate(strides)
-        ]
+        iterations = [2 * _ITERATIONS, *[_ITERATIONS] * (stages - 2), _FINE_ITERATIONS]
+        return [level(partial(score, n, strides[n]), iterations[n], n) for n in range(stages)]
 
     def _by_regions(
         self, regions: Regions, image: Raster, placement: Placement, level: MakeLevel
@@ -127,7 +125,7 @@ class CascadeOutliner:
             return targets.blended(found.propose(_ADVISING_REACH * steps[0], shape), shape.normals())
 
         finest = range(len(steps))[-2:]
-        return state, [level(partial(score, stage), _ADVISED_ITERATIONS, stage) for stage in finest]
+        return state, [level(partial(score, stage), _FINE_ITERATIONS, stage) for stage in finest]
 
     def _level(self, ends: Floats | None, score: Scorer, iterations: int, stage: int) -> Level:
         """A level of the search, whose targets keep to any `ends` that the user set."""

@@ -20,7 +20,9 @@ PIXEL = 1 / 10
 NEAR = 0.35
 _START_SPACING = 0.3
 OUTPUT_GAIN = 5.0  # brings the network's targets to a spread of about one
-_START_SIZES = (1.0, 1.6)
+_USUAL_SIZES = (1.0, 1.6)
+_ODD_SIZES = (0.65, 2.2)
+_CONVINCING = 1.0  # logit
 _FOLLOWED = 64
 _CANDIDATES = 3
 _STARTS_PER_STEP = 1500
@@ -63,9 +65,18 @@ class Locator:
         They have to suit any points `near` `(p, d)` on the boundary.
         """
         source = PatchSource.of(image, self.size * PIXEL)
+        found = yield from self._search(source, image, near, _USUAL_SIZES)
+        if found[0][1] < _CONVINCING:
+            found += yield from self._search(source, image, near, _ODD_SIZES)
+        return sorted(found, key=lambda candidate: -candidate[1])
+
+    def _search(
+        self, source: PatchSource, image: Raster, near: Floats | None, sizes: tuple[float, ...]
+    ) -> Generator[None, None, list[tuple[Placement, float]]]:
+        """As `candidates`, starting everywhere at these multiples of the typical size."""
         spans = np.ptp(image.bounds, axis=0)
         looks = []
-        for size in self.size * np.array(_START_SIZES):
+        for size in self.size * np.array(sizes):
             step = size * _START_SPACING
             starts = image.bounds.mean(axis=0) + lattice(
                 *(centred(int(span / step) + 1, step) for span in spans)

@@ -158,5 +158,5 @@ class Presence:
         """Whether it may be an odd or cut-off organ, whose patches lie in odd places."""
         needed = self.least_logit + 5 * max(0.8 - signs.inside, 0)
         # The surer the locator, the odder the organ may be.
-        least = -0.2 - 0.05 * np.clip(signs.logit, 0, 4)
+        least = -0.2 - 0.07 * np.clip(signs.logit - 1, 0, 3)
         return signs.logit > needed and signs.strangeness < _FAMILIAR and bool(signs.agreement > least)

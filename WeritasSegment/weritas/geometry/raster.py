@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import ceil, floor, prod
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
 from weritas.arrays import Array, Floats
@@ -44,13 +46,8 @@ class Raster:
 
     def blurred(self, sigma: Floats | float) -> Floats:
         """The values in float32, under a Gaussian of `sigma` mm along each axis. Edges do not fade."""
-        kernels = []
-        for size, width in zip(self.values.shape, np.maximum(sigma / self.spacing, 1e-3), strict=True):
-            distances = np.abs(np.arange(size)[:, None] - np.arange(size)) / width
-            # Tails so small that float32 holds them as denormals would be slow to multiply.
-            kernel = np.where(distances < 5, np.exp(-(np.minimum(distances, 5) ** 2) / 2), 0)
-            kernels.append(kernel / kernel.sum(axis=1, keepdims=True))
-        return along_each_axis(self.values, kernels)
+        widths = np.maximum(sigma / self.spacing, 1e-3)
+        return along_each_axis(self.values, list(map(_gaussian, self.values.shape, widths)))
 
     def resampled(self, spacing: Floats | float, box: Floats | None = None) -> "Raster":
         """In float32 at another spacing, averaged where that is coarser, and zero outside this raster.
@@ -60,35 +57,51 @@ class Raster:
         """
         steps = np.broadcast_to(np.asarray(spacing, float), self.spacing.shape)
         low, high = self.bounds if box is None else box
-        anchor = np.where(np.isclose(steps, self.spacing), self.origin, self.bounds.mean(axis=0))
+        anchor = np.where(np.abs(steps / self.spacing - 1) < 1e-5, self.origin, self.bounds.mean(axis=0))
         first = np.ceil((low - anchor) / steps - 1e-6)
         counts = np.maximum(np.floor((high - anchor) / steps + 1e-6) - first + 1, 1).astype(int)
         return self.on_lattice(anchor + first * steps, steps, tuple(counts))
 
     def on_lattice(self, origin: Floats, spacing: Floats, shape: Sequence[int]) -> "Raster":
         """As `resampled`, on the given lattice."""
-        positions, widths = self.to_index(origin), spacing / self.spacing
-        matrices, window = [], []
-        for start, width, count, size in zip(positions, widths, shape, self.values.shape, strict=True):
-            centres = start + width * np.arange(count)
-            reach = max(width, 1.0)
-            first = int(np.clip(np.floor(centres[0] - reach), 0, size - 1))
-            stop = int(np.clip(np.ceil(centres[-1] + reach), first + 1, size))
-            window.append(slice(first, stop))
-            tent = np.maximum(1 - np.abs(centres[:, None] - np.arange(first, stop)) / reach, 0)
-            inside = np.clip((size / 2 - np.abs(centres - (size - 1) / 2)) / width + 0.5, 0, 1)
-            matrices.append(tent * (inside / np.maximum(tent.sum(axis=1), 1e-12))[:, None])
-        return Raster(along_each_axis(self.values[tuple(window)], matrices), origin, spacing)
+        starts, widths = self.to_index(origin).tolist(), (spacing / self.spacing).tolist()
+        window, matrices = zip(*map(_tents, starts, widths, shape, self.values.shape), strict=True)
+        return Raster(along_each_axis(self.values[window], matrices), origin, spacing)
+
+
+def _gaussian(size: int, width: float) -> Floats:
+    """`(size, size)`: each row averages round its own index, with a standard deviation of `width`."""
+    distances = np.abs(np.arange(1 - size, size)) / width
+    # Tails so small that float32 holds them as denormals would be slow to multiply.
+    bell = np.where(distances < 5, np.exp(-(np.minimum(distances, 5) ** 2) / 2), 0)
+    sums = np.cumsum(np.append(0, bell))
+    rows = sliding_window_view(bell.astype(np.float32), size)
+    return (rows / (sums[size:] - sums[:size]).astype(np.float32)[:, None])[::-1]
+
+
+def _tents(start: float, width: float, count: int, size: int) -> tuple[slice, Floats]:
+    """The part of an axis of `size` voxels that `count` samples need, and their weights `(count, part)`.
+
+    The samples begin at the index `start`, and are `width` apart.
+    """
+    centres, reach = start + width * np.arange(count), max(width, 1.0)
+    first = min(max(floor(centres[0] - reach), 0), size - 1)
+    stop = min(max(ceil(centres[-1] + reach), first + 1), size)
+    tents = np.abs((centres - first).astype(np.float32)[:, None] - np.arange(stop - first, dtype=np.float32))
+    tents = np.maximum(reach - tents, 0, out=tents)
+    inside = np.minimum(np.maximum((size / 2 - np.abs(centres - (size - 1) / 2)) / width + 0.5, 0), 1)
+    tents *= (inside / np.maximum(tents.sum(axis=1), 1e-12)).astype(np.float32)[:, None]
+    return slice(first, stop), tents
 
 
 def along_each_axis(values: Array, matrices: Sequence[Floats]) -> Floats:
     """Multiply each axis of `values` by its own matrix `(new, old)`, in float32."""
     result = np.asarray(values, np.float32)
-    for axis in np.argsort([len(m) / m.shape[1] for m in matrices], kind="stable"):
-        matrix = matrices[axis].astype(np.float32)
+    for axis in sorted(range(len(matrices)), key=lambda axis: len(matrices[axis]) / matrices[axis].shape[1]):
+        matrix = np.ascontiguousarray(matrices[axis], np.float32)
         before, after = result.shape[:axis], result.shape[axis + 1 :]
         if after:
-            result = matrix @ result.reshape(-1, result.shape[axis], int(np.prod(after)))
+            result = matrix @ result.reshape(-1, result.shape[axis], prod(after))
         else:
             result = result.reshape(-1, result.shape[axis]) @ matrix.T
         result = result.reshape(*before, len(matrix), *after)

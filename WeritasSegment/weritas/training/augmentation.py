@@ -75,7 +75,7 @@ def other_surroundings(random: np.random.Generator, offsets: Floats) -> Floats:
     return offsets * beyond ** random.normal(0, 0.3)
 
 
-def false_edges(random: np.random.Generator, offsets: Floats, count: int = 4096) -> Floats:
+def false_edges(random: np.random.Generator, offsets: Floats, count: int) -> Floats:
     """`(count, points)`: at offsets `(points, d)` in steps, normal first: a step and a dark line, or none.
 
     They run beside the boundary as the edge of an inner zone does, so the boldest edge need not be the one.

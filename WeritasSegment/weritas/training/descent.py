@@ -24,6 +24,7 @@ Gradient = Callable[[Floats, Floats], Floats]
 
 _BATCH = 1024
 _FEWEST_STEPS = 150
+_FILLS_THE_LAYERS = 80_000  # examples
 _RATE = 8e-3
 _DECAY = 0.1
 
@@ -58,7 +59,10 @@ def train_network(
     """
     inputs, targets = draw(lambda inputs: np.zeros((len(inputs), widths[-1])))
     peak = _RATE / 2 if start else _RATE
-    start = start or _untrained([inputs.shape[1], *widths], random)
+    # A short training cannot fill wide layers, which would only cost time.
+    share = np.clip((examples / _FILLS_THE_LAYERS) ** 0.5, 0.4, 1)
+    hidden = [8 * round(share * width / 8) for width in widths[:-1]]
+    start = start or _untrained([inputs.shape[1], *hidden, widths[-1]], random)
     # A short training takes smaller batches rather than too few steps.
     batch = int(np.clip(examples // _FEWEST_STEPS, 64, _BATCH))
     optimiser = Optimiser(start.weights, start.biases, max(examples // batch, 20), peak, _DECAY)

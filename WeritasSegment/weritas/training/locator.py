@@ -86,7 +86,9 @@ def train_locator(
         patches[wrong == 3] *= -1
         return patches, targets
 
-    decoys = [PatchSource.of(decoy(random, dimensions, size), size * PIXEL) for _ in range(_DECOYS)]
+    rows, start = int(_EXAMPLES[dimensions] * effort), earlier.network if earlier else None
+    count = min(_DECOYS, 4 + rows // 10_000)
+    decoys = [PatchSource.of(decoy(random, dimensions, size), size * PIXEL) for _ in range(count)]
     hardest = [np.zeros((0, dimensions + 1)) for _ in decoys]
 
     def decoy_patches(index: int, network: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
@@ -105,7 +107,7 @@ def train_locator(
     def draw(network: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
         parts = [patches_of(index) for index in some_cases(random, len(examples))]
         parts += [
-            decoy_patches(index, network) for index in random.permutation(_DECOYS)[: CASES_PER_DRAW // 5]
+            decoy_patches(index, network) for index in random.permutation(count)[: CASES_PER_DRAW // 5]
         ]
         inputs, targets = zip(*parts, strict=True)
         return np.concatenate(inputs), np.concatenate(targets)
@@ -115,5 +117,4 @@ def train_locator(
         return np.hstack([nearness, laplace_gradient(outputs[:, 1:], targets[:, 1:])])
 
     widths = (*_HIDDEN, 1 + 4 * dimensions)
-    rows, start = int(_EXAMPLES[dimensions] * effort), earlier.network if earlier else None
     return Locator(train_network(draw, gradient, widths, rows, random, tick, start), extent)

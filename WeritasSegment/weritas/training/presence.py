@@ -28,6 +28,7 @@ _PER_CASE = 192
 _HIDDEN = (128, 64)
 _SHARE_OF_USUAL = 0.3
 _LEAST_SPREAD = 0.07
+_ENOUGH_GRAINS = 80  # cases
 
 
 def train_presence(
@@ -44,11 +45,12 @@ def train_presence(
     size = float(np.median([size_of(np.ptp(example.box, axis=0)) for example in examples]))
     size, start = (earlier.size, earlier.network) if earlier else (size, None)
     sources, grains = [], []
-    for example in examples:
+    for number, example in enumerate(examples):
         around = example.box + np.ptp(example.box, axis=0).max() * np.array([[-1], [1]])
         images = with_softened(example.image.raster, size)
         sources.append([PatchSource.of(image, size * PIXEL, around) for image in images])
-        grains += [grain(image, example.box, size) for image in images]
+        if number % (len(examples) // _ENOUGH_GRAINS + 1) == 0:
+            grains += [grain(image, example.box, size) for image in images]
     offsets = patch_offsets(dimensions)
     basis, appearance = terms(offsets), Appearance(random, offsets)
     shape = (CASES_PER_DRAW * _PER_CASE, dimensions)
