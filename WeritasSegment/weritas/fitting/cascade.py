@@ -114,7 +114,7 @@ class CascadeOutliner:
         model, steps = self.shape_model, self.regressor.steps
         state, box = self._placed(placement), placement.box
         for number, iterations in enumerate(_LEADING_ITERATIONS):
-            found = yield from mapped(regions.look(image, box, glance=number == 0), lambda _: Step("locate"))
+            found = yield from mapped(regions.look(image, box, glance=number == 0), lambda _: Step("search"))
             leading = level(partial(found.propose, _LEADING_REACH * steps[0]), iterations, 0)
             state, _ = yield from search(model, state, [leading], number)
             box = box_round(model.shape(state).points)

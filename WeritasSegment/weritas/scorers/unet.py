@@ -55,6 +55,13 @@ class UNet:
     weights: tuple[Floats, ...]
     biases: tuple[Floats, ...]
 
+    def __post_init__(self) -> None:
+        for before, layer, matrix, bias in zip(
+            LAYERS, LAYERS[1:], self.weights[1:], self.biases, strict=False
+        ):
+            if len(matrix) * prod(before.unfold) != len(bias) * prod(layer.fold) * prod(layer.kernel):
+                raise ValueError("a network's layers do not fit together")
+
     def __call__(self, inputs: Floats) -> Floats:
         """Logits for each voxel. The sides of `inputs` are multiples of `COARSEST_BLOCK`."""
         return layer_outputs([matrix.astype(np.float32) for matrix in self.weights], self.biases, inputs)[-1]

@@ -143,7 +143,9 @@ def _learn(
 ) -> Network:
     dimensions = lessons.mean.points.shape[1]
     near, wide, roughness = patch_offsets(dimensions)
-    edges = np.pad(false_edges(random, np.vstack([near, wide]), min(rows // 20 + 1, 4096)), ((0, 0), (0, len(roughness))))
+    edges = np.pad(
+        false_edges(random, np.vstack([near, wide]), min(rows // 20 + 1, 4096)), ((0, 0), (0, len(roughness)))
+    )
     appearance = Appearance(random, np.vstack([near, wide, roughness]), edges)
     return train_network(
         lambda _: _draw(lessons, appearance, random),

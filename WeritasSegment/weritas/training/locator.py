@@ -106,9 +106,7 @@ def train_locator(
 
     def draw(network: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
         parts = [patches_of(index) for index in some_cases(random, len(examples))]
-        parts += [
-            decoy_patches(index, network) for index in random.permutation(count)[: CASES_PER_DRAW // 5]
-        ]
+        parts += [decoy_patches(index, network) for index in random.permutation(count)[: CASES_PER_DRAW // 5]]
         inputs, targets = zip(*parts, strict=True)
         return np.concatenate(inputs), np.concatenate(targets)
 
