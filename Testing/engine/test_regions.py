@@ -1,6 +1,7 @@
 """The region network of `cascade`."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -11,6 +12,7 @@ from scipy import ndimage
 from weritas import Settings, Start
 from weritas.evaluation.metrics import dice
 from weritas.features.prepared import prepare
+from weritas.geometry.boxes import box_round
 from weritas.geometry.raster import Raster
 from weritas.phantoms import phantom, phantom_cases
 from weritas.scorers.regions import RegionMap, voxel_counts
@@ -82,16 +84,22 @@ def test_targets_lie_on_the_nearest_boundary_and_are_surer_where_it_is_sharp():
     assert sure.min() > 2 * unsure.max()
 
 
-def test_the_network_alone_tells_left_from_right_in_an_unseen_scan(pair_model):
-    example, regions = phantom(100, pair=True), pair_model.outliner.regions
-    assert regions.mirror.partners == (1, 0)
-    image = finish(prepare(example.scan, "axial", pair_model.scales))
-    truths = [image.view.upright(mask) for mask in example.labels.masks]
+def dices_of_the_network_alone(model, example):
+    image = finish(prepare(example.scan, "axial", model.scales))
+    truths = np.array([image.view.upright(mask) for mask in example.labels.masks])
     voxels = np.moveaxis(np.indices(truths[0].shape), 0, -1) * image.view.spacing
-    inside = voxels[truths[0] | truths[1]]
-    found = finish(regions.look(image.raster, np.array([inside.min(axis=0), inside.max(axis=0)])))
-    for logits, truth in zip(found.logits, truths, strict=True):
-        assert dice(logits.sample(voxels) > 0, truth) > 0.75
+    found = finish(model.outliner.regions.look(image.raster, box_round(voxels[truths.any(axis=0)])))
+    return [dice(own.sample(voxels) > 0, truth) for own, truth in zip(found.logits, truths, strict=True)]
+
+
+def test_the_network_alone_tells_left_from_right_in_an_unseen_scan(pair_model):
+    assert pair_model.outliner.regions.mirror.partners == (1, 0)
+    assert min(dices_of_the_network_alone(pair_model, phantom(100, pair=True))) > 0.75
+
+
+def test_a_stored_network_is_still_read_as_it_was_trained():
+    model = weritas.load_model(Path(__file__).parents[1] / "fixtures" / "model_v1_cascade_regions.weritas")
+    assert dices_of_the_network_alone(model, phantom(100))[0] > 0.9
 
 
 def test_it_is_saved_and_goes_on_learning_however_brief_the_effort(pair_model, pair_cases, tmp_path):

@@ -13,7 +13,7 @@ from weritas.features.pyramid import Pyramid
 from weritas.fitting.outliner import Boundary, Placement
 from weritas.fitting.search import Level, search
 from weritas.fitting.steps import Step
-from weritas.geometry.boxes import box_round
+from weritas.geometry.boxes import box_round, size_of
 from weritas.geometry.raster import Raster
 from weritas.geometry.view import View
 from weritas.scorers.regions import Regions
@@ -35,7 +35,9 @@ _FEWEST_SCORED = 260
 # With a region network, whose reach along the normals is in the coarsest steps:
 _LEADING_REACH = 4.0
 _ADVISING_REACH = 2.7
-_LEADING_ITERATIONS = (6, 3)
+_LEADING_LEVELS = 2
+_MOST_GLANCES = 6
+_SETTLED = 1.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,7 +74,7 @@ class CascadeOutliner:
             levels = self._by_patches(Pyramid(image.raster, placement.box, self.regressor.steps[-1]), level)
         else:
             state, levels = yield from self._by_regions(self.regions, image.raster, placement, level)
-            first = len(_LEADING_ITERATIONS)
+            first = _LEADING_LEVELS
         state, _ = yield from search(self.shape_model, state, levels, first)
         shape = self.shape_model.shape(state)
         neighbours = shape.neighbour_mean()
@@ -113,11 +115,15 @@ class CascadeOutliner:
         """Let the regions lead the shape near the boundary. Gives it, and the stages that they advise."""
         model, steps = self.shape_model, self.regressor.steps
         state, box = self._placed(placement), placement.box
-        for number, iterations in enumerate(_LEADING_ITERATIONS):
-            found = yield from mapped(regions.look(image, box, glance=number == 0), lambda _: Step("search"))
-            leading = level(partial(found.propose, _LEADING_REACH * steps[0]), iterations, 0)
-            state, _ = yield from search(model, state, [leading], number)
-            box = box_round(model.shape(state).points)
+        for glance, looks, iterations in ((True, _MOST_GLANCES, 6), (False, 1, 3)):
+            for _look in range(looks):
+                found = yield from mapped(regions.look(image, box, glance), lambda _: Step("search"))
+                leading = level(partial(found.propose, _LEADING_REACH * steps[0]), iterations, 0)
+                state, _ = yield from search(model, state, [leading], int(not glance))
+                before, box = box, box_round(model.shape(state).points)
+                # A shape that is still growing may not yet have had the whole organ in view.
+                if size_of(np.ptp(box, axis=0) / np.ptp(before, axis=0)) < _SETTLED:
+                    break
         pyramid, every = Pyramid(image, box, steps[-1]), np.arange(len(model.mean.points))
 
         def score(stage: int, shape: Shape) -> Targets:
