@@ -109,6 +109,7 @@ class TestReadyModelsOnRealScans:
         "path",
         [
             "ventricles/images/1000.nii.gz",
+            "ventricles/images/1038.nii.gz",
             "breast/volume/Breast_MRI_153_pre.nii.gz",
             "formats/seg_nrrd/CTChest4.nrrd",
             "formats/prostate_planes/ProstateX-0217_t2_sag.nrrd",

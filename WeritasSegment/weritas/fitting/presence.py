@@ -156,7 +156,9 @@ class Presence:
 
     def _excuses(self, signs: Signs) -> bool:
         """Whether it may be an odd or cut-off organ, whose patches lie in odd places."""
-        needed = self.least_logit + 5 * max(0.8 - signs.inside, 0)
+        # Any scan has many small places, and many at its edge, so one of them can easily fool the locator.
+        smallness = max(0.75 - float(size_of(signs.placement.extent)) / self.size, 0)
+        needed = self.least_logit + 5 * max(0.8 - signs.inside, 0) + 12 * smallness
         # The surer the locator, the odder the organ may be.
         least = -0.2 - 0.07 * np.clip(signs.logit - 1, 0, 3)
         return signs.logit > needed and signs.strangeness < _FAMILIAR and bool(signs.agreement > least)
