@@ -16,7 +16,7 @@ from weritas.formats.masks import Selection
 from weritas.formats.model_file import load_model
 from weritas.settings import DEFAULT_METHOD, Settings
 
-CURVE_SIZES = (5, 10, 20)
+CURVE_SIZES = (3, 5, 10, 20)
 # Each set's folder, and the structures to make of its label values.
 SETS: dict[str, tuple[str, Selection | None]] = {
     "prostate": ("prostate", {"prostate": [1]}),

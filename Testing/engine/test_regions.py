@@ -124,6 +124,19 @@ def test_it_leads_a_shape_that_starts_too_small_for_the_patches(pair_model):
     assert led > max(alone, 0.85)
 
 
+def test_the_patches_take_over_when_it_leads_the_shape_astray(pair_model):
+    regions, example = pair_model.outliner.regions, phantom(100, pair=True)
+
+    class Misled:
+        def look(self, image, box, glance):
+            found = yield from regions.look(image, box, glance)
+            return RegionMap(tuple(replace(own, origin=own.origin + aside) for own in found.logits))
+
+    aside = np.array([0, 0.3, 0]) * pair_model.locator.size
+    model = replace(pair_model, outliner=replace(pair_model.outliner, regions=Misled()))
+    assert min(map(dice, weritas.segment(example.scan, model).labels.masks, example.labels.masks)) > 0.85
+
+
 def test_the_users_first_and_last_slice_bind_it_too(pair_model):
     example = phantom(100, pair=True)
     first, *_, last = np.flatnonzero(example.labels.masks.any(axis=(0, 2, 3)))

@@ -31,14 +31,12 @@ def assemble(model: Model, image: PreparedImage, boundary: Boundary, points: Flo
     tolerance = max(TOLERANCE * model.scales.thickness, model.scales.pixel)
     # The chance, under Laplace errors, that a point is within the tolerance.
     confidence = 1 - np.exp(-tolerance / np.maximum(boundary.error, 1e-6))
-    # Misplacing the boundary by e loses e times its area, over twice the volume, of Dice.
-    lost = boundary.error @ shape.shares() / (2 * abs(shape.content()) + 1e-9)
     return Result(
         shape=shape.at(positions),
         labels=Labels(masks, view.grid, structures),
         plane=view.plane,
         point_confidence=confidence,
-        confidence=float(np.exp(-lost)),
+        confidence=boundary.confidence,
         slices_to_check=_doubtful_slices(view, boundary, confidence) if view.dimensions == 3 else (),
         cut_off=cut_off,
         points=points,

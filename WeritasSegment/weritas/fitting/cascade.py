@@ -38,6 +38,7 @@ _ADVISING_REACH = 2.7
 _LEADING_LEVELS = 2
 _MOST_GLANCES = 6
 _SETTLED = 1.1
+_FAR = 0.25  # of the start's size
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,13 +68,27 @@ class CascadeOutliner:
         return _stretched(self.shape_model.shape(self._placed(placement)), placement.slices, view)
 
     def outline(self, image: PreparedImage, placement: Placement) -> Generator[Step, None, Boundary]:
+        """Fit with the regions' help. If they lead far from the start, the patches alone get a try too."""
+        found = yield from self._fitted(image, placement, self.regions)
+        strayed = np.linalg.norm(box_round(found.shape.points).mean(axis=0) - placement.centre)
+        if self.regions is None or strayed < _FAR * size_of(placement.extent):
+            return found
+        return max(found, (yield from self._fitted(image, placement, None)), key=lambda own: own.confidence)
+
+    def feature_choices(self) -> tuple[()]:
+        """None: the networks read intensities."""
+        return ()
+
+    def _fitted(
+        self, image: PreparedImage, placement: Placement, regions: Regions | None
+    ) -> Generator[Step, None, Boundary]:
         """Fit the shape model stage by stage, then let each point settle on its own."""
         level = partial(self._level, _ends(placement.slices, image.view) if placement.slices else None)
         state, first = self._placed(placement), 0
-        if self.regions is None:
+        if regions is None:
             levels = self._by_patches(Pyramid(image.raster, placement.box, self.regressor.steps[-1]), level)
         else:
-            state, levels = yield from self._by_regions(self.regions, image.raster, placement, level)
+            state, levels = yield from self._by_regions(regions, image.raster, placement, level)
             first = _LEADING_LEVELS
         state, _ = yield from search(self.shape_model, state, levels, first)
         shape = self.shape_model.shape(state)
@@ -91,10 +106,6 @@ class CascadeOutliner:
         return Boundary(
             _stretched(shape, placement.slices, image.view), (sums[:, 1] + 1e-6) ** -0.5, landmarks
         )
-
-    def feature_choices(self) -> tuple[()]:
-        """None: the networks read intensities."""
-        return ()
 
     def _by_patches(self, pyramid: Pyramid, level: MakeLevel) -> list[Level]:
         """Every stage of the regressor."""

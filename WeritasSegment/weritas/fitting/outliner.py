@@ -53,6 +53,12 @@ class Boundary:
     error: Floats
     landmarks: tuple[tuple[int, Ints, tuple[str, ...]], ...] = ()
 
+    @property
+    def confidence(self) -> float:
+        """The Dice that the errors imply."""
+        # Misplacing the boundary by e loses e times its area, over twice the volume, of Dice.
+        return float(np.exp(-self.error @ self.shape.shares() / (2 * abs(self.shape.content()) + 1e-9)))
+
 
 class Outliner(Protocol):
     """A trained method. It is a frozen dataclass of arrays and plain values, which the model file stores."""
