@@ -7,6 +7,7 @@ from functools import cache
 import numpy as np
 
 from weritas.arrays import Floats, Ints
+from weritas.geometry.boxes import box_round
 from weritas.geometry.raster import Raster
 from weritas.shapes.shape import Shape
 from weritas.shapes.targets import Targets
@@ -75,7 +76,7 @@ def disc(radius: int) -> Ints:
 def crop_round(image: Raster, points: Floats, pixel: Floats | float, margin: int) -> Raster:
     """A slice at `pixel` mm, over the box of `points` `(n, 2)` and `margin` more pixels on every side."""
     spacing = np.broadcast_to(pixel, 2).astype(float)
-    low, high = points.min(axis=0), points.max(axis=0)
+    low, high = box_round(points)
     counts = np.ceil((high - low) / spacing).astype(int) + 2 * margin + 1
     return image.on_lattice((low + high - (counts - 1) * spacing) / 2, spacing, tuple(counts))
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from weritas.arrays import Floats
+from weritas.geometry.boxes import box_round
 from weritas.shapes.procrustes import (
     Pose,
     align,
@@ -124,7 +125,7 @@ class ShapeModel:
         points = self.mean.points
         scale = float(np.exp(np.mean(np.log(extent / np.ptp(points, axis=0)))))
         turn = rotation_by(rotation * np.eye(len(self._generators))[0])
-        middle = (points.min(axis=0) + points.max(axis=0)) / 2
+        middle = box_round(points).mean(axis=0)
         return ShapeState(Pose(turn, scale, centre - scale * turn @ middle), np.zeros(len(self.modes)))
 
     def project(self, points: Floats, limits: Limits = Limits()) -> ShapeState:

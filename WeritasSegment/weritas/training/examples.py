@@ -11,7 +11,7 @@ from weritas.arrays import Bools, Floats
 from weritas.cases import Case, Example, Outline
 from weritas.errors import WeritasError
 from weritas.features.prepared import PreparedImage, Scales, prepare
-from weritas.geometry.boxes import size_of
+from weritas.geometry.boxes import bounding_box, size_of
 from weritas.geometry.grid import Unit
 from weritas.geometry.raster import Raster
 from weritas.geometry.view import Plane, View, acquired_plane
@@ -118,15 +118,11 @@ def _cut_masks(name: str, example: Example, view: View) -> tuple[Raster, ...]:
     for mask, structure in zip(whole, example.labels.structures, strict=True):
         if not mask.any():
             raise WeritasError(f"Case '{name}' has an empty mask for structure '{structure.name}'.")
-    rough = _box_round(whole)
+    rough = bounding_box(np.logical_or.reduce(whole)) or ()
     masks = [_without_specks(mask[rough]) for mask in whole]
-    tight = _box_round(masks)
+    tight = bounding_box(np.logical_or.reduce(masks)) or ()
     origin = np.array([a.start + b.start for a, b in zip(rough, tight, strict=True)]) * view.spacing
     return tuple(Raster(mask[tight].copy(), origin, view.spacing) for mask in masks)
-
-
-def _box_round(masks: Sequence[Bools]) -> tuple[slice, ...]:
-    return ndimage.find_objects(np.logical_or.reduce(masks).view(np.uint8))[0]
 
 
 def _without_specks(mask: Bools) -> Bools:
