@@ -57,7 +57,7 @@ peers: venv
 	-@$(SYSTEM) otb-bin libotb-apps gcc python3-dev
 	$(RUN) benchmarks/peers/install.py
 
-models: engine
+models: tools
 	$(RUN) benchmarks/build_models.py
 
 test-install: venv

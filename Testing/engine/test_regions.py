@@ -1,5 +1,6 @@
-"""The region network of `cascade`."""
+"""The region networks of `cascade`."""
 
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -8,21 +9,19 @@ import pytest
 import weritas
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy import ndimage
-from weritas import Settings, Start
+from weritas import Settings, Start, WeritasError
 from weritas.evaluation.metrics import dice
 from weritas.features.prepared import prepare
+from weritas.fitting.cascade import CascadeOutliner
+from weritas.fitting.outliner import Boundary, Placement
 from weritas.geometry.boxes import box_round
 from weritas.geometry.raster import Raster
 from weritas.phantoms import phantom, phantom_cases
 from weritas.scorers.regions import RegionMap, voxel_counts
-from weritas.scorers.unet import COARSEST_BLOCK, folded, layer_outputs, unfolded, windows
+from weritas.scorers.unet import DEEP, SMALL
 from weritas.shapes.surfaces import isosurface
 from weritas.stepping import finish
-from weritas.training import cascade
-from weritas.training.unet import slopes, untrained
-
-seeds = st.integers(0, 2**32 - 1)
+from weritas.training import cascade, pretrained, reuse, train
 
 
 @pytest.fixture(scope="module")
@@ -37,39 +36,23 @@ def pair_model(pair_cases):
         return weritas.train(pair_cases, settings=Settings(effort=0.12, mirror=True))
 
 
-@given(seeds, st.sampled_from([(1, 1, 1), (1, 3, 3), (3, 3, 3)]))
-def test_windows_and_a_matrix_make_a_convolution(seed, kernel):
-    random = np.random.default_rng(seed)
-    values, weights = random.normal(size=(4, 5, 6, 2)), random.normal(size=(*kernel, 2))
-    expected = sum(ndimage.correlate(values[..., n], weights[..., n], mode="constant") for n in range(2))
-    assert windows(values, kernel) @ weights.ravel() == pytest.approx(expected.ravel())
+@pytest.fixture(scope="module")
+def deep_model(volume_cases):
+    try:
+        pretrained.fetch_encoder()
+    except WeritasError as error:
+        pytest.skip(str(error))
+    with pytest.MonkeyPatch.context() as patch:
+        for module in (cascade, train):
+            patch.setattr(module, "LEAST_EFFORT", 0)
+        return weritas.train(volume_cases, settings=Settings(effort=0.1, pretrained=True))
 
 
-def test_folding_keeps_each_block_together_and_can_be_undone():
-    values = np.arange(2 * 4 * 6 * 3.0).reshape(2, 4, 6, 3)
-    assert np.array_equal(folded(values, (1, 2, 2))[1, 1, 2], values[1, 2:4, 4:6].ravel())
-    assert np.array_equal(unfolded(folded(values, (2, 2, 2)), (2, 2, 2)), values)
-
-
-def test_the_slopes_are_those_of_the_loss():
-    random = np.random.default_rng(0)
-    network = untrained(2, (2, 3, 4, 5), random)
-    weights, biases = network.weights, [bias + random.normal(0, 0.1, bias.shape) for bias in network.biases]
-    inputs, pull = random.normal(size=(2, *(2 * COARSEST_BLOCK), 2))
-    found = slopes(weights, layer_outputs(weights, biases, inputs), pull.copy())
-    for values, slope in zip([*weights, *biases], found, strict=True):
-        nudge, losses = random.normal(0, 1e-8, values.shape), []
-        for sign in (1, -1):
-            values += sign * nudge
-            losses.append((layer_outputs(weights, biases, inputs)[-1] * pull).sum())
-        assert losses[0] - losses[1] == pytest.approx((slope * nudge).sum(), rel=1e-3)
-
-
-@given(st.tuples(*[st.floats(10, 200)] * 3))
-def test_any_organ_gets_a_field_that_the_network_can_read(extent):
-    counts = np.array(voxel_counts(np.array(extent)))
-    assert not (counts % COARSEST_BLOCK).any()
-    assert 20_000 < counts.prod() < 200_000
+@given(st.tuples(*[st.floats(10, 200)] * 3), st.booleans())
+def test_any_organ_gets_a_field_that_the_network_can_read(extent, deep):
+    counts = np.array(voxel_counts(np.array(extent), deep))
+    assert not (counts % np.prod([layer.fold for layer in (DEEP if deep else SMALL)], axis=0)).any()
+    assert 20_000 < counts.prod() / (3 if deep else 1) < 200_000
 
 
 def test_targets_lie_on_the_nearest_boundary_and_are_surer_where_it_is_sharp():
@@ -84,11 +67,11 @@ def test_targets_lie_on_the_nearest_boundary_and_are_surer_where_it_is_sharp():
     assert sure.min() > 2 * unsure.max()
 
 
-def dices_of_the_network_alone(model, example):
+def dices_of_the_network_alone(model, example, network="regions"):
     image = finish(prepare(example.scan, "axial", model.scales))
     truths = np.array([image.view.upright(mask) for mask in example.labels.masks])
     voxels = np.moveaxis(np.indices(truths[0].shape), 0, -1) * image.view.spacing
-    found = finish(model.outliner.regions.look(image.raster, box_round(voxels[truths.any(axis=0)])))
+    found = finish(getattr(model.outliner, network).look(image.raster, box_round(voxels[truths.any(axis=0)])))
     return [dice(own.sample(voxels) > 0, truth) for own, truth in zip(found.logits, truths, strict=True)]
 
 
@@ -137,6 +120,36 @@ def test_the_patches_take_over_when_it_leads_the_shape_astray(pair_model):
     assert min(map(dice, weritas.segment(example.scan, model).labels.masks, example.labels.masks)) > 0.85
 
 
+@pytest.mark.parametrize(
+    ("fits", "kept"),
+    [
+        pytest.param([(1.3, 0.8), (1.4, 0.95)], 1, id="a wider start finds the true edge"),
+        pytest.param([(1.3, 0.8), (1.8, 0.7)], 0, id="the less confident fit is dropped"),
+        pytest.param([(1.3, 0.7), (1.6, 0.75), (2, 0.8), (2.5, 0.85)], 3, id="the tries are limited"),
+        pytest.param([(1.3, 0.95)], 0, id="a confident fit stands"),
+        pytest.param([(1.05, 0.7)], 0, id="a fit that did not grow stands"),
+    ],
+)
+def test_a_doubtful_fit_that_outgrew_its_start_is_tried_from_outside(pair_model, monkeypatch, fits, kept):
+    """Each of the `fits` is a size, against the first start's, and a confidence."""
+    outliner, extent, starts, found = pair_model.outliner, pair_model.locator.extent, [], []
+
+    def scripted(self, image, placement, regions):
+        size, confidence = fits[len(starts)]
+        starts.append(placement.extent)
+        shape = self.shape_model.shape(self.shape_model.placed(np.zeros(3), size * extent))
+        error = -np.log(confidence) * 2 * abs(shape.content()) / shape.shares().sum()
+        found.append(Boundary(shape, np.full(len(shape.points), error)))
+        yield
+        return found[-1]
+
+    monkeypatch.setattr(CascadeOutliner, "_fitted", scripted)
+    assert finish(outliner.outline(None, Placement(np.zeros(3), extent))) is found[kept]
+    assert len(starts) == len(fits)
+    for start, before in zip(starts[1:], found, strict=False):
+        assert (start > np.ptp(before.shape.points, axis=0)).all()
+
+
 def test_the_users_first_and_last_slice_bind_it_too(pair_model):
     example = phantom(100, pair=True)
     first, *_, last = np.flatnonzero(example.labels.masks.any(axis=(0, 2, 3)))
@@ -147,3 +160,45 @@ def test_the_users_first_and_last_slice_bind_it_too(pair_model):
 def test_a_quick_training_and_single_slices_go_without(volume_model, slice_model):
     assert volume_model.outliner.regions is None
     assert slice_model.outliner.regions is None
+
+
+def test_the_deep_network_alone_outlines_an_unseen_scan(deep_model):
+    assert dices_of_the_network_alone(deep_model, phantom(100), "deep_regions")[0] > 0.9
+
+
+def test_the_deep_network_has_a_say_in_the_result(deep_model):
+    deep, example = deep_model.outliner.deep_regions, phantom(100)
+    *biases, last = deep.network.biases
+    eager = replace(deep, network=replace(deep.network, biases=(*biases, last + 3)))
+    misled = replace(deep_model, outliner=replace(deep_model.outliner, deep_regions=eager))
+    usual, larger = (weritas.segment(example.scan, own) for own in (deep_model, misled))
+    assert dice(usual.mask > 0, example.labels.masks[0]) > 0.93
+    assert larger.mask.sum() > usual.mask.sum()
+    assert larger.confidence < usual.confidence
+
+
+def test_a_deep_network_goes_on_learning_with_its_credit_and_no_download(
+    deep_model, volume_cases, tmp_path, monkeypatch
+):
+    weritas.save_model(deep_model, tmp_path / "deep.weritas")
+    monkeypatch.delattr(reuse, "fetch_encoder")
+    earlier = weritas.load_model(tmp_path / "deep.weritas")
+    model = weritas.train(volume_cases, settings=Settings(effort=0.01), earlier=earlier)
+    old, new = (own.outliner.deep_regions.network.weights[-2].ravel() for own in (deep_model, model))
+    assert 0.9 < np.corrcoef(old, new)[0, 1] < 1
+    assert model.card.terms.count("Apache") == 1
+
+
+@pytest.mark.parametrize(
+    ("dimensions", "method", "effort"), [(2, "cascade", 1), (3, "weritas", 1), (3, "cascade", 0.1)]
+)
+def test_pretraining_is_refused_where_it_would_do_nothing(dimensions, method, effort):
+    cases = phantom_cases(2, dimensions=dimensions)
+    with pytest.raises(WeritasError, match="pretrained network needs"):
+        weritas.train(cases, method=method, settings=Settings(effort=effort, pretrained=True))
+
+
+def test_pretraining_names_the_packages_that_it_lacks(volume_cases, monkeypatch):
+    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
+    with pytest.raises(WeritasError, match="pip install huggingface_hub safetensors"):
+        weritas.train(volume_cases, settings=Settings(pretrained=True))

@@ -64,7 +64,11 @@ def describe(card: Card) -> list[tuple[str, str]]:
         scores = listed([f"{dice:.2f}" for dice in card.representation])
         lines.append(("Shapes", f"They represent the training masks with Dice {scores}."))
     defaults = asdict(Settings(scan_kind=card.settings.scan_kind))
-    changed = [f"{k.replace('_', ' ')} {v}" for k, v in asdict(card.settings).items() if v != defaults[k]]
+    changed = [
+        name.replace("_", " ") + ("" if value is True else f" {value}")
+        for name, value in asdict(card.settings).items()
+        if value != defaults[name]
+    ]
     lines.append(("Settings", f"{', '.join(changed).capitalize() or 'The defaults'}; seed {card.seed}."))
     lines += [("Note", sentence) for sentence in card.notes]
     if card.terms:

@@ -40,7 +40,8 @@ class Settings:
         variance: share of the shapes' variance that the PCA modes keep.
         start: how the first shape is placed. None is "learned", or the paper's way with `as_written`.
         as_written: run a contour method as its paper has it, without our changes.
-        effort: scales the training of the networks. Beyond 3, only the region network learns longer.
+        effort: scales the training of the networks. Beyond 3, only the region networks learn longer.
+        pretrained: give `cascade` on volumes a deep network too, whose encoder is fetched from Hugging Face.
         mirror: whether mirrored scans are valid training examples.
         scan_kind: a note for the model's users, such as "T2".
     """
@@ -55,6 +56,7 @@ class Settings:
     effort: float = 1.0
     mirror: bool | None = None
     scan_kind: str = ""
+    pretrained: bool = False
 
     def __post_init__(self) -> None:
         limits = {

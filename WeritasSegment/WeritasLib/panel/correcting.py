@@ -9,8 +9,7 @@ import vtk
 from slicer.i18n import tr as _
 from weritas.describe import listed
 from weritas.errors import WeritasError
-from weritas.fitting.result import DoubtfulSlice, Result
-from weritas.formats.batch_records import LOW_CONFIDENCE
+from weritas.fitting.result import LOW_CONFIDENCE, DoubtfulSlice, Result
 
 from WeritasLib.markups import Markups, interaction_node, is_placing, start_placing, stop_placing
 from WeritasLib.outlining.doubts import doubts

@@ -43,6 +43,9 @@ _SETTINGS = {
     ],
     "as_written": Annotated[bool, Option("--as-written", help="Run a contour method as its paper has it.")],
     "effort": Annotated[float, Option(metavar="X", help="Scales the networks' training, and its time.")],
+    "pretrained": Annotated[
+        bool, Option("--pretrained", help="Add a deep network: slower, a little better. Fetches 15 MB.")
+    ],
     "mirror": Annotated[
         bool | None, Option("--mirror/--no-mirror", help="Also learn from mirrored scans. Default: derived.")
     ],

@@ -28,6 +28,12 @@ class Pyramid:
             self._levels[level, roughness] = PatchSource.of(image, pixel, self._around(14 * pixel))
         return self._levels[level, roughness]
 
+    def unblurred(self) -> Raster:
+        """The image's own voxels round the box, in float32."""
+        low, high = np.rint(self._image.to_index(self._around(0.4 * self._size)).clip(0)).astype(int)
+        values = self._image.values[tuple(map(slice, low, high + 1))].astype(np.float32)
+        return Raster(values, self._image.origin + low * self._image.spacing, self._image.spacing)
+
     def _around(self, margin: float) -> Floats:
         return np.clip(self.box + (margin + 0.3 * self._size) * np.array([[-1], [1]]), *self._image.bounds)
 

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -11,6 +11,7 @@ from weritas.arrays import Floats, Ints
 from weritas.features.prepared import PreparedImage
 from weritas.features.pyramid import Pyramid
 from weritas.fitting.outliner import Boundary, Placement
+from weritas.fitting.result import LOW_CONFIDENCE
 from weritas.fitting.search import Level, search
 from weritas.fitting.steps import Step
 from weritas.geometry.boxes import box_round, size_of
@@ -38,6 +39,9 @@ _ADVISING_REACH = 2.7
 _LEADING_LEVELS = 2
 _MOST_GLANCES = 6
 _SETTLED = 1.1
+_OUTGROWN = 1.15
+_MOST_WIDER_STARTS = 3
+_WIDER = 1.25
 _FAR = 0.25  # of the start's size
 
 
@@ -56,12 +60,14 @@ class CascadeOutliner:
     Attributes:
         landmarks: for each structure, if it learned from single slices.
         regions: if it learned from volumes, with enough effort.
+        deep_regions: if it learned with a pretrained encoder. They take the last look, in place of `regions`.
     """
 
     shape_model: ShapeModel
     regressor: Regressor
     landmarks: tuple[Landmarks, ...]
     regions: Regions | None = None
+    deep_regions: Regions | None = None
 
     def placed_mean(self, view: View, placement: Placement) -> Shape:
         """The mean shape in the box, in view coordinates."""
@@ -69,15 +75,32 @@ class CascadeOutliner:
 
     def outline(self, image: PreparedImage, placement: Placement) -> Generator[Step, None, Boundary]:
         """Fit with the regions' help. If they lead far from the start, the patches alone get a try too."""
-        found = yield from self._fitted(image, placement, self.regions)
+        if self.regions is None:
+            return (yield from self._fitted(image, placement, None))
+        found = yield from self._widened(image, placement, self.regions)
         strayed = np.linalg.norm(box_round(found.shape.points).mean(axis=0) - placement.centre)
-        if self.regions is None or strayed < _FAR * size_of(placement.extent):
+        if strayed < _FAR * size_of(placement.extent):
             return found
         return max(found, (yield from self._fitted(image, placement, None)), key=lambda own: own.confidence)
 
     def feature_choices(self) -> tuple[()]:
         """None: the networks read intensities."""
         return ()
+
+    def _widened(
+        self, image: PreparedImage, placement: Placement, regions: Regions
+    ) -> Generator[Step, None, Boundary]:
+        """A doubtful fit that outgrew its start may have stopped at an inner edge. Try from outside it."""
+        best, before = (yield from self._fitted(image, placement, regions)), placement.extent
+        for _ in range(_MOST_WIDER_STARTS):
+            box = box_round(best.shape.points)
+            extent = np.ptp(box, axis=0)
+            if best.confidence >= LOW_CONFIDENCE or size_of(extent / before) < _OUTGROWN:
+                break
+            wider = replace(placement, centre=box.mean(axis=0), extent=_WIDER * extent)
+            again = yield from self._fitted(image, wider, regions)
+            best, before = max(best, again, key=lambda own: own.confidence), extent
+        return best
 
     def _fitted(
         self, image: PreparedImage, placement: Placement, regions: Regions | None
@@ -126,9 +149,10 @@ class CascadeOutliner:
         """Let the regions lead the shape near the boundary. Gives it, and the stages that they advise."""
         model, steps = self.shape_model, self.regressor.steps
         state, box = self._placed(placement), placement.box
-        for glance, looks, iterations in ((True, _MOST_GLANCES, 6), (False, 1, 3)):
+        last = self.deep_regions or regions
+        for own, glance, looks, iterations in ((regions, True, _MOST_GLANCES, 6), (last, False, 1, 3)):
             for _look in range(looks):
-                found = yield from mapped(regions.look(image, box, glance), lambda _: Step("search"))
+                found = yield from mapped(own.look(image, box, glance), lambda _: Step("search"))
                 leading = level(partial(found.propose, _LEADING_REACH * steps[0]), iterations, 0)
                 state, _ = yield from search(model, state, [leading], int(not glance))
                 before, box = box, box_round(model.shape(state).points)

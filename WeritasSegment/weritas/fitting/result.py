@@ -10,6 +10,7 @@ from weritas.geometry.view import Plane
 from weritas.scan import Labels
 from weritas.shapes.shape import Shape
 
+LOW_CONFIDENCE = 0.88  # the Dice that a result expects of itself, below which it is doubtful
 DOUBTFUL_BELOW = 0.5  # of a boundary point's confidence
 
 

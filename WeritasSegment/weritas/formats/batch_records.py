@@ -2,17 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 from weritas.fitting.measurements import measure
+from weritas.fitting.result import LOW_CONFIDENCE, Result
 from weritas.geometry.view import Plane
 from weritas.scan import Labels, Scan, Structure
 
-if TYPE_CHECKING:
-    from weritas.fitting.result import Result
-
 Decision = Literal["", "accepted", "rejected"]
-LOW_CONFIDENCE = 0.88  # the Dice that a result expects of itself, below which it is doubtful
 
 
 @dataclass(frozen=True)
@@ -68,7 +65,7 @@ class Record:
     def structures(self) -> tuple[Structure, ...]:
         return tuple(Structure(entry["structure"], entry["label"]) for entry in self.measurements)
 
-    def outlined(self, scan: Scan, result: "Result") -> "Record":
+    def outlined(self, scan: Scan, result: Result) -> "Record":
         """With all that a fit found."""
         assert scan.source is not None
         return replace(

@@ -53,11 +53,14 @@ def model_path(model: PathLike) -> Path:
 def save_model(model: "Model", path: PathLike) -> None:
     """Write a model. The same model always gives the same bytes."""
     members: dict[str, bytes] = {}
+    unpacked = set()
 
     def keep(array: Array) -> str:
         name, buffer = f"{len(members)}.npy", io.BytesIO()
         np.save(buffer, np.asarray(array, order="C"), allow_pickle=False)
         members[name] = buffer.getvalue()
+        if array.dtype == np.float16:  # weights hardly shrink, and are slow to unpack
+            unpacked.add(name)
         return name
 
     description = {"format": "weritas", "version": FORMAT_VERSION, "model": to_plain(model, keep)}
@@ -69,7 +72,8 @@ def save_model(model: "Model", path: PathLike) -> None:
     members[_CHECKSUM] = _checksum(members).encode()
     with atomic_path(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
         for name, content in members.items():
-            archive.writestr(zipfile.ZipInfo(name), content, zipfile.ZIP_DEFLATED)
+            packing = zipfile.ZIP_STORED if name in unpacked else zipfile.ZIP_DEFLATED
+            archive.writestr(zipfile.ZipInfo(name), content, packing)
 
 
 def load_model(model: PathLike = "prostate") -> "Model":

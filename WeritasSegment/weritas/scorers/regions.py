@@ -15,13 +15,13 @@ from weritas.features.patches import centred, lattice
 from weritas.geometry.boxes import size_of
 from weritas.geometry.mirror import Mirror
 from weritas.geometry.raster import Raster
-from weritas.scorers.unet import COARSEST_BLOCK, UNet
+from weritas.scorers.unet import UNet
 from weritas.shapes.shape import Shape
 from weritas.shapes.targets import Targets
 
 FIELD = 1.55  # what the network sees, in sides of the organ's box
-_VOXELS = 46_000
-_VOXEL_SHAPE = (2.4, 1, 1)
+# For the small and the deep network: how many voxels it reads, their shape, and its coarsest block of them.
+_LATTICES = {False: (46_000, (2.4, 1, 1), (4, 8, 8)), True: (128_000, (4, 1, 1), (2, 16, 16))}
 _HALF_RAY = 8
 _OUTSIDE = -8.0
 # Dice is best served by taking in what has a chance of over half the Dice (Lipton and others, 2014).
@@ -31,11 +31,12 @@ _CAUTION = 2.0
 _FLOOR = 0.3  # voxels: the least error
 
 
-def voxel_counts(extent: Floats) -> tuple[int, ...]:
+def voxel_counts(extent: Floats, deep: bool) -> tuple[int, ...]:
     """The shape of the network's input, for an organ whose box typically has the sides `extent` `(3,)`."""
-    counts = extent / _VOXEL_SHAPE
-    counts *= (_VOXELS / counts.prod()) ** (1 / 3)
-    return tuple(map(int, np.maximum(np.rint(counts / COARSEST_BLOCK), 2) * COARSEST_BLOCK))
+    voxels, voxel, block = _LATTICES[deep]
+    counts = extent / voxel
+    counts *= (voxels / counts.prod()) ** (1 / 3)
+    return tuple(map(int, np.maximum(np.rint(counts / block), 2) * block))
 
 
 def field_sides(sides: Floats, extent: Floats) -> Floats:
@@ -98,17 +99,15 @@ class Regions:
     mirror: Mirror | None
 
     def look(self, image: Raster, box: Floats, glance: bool = False) -> Generator[None, None, RegionMap]:
-        """What lies round `box` `(2, 3)`. More than a `glance` also reads the mirrored scan, if valid."""
-        counts = voxel_counts(self.extent)
+        """What lies round `box` `(2, 3)`. More than a `glance` reads the mirrored scan too, if it helps."""
+        counts = voxel_counts(self.extent, self.network.deep)
         spacing = field_sides(np.ptp(box, axis=0), self.extent) / counts
         origin = box.mean(axis=0) - spacing * (np.array(counts) - 1) / 2
         inputs = network_inputs(image.on_lattice(origin, spacing, counts).values)
-        yield
-        answer = self.network(inputs)
-        if self.mirror and not glance:
-            yield
-            mirrored = np.flip(self.network(np.flip(inputs, self.mirror.axis)), self.mirror.axis)
-            answer = (answer + mirrored[..., list(self.mirror.partners)]) / 2
+        answer = yield from self.network.logits(inputs)
+        if self.mirror and not glance and not self.network.deep:
+            mirrored = yield from self.network.logits(np.flip(inputs, self.mirror.axis))
+            answer = (answer + np.flip(mirrored, self.mirror.axis)[..., list(self.mirror.partners)]) / 2
         return RegionMap(
             tuple(
                 Raster(np.pad(logits, 1, constant_values=_OUTSIDE), origin - spacing, spacing)

@@ -1,103 +1,100 @@
-"""A small U-Net (Ronneberger and others, 2015), run as matrix products.
+"""Two U-Nets (Ronneberger and others, 2015): a small one, and a deeper one with a pretrained encoder."""
 
-Arrays are float32 `[slice, row, column, channel]`.
-"""
-
-from collections.abc import Sequence
+from collections.abc import Generator
 from dataclasses import dataclass
+from functools import partial
 from math import prod
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from weritas.arrays import Floats
+from weritas.scorers.layers import ONE, Block, Layer, layer_outputs, matrix_shapes
 
-Block = tuple[int, int, int]
-_ONE = (1, 1, 1)
+INPUTS = 2
+BLOCKS = (2, 2, 6)  # in each stage of the encoder
+_LAYERS_PER_STEP = 12
+_CUBE = (3, 3, 3)
+_linear = partial(Layer, rectifies=False)
 
-
-@dataclass(frozen=True)
-class Layer:
-    """Merges each block of `fold` voxels into one, convolves, and splits each voxel into `unfold`.
-
-    Attributes:
-        level: of its output; each level is half as fine as the one before.
-        adds: the earlier layer, counted from 1, whose output it adds to its own.
-    """
-
-    level: int
-    fold: Block = _ONE
-    kernel: Block = _ONE
-    unfold: Block = _ONE
-    adds: int | None = None
-
-
-LAYERS = (
-    Layer(1, fold=(1, 2, 2), kernel=(1, 3, 3)),
-    Layer(2, fold=(2, 2, 2)),
-    Layer(2, kernel=(3, 3, 3), adds=2),
-    Layer(3, fold=(2, 2, 2)),
-    Layer(3, kernel=(3, 3, 3), adds=4),
-    Layer(3, kernel=(3, 3, 3), adds=5),
-    Layer(2, unfold=(2, 2, 2), adds=3),
-    Layer(2, kernel=(3, 3, 3), adds=7),
-    Layer(1, unfold=(2, 2, 2), adds=1),
-    Layer(1, kernel=(1, 3, 3), adds=9),
-    Layer(0, unfold=(1, 2, 2)),
+SMALL = (
+    Layer(16, fold=(1, 2, 2), kernel=(1, 3, 3)),
+    Layer(32, fold=(2, 2, 2)),
+    Layer(32, kernel=_CUBE, adds=1),
+    Layer(48, fold=(2, 2, 2)),
+    Layer(48, kernel=_CUBE, adds=1),
+    Layer(48, kernel=_CUBE, adds=1),
+    Layer(32, unfold=(2, 2, 2), adds=4),
+    Layer(32, kernel=_CUBE, adds=1),
+    Layer(16, unfold=(2, 2, 2), adds=8),
+    Layer(16, kernel=(1, 3, 3), adds=1),
+    _linear(None, unfold=(1, 2, 2)),
 )
-COARSEST_BLOCK = np.prod([layer.fold for layer in LAYERS], axis=0)
+
+
+def _stage(channels: int, blocks: int, fold: Block) -> list[Layer]:
+    return [_linear(channels, fold=fold, first="standardise")] + blocks * [
+        _linear(channels, kernel=(1, 7, 7), depthwise=True),
+        _linear(4 * channels, first="standardise"),
+        _linear(channels, first="gelu", adds=3),
+    ]
+
+
+def _rising(channels: int, reads: int) -> list[Layer]:
+    """Twice as fine within each slice, joined by the end of an encoder's stage, so many layers back."""
+    return [
+        _linear(channels, unfold=(1, 2, 2)),
+        Layer(channels, first="standardise", reads=reads, adds=1),
+        Layer(channels, kernel=_CUBE, adds=1),
+    ]
+
+
+# ConvNeXt Atto (Liu and others, 2022) to its third stage. It reads a slice, with its neighbours as colours.
+ENCODER = (
+    _linear(40, fold=(1, 4, 4), kernel=(3, 1, 1)),
+    *_stage(40, BLOCKS[0], ONE),
+    *_stage(80, BLOCKS[1], (1, 2, 2)),
+    *_stage(160, BLOCKS[2], (1, 2, 2)),
+)
+DEEP = (
+    *ENCODER,
+    Layer(64, first="standardise"),
+    Layer(64, fold=(2, 1, 1)),
+    Layer(64, kernel=_CUBE, adds=1),
+    Layer(64, kernel=_CUBE, adds=1),
+    Layer(64, unfold=(2, 1, 1), adds=4),
+    Layer(64, kernel=_CUBE, adds=1),
+    *_rising(32, reads=27),
+    *_rising(16, reads=37),
+    _linear(None, unfold=(1, 4, 4)),
+)
 
 
 @dataclass(frozen=True, eq=False)
 class UNet:
-    """A matrix `(inputs, outputs)` in float16 for each of the `LAYERS`, and its biases."""
+    """A matrix `(inputs, outputs)` in float16 for each of its layers, and their biases."""
 
     weights: tuple[Floats, ...]
     biases: tuple[Floats, ...]
+    deep: bool = False
 
     def __post_init__(self) -> None:
-        for before, layer, matrix, bias in zip(
-            LAYERS, LAYERS[1:], self.weights[1:], self.biases, strict=False
-        ):
-            if len(matrix) * prod(before.unfold) != len(bias) * prod(layer.fold) * prod(layer.kernel):
+        structures = len(self.biases[-1]) // prod(self.layers[-1].unfold)
+        shapes = matrix_shapes(self.layers, INPUTS, structures)
+        for shape, matrix, bias in zip(shapes, self.weights, self.biases, strict=True):
+            if matrix.shape != shape or bias.shape != shape[1:]:
                 raise ValueError("a network's layers do not fit together")
 
-    def __call__(self, inputs: Floats) -> Floats:
-        """Logits for each voxel. The sides of `inputs` are multiples of `COARSEST_BLOCK`."""
-        return layer_outputs([matrix.astype(np.float32) for matrix in self.weights], self.biases, inputs)[-1]
+    @property
+    def layers(self) -> tuple[Layer, ...]:
+        return DEEP if self.deep else SMALL
 
-
-def layer_outputs(weights: Sequence[Floats], biases: Sequence[Floats], inputs: Floats) -> list[Floats]:
-    """The inputs, then what each layer puts out."""
-    outputs = [inputs]
-    for layer, matrix, bias in zip(LAYERS, weights, biases, strict=True):
-        merged = folded(outputs[-1], layer.fold)
-        values: Floats = windows(merged, layer.kernel) @ matrix
-        values += bias
-        values = unfolded(values.reshape(*merged.shape[:3], -1), layer.unfold)
-        if layer.adds:
-            values += outputs[layer.adds]
-        outputs.append(np.maximum(values, 0, out=values) if layer.level else values)
-    return outputs
-
-
-def folded(values: Floats, block: Block) -> Floats:
-    """With the voxels of each block side by side as the channels of one."""
-    counts = [size // side for size, side in zip(values.shape[:3], block, strict=True)]
-    parts = values.reshape(counts[0], block[0], counts[1], block[1], counts[2], block[2], -1)
-    return parts.transpose(0, 2, 4, 1, 3, 5, 6).reshape(*counts, -1)
-
-
-def unfolded(values: Floats, block: Block) -> Floats:
-    """Undoes `folded`."""
-    parts = values.reshape(*values.shape[:3], *block, -1).transpose(0, 3, 1, 4, 2, 5, 6)
-    return parts.reshape(*np.multiply(values.shape[:3], block), -1)
-
-
-def windows(values: Floats, kernel: Block) -> Floats:
-    """`(voxels, kernel's voxels * channels)`: each voxel's neighbourhood, with zeros beyond the edge."""
-    count = prod(values.shape[:3])
-    if kernel != _ONE:
-        padded = np.pad(values, [*((side // 2, side // 2) for side in kernel), (0, 0)])
-        values = np.moveaxis(sliding_window_view(padded, kernel, (0, 1, 2)), 3, -1)
-    return values.reshape(count, -1)
+    def logits(self, inputs: Floats) -> Generator[None, None, Floats]:
+        """For each voxel of `inputs` `[slice, row, column, 2]`, whose sides suit the layers' folds."""
+        weights = [matrix.astype(np.float32) for matrix in self.weights]
+        outputs = layer_outputs(self.layers, weights, self.biases, inputs)
+        last = next(outputs)
+        for number in range(len(weights)):
+            if number % _LAYERS_PER_STEP == 0:
+                yield
+            last = next(outputs)
+        return last

@@ -14,6 +14,7 @@ from weritas.fitting.cascade import CascadeOutliner
 from weritas.geometry.mirror import Mirror
 from weritas.progress import Progress, part
 from weritas.scorers.network import Network
+from weritas.scorers.regions import Regions
 from weritas.scorers.regressor import (
     Regressor,
     frames,
@@ -42,6 +43,7 @@ from weritas.training.correspondence import corresponding_shapes, representation
 from weritas.training.descent import laplace_gradient, train_network
 from weritas.training.examples import PreparedExample, Survey
 from weritas.training.parallel import Tick, run_tasks
+from weritas.training.pretrained import Encoder
 from weritas.training.regions import LEAST_EFFORT, train_regions
 from weritas.training.reuse import Reuse
 
@@ -90,19 +92,26 @@ def train_cascade(
         partial(_learn, lessons, rows, start, np.random.default_rng([seed, 2, number]))
         for number, start in enumerate(reuse.regressor.networks if reuse.regressor else [None] * _NETWORKS)
     ]
-    with_regions = survey.dimensions == 3 and (reuse.regions or settings.effort >= LEAST_EFFORT)
-    if with_regions:
-        effort = settings.effort * (reuse.share if reuse.regions else 1)
-        # The longest task goes first, so that the cores finish together.
-        tasks.insert(
-            0, partial(train_regions, examples, lessons.pyramids, mirror, effort, seed, reuse.regions)
-        )
+    # The longest tasks go first, so that the cores finish together.
+    starts = _region_starts(survey, settings, reuse)
+    regions_from = partial(train_regions, examples, lessons.pyramids, mirror)
+    tasks[:0] = [
+        partial(regions_from, settings.effort * (reuse.share if isinstance(own, Regions) else 1), seed, own)
+        for own in reversed(starts)
+    ]
     outcomes = run_tasks([*tasks, *beside], jobs, "Learning the boundary", part(progress, 0.07, 1))
-    regions = outcomes.pop(0) if with_regions else None
+    regions, outcomes = outcomes[: len(starts)][::-1], outcomes[len(starts) :]
     outliner = CascadeOutliner(
-        model, Regressor(tuple(outcomes[:_NETWORKS]), steps, mirror), landmarks, regions
+        model, Regressor(tuple(outcomes[:_NETWORKS]), steps, mirror), landmarks, *regions
     )
     return outcomes[_NETWORKS:], outliner, representation(examples, shapes)
+
+
+def _region_starts(survey: Survey, settings: Settings, reuse: Reuse) -> list[Regions | Encoder | None]:
+    """What the small region network and the deep one start from, as far as the model gets them."""
+    if survey.dimensions == 2 or not (reuse.regions or settings.effort >= LEAST_EFFORT):
+        return []
+    return [reuse.regions, reuse.deep] if reuse.deep else [reuse.regions]
 
 
 def _stage_steps(scales: Scales, dimensions: int) -> Floats:

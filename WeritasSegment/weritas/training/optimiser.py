@@ -11,16 +11,23 @@ class Optimiser:
     """Makes `steps` steps, at a rate that warms up to `peak` and then falls to zero.
 
     Hidden weights follow Muon (Jordan and others, 2024), which copes with the strong correlation of
-    neighbouring samples; the rest follows Adam.
+    neighbouring samples; the rest follows Adam. `paces` gives each layer only a share of the rate.
     """
 
     def __init__(
-        self, weights: Sequence[Floats], biases: Sequence[Floats], steps: int, peak: float, decay: float
+        self,
+        weights: Sequence[Floats],
+        biases: Sequence[Floats],
+        steps: int,
+        peak: float,
+        decay: float,
+        paces: Sequence[float] = (),
     ) -> None:
         self.weights = [matrix.astype(np.float32) for matrix in weights]
         self.biases = [bias.astype(np.float32) for bias in biases]
         self.steps, self.done = steps, 0
         self._peak, self._decay = peak, decay
+        self._paces = 2 * (list(paces) or [1.0] * len(weights))
         self._states = [(own, np.zeros_like(own), np.zeros_like(own)) for own in self.weights + self.biases]
 
     def step(self, slopes: Sequence[Floats]) -> None:
@@ -37,7 +44,7 @@ class Optimiser:
             else:
                 energy += 0.01 * (slope**2 + 1e-12 - energy)
                 change = 0.1 * momentum / (1 - 0.9**step) / np.sqrt(energy / (1 - 0.99**step))
-            values -= rate * (change + self._decay * values)
+            values -= rate * self._paces[number] * (change + self._decay * values)
 
     def stored(self) -> tuple[tuple[Floats, ...], tuple[Floats, ...]]:
         """The weights in float16, and the biases."""

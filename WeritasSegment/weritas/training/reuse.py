@@ -1,6 +1,6 @@
-"""What a training takes over from an earlier model."""
+"""What a training takes over from an earlier model, or from a pretrained encoder."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from weritas.describe import counted
 from weritas.errors import WeritasError
@@ -12,6 +12,7 @@ from weritas.fitting.presence import Presence
 from weritas.scorers.regions import Regions
 from weritas.scorers.regressor import Regressor
 from weritas.training.examples import Survey
+from weritas.training.pretrained import CREDIT, Encoder, fetch_encoder
 
 _LEAST_SHARE = 0.15
 _MOST_SIZE_RATIO = 1.5
@@ -33,6 +34,7 @@ class Reuse:
     presence: Presence | None = None
     regressor: Regressor | None = None
     regions: Regions | None = None
+    deep: Regions | Encoder | None = None
     notes: tuple[str, ...] = ()
     terms: str = ""
 
@@ -50,9 +52,17 @@ def reuse_of(earlier: Model, common: Survey, cases: int) -> Reuse:
         earlier.presence,
         cascade.regressor if cascade else None,
         cascade.regions if cascade else None,
+        cascade.deep_regions if cascade else None,
         (f"Its networks went on from a model that had learned from {counted(card.cases, 'scan')}.",),
         card.terms,
     )
+
+
+def with_encoder(reuse: Reuse) -> Reuse:
+    """With the pretrained encoder and its credit, unless there is a deep network to go on from."""
+    if reuse.deep:
+        return reuse
+    return replace(reuse, deep=fetch_encoder(), terms=f"{reuse.terms} {CREDIT}".lstrip())
 
 
 def _difference(earlier: Model, common: Survey) -> str:

@@ -20,7 +20,8 @@ from weritas.training.examples import PreparedExample, prepared_example, survey
 from weritas.training.locator import train_locator
 from weritas.training.parallel import Tick, run_tasks
 from weritas.training.presence import train_presence
-from weritas.training.reuse import Reuse, reuse_of
+from weritas.training.regions import LEAST_EFFORT
+from weritas.training.reuse import Reuse, reuse_of, with_encoder
 from weritas.training.starts import train_start
 from weritas.training.symmetry import find_mirror
 
@@ -51,6 +52,13 @@ def train(
     progress("Reading the cases", 0.0)
     common = survey((case.name, case.load()) for case in cases)
     reuse = reuse_of(earlier, common, len(cases)) if earlier else Reuse(common.scales)
+    if settings.pretrained:
+        if method != "cascade" or common.dimensions != 3 or settings.effort < LEAST_EFFORT:
+            raise WeritasError(
+                "A pretrained network needs the method cascade, volumes rather than single slices, "
+                f"and an effort of {LEAST_EFFORT} or more."
+            )
+        reuse = with_encoder(reuse)
     common = replace(common, scales=reuse.scales)
 
     def prepared(case: Case, _: Tick) -> PreparedExample:
