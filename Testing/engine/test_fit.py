@@ -8,6 +8,8 @@ import pytest
 import weritas
 from weritas import Case, Example, Fit, Grid, OrganNotFound, Scan, Settings, Start, WeritasError
 from weritas.evaluation.metrics import dice
+from weritas.fitting.outliner import Placement
+from weritas.fitting.presence import Signs
 from weritas.phantoms import phantom, phantom_cases, phantom_grid
 from weritas.shapes.crossings import crossing_points
 from weritas.shapes.nearest import nearest_place
@@ -86,6 +88,16 @@ def test_noise_and_a_crop_beside_the_organ_are_refused(volume_model, unseen_volu
     for other in (noise, window(unseen_volume, (0, 0, 0), (18, 72, edge)).scan):
         with pytest.raises(OrganNotFound, match="Nothing in the scan looks like"):
             weritas.segment(other, volume_model)
+
+
+@pytest.mark.parametrize(
+    ("inside", "surplus", "refused"), [(1.0, 0.1, False), (0.5, 0.5, True), (0.5, 2.0, False)]
+)
+def test_good_agreement_at_the_edge_of_a_scan_needs_the_locator_too(volume_model, inside, surplus, refused):
+    presence, placement = volume_model.presence, Placement(np.zeros(3), volume_model.locator.extent)
+    signs = Signs(placement, presence.least_logit + surplus, agreement=1.2, strangeness=2.0, inside=inside)
+    assert presence.is_hopeless(signs) == refused
+    assert presence.holds(None, signs, None) != refused
 
 
 def test_a_start_or_a_point_overrides_the_refusal_and_taking_it_away_restores_it(volume_model, unseen_volume):

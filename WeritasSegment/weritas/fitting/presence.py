@@ -26,6 +26,7 @@ FIELD = 0.7
 _LEAST_SEEN = 0.2
 _FAMILIAR = 4.0
 _BEYOND_DOUBT = 0.65
+_CUT_OFF = 0.8  # of a box lies within the scan
 
 
 @cache
@@ -141,24 +142,31 @@ class Presence:
 
     def is_hopeless(self, signs: Signs) -> bool:
         """Whether it is not even worth outlining."""
-        return signs.evidence < 0 and not self._excuses(signs)
+        return self._only_surroundings(signs) or (signs.evidence < 0 and not self._excuses(signs))
 
     def holds(self, image: Raster, signs: Signs, outline: Floats) -> bool:
         """The verdict, which in a close case also hears the points `(n, d)` of the finished outline.
 
         On the organ the outline stays near the locator's box; elsewhere it wanders off.
         """
+        if self._only_surroundings(signs):
+            return False
         if signs.evidence > _BEYOND_DOUBT:
             return True
         second = agreement(self.network, self.size, image, box_round(outline)) / self.usual
         both = replace(signs, agreement=(signs.agreement + second) / 2)
         return both.evidence >= self.least or self._excuses(both)
 
+    def _only_surroundings(self, signs: Signs) -> bool:
+        """Whether a volume seems to end just short of the organ. Its surroundings agree well all the same."""
+        cut_off = len(signs.placement.extent) == 3 and signs.inside < _CUT_OFF
+        return cut_off and signs.logit < self.least_logit + 0.2 + 3 * (_CUT_OFF - signs.inside)
+
     def _excuses(self, signs: Signs) -> bool:
         """Whether it may be an odd or cut-off organ, whose patches lie in odd places."""
         # Any scan has many small places, and many at its edge, so one of them can easily fool the locator.
         smallness = max(0.75 - float(size_of(signs.placement.extent)) / self.size, 0)
-        needed = self.least_logit + 5 * max(0.8 - signs.inside, 0) + 12 * smallness
+        needed = self.least_logit + 5 * max(_CUT_OFF - signs.inside, 0) + 12 * smallness
         # The surer the locator, the odder the organ may be.
         least = -0.2 - 0.07 * np.clip(signs.logit - 1, 0, 3)
         return signs.logit > needed and signs.strangeness < _FAMILIAR and bool(signs.agreement > least)
