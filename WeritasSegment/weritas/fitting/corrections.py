@@ -38,13 +38,19 @@ def corrected(boundary: Boundary, points: Floats, scales: Scales) -> Boundary:
         for number, shape in enumerate(boundary.shape.parts())
     ]
     for point in points:
-        number = int(np.argmin([nearest_place(part.shape, point)[2] for part in parts]))
+        number = _nearest_part(parts, point)
         parts[number] = _through(parts[number], _foot(parts[number], point, scales), point, scales)
     parts = [_unknotted(part, scales) if part.pinned.any() else part for part in parts]
     shape = Shape.joined([part.shape for part in parts])
     moved_by = np.searchsorted(shape.owner, range(len(parts))) - np.searchsorted(owner, range(len(parts)))
     landmarks = tuple((n, indices + moved_by[n], names) for n, indices, names in boundary.landmarks)
     return replace(boundary, shape=shape, error=np.concatenate([p.error for p in parts]), landmarks=landmarks)
+
+
+def _nearest_part(parts: list[_Part], point: Floats) -> int:
+    if len(parts) == 1:
+        return 0
+    return int(np.argmin([nearest_place(part.shape, point)[2] for part in parts]))
 
 
 def _foot(part: _Part, point: Floats, scales: Scales) -> tuple[int, Floats]:
