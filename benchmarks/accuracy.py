@@ -16,6 +16,7 @@ from pathlib import Path
 import numpy as np
 from accuracy_runs import Runs
 from clicks import clicked
+from cuts import accepted_cuts
 from weritas import __version__
 from weritas.errors import WeritasError
 from weritas.evaluation import statistics, tables
@@ -26,6 +27,10 @@ CLICKS = 10
 PAPER_METHODS = ("intensity", "mantra", "weritas")
 KNN_METHODS = ("profile", "profile+knn")
 Lines = Iterable[str]
+Folds = Callable[[Runs], Evaluation]
+DEFAULT_FOLDS = partial(Runs.cross_validated, name="prostate")
+READY_FOLDS = partial(Runs.ready_recipe, model="prostate")
+WERITAS_FOLDS = partial(Runs.cross_validated, name="prostate", methods=("weritas+knn",))
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Lines:
@@ -94,14 +99,14 @@ def learning_curve(name: str, runs: Runs) -> Lines:
     yield from table(("Training cases", "Mean Dice", f"Range over {runs.draws} draws", "No outline"), rows)
 
 
-def click_curve(method: str, runs: Runs) -> Lines:
-    evaluation = runs.cross_validated("prostate", (method,))
+def click_curve(folds: Folds, runs: Runs) -> Lines:
+    evaluation = folds(runs)
     # One click on a refused case would gain all of its Dice, and flatter the clicks.
     outlined = [outcome for outcome in evaluation.of() if not outcome.failure]
     if not outlined:
         raise WeritasError("No case has an automatic outline to correct.")
     yield f"On the {len(outlined)} of {len(evaluation.of())} cases that have an automatic outline.\n"
-    sessions = [clicked(o.case.load(), evaluation.models[method, o.fold], CLICKS) for o in outlined]
+    sessions = [clicked(o.case.load(), evaluation.models[o.method, o.fold], CLICKS) for o in outlined]
     dice, misses = np.array([s.dice for s in sessions]), np.array([s.misses for s in sessions])
     rows = [(0, f"{dice[:, 0].mean():.4f}", "", "", "", "")]
     for count, (scores, missed) in enumerate(zip(dice.T[1:], misses.T, strict=True), 1):
@@ -122,8 +127,8 @@ def click_curve(method: str, runs: Runs) -> Lines:
     yield target("Share of cases within one slice of all five clicks", float(np.mean(misses[:, 4] <= 1)), 1)
 
 
-def confidence(method: str, runs: Runs) -> Lines:
-    evaluation = runs.cross_validated("prostate", (method,))
+def confidence(folds: Folds, runs: Runs) -> Lines:
+    evaluation = folds(runs)
     rows = [
         (what, f"{found.large:.3g}", f"{found.auc:.2f}", f"{found.caught:.0%}")
         for what, pairs in (
@@ -135,6 +140,24 @@ def confidence(method: str, runs: Runs) -> Lines:
     yield from table(
         ("Errors of", "Worst tenth from", "Area under ROC", "In the least confident fifth"), rows
     )
+
+
+def cut_scans(folds: Folds, runs: Runs) -> Lines:
+    evaluation, rows = folds(runs), []
+    for title, share in (("A third", 1 / 3), ("All", 1)):
+        answers = [
+            answer
+            for o in evaluation.of()
+            for answer in accepted_cuts(o.case.load(), evaluation.models[o.method, o.fold], share)
+        ]
+        rows.append((title, f"{sum(answers)} of {len(answers)}"))
+    yield from table(("Of the organ, cut off from one side", "Accepted"), rows)
+
+
+def ready_folds(runs: Runs) -> Lines:
+    evaluation = READY_FOLDS(runs)
+    yield from figures(evaluation)
+    yield target("Mean Dice", evaluation.mean(), 0.90)
 
 
 def ready(runs: Runs) -> Lines:
@@ -151,15 +174,19 @@ def default(name: str, least: float | None = None, folds: str = "fold") -> Calla
 
 ROWS: dict[str, Callable[[Runs], Lines]] = {
     "prostate": default("prostate", 0.89),
-    "clicks": partial(click_curve, DEFAULT_METHOD),
-    "confidence": partial(confidence, DEFAULT_METHOD),
+    "clicks": partial(click_curve, DEFAULT_FOLDS),
+    "confidence": partial(confidence, DEFAULT_FOLDS),
     "prostate-site": default("prostate", 0.87, "site"),
     "prostate-five": five_scans,
     "curve-prostate": partial(learning_curve, "prostate"),
     "ready": ready,
+    "ready-folds": ready_folds,
+    "clicks-ready": partial(click_curve, READY_FOLDS),
+    "cuts-ready": partial(cut_scans, READY_FOLDS),
+    "confidence-ready": partial(confidence, READY_FOLDS),
     "prostate-weritas": partial(plain, "prostate", methods=("weritas+knn",), least={"weritas+knn": 0.80}),
-    "clicks-weritas": partial(click_curve, "weritas+knn"),
-    "confidence-weritas": partial(confidence, "weritas+knn"),
+    "clicks-weritas": partial(click_curve, WERITAS_FOLDS),
+    "confidence-weritas": partial(confidence, WERITAS_FOLDS),
     "prostate-weritas-as-written": partial(plain, "prostate", methods=("weritas",), as_written=True),
     "prostate-2d": default("prostate_2d"),
     "prostate-2d-paper": partial(

@@ -16,6 +16,10 @@ from weritas.formats.masks import Selection
 from weritas.formats.model_file import load_model
 from weritas.settings import DEFAULT_METHOD, Settings
 
+READY_RECIPES = {
+    "prostate": ("cascade", Settings(effort=3.0, pretrained=True, scan_kind="T2")),
+    "prostate-weritas": ("weritas", Settings(scan_kind="T2")),
+}
 CURVE_SIZES = (3, 5, 10, 20)
 # Each set's folder, and the structures to make of its label values.
 SETS: dict[str, tuple[str, Selection | None]] = {
@@ -89,6 +93,17 @@ class Runs:
         """The sizes of the learning curve that leave patients to test on."""
         patients = len({case.patient for case in self.cases(name)})
         return [size for size in CURVE_SIZES if size < patients]
+
+    def ready_recipe(self, model: str) -> Evaluation:
+        """Five folds of the very training that makes a ready model."""
+        key = f"recipe-{model}"
+        if key not in self._made:
+            method, settings = READY_RECIPES[model]
+            settings = replace(settings, effort=settings.effort * self.settings.effort)
+            write_report(
+                self._evaluate(key, self.cases("prostate"), (method,), "fold", settings), self.out / key
+            )
+        return self._made[key]
 
     def ready(self, model: str) -> Evaluation:
         evaluation = evaluate_model(load_model(model), self.cases("prostate_native"))

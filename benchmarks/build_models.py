@@ -1,7 +1,7 @@
 """Rebuild the ready models: `python benchmarks/build_models.py --data FOLDER`.
 
-The accuracy on each card is that of `accuracy.py`'s cross-validation with default settings. It is read from
-the output folder, and measured first if it is not there.
+The accuracy on each card is that of the same training in five folds. It is read from the output folder, and
+measured if it is not there.
 """
 
 import argparse
@@ -11,24 +11,23 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from accuracy_runs import Runs
+from accuracy_runs import READY_RECIPES, Runs
 from weritas.card import Accuracy
 from weritas.cli.terminal import progress_bar
 from weritas.formats.model_file import READY_MODELS, model_path, save_model
 from weritas.settings import Settings
 from weritas.training.train import train
 
-RECIPES = {"prostate": ("cascade", 6.0), "prostate-weritas": ("weritas", 1.0)}
 TERMS = (
     "Research use only; not covered by the code's licence. Trained on the PROMISE12 scans and their readers' "
     "outlines. Cite Litjens et al., Medical Image Analysis 18:359-373, 2014, doi:10.1016/j.media.2013.12.002."
 )
 
 
-def accuracy(runs: Runs, method: str) -> Accuracy:
-    results = runs.out / f"prostate-{method}-fold" / "results.csv"
+def accuracy(runs: Runs, name: str) -> Accuracy:
+    results = runs.out / f"recipe-{name}" / "results.csv"
     if not results.exists():
-        runs.cross_validated("prostate", (method,))
+        runs.ready_recipe(name)
     rows = list(csv.DictReader(results.read_text(encoding="utf-8-sig").splitlines()))
     dice = float(np.mean([float(row["dice"]) for row in rows]))
     return Accuracy(dice, len(rows), len({row["fold"] for row in rows}))
@@ -45,13 +44,14 @@ def main() -> None:
         parser.error("Give the folder of datasets with --data, or set WERITAS_DATA.")
     runs = Runs(given.data, given.out, Settings(), seed=0, jobs=given.jobs, draws=1, patients=None)
     for name in [given.only] if given.only else READY_MODELS:
-        method, effort = RECIPES[name]
-        settings = Settings(effort=effort, scan_kind="T2")
+        method, settings = READY_RECIPES[name]
         with progress_bar() as progress:
             model = train(
                 runs.cases("prostate"), method=method, settings=settings, jobs=given.jobs, progress=progress
             )
-        card = replace(model.card, accuracy=accuracy(runs, method), terms=TERMS)
+        card = replace(
+            model.card, accuracy=accuracy(runs, name), terms=f"{TERMS} {model.card.terms}".rstrip()
+        )
         save_model(replace(model, card=card), model_path(name))
         print(f"{name}: {model_path(name).stat().st_size / 1e6:.1f} MB, {card.accuracy}")
 
