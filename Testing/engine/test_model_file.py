@@ -82,12 +82,16 @@ def test_a_ready_model_is_small_credited_and_refuses_noise(name, megabytes, unse
         weritas.segment(replace(unseen_volume.scan, voxels=noise), name)
 
 
-@pytest.mark.parametrize("seed", [0, 2, 4])
-def test_points_all_round_an_organ_that_the_model_cannot_find_place_it(seed):
-    example = phantom(seed)
-    inside = example.scan.grid.to_ras(np.argwhere(example.labels.masks[0]))
-    result = weritas.segment(example.scan, points=inside[[*inside.argmin(axis=0), *inside.argmax(axis=0)]])
-    assert dice(result.mask > 0, example.labels.masks[0]) > 0.85
+def test_points_all_round_an_organ_that_the_model_cannot_find_place_it():
+    dices = []
+    for example in map(phantom, range(8)):
+        inside = example.scan.grid.to_ras(np.argwhere(example.labels.masks[0]))
+        result = weritas.segment(
+            example.scan, points=inside[[*inside.argmin(axis=0), *inside.argmax(axis=0)]]
+        )
+        dices.append(dice(result.mask > 0, example.labels.masks[0]))
+    assert min(dices) > 0.8
+    assert np.mean(dices) > 0.88
 
 
 @pytest.mark.parametrize("name", READY_MODELS)
