@@ -15,13 +15,14 @@ from weritas.features.patches import centred, lattice
 from weritas.geometry.boxes import size_of
 from weritas.geometry.mirror import Mirror
 from weritas.geometry.raster import Raster
-from weritas.scorers.unet import UNet
+from weritas.scorers.unet import DEEP, SMALL, UNet
 from weritas.shapes.shape import Shape
 from weritas.shapes.targets import Targets
 
 FIELD = 1.55  # what the network sees, in sides of the organ's box
-# For the small and the deep network: how many voxels it reads, their shape, and its coarsest block of them.
-_LATTICES = {False: (46_000, (2.4, 1, 1), (4, 8, 8)), True: (128_000, (4, 1, 1), (2, 16, 16))}
+# A network's layers, how many voxels it reads, and their shape.
+_SMALL_LATTICE = (SMALL, 46_000, (2.4, 1, 1))
+_DEEP_LATTICE = (DEEP, 128_000, (4, 1, 1))
 _HALF_RAY = 8
 _OUTSIDE = -8.0
 # Dice is best served by taking in what has a chance of over half the Dice (Lipton and others, 2014).
@@ -33,7 +34,8 @@ _FLOOR = 0.3  # voxels: the least error
 
 def voxel_counts(extent: Floats, deep: bool) -> tuple[int, ...]:
     """The shape of the network's input, for an organ whose box typically has the sides `extent` `(3,)`."""
-    voxels, voxel, block = _LATTICES[deep]
+    layers, voxels, voxel = _DEEP_LATTICE if deep else _SMALL_LATTICE
+    block = np.prod([layer.fold for layer in layers], axis=0)
     counts = extent / voxel
     counts *= (voxels / counts.prod()) ** (1 / 3)
     return tuple(map(int, np.maximum(np.rint(counts / block), 2) * block))
