@@ -5,7 +5,7 @@ import time
 import numpy as np
 import qt
 import slicer
-from weritas.formats.training_set import TrainingSet
+from weritas.datasets.training_set import TrainingSet
 from weritas.geometry.view import View
 from weritas.phantoms import phantom
 from weritas.shapes.contours import Masked, outline_of

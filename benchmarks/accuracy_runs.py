@@ -5,16 +5,16 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-from weritas.cases import Case
 from weritas.cli.terminal import progress_bar
+from weritas.core.cases import Case
+from weritas.core.settings import DEFAULT_METHOD, Settings
+from weritas.datasets.dataset import read_dataset
 from weritas.evaluation.cross_validation import evaluate, evaluate_model
 from weritas.evaluation.folds import Fold
 from weritas.evaluation.report import write_report
 from weritas.evaluation.results import Evaluation
-from weritas.formats.dataset import read_dataset
 from weritas.formats.masks import Selection
-from weritas.formats.model_file import load_model
-from weritas.settings import DEFAULT_METHOD, Settings
+from weritas.model_file.archive import load_model
 
 READY_RECIPES = {
     "prostate": ("cascade", Settings(effort=3.0, pretrained=True, scan_kind="T2")),

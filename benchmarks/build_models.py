@@ -12,10 +12,10 @@ from pathlib import Path
 
 import numpy as np
 from accuracy_runs import READY_RECIPES, Runs
-from weritas.card import Accuracy
 from weritas.cli.terminal import progress_bar
-from weritas.formats.model_file import READY_MODELS, model_path, save_model
-from weritas.settings import Settings
+from weritas.core.card import Accuracy
+from weritas.core.settings import Settings
+from weritas.model_file.archive import READY_MODELS, model_path, save_model
 from weritas.training.train import train
 
 TERMS = (

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from weritas.arrays import Floats
-from weritas.cases import Example
+from weritas.core.cases import Example
 from weritas.evaluation.boundaries import boundary_points, distances_to_mask
 from weritas.evaluation.metrics import dice
 from weritas.fitting.fit import Fit

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 from weritas.api import segment
-from weritas.cases import Example
+from weritas.core.cases import Example
+from weritas.core.scan import Scan
 from weritas.errors import WeritasError
 from weritas.fitting.model import Model
 from weritas.geometry.boxes import bounding_box
-from weritas.scan import Scan
 
 
 def accepted_cuts(example: Example, model: Model, share: float) -> list[bool]:

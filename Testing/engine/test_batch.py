@@ -12,17 +12,17 @@ import numpy as np
 import pytest
 from engine.synthetic_dicom import stored, write_series
 from weritas import Settings, Structure, WeritasError, read_image, save_model, train
+from weritas.batch import workers as batch_workers
+from weritas.batch.inputs import case_names, scans_in
+from weritas.batch.jobs import Job
+from weritas.batch.psa import read_psa
+from weritas.batch.review import Review
+from weritas.batch.run import run_batch
 from weritas.cli.segment import run
-from weritas.formats import batch_workers
-from weritas.formats.batch import run_batch
-from weritas.formats.batch_inputs import case_names, scans_in
 from weritas.formats.images import write_image
-from weritas.formats.jobs import Job
 from weritas.formats.markups import read_markups
 from weritas.formats.masks import read_labels
-from weritas.formats.model_file import model_hash
-from weritas.formats.psa import read_psa
-from weritas.formats.review import Review
+from weritas.model_file.archive import model_hash
 from weritas.phantoms import phantom
 
 
@@ -117,7 +117,7 @@ def test_processes_give_the_same_results(tmp_path, finished, scans, model):
 
 def test_a_scan_that_kills_its_process_fails_alone(tmp_path, scans, model, monkeypatch):
     def deadly(parent, folder, record, job):
-        from weritas.formats.batch_workers import _outline
+        from weritas.batch.workers import _outline
 
         return os._exit(9) if record.case == "a" else _outline(folder, record, job)
 
@@ -130,7 +130,7 @@ def test_a_scan_that_kills_its_process_fails_alone(tmp_path, scans, model, monke
 def test_a_killed_batch_leaves_no_worker_and_resumes(tmp_path, scans, model):
     script = """
 import os, sys
-from weritas.formats.batch import Job, run_batch
+from weritas.batch.run import Job, run_batch
 run_batch(sys.argv[3:], sys.argv[1], Job(sys.argv[2]), jobs=2, progress=lambda _, done: done and os._exit(9))
 """
     # The pipes close only when the last worker has gone.

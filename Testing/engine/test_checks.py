@@ -8,8 +8,8 @@ import pytest
 from PIL import Image
 from scipy import ndimage
 from weritas import Case, Structure, WeritasError, read_dataset
-from weritas.cases import Outline
 from weritas.cli.check import run
+from weritas.core.cases import Outline
 from weritas.geometry.view import View
 from weritas.shapes.contours import corresponding_contours, source_of
 from weritas.shapes.outlines import labels_from_outlines

@@ -8,17 +8,17 @@ import numpy as np
 import pytest
 import weritas
 from weritas import Case, Fit, Settings, Start
-from weritas.cases import Outline
+from weritas.core.cases import Outline
 from weritas.features.prepared import prepare
 from weritas.features.texture import FEATURE_NAMES
-from weritas.fitting.outliner import Placement
 from weritas.geometry.view import View
+from weritas.locating.locator_training import train_locator
+from weritas.locating.placement import Placement
+from weritas.locating.presence_training import train_presence
 from weritas.phantoms import GLAND, phantom, phantom_cases, phantom_grid
 from weritas.shapes.contours import Masked, outline_of
 from weritas.shapes.curves import points_at
 from weritas.stepping import finish
-from weritas.training.locator import train_locator
-from weritas.training.presence import train_presence
 
 QUICK = Settings(effort=0.03, landmarks=12)
 

@@ -7,18 +7,18 @@ from hypothesis import strategies as st
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from weritas.features.prepared import Scales
-from weritas.fitting.ends import End
-from weritas.scorers.classifiers import Neighbours
-from weritas.scorers.discs import disc_basis
-from weritas.scorers.mahalanobis import Moments
-from weritas.scorers.responses import Responses, disc
+from weritas.methods.contours.classifier_training import as_arrays
+from weritas.methods.contours.classifiers import Neighbours
+from weritas.methods.contours.discs import disc_basis
+from weritas.methods.contours.ends import End
+from weritas.methods.contours.mahalanobis import Moments
+from weritas.methods.contours.responses import Responses, disc
+from weritas.methods.contours.training import level_pixels
 from weritas.shapes.crossings import crossing_points
 from weritas.shapes.curves import signed_area
 from weritas.shapes.fill import fill
 from weritas.shapes.shape import Shape
 from weritas.shapes.stacks import surface_through
-from weritas.training.contour_classifiers import as_arrays
-from weritas.training.contours import level_pixels
 
 
 def test_the_pseudo_inverse_serves_fewer_samples_than_pixels():

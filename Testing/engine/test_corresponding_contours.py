@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from weritas import Example, Labels, WeritasError, read_dataset
-from weritas.cases import Outline
+from weritas.core.cases import Outline
 from weritas.geometry.view import View
 from weritas.phantoms import phantom
 from weritas.shapes.anchors import Placed, given_names

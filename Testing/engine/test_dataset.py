@@ -9,7 +9,7 @@ import pytest
 import SimpleITK as sitk
 from PIL import Image
 from weritas import Grid, Labels, Scan, Structure, WeritasError, read_dataset
-from weritas.cases import Outline
+from weritas.core.cases import Outline
 from weritas.formats.images import write_image
 from weritas.formats.itk_files import write_volumes
 from weritas.formats.markups import write_markups

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from scipy import stats
 from sklearn.metrics import roc_auc_score
 from weritas import Case, Labels, Settings, Structure, WeritasError
-from weritas.cases import Outline
+from weritas.core.cases import Outline
 from weritas.evaluation import cross_validation, outcomes
 from weritas.evaluation.boundaries import boundary_points
 from weritas.evaluation.folds import Fold, split

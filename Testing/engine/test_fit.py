@@ -8,8 +8,8 @@ import pytest
 import weritas
 from weritas import Case, Example, Fit, Grid, OrganNotFound, Scan, Settings, Start, WeritasError
 from weritas.evaluation.metrics import dice
-from weritas.fitting.outliner import Placement
-from weritas.fitting.presence import Signs
+from weritas.locating.placement import Placement
+from weritas.locating.presence import Signs
 from weritas.phantoms import phantom, phantom_cases, phantom_grid
 from weritas.shapes.crossings import crossing_points
 from weritas.shapes.nearest import nearest_place

@@ -8,19 +8,22 @@ import weritas
 PACKAGE = Path(weritas.__file__).parent
 # A part may import itself and the rows above it. Parts in one row may import each other.
 LAYERS = (
-    {"__init__", "errors", "arrays", "progress", "settings", "stepping"},
+    {"__init__", "errors", "arrays", "progress", "stepping", "parallel", "wording"},
     {"geometry"},
-    {"scan", "cases", "card"},
-    {"features", "shapes", "phantoms", "describe"},
-    {"scorers"},
-    {"fitting"},
-    {"training", "drawing"},
+    {"core"},
+    {"features", "shapes", "phantoms", "describe", "measuring"},
+    {"nn", "training_data"},
+    {"locating"},
+    {"fitting", "methods", "training"},
     {"formats"},
-    {"evaluation"},
+    {"model_file", "datasets", "reporting"},
+    {"batch", "evaluation"},
     {"api"},
     {"cli"},
     {"__main__"},
 )
+# The user docs show these imports, so each stays as one line that points up to the code.
+FORWARDED = {Path("formats", f"{name}.py") for name in ("batch", "jobs", "review", "training_set")}
 RANK = {part: rank for rank, layer in enumerate(LAYERS) for part in layer}
 APPLICATION = {"slicer", "qt", "ctk", "PySide6", "host", "WeritasLib", "WeritasTrainLib"}
 
@@ -60,7 +63,7 @@ def test_every_part_has_a_layer():
 
 def test_imports_run_one_way():
     found = {str(file): upward_imports(Path(file.parts[0]).stem, text) for file, text in sources().items()}
-    assert {file: names for file, names in found.items() if names} == {}
+    assert {Path(file) for file, names in found.items() if names} == FORWARDED
 
 
 def test_the_engine_imports_nothing_of_the_application():

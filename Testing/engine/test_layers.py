@@ -6,12 +6,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 from scipy.special import expit
-from weritas.scorers.layers import depthwise, folded, layer_outputs, matrix_shapes, unfolded, windows
-from weritas.scorers.unet import DEEP, ENCODER, SMALL, UNet
+from weritas.nn.backpropagation import slopes
+from weritas.nn.convnext import encoder_from
+from weritas.nn.layers import depthwise, folded, layer_outputs, matrix_shapes, unfolded, windows
+from weritas.nn.unet import DEEP, ENCODER, SMALL, UNet
+from weritas.nn.unet_training import loss_slope, untrained
 from weritas.stepping import finish
-from weritas.training.backpropagation import slopes
-from weritas.training.pretrained import encoder_from
-from weritas.training.unet import loss_slope, untrained
 
 seeds = st.integers(0, 2**32 - 1)
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from weritas import WeritasError
-from weritas.cases import Outline
+from weritas.core.cases import Outline
 from weritas.formats import markups
 from weritas.formats.markups import read_markups, write_markups
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from weritas import Labels, Structure, WeritasError, measure
-from weritas.fitting.measurements import is_prostate
+from weritas.measuring.measurements import is_prostate
 from weritas.phantoms import phantom, phantom_grid, rotation
 
 DIAMETERS = np.array([52.0, 34.0, 43.0])

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 from weritas import Labels, Structure
-from weritas.cases import Outline
+from weritas.core.cases import Outline
 from weritas.evaluation.boundaries import (
     boundary_points,
     distances_to_mask,

@@ -10,7 +10,7 @@ import pytest
 import weritas
 from weritas import OrganNotFound, Settings, WeritasError
 from weritas.evaluation.metrics import dice
-from weritas.formats.model_file import FORMAT_VERSION, READY_MODELS, model_path, read_card
+from weritas.model_file.archive import FORMAT_VERSION, READY_MODELS, model_path, read_card
 from weritas.phantoms import phantom
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.interpolate import CubicSpline
 from weritas import Structure, WeritasError
-from weritas.cases import Outline
+from weritas.core.cases import Outline
 from weritas.phantoms import phantom_grid
 from weritas.shapes.curves import closed_curve
 from weritas.shapes.outlines import labels_from_outlines, on_slices

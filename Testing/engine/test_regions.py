@@ -12,16 +12,19 @@ from hypothesis import strategies as st
 from weritas import Settings, Start, WeritasError
 from weritas.evaluation.metrics import dice
 from weritas.features.prepared import prepare
-from weritas.fitting.cascade import CascadeOutliner
-from weritas.fitting.outliner import Boundary, Placement
+from weritas.fitting.outliner import Boundary
 from weritas.geometry.boxes import box_round
 from weritas.geometry.raster import Raster
+from weritas.locating.placement import Placement
+from weritas.methods.cascade import training as cascade
+from weritas.methods.cascade.outliner import CascadeOutliner
+from weritas.methods.cascade.regions import RegionMap, voxel_counts
+from weritas.nn import convnext as pretrained
+from weritas.nn.unet import DEEP, SMALL
 from weritas.phantoms import phantom, phantom_cases
-from weritas.scorers.regions import RegionMap, voxel_counts
-from weritas.scorers.unet import DEEP, SMALL
 from weritas.shapes.surfaces import isosurface
 from weritas.stepping import finish
-from weritas.training import cascade, pretrained, reuse, train
+from weritas.training import reuse, train
 
 
 @pytest.fixture(scope="module")

@@ -11,12 +11,12 @@ import SimpleITK as sitk
 from engine.synthetic_dicom import write_enhanced, write_series
 from PIL import Image
 from weritas import Labels, Scan, Structure, WeritasError, __version__, read_image
+from weritas.core.anatomy import terminology
 from weritas.formats.atomic import atomic_path
 from weritas.formats.images import write_image
 from weritas.formats.masks import read_labels
 from weritas.formats.results import check_result, format_of, write_labels
 from weritas.formats.stl import write_stl
-from weritas.formats.terminology import terminology
 from weritas.phantoms import phantom_grid
 from weritas.shapes.shape import Shape
 

@@ -8,10 +8,10 @@ from scipy import ndimage, signal
 from skimage import feature, filters, transform
 from weritas.errors import WeritasError
 from weritas.features import texture
-from weritas.features.haar import CELL_SIZES, haar_features, haar_patterns, integral_image
-from weritas.features.selection import running_correlations, select_features
 from weritas.features.texture import BORDER, FEATURE_NAMES, GREYS, feature_map, feature_maps
 from weritas.features.texture_windows import HARALICK, haralick_maps, running
+from weritas.methods.contours.haar import CELL_SIZES, haar_features, haar_patterns, integral_image
+from weritas.methods.contours.selection import running_correlations, select_features
 
 ROWS, COLUMNS = 9, 11
 

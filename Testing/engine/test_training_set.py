@@ -10,9 +10,9 @@ import numpy as np
 import pytest
 from PIL import Image
 from weritas import Structure, WeritasError, read_dataset
-from weritas.cases import Outline
-from weritas.formats import training_set
-from weritas.formats.training_set import TrainingSet
+from weritas.core.cases import Outline
+from weritas.datasets import training_set
+from weritas.datasets.training_set import TrainingSet
 from weritas.geometry.view import View
 from weritas.phantoms import phantom
 from weritas.shapes.contours import outline_of, source_of
@@ -155,7 +155,7 @@ def test_landmarks_on_a_jpeg_with_a_print_size_stay_on_their_pixels(kept):
 def test_opening_and_checking_need_only_what_slicer_ships():
     script = (
         "import sys; sys.modules.update(dict.fromkeys(['skimage', 'sklearn', 'joblib', 'matplotlib']))\n"
-        "from weritas.formats.training_set import read_dataset\n"
+        "from weritas.datasets.training_set import read_dataset\n"
         "from weritas.training.checks import check_cases, require_trainable\n"
         "require_trainable(check_cases(read_dataset(sys.argv[1])))"
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import weritas
 from weritas.formats.images import write_image
-from weritas.formats.model_file import READY_MODELS
+from weritas.model_file.archive import READY_MODELS
 from weritas.phantoms import phantom
 
 assert Path(weritas.__file__).is_relative_to(sys.prefix), f"imported {weritas.__file__}"

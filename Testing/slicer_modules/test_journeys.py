@@ -6,7 +6,7 @@ import slicer
 from segment_support import beyond, dice, distance_to_boundary, finish, mask_of
 from train_support import User, keep_models_in, key_slices, phantom_set
 from weritas import read_dataset
-from weritas.formats.model_file import read_card
+from weritas.model_file.archive import read_card
 from weritas.phantoms import phantom, phantom_grid
 from WeritasLib.segments import segmentation_from_labels, write_mask
 from WeritasLib.views import show_slice, shown_slice

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import slicer
-from weritas.cases import Outline
+from weritas.core.cases import Outline
 from weritas.formats.markups import read_markups, write_markups
 from weritas.shapes.curves import closed_curve
 

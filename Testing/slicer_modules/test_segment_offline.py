@@ -26,7 +26,7 @@ for name in [*sys.modules, *absent]:
         sys.modules[name] = None
 
 desktop.load_modules()
-assert not {"scipy", "SimpleITK", "weritas.scan"} & set(sys.modules), "the engine slows Slicer's start"
+assert not {"scipy", "SimpleITK", "weritas.core.scan"} & set(sys.modules), "the engine slows Slicer's start"
 
 from segment_support import beyond, distance_to_boundary, finish, mask_of, tabled
 from WeritasLib.views import show_slice

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import slicer
 from segment_support import beyond, finish, mask_of, model_file, open_panel, paint
-from weritas.formats.batch import run_batch
+from weritas.batch.jobs import Job
+from weritas.batch.run import run_batch
 from weritas.formats.images import write_image
-from weritas.formats.jobs import Job
 from weritas.formats.masks import read_labels
 from weritas.phantoms import phantom, phantom_grid
 from WeritasLib.segments import add_segment

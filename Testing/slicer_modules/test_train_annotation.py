@@ -10,7 +10,7 @@ from PIL import Image
 from segment_support import add_sequence, dice, linear_transform
 from train_support import User, key_slices, phantom_set, true_points
 from weritas import read_dataset, read_image
-from weritas.cases import Outline
+from weritas.core.cases import Outline
 from weritas.formats.images import write_image
 from weritas.formats.markups import read_markups
 from weritas.formats.phantom_dataset import write_phantom_dataset

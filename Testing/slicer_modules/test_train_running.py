@@ -16,7 +16,7 @@ import qt
 import slicer
 import weritas
 from train_support import User, keep_models_in, phantom_set
-from weritas.formats.model_file import read_card
+from weritas.model_file.archive import read_card
 from weritas.phantoms import phantom
 from WeritasTrainLib.running import run as running
 

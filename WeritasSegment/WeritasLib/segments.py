@@ -10,11 +10,11 @@ from slicer.i18n import tr as _
 from vtk.util import numpy_support
 from weritas import __version__
 from weritas.arrays import Array, Bools, Ints
+from weritas.core.anatomy import terminology
+from weritas.core.labels import Labels, Structure
 from weritas.errors import WeritasError
-from weritas.formats.terminology import terminology
 from weritas.geometry.boxes import bounding_box
 from weritas.geometry.grid import Grid
-from weritas.scan import Labels, Structure
 from weritas.shapes.shape import Shape
 
 from WeritasLib.shape_display import polydata_of

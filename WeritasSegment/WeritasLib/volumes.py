@@ -9,10 +9,10 @@ import vtk
 from numpy.typing import ArrayLike
 from slicer.i18n import tr as _
 from weritas.arrays import Floats
+from weritas.core.scan import Scan
 from weritas.errors import WeritasError
 from weritas.formats.names import PICTURE_SUFFIXES, suffix
 from weritas.geometry.grid import Grid
-from weritas.scan import Scan
 
 Volume: TypeAlias = slicer.vtkMRMLScalarVolumeNode
 _UNIT = "Weritas.Unit"

@@ -2,13 +2,13 @@
 
 from numpy.typing import ArrayLike
 
+from weritas.core.scan import Scan
 from weritas.fitting.fit import Fit
 from weritas.fitting.model import Model
 from weritas.fitting.result import Result
 from weritas.fitting.steps import Start
-from weritas.formats.model_file import load_model
 from weritas.formats.names import PathLike
-from weritas.scan import Scan
+from weritas.model_file.archive import load_model
 
 
 def segment(

@@ -1,11 +1,11 @@
 """A model's card in plain words, for `weritas inspect` and the panels."""
 
-from collections.abc import Sequence
 from dataclasses import asdict
 
-from weritas.card import Card
-from weritas.scan import Structure
-from weritas.settings import Settings
+from weritas.core.card import Card
+from weritas.core.labels import Structure
+from weritas.core.settings import Settings
+from weritas.wording import counted, listed
 
 _METHODS = {
     "cascade": "small networks that learned how far away the boundary is",
@@ -15,16 +15,6 @@ _METHODS = {
     "profile": "the classic active shape model: grey levels along each landmark's normal",
 }
 _REFINEMENTS = {"": "", "knn": ", refined by nearest neighbours", "forest": ", refined by a random forest"}
-
-
-def counted(number: int, noun: str) -> str:
-    """Such as "1 scan" or "2 scans"."""
-    return f"{number} {noun}{'' if number == 1 else 's'}"
-
-
-def listed(words: Sequence[str]) -> str:
-    """Such as "a, b and c"."""
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def structure_title(structure: Structure) -> str:

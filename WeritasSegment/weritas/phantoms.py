@@ -12,9 +12,10 @@ from scipy import ndimage
 from scipy.special import expit
 
 from weritas.arrays import Floats
-from weritas.cases import Case, Example
+from weritas.core.cases import Case, Example
+from weritas.core.labels import Labels, Structure
+from weritas.core.scan import Scan
 from weritas.geometry.grid import Grid
-from weritas.scan import Labels, Scan, Structure
 
 GLAND = (Structure("gland", 1),)
 PAIR = (Structure("left", 1), Structure("right", 2))

@@ -7,14 +7,14 @@ from pathlib import Path
 import qt
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
-from weritas.cases import Case, Example, OutlineOrigin
+from weritas.core.cases import Case, Example, OutlineOrigin
+from weritas.core.labels import Labels, Structure
+from weritas.core.settings import DEFAULT_METHOD, Settings, checked_method
+from weritas.datasets.layouts import folded
+from weritas.datasets.training_set import TrainingSet
 from weritas.errors import WeritasError
 from weritas.fitting.model import Model
-from weritas.formats.layouts import folded
-from weritas.formats.training_set import TrainingSet
 from weritas.progress import Progress, silent
-from weritas.scan import Labels, Structure
-from weritas.settings import DEFAULT_METHOD, Settings, checked_method
 from weritas.shapes.outlines import on_slices
 from weritas.training.checks import check_cases, require_trainable
 from WeritasLib.libraries import require

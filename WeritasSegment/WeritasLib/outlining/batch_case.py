@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from slicer.i18n import tr as _
+from weritas.batch.records import Record as BatchRecord
+from weritas.batch.review import Review
+from weritas.core.labels import Labels
 from weritas.errors import WeritasError
-from weritas.formats.batch_records import Record as BatchRecord
 from weritas.formats.masks import resampled
-from weritas.formats.review import Review
 from weritas.geometry.view import View
-from weritas.scan import Labels
 
 from WeritasLib.outlining.outline import VOLUME, SceneOutline
 from WeritasLib.outlining.record import Part, Record, checksum

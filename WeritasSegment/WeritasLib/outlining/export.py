@@ -8,12 +8,13 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 from vtk.util import numpy_support
+from weritas.core.labels import Labels
+from weritas.core.scan import Scan, Source
 from weritas.errors import WeritasError
 from weritas.formats.images import read_image
 from weritas.formats.names import PICTURE_SUFFIXES, VOLUME_SUFFIXES, suffix
 from weritas.formats.results import DICOM_FORMATS, check_result, format_of, write_labels, write_result
 from weritas.geometry.view import View
-from weritas.scan import Labels, Scan, Source
 from weritas.shapes.shape import Shape
 
 from WeritasLib.outlining.outline import SceneOutline

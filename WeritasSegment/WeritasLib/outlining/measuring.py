@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 
 import slicer
 import vtk
-from weritas.fitting.diameters import Diameter
-from weritas.fitting.measurements import Measurements
+from weritas.measuring.diameters import Diameter
+from weritas.measuring.measurements import Measurements
 
 from WeritasLib.segments import Segmentation
 from WeritasLib.shape_display import remove_nodes

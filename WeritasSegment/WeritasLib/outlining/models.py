@@ -4,7 +4,7 @@ from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 
 from weritas.fitting.model import Model
-from weritas.formats.model_file import READY_MODELS, load_model
+from weritas.model_file.archive import READY_MODELS, load_model
 
 from WeritasLib.model_folder import model_folder
 

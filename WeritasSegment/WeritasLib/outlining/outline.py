@@ -10,12 +10,12 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 from weritas.arrays import Bools, Floats
-from weritas.cases import OutlineOrigin
+from weritas.core.cases import OutlineOrigin
+from weritas.core.labels import Labels, Structure
 from weritas.errors import WeritasError
-from weritas.fitting.measurements import Measurements, checked_psa, is_prostate, measure
 from weritas.geometry.boxes import bounding_box
 from weritas.geometry.view import View
-from weritas.scan import Labels, Structure
+from weritas.measuring.measurements import Measurements, checked_psa, is_prostate, measure
 
 from WeritasLib import RECORD_ATTRIBUTE
 from WeritasLib.markups import Markups, stop_placing

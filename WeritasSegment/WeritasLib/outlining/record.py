@@ -16,8 +16,8 @@ from slicer.i18n import tr as _
 from weritas.arrays import Bools, Floats
 from weritas.errors import WeritasError
 from weritas.fitting.steps import Start
-from weritas.formats.plain import from_plain, to_plain
 from weritas.geometry.view import Plane, View
+from weritas.model_file.plain import from_plain, to_plain
 
 FORMAT = 1
 

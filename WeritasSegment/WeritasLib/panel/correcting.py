@@ -7,9 +7,9 @@ import qt
 import slicer
 import vtk
 from slicer.i18n import tr as _
-from weritas.describe import listed
 from weritas.errors import WeritasError
 from weritas.fitting.result import LOW_CONFIDENCE, DoubtfulSlice, Result
+from weritas.wording import listed
 
 from WeritasLib.markups import Markups, interaction_node, is_placing, start_placing, stop_placing
 from WeritasLib.outlining.doubts import doubts

@@ -6,9 +6,9 @@ from pathlib import Path
 import qt
 import slicer
 from slicer.i18n import tr as _
+from weritas.batch.records import Record
+from weritas.batch.review import Review
 from weritas.errors import WeritasError
-from weritas.formats.batch_records import Record
-from weritas.formats.review import Review
 
 from WeritasLib.outlining.batch_case import CASE_ATTRIBUTE, open_case, reviewed_labels
 from WeritasLib.outlining.outline import SceneOutline

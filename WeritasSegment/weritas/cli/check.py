@@ -7,17 +7,18 @@ from pathlib import Path
 
 from PIL import Image, ImageOps
 
-from weritas.cases import Case, Example
 from weritas.cli.terminal import note, progress_bar, say
-from weritas.describe import counted, listed, structure_title
-from weritas.drawing import overlay, sheet
+from weritas.core.cases import Case, Example
+from weritas.datasets.dataset import read_dataset
+from weritas.describe import structure_title
 from weritas.errors import WeritasError
 from weritas.formats.atomic import atomic_path
-from weritas.formats.dataset import read_dataset
 from weritas.formats.masks import Selection
 from weritas.formats.names import suffix
 from weritas.formats.results import check_output
+from weritas.reporting.drawing import overlay, sheet
 from weritas.training.checks import Finding, check_cases, sentences
+from weritas.wording import counted, listed
 
 _TILE = 176
 _FRAME = 3

@@ -13,8 +13,8 @@ from weritas import __version__
 from weritas.cli import options
 from weritas.cli.options import Dataset, Force, Jobs, Json, Label, Phase, Seed
 from weritas.cli.terminal import say
+from weritas.core.settings import Settings, checked_method
 from weritas.errors import WeritasError
-from weritas.settings import Settings, checked_method
 
 # Plain help, because importing rich would take longer than all the rest.
 app = Typer(
@@ -116,8 +116,8 @@ def segment(
 
     with _without_collecting():
         from weritas.cli.segment import run
-        from weritas.fitting.measurements import checked_psa
         from weritas.fitting.steps import Start
+        from weritas.measuring.measurements import checked_psa
 
     start = Start(middle, size, rotation, ends)
     return run(

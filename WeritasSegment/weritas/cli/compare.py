@@ -8,9 +8,9 @@ from weritas.cli.terminal import note, say_json, say_table
 from weritas.describe import structure_title
 from weritas.errors import WeritasError
 from weritas.evaluation.metrics import METRICS, compare, counterparts
-from weritas.fitting.measurements import voxel_size
 from weritas.formats.images import read_image
 from weritas.formats.masks import Selection, read_labels
+from weritas.measuring.measurements import voxel_size
 
 
 def run(result: Path, truth: Path, *, labels: Selection | None, image: Path | None, as_json: bool) -> None:

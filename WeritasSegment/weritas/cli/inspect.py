@@ -4,10 +4,10 @@ import shutil
 import textwrap
 from dataclasses import asdict
 
-from weritas.card import Card
 from weritas.cli.terminal import say, say_json
+from weritas.core.card import Card
 from weritas.describe import describe
-from weritas.formats.model_file import load_model, model_hash
+from weritas.model_file.archive import load_model, model_hash
 
 
 def run(model: str, *, as_json: bool) -> None:

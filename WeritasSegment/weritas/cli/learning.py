@@ -4,23 +4,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from weritas.cases import Case
 from weritas.cli.inspect import say_card
 from weritas.cli.terminal import note, progress_bar, say, say_table
-from weritas.describe import counted
+from weritas.core.cases import Case
+from weritas.core.settings import Settings
+from weritas.datasets.dataset import Dataset, read_dataset
+from weritas.datasets.second_reader import read_second_reader
 from weritas.evaluation.cross_validation import evaluate, evaluate_model
 from weritas.evaluation.folds import split
 from weritas.evaluation.metrics import DICE, PAPER_METRICS
 from weritas.evaluation.results import Evaluation
-from weritas.formats.dataset import Dataset, read_dataset
 from weritas.formats.masks import Selection
-from weritas.formats.model_file import load_model, model_path, save_model
 from weritas.formats.results import check_output
-from weritas.formats.second_reader import read_second_reader
+from weritas.model_file.archive import load_model, model_path, save_model
 from weritas.progress import Progress, part
-from weritas.settings import Settings
 from weritas.training.checks import check_cases, require_trainable, sentences
 from weritas.training.train import train
+from weritas.wording import counted
 
 
 @dataclass(frozen=True)

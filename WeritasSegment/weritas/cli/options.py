@@ -10,8 +10,8 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, Option
 
+from weritas.core.settings import Settings
 from weritas.errors import WeritasError
-from weritas.settings import Settings
 
 Dataset = Annotated[
     Path,

@@ -3,18 +3,18 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from weritas.batch.inputs import absolute, scans_in
+from weritas.batch.jobs import Job, outline_file
+from weritas.batch.records import Record
 from weritas.cli.terminal import note, progress_bar, say, say_json, say_table
 from weritas.errors import WeritasError
 from weritas.fitting.choice import chosen_structures
-from weritas.fitting.measurements import checked_psa
 from weritas.fitting.result import Result
 from weritas.fitting.steps import Start
-from weritas.formats.batch_inputs import absolute, scans_in
-from weritas.formats.batch_records import Record
-from weritas.formats.jobs import Job, outline_file
-from weritas.formats.model_file import load_model, model_hash
 from weritas.formats.names import stem, suffix
 from weritas.formats.results import FORMATS, check_output, format_of
+from weritas.measuring.measurements import checked_psa
+from weritas.model_file.archive import load_model, model_hash
 
 
 def run(
@@ -54,8 +54,8 @@ def run(
     if landmarks:
         raise WeritasError("--landmarks names one file. For a folder of results, use --format landmarks.")
 
-    from weritas.formats.batch import run_batch
-    from weritas.formats.batch_overview import summary
+    from weritas.batch.overview import summary
+    from weritas.batch.run import run_batch
 
     with progress_bar() as progress:
         batch = run_batch(
@@ -89,7 +89,7 @@ def _has_extension(path: Path) -> bool:
 def _psa_of(image: Path, psa: float | None, table: Path | None) -> float | None:
     if table is None:
         return None if psa is None else checked_psa(psa)
-    from weritas.formats.psa import read_psa
+    from weritas.batch.psa import read_psa
 
     values, notes = read_psa(table, [stem(image)])
     note(*notes)

@@ -7,12 +7,12 @@ from typing import get_args
 import numpy as np
 from PIL import Image
 
-from weritas.cases import Example
-from weritas.drawing import TRUTH_COLOUR, Window, largest_slice, sheet, structure_colour
+from weritas.core.cases import Example
 from weritas.fitting.fit import Fit
 from weritas.fitting.steps import Step
 from weritas.formats.atomic import atomic_path
 from weritas.geometry.view import Plane, View
+from weritas.reporting.drawing import TRUTH_COLOUR, Window, largest_slice, sheet, structure_colour
 from weritas.shapes.shape import Shape
 
 _PIXELS = 240

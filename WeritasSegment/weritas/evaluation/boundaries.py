@@ -6,7 +6,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from weritas.arrays import Bools, Floats
-from weritas.cases import Outline
+from weritas.core.cases import Outline
 from weritas.geometry.boxes import bounding_box
 from weritas.geometry.grid import Grid
 from weritas.geometry.view import View

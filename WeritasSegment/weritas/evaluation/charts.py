@@ -15,8 +15,8 @@ from skimage.measure import find_contours
 
 from weritas.arrays import Floats
 from weritas.evaluation.statistics import limits_of_agreement
-from weritas.features.selection import Trial
 from weritas.fitting.model import Model
+from weritas.methods.contours.selection import Trial
 from weritas.shapes.fill import fill
 from weritas.shapes.shape import Shape
 

@@ -6,17 +6,17 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from tempfile import gettempdir
 
-from weritas.cases import Case
-from weritas.describe import counted
+from weritas.core.cases import Case
+from weritas.core.settings import Settings, checked_method
 from weritas.errors import WeritasError
 from weritas.evaluation.folds import Fold, is_truth, split
 from weritas.evaluation.outcomes import Outcome, fitted_outcome, read_outcome
 from weritas.evaluation.results import SECOND_READER, Evaluation
 from weritas.fitting.model import Model
 from weritas.progress import Progress, part, silent
-from weritas.settings import Settings, checked_method
 from weritas.training.checks import check_cases, require_trainable, with_repeats_joined
 from weritas.training.train import train
+from weritas.wording import counted
 
 # Each fold in training holds its own samples, and a laptop has more cores than memory for them.
 _FOLDS_AT_ONCE = 4

@@ -4,11 +4,11 @@ from collections import Counter
 
 from PIL import Image
 
-from weritas.cases import Example
-from weritas.drawing import Window, largest_slice
+from weritas.core.cases import Example
 from weritas.features.texture import feature_map
 from weritas.fitting.model import Model
 from weritas.geometry.view import View
+from weritas.reporting.drawing import Window, largest_slice
 
 
 def most_chosen(model: Model, count: int = 8) -> list[tuple[str, float]]:

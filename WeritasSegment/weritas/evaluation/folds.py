@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from weritas.cases import Case
-from weritas.describe import counted, listed
+from weritas.core.cases import Case
+from weritas.core.settings import MIN_CASES
+from weritas.datasets.layouts import folded
 from weritas.errors import WeritasError
-from weritas.formats.layouts import folded
-from weritas.settings import MIN_CASES
+from weritas.wording import counted, listed
 
 DEFAULT_FOLDS = 10
 

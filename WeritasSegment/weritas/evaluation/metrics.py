@@ -7,12 +7,12 @@ import numpy as np
 from scipy import ndimage
 
 from weritas.arrays import Bools, Floats
+from weritas.core.labels import Labels, Structure
 from weritas.errors import WeritasError
 from weritas.evaluation.boundaries import distances
-from weritas.fitting.measurements import voxel_size
 from weritas.geometry.boxes import bounding_box
 from weritas.geometry.view import View
-from weritas.scan import Labels, Structure
+from weritas.measuring.measurements import voxel_size
 
 Scores = dict[str, float]
 """By column name. A metric that is undefined for a pair of masks is left out."""

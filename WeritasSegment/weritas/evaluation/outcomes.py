@@ -8,8 +8,8 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from weritas.arrays import Floats
-from weritas.cases import Case, Example
-from weritas.describe import listed
+from weritas.core.cases import Case, Example
+from weritas.core.labels import Labels
 from weritas.errors import WeritasError
 from weritas.evaluation.boundaries import distances_to_mask, landmark_errors
 from weritas.evaluation.metrics import Scores, arranged, compare, counterparts
@@ -17,7 +17,7 @@ from weritas.fitting.fit import Fit
 from weritas.fitting.model import Model
 from weritas.fitting.result import Result
 from weritas.geometry.view import View
-from weritas.scan import Labels
+from weritas.wording import listed
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,17 +9,18 @@ import numpy as np
 from jinja2 import Environment, StrictUndefined
 
 from weritas import __version__
-from weritas.describe import counted, describe, listed
-from weritas.drawing import data_uri, overlay
+from weritas.describe import describe
 from weritas.evaluation import charts, statistics, tables
 from weritas.evaluation.features import feature_pictures
 from weritas.evaluation.outcomes import Outcome
 from weritas.evaluation.results import Evaluation
-from weritas.fitting.measurements import voxel_size
 from weritas.fitting.model import Model
 from weritas.formats.atomic import atomic_path
 from weritas.formats.names import PathLike
 from weritas.geometry.view import Plane
+from weritas.measuring.measurements import voxel_size
+from weritas.reporting.drawing import data_uri, overlay
+from weritas.wording import counted, listed
 
 FILES = ("report.html", "results.csv")
 

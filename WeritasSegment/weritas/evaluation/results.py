@@ -6,14 +6,14 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from weritas.arrays import Floats
-from weritas.card import Accuracy
+from weritas.core.card import Accuracy
 from weritas.evaluation.metrics import METRICS
 from weritas.evaluation.outcomes import Outcome
-from weritas.fitting.measurements import voxel_size
 from weritas.fitting.model import Model
 from weritas.formats.names import PathLike
 from weritas.formats.tables import write_table
 from weritas.geometry.grid import Grid
+from weritas.measuring.measurements import voxel_size
 
 SECOND_READER = "second reader"
 COLUMNS = (

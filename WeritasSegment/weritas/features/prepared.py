@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from weritas.arrays import Array, Floats, Ints
+from weritas.core.scan import Scan
 from weritas.errors import WeritasError
 from weritas.geometry.raster import Raster
 from weritas.geometry.view import Plane, View
-from weritas.scan import Scan
 
 # Lengths are shares of the organ's size: about 3, 14 and 20 mm for a prostate.
 _FIELD_SPACING = 1 / 15

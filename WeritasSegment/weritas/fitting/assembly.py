@@ -7,13 +7,13 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from weritas.arrays import Bools, Floats
-from weritas.cases import Outline
+from weritas.core.cases import Outline
+from weritas.core.labels import Labels
 from weritas.features.prepared import PreparedImage
 from weritas.fitting.model import Model
 from weritas.fitting.outliner import Boundary
 from weritas.fitting.result import DOUBTFUL_BELOW, DoubtfulSlice, Result
 from weritas.geometry.view import View
-from weritas.scan import Labels
 from weritas.shapes.fill import fill_box
 from weritas.shapes.shape import Shape
 from weritas.shapes.tips import carry_boundary_to

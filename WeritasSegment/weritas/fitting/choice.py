@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from weritas.core.labels import Labels, Structure
 from weritas.errors import WeritasError
 from weritas.fitting.result import Result
-from weritas.scan import Labels, Structure
 from weritas.shapes.shape import Shape
 
 

@@ -8,17 +8,18 @@ from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 
 from weritas.arrays import Floats
+from weritas.core.scan import Scan
 from weritas.errors import OrganNotFound, WeritasError
 from weritas.features.prepared import PreparedImage, prepare
 from weritas.fitting.assembly import assemble
 from weritas.fitting.corrections import corrected
 from weritas.fitting.model import Model, placement_of, within
-from weritas.fitting.outliner import Boundary, Placement
-from weritas.fitting.presence import Signs
+from weritas.fitting.outliner import Boundary
 from weritas.fitting.result import Result
 from weritas.fitting.steps import Start, Step
 from weritas.geometry.view import acquired_plane
-from weritas.scan import Scan
+from weritas.locating.placement import Placement
+from weritas.locating.presence import Signs
 from weritas.shapes.crossings import untangled
 from weritas.stepping import finish, mapped
 

@@ -5,19 +5,19 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from weritas.arrays import Floats
-from weritas.card import Card
+from weritas.core.card import Card
+from weritas.core.scan import Scan
 from weritas.errors import WeritasError
 from weritas.features.prepared import Scales
-from weritas.fitting.cascade import CascadeOutliner
-from weritas.fitting.locator import Locator
-from weritas.fitting.outliner import Placement
-from weritas.fitting.presence import Presence
-from weritas.fitting.slice_outliner import SliceOutliner
-from weritas.fitting.stack_outliner import StackOutliner
-from weritas.fitting.starts import PaperStart
 from weritas.fitting.steps import Start
 from weritas.geometry.view import View
-from weritas.scan import Scan
+from weritas.locating.locator import Locator
+from weritas.locating.placement import Placement
+from weritas.locating.presence import Presence
+from weritas.methods.cascade.outliner import CascadeOutliner
+from weritas.methods.contours.slice_outliner import SliceOutliner
+from weritas.methods.contours.stack_outliner import StackOutliner
+from weritas.methods.contours.starts import PaperStart
 from weritas.shapes.model import ShapeModel
 from weritas.shapes.shape import Shape
 

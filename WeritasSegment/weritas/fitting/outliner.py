@@ -10,32 +10,9 @@ from weritas.arrays import Floats, Ints
 from weritas.features.prepared import PreparedImage
 from weritas.fitting.steps import Step
 from weritas.geometry.view import View
+from weritas.locating.placement import Placement
 from weritas.shapes.model import ShapeModel
 from weritas.shapes.shape import Shape
-
-
-@dataclass(frozen=True, eq=False)
-class Placement:
-    """The box round all structures, from the locator or the user. View coordinates, mm.
-
-    Attributes:
-        centre: `(d,)`.
-        extent: `(d,)`, the box's sides.
-        rotation: within the slices, radians, anticlockwise on the screen.
-        slices: the first and last slice in the view's numbering, if the user set them. They are binding.
-        by_user: whether the user gave the centre.
-    """
-
-    centre: Floats
-    extent: Floats
-    rotation: float = 0.0
-    slices: tuple[int, int] | None = None
-    by_user: bool = False
-
-    @property
-    def box(self) -> Floats:
-        """`(2, d)`: the low and the high corner."""
-        return np.array([self.centre - self.extent / 2, self.centre + self.extent / 2])
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from weritas.arrays import Floats, Ints
-from weritas.cases import Outline
-from weritas.fitting.measurements import Measurements, measure
+from weritas.core.cases import Outline
+from weritas.core.labels import Labels
 from weritas.geometry.view import Plane
-from weritas.scan import Labels
+from weritas.measuring.measurements import Measurements, measure
 from weritas.shapes.shape import Shape
 
 LOW_CONFIDENCE = 0.88  # the Dice that a result expects of itself, below which it is doubtful

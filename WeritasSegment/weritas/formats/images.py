@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from weritas.arrays import Array
+from weritas.core.scan import Scan, Source
 from weritas.errors import WeritasError
 from weritas.formats import itk_files
 from weritas.formats.names import (
@@ -20,7 +21,6 @@ from weritas.formats.names import (
 from weritas.formats.phases import chosen_phase
 from weritas.formats.stored import Stored, check_readable
 from weritas.geometry.view import Plane
-from weritas.scan import Scan, Source
 
 __all__ = ["is_image", "read_image", "read_stored", "stem", "write_image"]
 
@@ -52,7 +52,7 @@ def read_image(
     if is_plain_image(path):
         scan = _from_file(path, phase, usual_phase)
     else:
-        from weritas.formats.dicom_scans import read_dicom
+        from weritas.formats.dicom.scans import read_dicom
 
         scan = read_dicom(path, series=series, phase=phase, plane=plane, kind=kind, usual_phase=usual_phase)
     voxels, notes = _mended(scan.voxels)

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 
 from weritas.arrays import Floats
-from weritas.cases import Outline
+from weritas.core.cases import Outline
+from weritas.core.scan import Scan
 from weritas.errors import WeritasError
 from weritas.formats.atomic import atomic_path
 from weritas.formats.names import suffix
 from weritas.formats.tables import read_text
 from weritas.geometry.grid import swap_ras_lps
-from weritas.scan import Scan
 
 MAX_MARKUPS_BYTES = 100_000_000
 MAX_LANDMARKS = 100_000

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from weritas.arrays import Array
+from weritas.core.labels import Labels, Structure
 from weritas.errors import WeritasError
 from weritas.formats.images import read_stored
 from weritas.formats.limits import check_size, check_structure_count
@@ -16,7 +17,6 @@ from weritas.formats.seg_nrrd import listed_segments
 from weritas.formats.segments import Drawn, Segment, drawn_on
 from weritas.formats.stored import Stored, check_readable
 from weritas.geometry.grid import Grid
-from weritas.scan import Labels, Structure
 
 Selection = Mapping[str, Sequence[int | str]]
 """For each structure's name, the label values or segment names that make it up."""
@@ -40,7 +40,7 @@ def read_labels(
     if is_plain_image(path):
         segments, own_grid, notes = _from_image(path, grid)
     else:
-        from weritas.formats.dicom_masks import read_segments
+        from weritas.formats.dicom.masks import read_segments
 
         segments, own_grid = read_segments(path, grid)
         notes = []

@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from weritas.core.labels import Labels
+from weritas.core.scan import Scan
 from weritas.errors import WeritasError
 from weritas.formats import itk_files
 from weritas.formats.names import VOLUME_SUFFIXES, PathLike, suffix
 from weritas.formats.seg_nrrd import write_seg_nrrd
 from weritas.geometry.grid import Grid
-from weritas.scan import Labels, Scan
 
 if TYPE_CHECKING:
     from weritas.fitting.result import Result
@@ -131,7 +132,7 @@ def write_labels(
     if not labels.grid.matches(scan.grid):
         raise WeritasError(f"{path} was not written, because the masks are not on the scan's grid.")
     if format in DICOM_FORMATS:
-        from weritas.formats.dicom_results import write_dicom
+        from weritas.formats.dicom.results import write_dicom
 
         write_dicom(labels, scan, path, format, edited)
     elif format == "seg.nrrd":

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from weritas.core.anatomy import terminology
+from weritas.core.labels import Labels
 from weritas.errors import WeritasError
 from weritas.formats.itk_files import write_volumes
 from weritas.formats.stored import Stored
-from weritas.formats.terminology import terminology
-from weritas.scan import Labels
 
 
 def listed_segments(path: Path, stored: Stored) -> list[tuple[str, int, int]]:

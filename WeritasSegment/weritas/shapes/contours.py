@@ -7,7 +7,7 @@ import numpy as np
 from scipy import ndimage
 
 from weritas.arrays import Bools, Floats, Ints
-from weritas.cases import Example
+from weritas.core.cases import Example
 from weritas.errors import WeritasError
 from weritas.geometry.view import View
 from weritas.shapes.anchors import Anchored, Placed, anchored_outlines

@@ -8,11 +8,11 @@ import numpy as np
 from scipy import ndimage
 
 from weritas.arrays import Bools, Floats, Ints
-from weritas.cases import Outline
+from weritas.core.cases import Outline
+from weritas.core.labels import Labels, Structure
 from weritas.errors import WeritasError
 from weritas.geometry.grid import Grid
 from weritas.geometry.view import View
-from weritas.scan import Labels, Structure
 from weritas.shapes.curves import closed_curve, equally_spaced, signed_area
 from weritas.shapes.fill import fill
 from weritas.shapes.matching import likeness, normalised

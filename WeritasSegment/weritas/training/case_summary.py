@@ -9,10 +9,10 @@ import numpy as np
 from scipy import ndimage
 
 from weritas.arrays import Array, Bools, Floats
-from weritas.cases import Example
+from weritas.core.cases import Example
+from weritas.core.labels import Structure
 from weritas.geometry.boxes import bounding_box
 from weritas.geometry.view import Plane, View, acquired_plane
-from weritas.scan import Structure
 from weritas.shapes.anchors import Placed
 from weritas.shapes.contours import placed_outlines
 from weritas.shapes.crossings import crossing_points

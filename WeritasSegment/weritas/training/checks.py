@@ -9,13 +9,14 @@ from itertools import combinations
 import numpy as np
 
 from weritas.arrays import Bools, Floats
-from weritas.cases import Case, Example
+from weritas.core.cases import Case, Example
+from weritas.core.settings import MIN_CASES
 from weritas.errors import WeritasError
 from weritas.progress import Progress, silent
-from weritas.settings import MIN_CASES
 from weritas.shapes.anchors import anchored_outlines
 from weritas.shapes.curves import signed_area
 from weritas.training.case_summary import Summary, called, summarise
+from weritas.wording import named_cases
 
 MIN_TO_COMPARE = 5
 OUTLIER_SIGMAS = 4.0
@@ -76,12 +77,6 @@ def check_cases(
         for name in names:
             findings += [*_unlike(summaries, name), *_misplaced(summaries, name)]
     return sorted(dict.fromkeys(findings), key=lambda finding: not finding.stops)
-
-
-def named_cases(names: Sequence[str], most: int = 5) -> str:
-    """Such as "case a", or "cases a, b, c, d, e and 2 more"."""
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return f"case{'s' * (len(names) > 1)} {', '.join(names[:most])}{more}"
 
 
 def sentences(findings: Sequence[Finding], most: int = 20) -> list[str]:

@@ -2,17 +2,17 @@
 
 from dataclasses import dataclass, replace
 
-from weritas.describe import counted
 from weritas.errors import WeritasError
 from weritas.features.prepared import Scales
-from weritas.fitting.cascade import CascadeOutliner
-from weritas.fitting.locator import Locator
 from weritas.fitting.model import Model
-from weritas.fitting.presence import Presence
-from weritas.scorers.regions import Regions
-from weritas.scorers.regressor import Regressor
-from weritas.training.examples import Survey
-from weritas.training.pretrained import CREDIT, Encoder, fetch_encoder
+from weritas.locating.locator import Locator
+from weritas.locating.presence import Presence
+from weritas.methods.cascade.outliner import CascadeOutliner
+from weritas.methods.cascade.regions import Regions
+from weritas.methods.cascade.regressor import Regressor
+from weritas.nn.convnext import CREDIT, Encoder, fetch_encoder
+from weritas.training_data.examples import Survey
+from weritas.wording import counted
 
 _LEAST_SHARE = 0.15
 _MOST_SIZE_RATIO = 1.5

@@ -5,25 +5,25 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from weritas.card import Card
-from weritas.cases import Case
+from weritas.core.card import Card
+from weritas.core.cases import Case
+from weritas.core.settings import DEFAULT_METHOD, MIN_CASES, MOST_PATCH_EFFORT, Settings, checked_method
 from weritas.errors import WeritasError
-from weritas.fitting.cascade import CascadeOutliner
 from weritas.fitting.model import Model
-from weritas.fitting.slice_outliner import SliceOutliner
-from weritas.fitting.stack_outliner import StackOutliner
+from weritas.locating.locator_training import train_locator
+from weritas.locating.presence_training import train_presence
+from weritas.methods.cascade.outliner import CascadeOutliner
+from weritas.methods.cascade.region_training import LEAST_EFFORT
+from weritas.methods.cascade.training import train_cascade
+from weritas.methods.contours.slice_outliner import SliceOutliner
+from weritas.methods.contours.stack_outliner import StackOutliner
+from weritas.methods.contours.start_training import train_start
+from weritas.methods.contours.training import train_contours
+from weritas.parallel import Tick, run_tasks
 from weritas.progress import Progress, part, silent
-from weritas.settings import DEFAULT_METHOD, MIN_CASES, MOST_PATCH_EFFORT, Settings, checked_method
-from weritas.training.cascade import train_cascade
-from weritas.training.contours import train_contours
-from weritas.training.examples import PreparedExample, prepared_example, survey
-from weritas.training.locator import train_locator
-from weritas.training.parallel import Tick, run_tasks
-from weritas.training.presence import train_presence
-from weritas.training.regions import LEAST_EFFORT
 from weritas.training.reuse import Reuse, reuse_of, with_encoder
-from weritas.training.starts import train_start
-from weritas.training.symmetry import find_mirror
+from weritas.training_data.examples import PreparedExample, prepared_example, survey
+from weritas.training_data.symmetry import find_mirror
 
 _POOR_REPRESENTATION = 0.85
 

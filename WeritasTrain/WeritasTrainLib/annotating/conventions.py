@@ -4,14 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from weritas.cases import Example, Outline
+from weritas.core.cases import Example, Outline
+from weritas.core.labels import Structure
+from weritas.datasets.dataset import naming_of, reader_of
+from weritas.datasets.layouts import find_layout, folded
+from weritas.datasets.training_set import Entry, TrainingSet
 from weritas.errors import WeritasError
-from weritas.formats.dataset import naming_of, reader_of
-from weritas.formats.layouts import find_layout, folded
 from weritas.formats.tables import Row
-from weritas.formats.training_set import Entry, TrainingSet
 from weritas.geometry.view import View
-from weritas.scan import Structure
 from weritas.shapes.anchors import given_names
 
 from WeritasTrainLib.annotating.guide import Guide, numbers

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import slicer
 from weritas.arrays import Floats
-from weritas.cases import Outline
-from weritas.drawing import structure_colour
+from weritas.core.cases import Outline
 from weritas.geometry.view import View
+from weritas.reporting.drawing import structure_colour
 from WeritasLib.markups import Markups, placed_points, start_placing, stop_placing
 from WeritasLib.shape_display import remove_nodes
 from WeritasLib.volumes import Volume, to_world

@@ -11,12 +11,13 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 from weritas.arrays import Floats
-from weritas.cases import Example, OutlineOrigin
+from weritas.core.cases import Example, OutlineOrigin
+from weritas.core.labels import Labels
+from weritas.core.scan import Scan
+from weritas.datasets.training_set import TrainingSet
 from weritas.errors import WeritasError
-from weritas.formats.training_set import TrainingSet
 from weritas.geometry.boxes import bounding_box
 from weritas.geometry.view import View
-from weritas.scan import Labels, Scan
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.outlining.record import checksum
 from WeritasLib.segments import Segmentation, labels_from_segmentation, segmentation_from_labels

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 import slicer
 from slicer.i18n import tr as _
-from weritas.cases import Outline
+from weritas.core.cases import Outline
+from weritas.core.labels import Labels
 from weritas.errors import WeritasError
 from weritas.geometry.grid import Grid
 from weritas.geometry.view import View
-from weritas.scan import Labels
 from weritas.shapes.curves import signed_area
 from weritas.shapes.outlines import labels_from_outlines, on_slices
 from WeritasLib.markups import Markups, placed_points

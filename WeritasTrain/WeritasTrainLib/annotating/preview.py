@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from weritas.cases import Outline
-from weritas.drawing import structure_colour
+from weritas.core.cases import Outline
+from weritas.reporting.drawing import structure_colour
 from WeritasLib.segments import Segmentation, lay_on, write_mask
 from WeritasLib.shape_display import passing_node, remove_nodes
 from WeritasLib.volumes import Volume, grid_of

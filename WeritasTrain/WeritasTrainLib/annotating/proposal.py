@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 from slicer.i18n import tr as _
 from weritas.arrays import Floats
-from weritas.cases import Outline
+from weritas.core.cases import Outline
+from weritas.core.labels import Labels
 from weritas.errors import WeritasError
 from weritas.fitting.result import Result
 from weritas.geometry.view import View
-from weritas.scan import Labels
 from weritas.shapes.contours import Masked, outline_of
 
 from WeritasTrainLib.annotating.conventions import matching, numbered

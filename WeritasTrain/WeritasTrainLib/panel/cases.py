@@ -6,11 +6,11 @@ from pathlib import Path
 import qt
 import slicer
 from slicer.i18n import tr as _
+from weritas.core.labels import Structure
+from weritas.datasets.dataset import read_dataset
+from weritas.datasets.training_set import Entry, TrainingSet
 from weritas.errors import WeritasError
-from weritas.formats.dataset import read_dataset
 from weritas.formats.masks import Selection
-from weritas.formats.training_set import Entry, TrainingSet
-from weritas.scan import Structure
 from WeritasLib.widgets import Button, Notice, quiet, row, section, text_label
 
 from WeritasTrainLib.annotating.conventions import Conventions, usable

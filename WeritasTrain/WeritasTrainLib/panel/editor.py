@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection, Sequence
 import qt
 import slicer
 from slicer.i18n import tr as _
-from weritas.cases import OutlineOrigin
+from weritas.core.cases import OutlineOrigin
+from weritas.datasets.training_set import Entry, TrainingSet
 from weritas.errors import WeritasError
-from weritas.formats.training_set import Entry, TrainingSet
 from WeritasLib.markups import interaction_node
 from WeritasLib.segments import Segmentation
 from WeritasLib.views import show_point, show_volume

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 import qt
 import slicer
 from slicer.i18n import tr as _
+from weritas.datasets.layouts import folded
+from weritas.datasets.training_set import Entry
 from weritas.errors import WeritasError
-from weritas.formats.layouts import folded
-from weritas.formats.training_set import Entry
 from WeritasLib.phase_chooser import PhaseChooser
 from WeritasLib.volumes import Volume, grid_of, phase_count, show_phase, shown_phase
 from WeritasLib.widgets import quiet, volume_selector

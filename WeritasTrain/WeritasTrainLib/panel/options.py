@@ -6,7 +6,7 @@ from typing import Any
 
 import qt
 from slicer.i18n import tr as _
-from weritas.settings import CONTOUR_METHODS, DEFAULT_METHOD, METHODS, Settings
+from weritas.core.settings import CONTOUR_METHODS, DEFAULT_METHOD, METHODS, Settings
 
 from WeritasTrainLib.panel.parts import fold, narrow_combo, show_row
 from WeritasTrainLib.running.job import Job

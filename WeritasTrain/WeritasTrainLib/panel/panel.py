@@ -4,8 +4,8 @@ from contextlib import suppress
 
 import qt
 import slicer
+from weritas.datasets.training_set import Entry, TrainingSet
 from weritas.errors import WeritasError
-from weritas.formats.training_set import Entry, TrainingSet
 
 from WeritasTrainLib.annotating.conventions import Conventions, usable
 from WeritasTrainLib.logic import WeritasTrainLogic

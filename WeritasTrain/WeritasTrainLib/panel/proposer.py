@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 
 import qt
 from slicer.i18n import tr as _
+from weritas.core.scan import Scan
 from weritas.errors import OrganNotFound
 from weritas.fitting.fit import Fit
-from weritas.scan import Scan
 from WeritasLib.outlining.models import model_named
 from WeritasLib.stepper import Stepper, Work
 from WeritasLib.volumes import scan_from_volume

@@ -7,10 +7,10 @@ from pathlib import Path
 import qt
 import slicer
 from slicer.i18n import tr as _
-from weritas.card import Card
+from weritas.core.card import Card
+from weritas.datasets.training_set import Entry
 from weritas.formats.atomic import atomic_path
-from weritas.formats.model_file import read_card
-from weritas.formats.training_set import Entry
+from weritas.model_file.archive import read_card
 from WeritasLib.widgets import Button, Notice, ask_save_path, row, section, text_label
 
 from WeritasTrainLib.annotating.conventions import usable

@@ -6,8 +6,8 @@ from math import ceil
 
 import qt
 from slicer.i18n import tr as _
-from weritas.formats.training_set import Entry
-from weritas.settings import MIN_CASES
+from weritas.core.settings import MIN_CASES
+from weritas.datasets.training_set import Entry
 from weritas.training.checks import Finding
 from WeritasLib.stepper import Stepper, Work
 from WeritasLib.widgets import Button, Notice, row, section, text_label

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from weritas.settings import DEFAULT_METHOD, Settings
+from weritas.core.settings import DEFAULT_METHOD, Settings
 
 Stage = Literal["check", "train", "measure", "report"]
 

@@ -6,18 +6,18 @@ from pathlib import Path
 
 from joblib import parallel_config
 from threadpoolctl import threadpool_limits
+from weritas.datasets.dataset import Dataset, read_dataset
 from weritas.errors import WeritasError
 from weritas.evaluation.cross_validation import evaluate
 from weritas.evaluation.features import feature_pictures
 from weritas.evaluation.folds import is_truth
 from weritas.fitting.model import Model
-from weritas.formats.dataset import Dataset, read_dataset
-from weritas.formats.model_file import load_model, save_model
+from weritas.model_file.archive import load_model, save_model
 from weritas.progress import Progress
 from weritas.training.checks import check_cases, with_repeats_joined
-from weritas.training.examples import survey
 from weritas.training.reuse import reuse_of
 from weritas.training.train import train
+from weritas.training_data.examples import survey
 
 from WeritasTrainLib.running.history import Training
 from WeritasTrainLib.running.job import MEASURED_MODEL, MODEL, NEWS, RESULTS, Job, Stage

@@ -1,0 +1,1 @@
+"""Outlining files, alone or by the folder, and reviewing the results."""

@@ -1,0 +1,57 @@
+"""From a scan's file to its outline's file, alone or as one of a batch."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from weritas.core.scan import Scan
+from weritas.errors import WeritasError
+from weritas.fitting.choice import only
+from weritas.fitting.fit import Fit
+from weritas.fitting.model import Model
+from weritas.fitting.result import Result
+from weritas.fitting.steps import Start
+from weritas.formats.images import read_image
+from weritas.formats.results import check_result, write_result
+
+
+@dataclass(frozen=True)
+class Job:
+    """How scans are to be read and outlined.
+
+    Attributes:
+        model: a model's file, or a ready model's name.
+        structures: the names, or sides, to keep. All if empty.
+        points: on the true boundary, RAS, mm.
+    """
+
+    model: str = "prostate"
+    series: str | None = None
+    phase: int | None = None
+    structures: tuple[str, ...] = ()
+    start: Start | None = None
+    points: tuple[tuple[float, float, float], ...] = ()
+
+
+def outline_file(
+    image: Path, outputs: Sequence[tuple[Path, str]], model: Model, job: Job
+) -> tuple[Scan, Result]:
+    """Read and outline a scan, and write each of `outputs`, a path and a format, over any but an input."""
+    card = model.card
+    scan = read_image(
+        image,
+        series=job.series,
+        phase=job.phase,
+        plane=card.plane,
+        kind=card.settings.scan_kind,
+        usual_phase=card.phase,
+    )
+    for path, format in outputs:
+        check_result(scan, path, format=format, force=True)
+    try:
+        result = only(Fit(scan, model, job.start).result(job.points), job.structures)
+    except WeritasError as error:
+        raise type(error)(f"{image}: {error}") from error
+    for path, format in outputs:
+        write_result(result, scan, path, format=format)
+    return scan, result

@@ -1,0 +1,132 @@
+"""Going through a batch's outlines to accept, correct or reject each. It needs only what Slicer ships."""
+
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from weritas.batch.folder import BatchFolder
+from weritas.batch.records import Decision, Record
+from weritas.core.labels import Labels
+from weritas.core.scan import Scan
+from weritas.errors import WeritasError
+from weritas.formats.atomic import atomic_path
+from weritas.formats.masks import resampled
+from weritas.formats.names import PathLike
+from weritas.formats.results import write_labels
+from weritas.measuring.measurements import checked_psa
+
+
+class Review:
+    """A batch's results, the doubtful ones first. Every change is on disk when its call returns."""
+
+    def __init__(self, path: PathLike) -> None:
+        """Open a batch by its folder, or by a file in it such as `measurements.csv`."""
+        path = Path(path).absolute()
+        self.folder = BatchFolder(path.parent if path.is_file() else path)
+        records = sorted(self.folder.records(), key=lambda record: record.urgency)
+        if not records:
+            raise WeritasError(
+                f"{path} holds no results of a batch. Choose a folder that 'weritas segment' wrote."
+            )
+        self._records = {record.case: record for record in records}
+        self._last_scan: tuple[str, Scan] | None = None
+        bookmark = self.folder.bookmark
+        self._place = bookmark.read_text("utf-8", "surrogateescape") if bookmark.is_file() else ""
+
+    @property
+    def records(self) -> tuple[Record, ...]:
+        """Failed scans, then doubtful ones, then the rest by rising confidence. Reviewing keeps the order."""
+        return tuple(self._records.values())
+
+    def current(self) -> Record | None:
+        """The case last gone to if it is undecided, or else the next that is. None when all are done."""
+        return self._undecided(skip=0)
+
+    def next(self) -> Record | None:
+        """Go on to the next undecided case, coming round to any that were passed over."""
+        record = self._undecided(skip=1)
+        return record and self.go_to(record.case)
+
+    def go_to(self, case: str) -> Record:
+        """Remember this case as the one to come back to."""
+        record = self._records[case]
+        with atomic_path(self.folder.bookmark) as temporary:
+            temporary.write_text(case, "utf-8", "surrogateescape")
+        self._place = case
+        return record
+
+    def load(self, case: str) -> tuple[Scan, Labels]:
+        """The scan, and its mask as it is now."""
+        record = self._outlined(case)
+        if self._last_scan is None or self._last_scan[0] != case:
+            self._last_scan = case, self.folder.scan(record)
+        return self._last_scan[1], self.folder.labels(record, self._last_scan[1])
+
+    def save(self, case: str, labels: Labels) -> Record:
+        """Replace the mask, if `labels` differ from it. The first time, the automatic one is kept."""
+        return self._store(self._with_mask(case, labels))
+
+    def accept(self, case: str, labels: Labels | None = None) -> Record:
+        """Accept the mask as it is, or as corrected to `labels`."""
+        record = self._outlined(case) if labels is None else self._with_mask(case, labels)
+        return self._decide(record, "accepted")
+
+    def reject(self, case: str) -> Record:
+        """Mark the outline as unusable. Its files stay."""
+        return self._decide(self._outlined(case), "rejected")
+
+    def set_psa(self, case: str, psa: float | None) -> Record:
+        """Record the serum PSA in ng/mL, or remove it."""
+        return self._store(
+            self.folder.with_psa(self._outlined(case), None if psa is None else checked_psa(psa))
+        )
+
+    def _undecided(self, skip: int) -> Record | None:
+        cases = list(self._records)
+        first = cases.index(self._place) + skip if self._place in cases else 0
+        onwards = (self._records[case] for case in cases[first:] + cases[:first])
+        return next((record for record in onwards if record.status == "ok" and not record.decision), None)
+
+    def _outlined(self, case: str) -> Record:
+        record = self._records[case]
+        if record.status != "ok":
+            raise WeritasError(f"{case} has no outline. {record.error or 'Resume the batch to make one.'}")
+        return record
+
+    def _with_mask(self, case: str, labels: Labels) -> Record:
+        record, (scan, before) = self._records[case], self.load(case)
+        given = dict(
+            zip((s.name for s in labels.structures), resampled(labels, scan.grid).masks, strict=True)
+        )
+        names = [structure.name for structure in before.structures]
+        if sorted(given) != sorted(names):
+            raise WeritasError(f"The outline of {case} must have these structures: {', '.join(names)}.")
+        after = replace(before, masks=np.array([given[name] for name in names]))
+        if np.array_equal(after.masks, before.masks):
+            return record
+        (mask, format), *shapes = self.folder.outputs(record)
+        for path in (mask, *(path for path, _ in shapes)):
+            if path.exists() and not self.folder.automatic(path).exists():
+                with atomic_path(self.folder.automatic(path)) as temporary:
+                    shutil.copyfile(path, temporary)
+        write_labels(after, scan, mask, format=format, edited=True)
+        # A surface or landmarks cannot follow an edited mask, and must not pass for it.
+        for path, _ in shapes:
+            path.unlink(missing_ok=True)
+        record = self._records[case] = replace(record, edited=True).measured(after)
+        self.folder.save(record)
+        self.folder.draw(record, scan, after)
+        return record
+
+    def _decide(self, record: Record, decision: Decision) -> Record:
+        self.go_to(record.case)
+        return self._store(replace(record, decision=decision))
+
+    def _store(self, record: Record) -> Record:
+        self.folder.save(record)
+        self._records[record.case] = record
+        # Read again, since a batch may still be adding to the folder.
+        self.folder.publish(self.folder.records())
+        return record

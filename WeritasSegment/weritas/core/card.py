@@ -1,0 +1,46 @@
+"""What a model says of itself. It names no patient and no file."""
+
+from dataclasses import dataclass
+
+from weritas.core.labels import Structure
+from weritas.core.settings import Settings
+from weritas.geometry.grid import Unit
+from weritas.geometry.view import Plane
+
+
+@dataclass(frozen=True)
+class Accuracy:
+    """Mean Dice on cases that training did not see."""
+
+    dice: float
+    cases: int
+    folds: int
+
+
+@dataclass(frozen=True)
+class Card:
+    """A model's description.
+
+    Attributes:
+        dimensions: 2 if it learned from single slices, 3 if from volumes.
+        plane: of the training slices.
+        phase: of the dynamic series that it learned from.
+        representation: mean Dice between each structure's training shapes and their masks.
+        notes: what training found or did, in sentences for the user.
+        terms: credit and conditions of use.
+    """
+
+    method: str
+    settings: Settings
+    seed: int
+    structures: tuple[Structure, ...]
+    dimensions: int
+    plane: Plane
+    unit: Unit
+    phase: int | None
+    cases: int
+    patients: int
+    representation: tuple[float, ...]
+    notes: tuple[str, ...] = ()
+    accuracy: Accuracy | None = None
+    terms: str = ""

@@ -1,0 +1,46 @@
+"""An image, and where it came from."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from weritas.arrays import Array
+from weritas.errors import WeritasError
+from weritas.geometry.grid import Grid
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a scan was read from.
+
+    Attributes:
+        path: the file or folder that the user named.
+        files: every file that was read, so that none is overwritten. DICOM slices are in `k` order.
+        series: the DICOM series' number and description, for people.
+        series_uid: empty unless the scan is DICOM.
+    """
+
+    path: Path
+    files: tuple[Path, ...] = ()
+    series: str = ""
+    series_uid: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Scan:
+    """One volume or slice.
+
+    Attributes:
+        voxels: `[k, j, i]`, of any real type and scale.
+        phase: which phase of a dynamic series this is, from 0; None if the file holds only one.
+        notes: what the reader chose or mended, in sentences for the user.
+    """
+
+    voxels: Array
+    grid: Grid
+    phase: int | None = None
+    source: Source | None = None
+    notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.voxels.shape != self.grid.shape:
+            raise WeritasError(f"The voxels have shape {self.voxels.shape}, their grid {self.grid.shape}.")

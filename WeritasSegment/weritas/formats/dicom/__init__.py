@@ -1,0 +1,1 @@
+"""DICOM series, SEG and RTSTRUCT."""

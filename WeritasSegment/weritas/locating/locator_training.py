@@ -1,0 +1,118 @@
+"""Teaching the locator."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from scipy.special import expit
+
+from weritas.arrays import Floats
+from weritas.features.patches import PatchSource, terms
+from weritas.geometry.boxes import size_of
+from weritas.geometry.mirror import Mirror
+from weritas.geometry.raster import Raster
+from weritas.locating.decoys import decoy
+from weritas.locating.locator import NEAR, OUTPUT_GAIN, PIXEL, Locator, patch_offsets
+from weritas.nn.dense_training import laplace_gradient, train_network
+from weritas.parallel import Tick
+from weritas.training_data.augmentation import (
+    CASES_PER_DRAW,
+    Appearance,
+    beside,
+    field_of_view,
+    mirror_signs,
+    other_surroundings,
+    some_cases,
+    turns,
+)
+from weritas.training_data.examples import PreparedExample, typical_extent
+
+_EXAMPLES = {2: 500_000, 3: 1_000_000}
+_PER_CASE = 128
+_DECOYS = 12
+_HIDDEN = (128, 96, 64)
+
+
+def train_locator(
+    examples: Sequence[PreparedExample],
+    mirror: Mirror | None,
+    effort: float,
+    seed: int,
+    earlier: Locator | None,
+    tick: Tick,
+) -> Locator:
+    """Learn from patches near the organ, elsewhere in the scans, and turned the wrong way up."""
+    random = np.random.default_rng([seed, 1])
+    extent = earlier.extent if earlier else typical_extent(examples)
+    size, dimensions = float(size_of(extent)), len(extent)
+    sources = [PatchSource.of(example.image.raster, size * PIXEL) for example in examples]
+    offsets = patch_offsets(dimensions)
+    basis, appearance = terms(offsets, bending=True), Appearance(random, offsets)
+
+    def scattered(image: Raster, count: int) -> Floats:
+        return random.uniform(image.bounds[0], image.bounds[1], (count, dimensions))
+
+    def patches_of(index: int) -> tuple[Floats, Floats]:
+        box, shape = examples[index].box, (_PER_CASE, dimensions)
+        sides = np.ptp(box, axis=0)
+        # The search starts at the typical size, and goes on at the size that it has found.
+        sizes = np.where(random.random((_PER_CASE, 1)) < 0.35, size, size_of(sides))
+        stretch = sizes * np.exp(
+            random.laplace(0, 0.17, (_PER_CASE, 1)).clip(-0.7, 0.7) + random.normal(0, 0.09, shape)
+        )
+        signs = mirror_signs(random, _PER_CASE, dimensions, mirror)
+        axes = (stretch * signs)[:, :, None] * turns(random, _PER_CASE, dimensions, 8)
+        spread = random.choice([0.1, 0.2, 0.45], (_PER_CASE, 1))
+        places = box.mean(axis=0) + random.normal(0, 1, shape) * spread * sizes
+        anywhere = random.random(_PER_CASE) < 0.25
+        places[anywhere] = scattered(examples[index].image.raster, int(anywhere.sum()))
+        to_centre = np.einsum("md,mde->me", box.mean(axis=0) - places, np.linalg.inv(axes))
+        distance = np.linalg.norm(to_centre, axis=1)
+        targets = np.column_stack(
+            [distance < NEAR, OUTPUT_GAIN * to_centre, OUTPUT_GAIN * np.log(sides / stretch * size / extent)]
+        )
+        # Upside down, on its side or in negative, the same anatomy stands in for other parts of the body.
+        wrong = random.choice(4, _PER_CASE, p=[0.88, 0.04, 0.04, 0.04])
+        axes[wrong == 1, -2] *= -1
+        axes[wrong == 2] = np.roll(axes[wrong == 2], 1, axis=1)
+        targets[wrong > 0, 0] = 0
+        targets[(wrong > 0) | (distance > 2 * NEAR), 1:] = np.nan
+        bends = random.normal(0, 0.05 * size, (_PER_CASE, len(basis) - dimensions - 1, dimensions))
+        maps = np.concatenate([places[:, None], axes, bends], axis=1)
+        visible = field_of_view(random, box)
+        if random.random() < 0.06:
+            visible, targets[:, 0], targets[:, 1:] = beside(random, box), 0, np.nan
+        warped = terms(other_surroundings(random, offsets), bending=True)
+        patches = appearance.vary(sources[index].read(maps, warped, visible))
+        patches[wrong == 3] *= -1
+        return patches, targets
+
+    rows, start = int(_EXAMPLES[dimensions] * effort), earlier.network if earlier else None
+    count = min(_DECOYS, 4 + rows // 10_000)
+    decoys = [PatchSource.of(decoy(random, dimensions, size), size * PIXEL) for _ in range(count)]
+    hardest = [np.zeros((0, dimensions + 1)) for _ in decoys]
+
+    def decoy_patches(index: int, network: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
+        """Each visit looks again near the places, and at the sizes, that fooled the network last time."""
+        known = np.repeat(hardest[index], 3, axis=0)
+        fresh = _PER_CASE - len(known)
+        places = scattered(decoys[index].raster, fresh) / size
+        spots = np.vstack([known, np.column_stack([places, random.normal(0, 0.25, fresh)])])
+        spots = spots + random.normal(0, 0.1, spots.shape)
+        spots[:, -1] = spots[:, -1].clip(-0.6, 0.6)
+        axes = size * np.exp(spots[:, -1:, None]) * np.eye(dimensions)
+        plain = decoys[index].read(np.concatenate([size * spots[:, None, :-1], axes], axis=1), terms(offsets))
+        hardest[index] = spots[np.argsort(-network(plain)[:, 0])[: _PER_CASE // 6]]
+        return appearance.vary(plain), np.tile([0] + [np.nan] * 2 * dimensions, (_PER_CASE, 1))
+
+    def draw(network: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
+        parts = [patches_of(index) for index in some_cases(random, len(examples))]
+        parts += [decoy_patches(index, network) for index in random.permutation(count)[: CASES_PER_DRAW // 5]]
+        inputs, targets = zip(*parts, strict=True)
+        return np.concatenate(inputs), np.concatenate(targets)
+
+    def gradient(outputs: Floats, targets: Floats) -> Floats:
+        nearness = 3 * (expit(outputs[:, :1]) - targets[:, :1])
+        return np.hstack([nearness, laplace_gradient(outputs[:, 1:], targets[:, 1:])])
+
+    widths = (*_HIDDEN, 1 + 4 * dimensions)
+    return Locator(train_network(draw, gradient, widths, rows, random, tick, start), extent)

@@ -1,0 +1,1 @@
+"""Sizes of outlined structures."""

@@ -1,0 +1,1 @@
+"""The ways of finding a boundary, one to a folder."""

@@ -1,0 +1,1 @@
+"""The default method: a shape model moved by patch regressors and U-Nets."""

@@ -1,0 +1,130 @@
+"""Teaching the region network."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from weritas.arrays import Bools, Floats
+from weritas.features.patches import STEPS_PER_UNIT
+from weritas.features.pyramid import Pyramid
+from weritas.geometry.mirror import Mirror
+from weritas.geometry.raster import Raster
+from weritas.methods.cascade.regions import FIELD, Regions, field_sides, network_inputs, places, voxel_counts
+from weritas.nn.convnext import Encoder
+from weritas.nn.unet_training import train_unet, untrained
+from weritas.parallel import Tick
+from weritas.training_data.augmentation import field_of_view, mirror_signs, smooth_noise, turns
+from weritas.training_data.examples import PreparedExample, typical_extent
+
+LEAST_EFFORT = 0.5  # below which a new network would only mislead
+_EXAMPLES = 3600
+_DEEP_EXAMPLES = 1200
+_FULL = 255
+
+
+def train_regions(
+    examples: Sequence[PreparedExample],
+    pyramids: Sequence[Sequence[Pyramid]],
+    mirror: Mirror | None,
+    effort: float,
+    seed: int,
+    start: Regions | Encoder | None,
+    tick: Tick,
+) -> Regions:
+    """Learn from volumes. `pyramids` holds each case as scanned and softened.
+
+    It goes on from the `start`: an earlier network, or the encoder for a new deep one.
+    """
+    random = np.random.default_rng([seed, 4, 0])
+    if isinstance(start, Regions):
+        network, extent, pace = start.network, start.extent, 0.5
+    else:
+        network, extent, pace = untrained(len(examples[0].masks), start, random), typical_extent(examples), 1
+    masks = [
+        [Raster(np.pad(m.values, 1) * np.uint8(_FULL), m.origin - m.spacing, m.spacing) for m in e.masks]
+        for e in examples
+    ]
+    fields = _Fields(pyramids, masks, extent, mirror, network.deep, random)
+    count = int((_DEEP_EXAMPLES if network.deep else _EXAMPLES) * effort)
+    return Regions(train_unet(network, pace, fields.draw, count, tick), extent, mirror)
+
+
+class _Fields:
+    """Imagined scans: each a warped and relit training case, often blended into the one before."""
+
+    def __init__(
+        self,
+        pyramids: Sequence[Sequence[Pyramid]],
+        masks: Sequence[Sequence[Raster]],
+        extent: Floats,
+        mirror: Mirror | None,
+        deep: bool,
+        random: np.random.Generator,
+    ) -> None:
+        self._pyramids, self._masks, self._extent = pyramids, masks, extent
+        self._mirror, self._deep, self._random = mirror, deep, random
+        self._counts = voxel_counts(extent, deep)
+        # A pretrained encoder needs less help against learning by heart.
+        self._boldness = 0.4 if deep else 1
+        self._earlier = self._warped()
+
+    def draw(self) -> tuple[Floats, Floats, Bools]:
+        random, (ghost, other_masks, other_seen) = self._random, self._earlier
+        self._earlier = field, masks, seen = self._warped()
+        # Patching two patients together makes a third, with a shape that neither has.
+        if random.random() < 0.7 * self._boldness:
+            share = np.clip(self._noise(4) + 0.5, 0, 1)
+            field, masks = field + share * (ghost - field), masks + share[..., None] * (other_masks - masks)
+            seen = seen & (other_seen | (share < 0.5))
+        field = field + random.normal(0, 0.25 * self._boldness) * ghost[::-1, ::-1]
+        noise = random.normal(0, 0.2 * self._boldness) * random.standard_normal(self._counts, np.float32)
+        return network_inputs((field + noise) * seen), masks, seen
+
+    def _warped(self) -> tuple[Floats, Floats, Bools]:
+        """Intensities, masks with the structure last, and the voxels that lie within the scan."""
+        random, index = self._random, int(self._random.integers(len(self._masks)))
+        pyramid = self._pyramids[index][int(random.random() < 1 / 3)]
+        centre, sides = pyramid.box.mean(axis=0), np.ptp(pyramid.box, axis=0)
+        signs = mirror_signs(random, 1, 3, self._mirror)[0]
+        stretch = field_sides(sides, self._extent) * np.exp(
+            random.normal(0, 0.12) + random.normal(0, 0.09, 3)
+        )
+        axes = ((stretch * signs)[:, None] * turns(random, 1, 3, 8)[0]).astype(np.float32)
+        bends = np.stack([self._noise(5) for _ in range(3)]) * (0.05 / FIELD)
+        points = np.tensordot(axes.T, np.moveaxis(places(self._counts), -1, 0) + bends, 1)
+        points += (centre + sides * random.normal(0, 0.08, 3)).astype(np.float32)[:, None, None, None]
+
+        source, bounds, unit = self._source(pyramid)
+        visible = field_of_view(random, pyramid.box)
+        low, high = bounds if visible is None else np.clip(visible, *bounds)
+        seen = np.all([(own > a) & (own < b) for own, a, b in zip(points, low, high, strict=True)], axis=0)
+        points = np.moveaxis(points, 0, -1)
+        masks = np.stack([mask.sample(points) for mask in self._masks[index]], axis=-1) / np.float32(_FULL)
+        if self._mirror and signs.min() < 0:
+            masks = masks[..., list(self._mirror.partners)]
+        field = source.sample(points) / np.float32(unit)
+        gain = np.exp(random.normal(0, 0.2) + 0.15 * self._noise(4)) + random.normal(0, 0.08) * field
+        field = gain * field + 0.25 * self._noise(4)
+        if random.random() < 0.6:
+            field += masks.max(axis=-1) * self._false_zone(points, centre, sides)
+        return field, masks, seen
+
+    def _source(self, pyramid: Pyramid) -> tuple[Raster, Floats, float]:
+        """The voxels to sample, the box `(2, 3)` in which they hold, and the value that stands for one."""
+        if self._deep:  # its voxels are finer than the pyramid's
+            source = pyramid.unblurred()
+            return source, source.bounds, 1
+        source = pyramid.source(FIELD * self._extent[-1] / self._counts[-1]).raster
+        return source, source.bounds + source.spacing * [[1], [-1]], STEPS_PER_UNIT
+
+    def _false_zone(self, points: Floats, centre: Floats, sides: Floats) -> Floats:
+        """At `points` `(..., 3)`: a brighter or darker core with a dark rim, within a box of `sides`."""
+        random = self._random
+        middle, radii = centre + sides * random.normal(0, 0.1, 3), sides * random.uniform(0.3, 0.5)
+        reach = np.linalg.norm((points - middle.astype(np.float32)) / radii.astype(np.float32), axis=-1)
+        depth = (reach - 1 + 0.08 * self._noise(5)) * random.uniform(8, 20)
+        rim = np.exp(-np.minimum(depth**2, 30))
+        return random.normal(0, 0.6) * np.tanh(1.5 * depth) - abs(random.normal(0, 0.8)) * rim
+
+    def _noise(self, knots: int) -> Floats:
+        return smooth_noise(self._random, self._counts, knots)

@@ -1,0 +1,118 @@
+"""The second opinion of `cascade` on volumes: a network that sees the whole organ, and says what is in it.
+
+A patch cannot tell the edge of an inner zone from the organ's own. This network can, but is less exact.
+"""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from scipy.special import expit
+
+from weritas.arrays import Floats
+from weritas.features.patches import centred, lattice
+from weritas.geometry.boxes import size_of
+from weritas.geometry.mirror import Mirror
+from weritas.geometry.raster import Raster
+from weritas.nn.unet import DEEP, SMALL, UNet
+from weritas.shapes.shape import Shape
+from weritas.shapes.targets import Targets
+
+FIELD = 1.55  # what the network sees, in sides of the organ's box
+# A network's layers, how many voxels it reads, and their shape.
+_SMALL_LATTICE = (SMALL, 46_000, (2.4, 1, 1))
+_DEEP_LATTICE = (DEEP, 128_000, (4, 1, 1))
+_HALF_RAY = 8
+_OUTSIDE = -8.0
+# Dice is best served by taking in what has a chance of over half the Dice (Lipton and others, 2014).
+_LEAN = 0.2
+# The network is surer of itself than held-out scans bear out.
+_CAUTION = 2.0
+_FLOOR = 0.3  # voxels: the least error
+
+
+def voxel_counts(extent: Floats, deep: bool) -> tuple[int, ...]:
+    """The shape of the network's input, for an organ whose box typically has the sides `extent` `(3,)`."""
+    layers, voxels, voxel = _DEEP_LATTICE if deep else _SMALL_LATTICE
+    block = np.prod([layer.fold for layer in layers], axis=0)
+    counts = extent / voxel
+    counts *= (voxels / counts.prod()) ** (1 / 3)
+    return tuple(map(int, np.maximum(np.rint(counts / block), 2) * block))
+
+
+def field_sides(sides: Floats, extent: Floats) -> Floats:
+    """`(3,)`, mm: the field for a box of `sides`. It follows the box only partly, as the body does."""
+    zoom = size_of(sides / extent)
+    return FIELD * extent * zoom**0.8 * np.sqrt(sides / extent / zoom)
+
+
+@cache
+def places(counts: tuple[int, ...]) -> Floats:
+    """`[slice, row, column, 3]`: each voxel's centre, in sides of the field from its middle."""
+    return lattice(*(centred(count, 1 / count) for count in counts)).reshape(*counts, 3).astype(np.float32)
+
+
+@cache
+def _centrality(counts: tuple[int, ...]) -> Floats:
+    return 2 - 4 * FIELD * np.linalg.norm(places(counts), axis=-1)
+
+
+def network_inputs(field: Floats) -> Floats:
+    """`[slice, row, column, 2]`: a field's intensities, and how near each voxel is to its middle."""
+    return np.stack([field, _centrality(field.shape)], axis=-1, dtype=np.float32)
+
+
+@dataclass(frozen=True, eq=False)
+class RegionMap:
+    """For each structure, the logit that a place lies within it."""
+
+    logits: tuple[Raster, ...]
+
+    def propose(self, reach: float, shape: Shape) -> Targets:
+        """Where the boundary is expected along each point's normal, within `reach` mm."""
+        normals, along = shape.normals(), np.linspace(-reach, reach, 2 * _HALF_RAY + 1)
+        rays = shape.points[:, None] + along[:, None] * normals[:, None]
+        logits = _LEAN + np.concatenate(
+            [own.sample(rays[shape.owner == number]) for number, own in enumerate(self.logits)]
+        )
+        # Only the nearest boundary counts: not a thin structure's far wall, nor the next bend of it.
+        logits[:, _HALF_RAY:] = np.minimum.accumulate(logits[:, _HALF_RAY:], axis=1)
+        logits[:, _HALF_RAY::-1] = np.maximum.accumulate(logits[:, _HALF_RAY::-1], axis=1)
+        inner, outer, step = logits[:, :-1], logits[:, 1:], reach / _HALF_RAY
+        offsets = np.clip(inner / (inner - outer + 1e-6), 0, 1).sum(axis=1) * step - reach
+        spread = (expit(logits) * expit(-logits)).sum(axis=1) * step
+        out_of_reach = np.where(np.abs(offsets) > 0.7 * reach, 0.2 * np.abs(offsets), 0)
+        voxel = np.linalg.norm(normals * self.logits[0].spacing, axis=1)
+        errors = _CAUTION * (spread + out_of_reach) + _FLOOR * voxel
+        return Targets.along(shape.points + offsets[:, None] * normals, normals, errors)
+
+
+@dataclass(frozen=True, eq=False)
+class Regions:
+    """The trained network.
+
+    Attributes:
+        extent: `(3,)`, the sides of a typical box round the structures, mm.
+    """
+
+    network: UNet
+    extent: Floats
+    mirror: Mirror | None
+
+    def look(self, image: Raster, box: Floats, glance: bool = False) -> Generator[None, None, RegionMap]:
+        """What lies round `box` `(2, 3)`. More than a `glance` reads the mirrored scan too, if it helps."""
+        counts = voxel_counts(self.extent, self.network.deep)
+        spacing = field_sides(np.ptp(box, axis=0), self.extent) / counts
+        origin = box.mean(axis=0) - spacing * (np.array(counts) - 1) / 2
+        inputs = network_inputs(image.on_lattice(origin, spacing, counts).values)
+        answer = yield from self.network.logits(inputs)
+        if self.mirror and not glance and not self.network.deep:
+            mirrored = yield from self.network.logits(np.flip(inputs, self.mirror.axis))
+            answer = (answer + np.flip(mirrored, self.mirror.axis)[..., list(self.mirror.partners)]) / 2
+        return RegionMap(
+            tuple(
+                Raster(np.pad(logits, 1, constant_values=_OUTSIDE), origin - spacing, spacing)
+                for logits in np.moveaxis(answer, -1, 0)
+            )
+        )

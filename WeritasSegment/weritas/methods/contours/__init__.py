@@ -1,0 +1,1 @@
+"""The papers' methods, which fit contours slice by slice."""

@@ -1,0 +1,1 @@
+"""The `.weritas` file, and the ready models."""

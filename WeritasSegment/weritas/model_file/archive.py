@@ -1,0 +1,139 @@
+"""The `.weritas` file: a zip of plain arrays and a JSON description."""
+
+import hashlib
+import io
+import json
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from weritas.arrays import Array
+from weritas.core.card import Card
+from weritas.errors import WeritasError
+from weritas.formats.atomic import atomic_path
+from weritas.formats.names import PathLike
+from weritas.model_file.plain import from_plain, to_plain
+
+if TYPE_CHECKING:
+    from weritas.fitting.model import Model
+
+FORMAT_VERSION = 1
+READY_MODELS = ("prostate", "prostate-weritas")
+MOST_BYTES = 500_000_000
+MOST_DESCRIPTION_BYTES = 20_000_000
+_DESCRIPTION = "model.json"
+_CHECKSUM = "sha256.txt"
+_DAMAGE = (
+    zipfile.BadZipFile,
+    zlib.error,
+    EOFError,
+    ArithmeticError,
+    LookupError,
+    RuntimeError,
+    SyntaxError,
+    tokenize.TokenError,
+    TypeError,
+    ValueError,
+)
+
+
+def model_path(model: PathLike) -> Path:
+    """The file of a ready model, by its name, or else the path itself."""
+    if isinstance(model, str) and model.lower() in READY_MODELS:
+        return Path(__file__).parents[1] / "models" / f"{model.lower()}.weritas"
+    return Path(model)
+
+
+def save_model(model: "Model", path: PathLike) -> None:
+    """Write a model. The same model always gives the same bytes."""
+    members: dict[str, bytes] = {}
+    unpacked = set()
+
+    def keep(array: Array) -> str:
+        name, buffer = f"{len(members)}.npy", io.BytesIO()
+        np.save(buffer, np.asarray(array, order="C"), allow_pickle=False)
+        members[name] = buffer.getvalue()
+        if array.dtype == np.float16:  # weights hardly shrink, and are slow to unpack
+            unpacked.add(name)
+        return name
+
+    description = {"format": "weritas", "version": FORMAT_VERSION, "model": to_plain(model, keep)}
+    members[_DESCRIPTION] = json.dumps(description, allow_nan=False).encode()
+    if sum(map(len, members.values())) > MOST_BYTES:
+        raise WeritasError(
+            f"The model is larger than {MOST_BYTES // 10**6} MB. Use fewer landmarks or levels."
+        )
+    members[_CHECKSUM] = _checksum(members).encode()
+    with atomic_path(path) as temporary, zipfile.ZipFile(temporary, "w") as archive:
+        for name, content in members.items():
+            packing = zipfile.ZIP_STORED if name in unpacked else zipfile.ZIP_DEFLATED
+            archive.writestr(zipfile.ZipInfo(name), content, packing)
+
+
+def load_model(model: PathLike = "prostate") -> "Model":
+    """Read a model file, or a ready model by its name."""
+    from weritas.fitting.model import Model
+
+    with _opened(model) as (description, archive):
+        members = {name: archive.read(name) for name in archive.namelist()}
+        # Zip's own check misses an edit, and a model whose parts disagree would fail deep inside a fit.
+        if members.pop(_CHECKSUM).decode() != _checksum(members):
+            raise ValueError("the content has been changed")
+        # Each array is used once, so that memory stays within the stated sizes.
+        return from_plain(Model, description, lambda name: _array(members.pop(name)))
+
+
+def read_card(model: PathLike) -> Card:
+    """A model's description alone, which is quick."""
+    with _opened(model) as (description, archive):
+        return from_plain(Card, description["card"], lambda name: _array(archive.read(name)))
+
+
+def model_hash(model: PathLike) -> str:
+    """Twelve hexadecimal digits that tell one model from another."""
+    with _opened(model) as (_, archive):
+        return archive.read(_CHECKSUM)[:12].decode()
+
+
+def _checksum(members: Mapping[str, bytes]) -> str:
+    return hashlib.sha256(b"".join(hashlib.sha256(members[n]).digest() for n in sorted(members))).hexdigest()
+
+
+@contextmanager
+def _opened(model: PathLike) -> Iterator[tuple[Any, zipfile.ZipFile]]:
+    """The model's description, and its archive. Any damage becomes a plain error."""
+    path = model_path(model)
+    if not path.is_file():
+        raise WeritasError(
+            f"There is no model file {path}. The ready models are {' and '.join(READY_MODELS)}."
+        )
+    try:
+        with zipfile.ZipFile(path) as archive:
+            unpacked = sum(entry.file_size for entry in archive.infolist())
+            if unpacked > MOST_BYTES or archive.getinfo(_DESCRIPTION).file_size > MOST_DESCRIPTION_BYTES:
+                raise WeritasError(f"{path} unpacks to {unpacked / 1e6:.0f} MB, more than a model may.")
+            description = json.loads(archive.read(_DESCRIPTION))
+            if description["version"] > FORMAT_VERSION:
+                raise WeritasError(f"{path} was made by a newer Weritas. Update Weritas to open it.")
+            yield description["model"], archive
+    except OSError as error:
+        raise WeritasError(f"{path} could not be read: {error.strerror or error}.") from error
+    except _DAMAGE as error:
+        raise WeritasError(f"{path} is damaged, or is not a Weritas model.") from error
+
+
+def _array(content: bytes) -> Array:
+    """As `numpy.load`, which would first allocate whatever size the header claims."""
+    stream = io.BytesIO(content)
+    np.lib.format.read_magic(stream)
+    shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+    array = np.frombuffer(content, dtype, offset=stream.tell()).reshape(shape)
+    if dtype.kind not in "biuf" or np.isnan(array).any():
+        raise ValueError("an array does not hold plain numbers")
+    return array

@@ -1,0 +1,1 @@
+"""Neural networks in numpy: layers, gradients, losses and the optimiser."""

@@ -1,0 +1,1 @@
+"""Cases as every method learns from them: measured, normalised and augmented."""
