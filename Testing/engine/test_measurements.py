@@ -7,7 +7,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from weritas import Labels, Structure, WeritasError, measure
-from weritas.measuring.measurements import is_prostate
 from weritas.phantoms import phantom, phantom_grid, rotation
 
 DIAMETERS = np.array([52.0, 34.0, 43.0])
@@ -67,6 +66,10 @@ def test_psa_density_is_over_the_masks_volume():
 def test_other_organs_get_no_prostate_measurements():
     (measured,) = measure(ellipsoid(phantom_grid(), name="parotid gland"))
     assert list(measured.numbers(6)) == ["volume_ml"]
+
+    def is_prostate(name):
+        return Structure(name, 1).anatomy == "prostate"
+
     assert all(map(is_prostate, ["Prostate", "gland", "Whole_gland", "prostate gland", "Prostata"]))
     assert not any(map(is_prostate, ["1", "", "whole", "prostate lesion", "breast"]))
 

@@ -11,7 +11,6 @@ import SimpleITK as sitk
 from engine.synthetic_dicom import write_enhanced, write_series
 from PIL import Image
 from weritas import Labels, Scan, Structure, WeritasError, __version__, read_image
-from weritas.core.anatomy import terminology
 from weritas.formats.atomic import atomic_path
 from weritas.formats.images import write_image
 from weritas.formats.masks import read_labels
@@ -88,7 +87,7 @@ def test_a_segmentation_is_named_coloured_and_coded(tmp_path):
     ],
 )
 def test_terminology_codes_only_what_the_name_says(name, meaning, side):
-    coded = terminology(name)
+    coded = Structure(name, 1).terminology()
     assert (coded.type.meaning, coded.side and coded.side.meaning) == (meaning, side)
 
 
@@ -136,7 +135,7 @@ def test_highdicom_reads_a_seg_the_same(tmp_path, dicom_scan):
         "Weritas",
     )
     shown = highdicom.color.CIELabColor.from_dicom_value(described.RecommendedDisplayCIELabValue).to_rgb()
-    assert shown == pytest.approx(terminology("prostate").colour, abs=8)
+    assert shown == pytest.approx(STRUCTURES[0].terminology().colour, abs=8)
 
 
 def test_itk_reads_a_seg_the_same(tmp_path, dicom_scan):

@@ -189,7 +189,7 @@ def test_a_crowd_of_clicks_never_collapses_or_knots_a_surface(seed):
     shape, random = ball(20), np.random.default_rng(seed)
     clicks = np.array([20, 0, 0]) + random.normal(0, [2.5, 5, 5], (20, 3))
     boundary = Boundary(shape, random.uniform(0.5, 3, len(shape.points)))
-    bent = corrected(boundary, clicks, Scales(size=40, thickness=7, pixel=1)).shape
+    bent = corrected(boundary, clicks, [[0]] * len(clicks), Scales(size=40, thickness=7, pixel=1))[0].shape
     assert bent.content() == pytest.approx(shape.content(), rel=0.15)
     assert not crossing_points(bent).any()
     assert max(nearest_place(bent, click)[2] for click in clicks) < 3

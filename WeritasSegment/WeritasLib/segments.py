@@ -10,7 +10,7 @@ from slicer.i18n import tr as _
 from vtk.util import numpy_support
 from weritas import __version__
 from weritas.arrays import Array, Bools, Ints
-from weritas.core.anatomy import terminology
+from weritas.core.anatomy import Terminology, parse_name
 from weritas.core.labels import Labels, Structure
 from weritas.errors import WeritasError
 from weritas.geometry.boxes import bounding_box
@@ -45,7 +45,7 @@ def lay_on(node: Segmentation, volume: Volume) -> None:
 
 def add_segment(node: Segmentation, name: str) -> str:
     """Add an empty segment with the colour and terminology that go with its name, and return its ID."""
-    term = terminology(name, node.GetSegmentation().GetNumberOfSegments())
+    term = Terminology.of(*parse_name(name), node.GetSegmentation().GetNumberOfSegments())
     segment_id = node.GetSegmentation().AddEmptySegment("", name, [part / 255 for part in term.colour])
     segment = node.GetSegmentation().GetSegment(segment_id)
     segment.SetTag(slicer.vtkSegment.GetTerminologyEntryTagName(), term.slicer_entry)

@@ -8,6 +8,8 @@ __version__ = "0.1.0"
 # Imported on first use, so that `weritas --help` and Slicer's start-up do not wait for numpy and ITK.
 _HOMES = {
     "Case": "core.cases",
+    "CaseReport": "reporting.case_report",
+    "Correction": "fitting.corrections",
     "Example": "core.cases",
     "Fit": "fitting.fit",
     "Grid": "geometry.grid",

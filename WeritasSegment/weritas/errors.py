@@ -6,9 +6,9 @@ class WeritasError(Exception):
 
 
 class OrganNotFound(WeritasError):
-    """The scan does not seem to hold what the model learned. A start or a boundary point overrides it."""
+    """The scan does not seem to hold what the model learned. A centre or a correction overrides it."""
 
-    _ADVICE = " If it is there, give a start or a point on its boundary."
+    _ADVICE = " If it is there, give its centre or a point on its boundary."
 
     @classmethod
     def because(cls, reason: str) -> "OrganNotFound":

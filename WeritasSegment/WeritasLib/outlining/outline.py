@@ -10,12 +10,13 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 from weritas.arrays import Bools, Floats
+from weritas.core.anatomy import PROSTATE, parse_name
 from weritas.core.cases import OutlineOrigin
 from weritas.core.labels import Labels, Structure
 from weritas.errors import WeritasError
 from weritas.geometry.boxes import bounding_box
 from weritas.geometry.view import View
-from weritas.measuring.measurements import Measurements, checked_psa, is_prostate, measure
+from weritas.measuring.measurements import Measurements, checked_psa, measure
 
 from WeritasLib import RECORD_ATTRIBUTE
 from WeritasLib.markups import Markups, stop_placing
@@ -218,7 +219,7 @@ class SceneOutline(slicer.util.VTKObservationMixin):
         resized = self.exists and is_resized(self.volume)
         for part in self.parts if self.exists else []:
             # A prostate keeps its diameters under whatever name the user gives the segment.
-            name = part.name if is_prostate(part.name) else self._segment(part).GetName()
+            name = part.name if parse_name(part.name)[0] == PROSTATE else self._segment(part).GetName()
             mask, grid = self.mask(part), grid_of(self.volume)
             if resized and mask.any():  # Like Segment Statistics and Slicer's rulers.
                 mask, grid = as_displayed(mask, self.volume)

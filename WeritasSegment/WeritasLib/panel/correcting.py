@@ -8,7 +8,8 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 from weritas.errors import WeritasError
-from weritas.fitting.result import LOW_CONFIDENCE, DoubtfulSlice, Result
+from weritas.fitting.flags import LOW_CONFIDENCE
+from weritas.fitting.result import DoubtfulSlice, Result
 from weritas.wording import listed
 
 from WeritasLib.markups import Markups, interaction_node, is_placing, start_placing, stop_placing

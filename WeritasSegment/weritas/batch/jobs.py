@@ -6,7 +6,6 @@ from pathlib import Path
 
 from weritas.core.scan import Scan
 from weritas.errors import WeritasError
-from weritas.fitting.choice import only
 from weritas.fitting.fit import Fit
 from weritas.fitting.model import Model
 from weritas.fitting.result import Result
@@ -49,7 +48,7 @@ def outline_file(
     for path, format in outputs:
         check_result(scan, path, format=format, force=True)
     try:
-        result = only(Fit(scan, model, job.start).result(job.points), job.structures)
+        result = Fit(scan, model, job.start, structures=job.structures).result(job.points)
     except WeritasError as error:
         raise type(error)(f"{image}: {error}") from error
     for path, format in outputs:

@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 from weritas.core.labels import Labels, Structure
 from weritas.core.scan import Scan
-from weritas.fitting.result import LOW_CONFIDENCE, Result
+from weritas.fitting.flags import LOW_CONFIDENCE
+from weritas.fitting.result import Result
 from weritas.geometry.view import Plane
 from weritas.measuring.measurements import measure
 

@@ -4,25 +4,37 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from weritas.arrays import Array
+from weritas.core.sequences import Weighting
 from weritas.errors import WeritasError
 from weritas.geometry.grid import Grid
 
 
 @dataclass(frozen=True)
 class Source:
-    """Where a scan was read from.
+    """Where a scan was read from, and whose it is. What the file does not say is empty.
 
     Attributes:
         path: the file or folder that the user named.
         files: every file that was read, so that none is overwritten. DICOM slices are in `k` order.
         series: the DICOM series' number and description, for people.
         series_uid: empty unless the scan is DICOM.
+        date: of the study, as YYYY-MM-DD.
+        frame_of_reference: the UID of its patient coordinates. A mask under another is of another exam.
+        weighting: what kind of MR image the header says it is.
+        phases: how many the series has. `read_image` gives the others, by `path`, `series_uid` and number.
     """
 
     path: Path
     files: tuple[Path, ...] = ()
     series: str = ""
     series_uid: str = ""
+    patient_id: str = ""
+    patient_name: str = ""
+    study_uid: str = ""
+    date: str = ""
+    frame_of_reference: str = ""
+    weighting: Weighting = ""
+    phases: int = 1
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,18 +1,21 @@
 """From a boundary to a result: the masks, the confidence, and what the user should know."""
 
+from collections.abc import Sequence
 from itertools import combinations
 
 import numpy as np
 from scipy.spatial import KDTree
-from scipy.spatial.distance import cdist
 
 from weritas.arrays import Bools, Floats
 from weritas.core.cases import Outline
 from weritas.core.labels import Labels
+from weritas.core.nesting import confine
 from weritas.features.prepared import PreparedImage
+from weritas.fitting.corrections import Correction
+from weritas.fitting.flags import LOW_CONFIDENCE, Flag
 from weritas.fitting.model import Model
 from weritas.fitting.outliner import Boundary
-from weritas.fitting.result import DOUBTFUL_BELOW, DoubtfulSlice, Result
+from weritas.fitting.result import DOUBTFUL_BELOW, DoubtfulSlice, Provenance, Result
 from weritas.geometry.view import View
 from weritas.shapes.fill import fill_box
 from weritas.shapes.shape import Shape
@@ -22,35 +25,45 @@ _SLICES_TO_CHECK = 5
 TOLERANCE = 0.2  # of the structure's thickness: an error that a reader would mend
 
 
-def assemble(model: Model, image: PreparedImage, boundary: Boundary, points: Floats) -> Result:
-    """The result for a finished boundary. `points` `(p, 3)` are the user's, in RAS."""
-    view, shape, structures = image.view, boundary.shape, model.card.structures
-    masks, touching = _filled(model, image, shape, view.from_ras(points))
-    cut_off = tuple(structure.name for structure, cut in zip(structures, touching, strict=True) if cut)
-    positions = view.to_ras(shape.points)
+def assemble(
+    model: Model,
+    image: PreparedImage,
+    boundary: Boundary,
+    kept: Sequence[int],
+    corrections: tuple[Correction, ...],
+    provenance: Provenance,
+) -> Result:
+    """The result for a finished boundary, with the structures whose indices are `kept`."""
+    view = image.view
+    masks, touching = _filled(model, image, boundary.shape, corrections)
+    labels, boundary = Labels(masks, view.grid, model.card.structures).only(kept), boundary.only(kept)
+    flags = [Flag.low_confidence()] if boundary.confidence < LOW_CONFIDENCE else []
+    flags += [Flag.cut_off(model.card.structures[index].name) for index in kept if touching[index]]
+    positions = view.to_ras(boundary.shape.points)
     tolerance = max(TOLERANCE * model.scales.thickness, model.scales.pixel)
     # The chance, under Laplace errors, that a point is within the tolerance.
     confidence = 1 - np.exp(-tolerance / np.maximum(boundary.error, 1e-6))
     return Result(
-        shape=shape.at(positions),
-        labels=Labels(masks, view.grid, structures),
+        shape=boundary.shape.at(positions),
+        labels=labels,
         plane=view.plane,
         point_confidence=confidence,
         confidence=boundary.confidence,
+        confidences=tuple(boundary.only([index]).confidence for index in range(len(kept))),
         slices_to_check=_doubtful_slices(view, boundary, confidence) if view.dimensions == 3 else (),
-        cut_off=cut_off,
-        points=points,
+        flags=tuple(flags),
+        corrections=corrections,
+        provenance=provenance,
         landmarks=tuple(
-            Outline(structures[n].name, positions[own], names) for n, own, names in boundary.landmarks
+            Outline(labels.structures[n].name, positions[own], names) for n, own, names in boundary.landmarks
         ),
     )
 
 
-def _filled(model: Model, image: PreparedImage, shape: Shape, clicks: Floats) -> tuple[Bools, list[bool]]:
-    """Masks `[structure, k, j, i]` that keep out of any padding, and whether each reaches the scan's edge.
-
-    `clicks` `(p, d)` are the user's points, in view coordinates.
-    """
+def _filled(
+    model: Model, image: PreparedImage, shape: Shape, corrections: Sequence[Correction]
+) -> tuple[Bools, list[bool]]:
+    """Masks `[structure, k, j, i]` that keep out of any padding, and whether each reaches the scan's edge."""
     view, parts = image.view, shape.parts()
     masks = np.zeros((len(parts), *view.grid.shape), bool)
     first, stop = image.content
@@ -80,11 +93,15 @@ def _filled(model: Model, image: PreparedImage, shape: Shape, clicks: Floats) ->
             )
             upright[a][tuple(shared[depth_a < depth_b].T)] = False
             upright[b][tuple(shared[depth_a >= depth_b].T)] = False
-    for click, owner in zip(clicks, shape.owner[cdist(clicks, shape.points).argmin(axis=1)], strict=True):
+    names = [structure.name for structure in model.card.structures]
+    for correction in corrections:
+        click, owner = view.from_ras(correction.point), names.index(correction.structure)
         carry_boundary_to(upright[owner], click - first * view.spacing, view.spacing, model.scales.size / 2)
         for other, box in enumerate(boxes):
             if other != owner and (min(owner, other), max(owner, other)) not in model.overlapping:
                 upright[other][box] &= ~upright[owner][box]
+    if model.confines:
+        confine(upright, model.card.structures)
     return masks, touching
 
 

@@ -1,6 +1,8 @@
 """Bending a result through the user's points. One stage for every method."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
 import numpy as np
 from scipy.spatial.distance import cdist
@@ -18,6 +20,20 @@ _SHUN_PINS = 1.5
 _ROOM = 0.7  # that a pull needs round its foot, as a share of its length
 
 
+@dataclass(frozen=True)
+class Correction:
+    """One thing that the user says of the true outline.
+
+    Attributes:
+        point: RAS, mm.
+        structure: its name; by default the nearest one.
+    """
+
+    point: tuple[float, float, float]
+    structure: str = ""
+    kind: Literal["boundary"] = "boundary"
+
+
 @dataclass(frozen=True, eq=False)
 class _Part:
     """One structure, each point's expected error `(n,)` in mm, and which points are the user's."""
@@ -27,9 +43,12 @@ class _Part:
     pinned: Bools
 
 
-def corrected(boundary: Boundary, points: Floats, scales: Scales) -> Boundary:
-    """The boundary through `points` `(p, d)`, in view coordinates. Each bends the structure nearest to it.
+def corrected(
+    boundary: Boundary, points: Floats, candidates: Sequence[Sequence[int]], scales: Scales
+) -> tuple[Boundary, list[int]]:
+    """The boundary through `points` `(p, d)`, in view coordinates, and the structure that each one bent.
 
+    That is the nearest of the point's `candidates`, which are indices of structures.
     The outcome depends on nothing but the arguments, so taking a point away undoes it exactly.
     """
     owner = boundary.shape.owner
@@ -37,20 +56,20 @@ def corrected(boundary: Boundary, points: Floats, scales: Scales) -> Boundary:
         _Part(shape, boundary.error[owner == number], np.zeros(len(shape.points), bool))
         for number, shape in enumerate(boundary.shape.parts())
     ]
-    for point in points:
-        number = _nearest_part(parts, point)
+    bent = []
+    for point, among in zip(points, candidates, strict=True):
+        bent.append(number := _nearest_part(parts, among, point))
         parts[number] = _through(parts[number], _foot(parts[number], point, scales), point, scales)
     parts = [_unknotted(part, scales) if part.pinned.any() else part for part in parts]
     shape = Shape.joined([part.shape for part in parts])
     moved_by = np.searchsorted(shape.owner, range(len(parts))) - np.searchsorted(owner, range(len(parts)))
     landmarks = tuple((n, indices + moved_by[n], names) for n, indices, names in boundary.landmarks)
-    return replace(boundary, shape=shape, error=np.concatenate([p.error for p in parts]), landmarks=landmarks)
+    error = np.concatenate([part.error for part in parts])
+    return replace(boundary, shape=shape, error=error, landmarks=landmarks), bent
 
 
-def _nearest_part(parts: list[_Part], point: Floats) -> int:
-    if len(parts) == 1:
-        return 0
-    return int(np.argmin([nearest_place(part.shape, point)[2] for part in parts]))
+def _nearest_part(parts: list[_Part], among: Sequence[int], point: Floats) -> int:
+    return among[0] if len(among) == 1 else min(among, key=lambda n: nearest_place(parts[n].shape, point)[2])
 
 
 def _foot(part: _Part, point: Floats, scales: Scales) -> tuple[int, Floats]:

@@ -1,6 +1,6 @@
 """One scan and one model, from preparing the image to the corrected result."""
 
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,12 +12,14 @@ from weritas.core.scan import Scan
 from weritas.errors import OrganNotFound, WeritasError
 from weritas.features.prepared import PreparedImage, prepare
 from weritas.fitting.assembly import assemble
-from weritas.fitting.corrections import corrected
+from weritas.fitting.choice import chosen_structures
+from weritas.fitting.corrections import Correction, corrected
+from weritas.fitting.flags import Flag
 from weritas.fitting.model import Model, placement_of, within
 from weritas.fitting.outliner import Boundary
-from weritas.fitting.result import Result
+from weritas.fitting.result import Provenance, Result
 from weritas.fitting.steps import Start, Step
-from weritas.geometry.view import acquired_plane
+from weritas.fitting.suitability import mismatch, voxel_size_flags
 from weritas.locating.placement import Placement
 from weritas.locating.presence import Signs
 from weritas.shapes.crossings import untangled
@@ -25,42 +27,67 @@ from weritas.stepping import finish, mapped
 
 MOST_POINTS = 500
 _LOGITS_PER_EVIDENCE = 3.0
-_THICK_SLICES = 2.0  # times the pixel size: too coarse to be read in another plane
 
 
 class Fit:
     """Keeps the prepared image and the automatic boundary, so that each correction takes milliseconds."""
 
-    def __init__(self, scan: Scan, model: Model, start: Start | None = None) -> None:
+    def __init__(
+        self, scan: Scan, model: Model, start: Start | None = None, *, structures: Sequence[str] = ()
+    ) -> None:
+        """`structures`: the names or sides that results keep and corrections may change; by default all."""
         self.scan, self.model, self.start = scan, model, start or Start()
+        self._kept = chosen_structures(model.card.structures, structures)
         self._view = model.view(scan)
         self._image: PreparedImage | None = None
         self._automatic: Boundary | None = None
         self._elsewhere: tuple[bytes, Boundary] | None = None
         self._doubt = ""
 
-    def steps(self, points: ArrayLike = ()) -> Iterator[Step]:
+    def steps(self, points: ArrayLike = (), corrections: Sequence[Correction] = ()) -> Iterator[Step]:
         """Do the work that is not yet done, a short step at a time. Shapes are in RAS, mm.
 
-        To cancel, stop asking for steps. `points` are as for `result`.
+        To cancel, stop asking for steps. The arguments are as for `result`.
         """
-        return mapped(self._boundary(within(self._view, _checked(points), "point")), self._in_patient)
+        return mapped(self._boundary(self._in_view(_checked(points, corrections))), self._in_patient)
 
-    def result(self, points: ArrayLike = ()) -> Result:
-        """The outline, bent through `points` `(p, 3)` on the true boundary, RAS, mm.
+    def result(self, points: ArrayLike = (), corrections: Sequence[Correction] = ()) -> Result:
+        """The outline, bent through `points` `(p, 3)` on the true boundary, RAS, mm, and then `corrections`.
 
-        Raises `OrganNotFound` if the organ does not seem to be there, unless a start or a point is given.
+        Raises `OrganNotFound` if the organ does not seem to be there, unless a start's centre or a
+        correction says where it is.
         """
-        clicks = _checked(points)
-        local = within(self._view, clicks, "point")
+        model, given = self.model, _checked(points, corrections)
+        local = self._in_view(given)
         image, boundary = finish(self._boundary(local))
-        result = assemble(self.model, image, corrected(boundary, local, self.model.scales), clicks)
-        return (
-            replace(result, notes=(f"{self._doubt} Check the outline closely.",)) if self._doubt else result
+        boundary, bent = corrected(boundary, local, [self._meant_by(own) for own in given], model.scales)
+        applied = tuple(
+            replace(own, structure=model.card.structures[index].name)
+            for own, index in zip(given, bent, strict=True)
         )
+        provenance = Provenance(self.scan.source, self.scan.phase, model.origin.name, model.origin.hash)
+        result = assemble(model, image, boundary, self._kept, applied, provenance)
+        flags = voxel_size_flags(self.scan, model.scales)
+        if self._doubt:
+            flags = (Flag("refusal_overridden", f"{self._doubt} Check the outline closely."), *flags)
+        notes = (*self.scan.notes, *(flag.text for flag in flags))
+        return replace(result, flags=flags + result.flags, notes=notes)
+
+    def _in_view(self, corrections: Sequence[Correction]) -> Floats:
+        return within(self._view, np.array([own.point for own in corrections]).reshape(-1, 3), "point")
+
+    def _meant_by(self, correction: Correction) -> list[int]:
+        """The indices of the structures that a correction may change."""
+        if not correction.structure:
+            return self._kept
+        named = chosen_structures(self.model.card.structures, [correction.structure])
+        if not (kept := [index for index in named if index in self._kept]):
+            raise WeritasError(f"A correction is of '{correction.structure}', which is not being outlined.")
+        return kept
 
     def _boundary(self, points: Floats) -> Generator[Step, None, tuple[PreparedImage, Boundary]]:
-        model, overruled = self.model, len(points) > 0 or self.start != Start()
+        # A size, a rotation or a pair of slices does not say that the organ is there.
+        model, overruled = self.model, len(points) > 0 or self.start.centre is not None
         if self._image is None:
             work = prepare(self.scan, model.card.plane, model.scales)
             self._image = yield from mapped(work, lambda _: Step("prepare"))
@@ -90,9 +117,9 @@ class Fit:
     def _first_boundary(self, image: PreparedImage, overruled: bool) -> Generator[Step, None, Boundary]:
         """The boundary before any correction. Sets the reason to doubt it, or refuses if it is hopeless."""
         model, start, raster = self.model, self.start, image.raster
-        other_plane = self._other_plane()
-        if other_plane and not overruled:
-            raise OrganNotFound.because(other_plane)
+        other_kind = mismatch(self.scan, model.card)
+        if other_kind and not overruled:
+            raise OrganNotFound.because(other_kind)
         if start.centre is None:
             signs = yield from self._likeliest(image, None)
             found = signs.placement
@@ -106,7 +133,7 @@ class Fit:
             raise OrganNotFound.because(self._not_found())
         boundary = yield from self._outline(image, placement_of(start, image.view, found))
         holds = model.presence.holds(raster, signs, boundary.shape.points)
-        self._doubt = other_plane or ("" if holds else self._not_found())
+        self._doubt = other_kind or ("" if holds else self._not_found())
         return boundary
 
     def _likeliest(self, image: PreparedImage, near: Floats | None) -> Generator[Step, None, Signs]:
@@ -120,14 +147,6 @@ class Fit:
                 yield Step("locate")
                 weighed.append(self.model.presence.signs(image.raster, placement, logit))
         return max(weighed, key=lambda signs: signs.logit + _LOGITS_PER_EVIDENCE * signs.evidence)
-
-    def _other_plane(self) -> str:
-        learned, grid = self.model.card.plane, self.scan.grid
-        plane = acquired_plane(grid)
-        thick = grid.dimensions == 2 or grid.spacing.max() > _THICK_SLICES * grid.spacing.min()
-        if thick and plane not in (None, learned):
-            return f"The scan's slices are {plane}, but the model learned from {learned} ones."
-        return ""
 
     def _not_found(self) -> str:
         names = [structure.name for structure in self.model.card.structures if not structure.name.isdigit()]
@@ -151,10 +170,10 @@ class Fit:
         return replace(step, shape=shape, slice=None if number is None else view.stored_slice(number))
 
 
-def _checked(points: ArrayLike) -> Floats:
+def _checked(points: ArrayLike, corrections: Sequence[Correction]) -> tuple[Correction, ...]:
     array = np.array(points, float)
     if array.size and (array.ndim > 2 or array.shape[-1:] != (3,)):
         raise WeritasError(f"Points must have the shape (points, 3), not {array.shape}.")
-    if array.size > 3 * MOST_POINTS:
+    if array.size // 3 + len(corrections) > MOST_POINTS:
         raise WeritasError(f"There are more than {MOST_POINTS} points. Edit the mask instead.")
-    return array.reshape(-1, 3)
+    return (*(Correction((x, y, z)) for x, y, z in array.reshape(-1, 3).tolist()), *corrections)

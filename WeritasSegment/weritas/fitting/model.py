@@ -1,6 +1,6 @@
 """A trained model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -22,6 +22,14 @@ from weritas.shapes.model import ShapeModel
 from weritas.shapes.shape import Shape
 
 
+@dataclass(frozen=True)
+class ModelOrigin:
+    """The ready model's name or the file that a model was read from, and the hash of its content."""
+
+    name: str = ""
+    hash: str = ""
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     """All that training learned.
@@ -29,6 +37,8 @@ class Model:
     Attributes:
         overlapping: the pairs of structures, by index, that overlap in the training masks.
         start: places the first shape instead of the locator, which still serves to refuse a scan.
+        confines: whether an inner structure is cut to its parent. Version 1 of the format did not do that.
+        origin: empty for a model that was trained or changed in memory.
     """
 
     card: Card
@@ -38,6 +48,14 @@ class Model:
     outliner: CascadeOutliner | SliceOutliner | StackOutliner
     overlapping: tuple[tuple[int, int], ...]
     start: PaperStart | None = None
+    confines: bool = False
+    origin: ModelOrigin = field(default=ModelOrigin(), init=False)
+
+    def read_from(self, origin: ModelOrigin) -> "Model":
+        """The same model, with an origin that `dataclasses.replace` does not pass on."""
+        model = replace(self)
+        object.__setattr__(model, "origin", origin)
+        return model
 
     @property
     def shape_model(self) -> ShapeModel:

@@ -36,6 +36,18 @@ class Boundary:
         # Misplacing the boundary by e loses e times its area, over twice the volume, of Dice.
         return float(np.exp(-self.error @ self.shape.shares() / (2 * abs(self.shape.content()) + 1e-9)))
 
+    def only(self, kept: Sequence[int]) -> "Boundary":
+        """The structures with those indices, in rising order, numbered afresh."""
+        parts, own = self.shape.parts(), np.isin(self.shape.owner, kept)
+        if own.all():
+            return self
+        places = np.cumsum(own) - 1
+        return Boundary(
+            Shape.joined([parts[index] for index in kept]),
+            self.error[own],
+            tuple((kept.index(n), places[points], names) for n, points, names in self.landmarks if n in kept),
+        )
+
 
 class Outliner(Protocol):
     """A trained method. It is a frozen dataclass of arrays and plain values, which the model file stores."""

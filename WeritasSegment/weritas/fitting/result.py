@@ -3,14 +3,19 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
+
+from weritas import __version__
 from weritas.arrays import Floats, Ints
 from weritas.core.cases import Outline
 from weritas.core.labels import Labels
+from weritas.core.scan import Source
+from weritas.fitting.corrections import Correction
+from weritas.fitting.flags import Flag, Flagged
 from weritas.geometry.view import Plane
 from weritas.measuring.measurements import Measurements, measure
 from weritas.shapes.shape import Shape
 
-LOW_CONFIDENCE = 0.88  # the Dice that a result expects of itself, below which it is doubtful
 DOUBTFUL_BELOW = 0.5  # of a boundary point's confidence
 
 
@@ -27,8 +32,25 @@ class DoubtfulSlice:
     position: tuple[float, float, float]
 
 
+@dataclass(frozen=True)
+class Provenance:
+    """The scan, the model and the program that a result came from.
+
+    Attributes:
+        source: None for a scan that came from no file.
+        model: a ready model's name or a model's file. It and its hash are empty for a model in memory.
+        version: of Weritas.
+    """
+
+    source: Source | None = None
+    phase: int | None = None
+    model: str = ""
+    model_hash: str = ""
+    version: str = __version__
+
+
 @dataclass(frozen=True, eq=False)
-class Result:
+class Result(Flagged):
     """An outlined scan.
 
     Attributes:
@@ -37,9 +59,10 @@ class Result:
         plane: in which the slices are counted.
         point_confidence: `(n,)`, from 0 to 1, for each point of `shape`. Below 0.5 is doubtful.
         confidence: from 0 to 1, for the whole result.
+        confidences: the same for each structure.
         slices_to_check: the most doubtful first. Empty for a single slice.
-        cut_off: the names of the structures that reach the edge of the scan.
-        points: `(p, 3)`, RAS, mm: the user's corrections.
+        flags: every reason to doubt it.
+        corrections: the user's, each with the structure that it changed.
         landmarks: the fitted landmarks, an outline for each structure on each slice.
         notes: sentences for the user.
     """
@@ -49,11 +72,18 @@ class Result:
     plane: Plane
     point_confidence: Floats
     confidence: float
+    confidences: tuple[float, ...]
     slices_to_check: tuple[DoubtfulSlice, ...]
-    cut_off: tuple[str, ...]
-    points: Floats
+    flags: tuple[Flag, ...]
+    corrections: tuple[Correction, ...]
+    provenance: Provenance
     landmarks: tuple[Outline, ...] = ()
     notes: tuple[str, ...] = ()
+
+    @property
+    def points(self) -> Floats:
+        """`(p, 3)`, RAS, mm: the points that the user put on the boundary."""
+        return np.array([own.point for own in self.corrections if own.kind == "boundary"]).reshape(-1, 3)
 
     @cached_property
     def mask(self) -> Ints:

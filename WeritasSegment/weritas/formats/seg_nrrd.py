@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 
-from weritas.core.anatomy import terminology
 from weritas.core.labels import Labels
 from weritas.errors import WeritasError
 from weritas.formats.itk_files import write_volumes
@@ -40,7 +39,7 @@ def write_seg_nrrd(labels: Labels, path: Path) -> None:
         if layer == len(layers):
             layers.append(np.zeros_like(layers[0]))
         layers[layer][mask] = structure.label
-        coded = terminology(structure.name, number)
+        coded = structure.terminology(number)
         entries = {
             "ID": f"Segment_{number + 1}",
             "Name": " ".join(structure.name.split()),

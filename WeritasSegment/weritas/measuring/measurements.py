@@ -1,13 +1,13 @@
 """Sizes of outlined structures, as numbers and as lines of text."""
 
 import math
-import re
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from weritas.arrays import Bools
+from weritas.core.anatomy import PROSTATE
 from weritas.core.labels import Labels, Structure
 from weritas.errors import WeritasError
 from weritas.geometry.boxes import bounding_box
@@ -15,14 +15,7 @@ from weritas.geometry.grid import Grid
 from weritas.measuring.diameters import Diameter, prostate_diameters
 
 ELLIPSOID_FACTOR = 0.52
-_PROSTATE_WORDS = {"prostate", "prostata", "próstata", "gland", "wg", "wholegland"}
 _SIZE_KEYS = {"mL": "volume_ml", "mm²": "area_mm2", "pixels": "area_px", "voxels": "volume_px"}
-
-
-def is_prostate(name: str) -> bool:
-    """Whether a structure's name means the whole prostate: "Whole gland" does, "parotid gland" does not."""
-    words = set(re.findall(r"[^\W\d_]+", name.casefold())) - {"whole", "total"}
-    return bool(words) and words <= _PROSTATE_WORDS
 
 
 def checked_psa(psa: float) -> float:
@@ -60,7 +53,7 @@ class Measurements:
 
     def psa_density(self, psa: float | None) -> float | None:
         """Serum PSA in ng/mL over the mask's volume in mL; None unless this is a prostate in a volume."""
-        if psa is None or not self.volume_ml or not is_prostate(self.structure.name):
+        if psa is None or not self.volume_ml or self.structure.anatomy != PROSTATE:
             return None
         return checked_psa(psa) / self.volume_ml
 
@@ -113,13 +106,12 @@ def voxel_size(grid: Grid) -> tuple[float, str]:
 
 def measure(labels: Labels) -> tuple[Measurements, ...]:
     """The measurements of each structure's mask, in order."""
-    pairs = zip(labels.masks, labels.structures, strict=True)
-    return tuple(_measured(mask, structure, labels.grid) for mask, structure in pairs)
+    return tuple(_measured(labels.whole(n), own, labels.grid) for n, own in enumerate(labels.structures))
 
 
 def _measured(mask: Bools, structure: Structure, grid: Grid) -> Measurements:
     each, unit = voxel_size(grid)
     diameters: tuple[Diameter, ...] = ()
-    if unit == "mL" and is_prostate(structure.name) and (box := bounding_box(mask)):
+    if unit == "mL" and structure.anatomy == PROSTATE and (box := bounding_box(mask)):
         diameters = prostate_diameters(mask[box], np.array([side.start for side in box]), grid)
     return Measurements(structure, int(np.count_nonzero(mask)) * each, unit, diameters)

@@ -78,15 +78,16 @@ def save_model(model: "Model", path: PathLike) -> None:
 
 def load_model(model: PathLike = "prostate") -> "Model":
     """Read a model file, or a ready model by its name."""
-    from weritas.fitting.model import Model
+    from weritas.fitting.model import Model, ModelOrigin
 
     with _opened(model) as (description, archive):
         members = {name: archive.read(name) for name in archive.namelist()}
         # Zip's own check misses an edit, and a model whose parts disagree would fail deep inside a fit.
-        if members.pop(_CHECKSUM).decode() != _checksum(members):
+        if (checksum := members.pop(_CHECKSUM).decode()) != _checksum(members):
             raise ValueError("the content has been changed")
         # Each array is used once, so that memory stays within the stated sizes.
-        return from_plain(Model, description, lambda name: _array(members.pop(name)))
+        loaded = from_plain(Model, description, lambda name: _array(members.pop(name)))
+        return loaded.read_from(ModelOrigin(str(model), checksum[:12]))
 
 
 def read_card(model: PathLike) -> Card:

@@ -15,7 +15,7 @@ from weritas.arrays import Array
 def to_plain(value: Any, keep: Callable[[Array], str]) -> Any:
     """What `json` can write. `keep` stores each array and gives its name."""
     if dataclasses.is_dataclass(value):
-        fields = {f.name: to_plain(getattr(value, f.name), keep) for f in dataclasses.fields(value)}
+        fields = {f.name: to_plain(getattr(value, f.name), keep) for f in dataclasses.fields(value) if f.init}
         return {"type": type(value).__name__, **fields}
     if isinstance(value, np.ndarray):
         return keep(value)

@@ -1,6 +1,5 @@
 """Naming the cases that look wrong, before any time is spent on training."""
 
-import re
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -9,6 +8,7 @@ from itertools import combinations
 import numpy as np
 
 from weritas.arrays import Bools, Floats
+from weritas.core.anatomy import parse_name
 from weritas.core.cases import Case, Example
 from weritas.core.settings import MIN_CASES
 from weritas.errors import WeritasError
@@ -164,8 +164,7 @@ def _repeated(summaries: Summaries) -> Iterator[Finding]:
 
 def _side(name: str) -> int:
     """The sign, along R, of the side that a name states; 0 if it states none."""
-    words = set(re.findall(r"[a-z]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower()))
-    return bool(words & {"right", "r", "rt"}) - bool(words & {"left", "l", "lt"})
+    return {"right": 1, "left": -1, "": 0}[parse_name(name)[1]]
 
 
 def _swapped(summaries: Summaries, first: str, second: str) -> Iterator[Finding]:

@@ -113,4 +113,5 @@ def train(
         outliner,
         common.overlapping,
         train_start(examples, method, settings),
+        confines=True,
     )

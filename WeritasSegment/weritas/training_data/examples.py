@@ -10,6 +10,7 @@ from scipy import ndimage
 from weritas.arrays import Bools, Floats
 from weritas.core.cases import Case, Example, Outline
 from weritas.core.labels import Structure
+from weritas.core.nesting import DRAWN_INSIDE, coverage, nested
 from weritas.errors import WeritasError
 from weritas.features.prepared import PreparedImage, Scales, prepare
 from weritas.geometry.boxes import bounding_box, size_of
@@ -66,7 +67,7 @@ def survey(cases: Iterable[tuple[str, Example]]) -> Survey:
     first: dict[str, tuple[str, object]] = {}
     planes: Counter[Plane | None] = Counter()
     phases: Counter[int | None] = Counter()
-    lengths, overlaps = [], []
+    lengths, covered = [], []
     for name, example in cases:
         grid, structures = example.scan.grid, example.labels.structures
         traits = {
@@ -85,12 +86,13 @@ def survey(cases: Iterable[tuple[str, Example]]) -> Survey:
         sides = masks[0].shape * view.spacing
         thickness = [_thickness(mask, view.spacing) for mask in masks]
         lengths.append([float(size_of(sides)), view.spacing[-2:].mean(), *thickness])
-        overlaps.append([[np.count_nonzero(a & b) / min(a.sum(), b.sum()) for a in masks] for b in masks])
+        covered.append(coverage(masks))
     size, pixel, *thicknesses = map(float, np.median(lengths, axis=0))
     # Outlines drawn side by side overlap by a sliver without meaning to.
-    pairs = np.argwhere(np.triu(np.mean(overlaps, axis=0) > 0.02, 1))
+    overlaps = np.mean([np.maximum(own, own.T) for own in covered], axis=0)
+    pairs = np.argwhere(np.triu(overlaps > 0.02, 1))
     return Survey(
-        structures,
+        nested(structures, np.mean(covered, axis=0), DRAWN_INSIDE),
         grid.dimensions,
         planes.most_common(1)[0][0] or "axial",
         grid.unit,

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from weritas.core.cases import Example, Outline
-from weritas.core.labels import Structure
+from weritas.core.labels import Structure, with_names
 from weritas.datasets.dataset import naming_of, reader_of
 from weritas.datasets.layouts import find_layout, folded
 from weritas.datasets.training_set import Entry, TrainingSet
@@ -77,9 +77,7 @@ def renamed(example: Example, structures: Sequence[str]) -> Example:
     own = example.labels.structures
     theirs = matching(structures, [structure.name for structure in own], lone=True)
     names = dict(zip(theirs, structures, strict=True))
-    labels = replace(
-        example.labels, structures=tuple(replace(s, name=names.get(s.name, s.name)) for s in own)
-    )
+    labels = replace(example.labels, structures=with_names(own, [names.get(s.name, s.name) for s in own]))
     outlines = tuple(replace(o, structure=names.get(o.structure, o.structure)) for o in example.outlines)
     return replace(example, labels=labels, outlines=outlines)
 

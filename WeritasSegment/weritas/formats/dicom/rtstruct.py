@@ -6,7 +6,6 @@ from skimage.measure import find_contours
 
 from weritas import __version__
 from weritas.arrays import Bools
-from weritas.core.anatomy import terminology
 from weritas.core.labels import Labels
 from weritas.formats.dicom.files import STRUCTURE_SET, Frame
 from weritas.formats.dicom.items import (
@@ -51,7 +50,7 @@ def structure_set(labels: Labels, frames: list[Frame], algorithm_type: str) -> D
         ApprovalStatus="UNAPPROVED",
     )
     for index, (structure, mask) in enumerate(zip(labels.structures, labels.masks, strict=True)):
-        terms = terminology(structure.name, index)
+        terms = structure.terminology(index)
         result.StructureSetROISequence.append(
             item(
                 ROINumber=index + 1,

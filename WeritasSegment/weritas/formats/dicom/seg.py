@@ -12,7 +12,7 @@ from pydicom.tag import Tag
 from pydicom.valuerep import format_number_as_ds
 
 from weritas import __version__
-from weritas.core.anatomy import Code, terminology
+from weritas.core.anatomy import Code, Terminology, parse_name
 from weritas.core.labels import Labels
 from weritas.formats.dicom.files import SEGMENTATIONS, Frame
 from weritas.formats.dicom.items import (
@@ -103,7 +103,7 @@ def _decimals(values: Iterable[float]) -> list[str]:
 
 
 def _segment(name: str, index: int, algorithm_type: str) -> Dataset:
-    terms = terminology(name, index)
+    terms = Terminology.of(*parse_name(name), index)
     kind = coded(terms.type)
     if terms.side:
         kind[0].SegmentedPropertyTypeModifierCodeSequence = coded(terms.side)

@@ -10,8 +10,8 @@ import numpy as np
 from weritas.arrays import Floats, Ints
 from weritas.features.prepared import PreparedImage
 from weritas.features.pyramid import Pyramid
+from weritas.fitting.flags import LOW_CONFIDENCE
 from weritas.fitting.outliner import Boundary
-from weritas.fitting.result import LOW_CONFIDENCE
 from weritas.fitting.search import Level, search
 from weritas.fitting.steps import Step
 from weritas.geometry.boxes import box_round, size_of

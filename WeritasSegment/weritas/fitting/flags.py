@@ -1,0 +1,44 @@
+"""The reasons to doubt a result. A result is doubtful if, and only if, it has a flag."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+FlagKind = Literal["refusal_overridden", "voxel_size", "low_confidence", "cut_off"]
+LOW_CONFIDENCE = 0.88  # the Dice that a result expects of itself
+
+
+@dataclass(frozen=True)
+class Flag:
+    """One reason for doubt.
+
+    Attributes:
+        text: a sentence for the user.
+        structure: the name of the structure that it concerns; empty if it concerns the whole result.
+    """
+
+    kind: FlagKind
+    text: str
+    structure: str = ""
+
+    @classmethod
+    def cut_off(cls, structure: str) -> "Flag":
+        return cls("cut_off", f"Cut off by the edge of the scan: {structure}.", structure)
+
+    @classmethod
+    def low_confidence(cls) -> "Flag":
+        return cls("low_confidence", "The confidence is low: check the outline.")
+
+
+class Flagged:
+    """What follows from flags, for a result and for its report."""
+
+    flags: tuple[Flag, ...]
+
+    @property
+    def doubtful(self) -> bool:
+        return bool(self.flags)
+
+    @property
+    def cut_off(self) -> tuple[str, ...]:
+        """The names of the structures that reach the edge of the scan."""
+        return tuple(flag.structure for flag in self.flags if flag.kind == "cut_off")

@@ -1,0 +1,90 @@
+"""The one record of a result's numbers and doubts. Every output only lays it out."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+from weritas.core.labels import Labels, Structure
+from weritas.fitting.flags import Flag, Flagged
+from weritas.fitting.result import Provenance, Result
+from weritas.measuring.measurements import Measurements, checked_psa, measure
+
+
+@dataclass(frozen=True)
+class CaseReport(Flagged):
+    """All that is said of one outlined scan.
+
+    Attributes:
+        psa: serum PSA, ng/mL.
+        confidence: of the model's outline; None for a mask that no model made.
+        slices_to_check: array indices along the scan's slice axis, the most doubtful first.
+        notes: sentences for the user.
+        edited: whether a person changed the outline.
+    """
+
+    measurements: tuple[Measurements, ...]
+    provenance: Provenance
+    psa: float | None = None
+    confidence: float | None = None
+    flags: tuple[Flag, ...] = ()
+    slices_to_check: tuple[int, ...] = ()
+    notes: tuple[str, ...] = ()
+    edited: bool = False
+
+    def __post_init__(self) -> None:
+        if self.psa is not None:
+            checked_psa(self.psa)
+
+    @classmethod
+    def of(cls, result: Result, psa: float | None = None) -> "CaseReport":
+        return cls(
+            result.measurements,
+            result.provenance,
+            psa,
+            round(result.confidence, 3),
+            result.flags,
+            tuple(doubtful.index for doubtful in result.slices_to_check),
+            result.notes,
+            edited=bool(result.corrections),
+        )
+
+    def edited_to(self, labels: Labels) -> "CaseReport":
+        """The report of the same scan after a person changed its masks to `labels`."""
+        return replace(self, measurements=measure(labels), edited=True)
+
+    @property
+    def structures(self) -> tuple[Structure, ...]:
+        return tuple(sizes.structure for sizes in self.measurements)
+
+    def as_json(self) -> dict[str, Any]:
+        """What `--json` prints, and what a batch's table is made from. It names no patient."""
+        made, source = self.provenance, self.provenance.source
+        return {
+            "series": source.series if source else "",
+            "series_uid": source.series_uid if source else "",
+            "phase": made.phase,
+            "model": made.model,
+            "model_hash": made.model_hash,
+            "version": made.version,
+            "confidence": self.confidence,
+            "doubtful": self.doubtful,
+            "flags": [flag.kind for flag in self.flags],
+            "slices_to_check": self.slices_to_check,
+            "cut_off": self.cut_off,
+            "edited": self.edited,
+            "notes": self.notes,
+            "measurements": [sizes.as_json(self.psa) for sizes in self.measurements],
+        }
+
+    def lines(self) -> list[tuple[str, str]]:
+        """Headings and values, for people."""
+        lines = []
+        for sizes in self.measurements:
+            name = sizes.structure.name
+            cut_off = " (cut off by the edge of the scan)" if name in self.cut_off else ""
+            lines += [("Structure", name + cut_off), *sizes.lines(self.psa)]
+        if self.confidence is not None:
+            advice = ", check the outline" if self.doubtful else ""
+            lines.append(("Confidence", f"{self.confidence:.2f}{advice}"))
+        if self.slices_to_check:
+            lines.append(("Check first", f"slices {', '.join(map(str, self.slices_to_check))}"))
+        return lines
