@@ -19,7 +19,6 @@ class Source:
         series: the DICOM series' number and description, for people.
         series_uid: empty unless the scan is DICOM.
         date: of the study, as YYYY-MM-DD.
-        frame_of_reference: the UID of its patient coordinates. A mask under another is of another exam.
         weighting: what kind of MR image the header says it is.
         phases: how many the series has. `read_image` gives the others, by `path`, `series_uid` and number.
     """
@@ -32,7 +31,6 @@ class Source:
     patient_name: str = ""
     study_uid: str = ""
     date: str = ""
-    frame_of_reference: str = ""
     weighting: Weighting = ""
     phases: int = 1
 

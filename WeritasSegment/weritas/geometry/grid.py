@@ -26,11 +26,14 @@ class Grid:
         shape: of the voxel array, which is indexed `[k, j, i]` as in Slicer and SimpleITK.
         ijk_to_ras: `(4, 4)`, from `(i, j, k, 1)` to RAS, as Slicer has it.
         unit: of all lengths; "px" for a picture that states no pixel size.
+        frame_of_reference: the DICOM UID of these patient coordinates, if the file gave one. Positions
+            under another UID are of another exam.
     """
 
     shape: tuple[int, int, int]
     ijk_to_ras: Floats
     unit: Unit = "mm"
+    frame_of_reference: str = ""
 
     @classmethod
     def from_lps(
