@@ -28,6 +28,7 @@ class Card:
         representation: mean Dice between each structure's training shapes and their masks.
         notes: what training found or did, in sentences for the user.
         terms: credit and conditions of use.
+        fingerprints: a one-way digest of each training case's scan and masks; empty in version 1.
     """
 
     method: str
@@ -44,3 +45,4 @@ class Card:
     notes: tuple[str, ...] = ()
     accuracy: Accuracy | None = None
     terms: str = ""
+    fingerprints: tuple[str, ...] = ()

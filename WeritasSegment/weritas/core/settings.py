@@ -15,6 +15,14 @@ METHODS = (
 DEFAULT_METHOD = "cascade"
 MIN_CASES = 2
 MOST_PATCH_EFFORT = 3.0  # beyond which the networks that read patches gain nothing
+LIMITS: dict[str, tuple[float, float]] = {
+    "landmarks": (4, 1000),
+    "levels": (1, 6),
+    "features": (1, 84),
+    "radius": (1, 12),
+    "variance": (0.1, 1),
+    "effort": (0.01, 100),
+}
 
 
 def checked_method(name: str) -> str:
@@ -59,15 +67,7 @@ class Settings:
     pretrained: bool = False
 
     def __post_init__(self) -> None:
-        limits = {
-            "landmarks": (4, 1000),
-            "levels": (1, 6),
-            "features": (1, 84),
-            "radius": (1, 12),
-            "variance": (0.1, 1),
-            "effort": (0.01, 100),
-        }
-        for name, (low, high) in limits.items():
+        for name, (low, high) in LIMITS.items():
             value = getattr(self, name)
             if value is not None and not low <= value <= high:
                 raise WeritasError(f"The setting '{name}' must lie between {low} and {high}, not {value}.")

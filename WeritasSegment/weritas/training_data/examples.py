@@ -121,13 +121,14 @@ def _cut_masks(name: str, example: Example, view: View) -> tuple[Raster, ...]:
         if not mask.any():
             raise WeritasError(f"Case '{name}' has an empty mask for structure '{structure.name}'.")
     rough = bounding_box(np.logical_or.reduce(whole)) or ()
-    masks = [_without_specks(mask[rough]) for mask in whole]
+    masks = [without_specks(mask[rough]) for mask in whole]
     tight = bounding_box(np.logical_or.reduce(masks)) or ()
     origin = np.array([a.start + b.start for a, b in zip(rough, tight, strict=True)]) * view.spacing
     return tuple(Raster(mask[tight].copy(), origin, view.spacing) for mask in masks)
 
 
-def _without_specks(mask: Bools) -> Bools:
+def without_specks(mask: Bools) -> Bools:
+    """The pieces of a mask that training learns: those over 2% of the largest."""
     pieces, _ = ndimage.label(mask, np.ones((3,) * mask.ndim))
     sizes = np.bincount(pieces.ravel())
     sizes[0] = 0
