@@ -9,10 +9,10 @@ from weritas.cli.terminal import progress_bar
 from weritas.core.cases import Case
 from weritas.core.settings import DEFAULT_METHOD, Settings
 from weritas.datasets.dataset import read_dataset
-from weritas.evaluation.cross_validation import evaluate, evaluate_model
 from weritas.evaluation.folds import Fold
 from weritas.evaluation.report import write_report
 from weritas.evaluation.results import Evaluation
+from weritas.evaluation.workflow import evaluate, evaluate_model
 from weritas.formats.masks import Selection
 from weritas.model_file.archive import load_model
 

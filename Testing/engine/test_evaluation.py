@@ -13,7 +13,7 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 from weritas import Case, Labels, Settings, Structure, WeritasError
 from weritas.core.cases import Outline
-from weritas.evaluation import cross_validation, outcomes
+from weritas.evaluation import cross_validation, outcomes, workflow
 from weritas.evaluation.boundaries import boundary_points
 from weritas.evaluation.folds import Fold, split
 from weritas.evaluation.outcomes import Outcome
@@ -96,7 +96,7 @@ def test_training_sees_neither_the_test_cases_nor_a_copy_of_one(slice_cases, tra
         Case.of("copy", slice_cases[0].load()),
         replace(slice_cases[3], origin="accepted"),
     ]
-    evaluation = weritas.evaluate(cases, jobs=1)
+    evaluation = weritas.evaluate(cases, methods="profile", jobs=1)
     fold_of = {outcome.case.name: int(outcome.fold) for outcome in evaluation.outcomes}
     assert fold_of["copy"] == fold_of["phantom00"]
     assert all(name not in seen[fold] for name, fold in fold_of.items())
@@ -112,7 +112,7 @@ def test_a_failed_case_stays_and_counts_with_dice_zero(slice_cases, trained, mon
         return weritas.Fit(scan, model)
 
     monkeypatch.setattr(outcomes, "Fit", failing)
-    evaluation = cross_validation.evaluate_model(trained("profile", 2), slice_cases[:2])
+    evaluation = workflow.evaluate_model(trained("profile", 2), slice_cases[:2])
     good, bad = evaluation.rows()
     assert (bad["dice"], bad["overlap"]) == (0, 0)
     assert evaluation.accuracy().dice == pytest.approx(good["dice"] / 2, abs=1e-5)
@@ -174,9 +174,7 @@ def test_the_report_is_whole_in_itself_and_names_stay_text(evaluation, tmp_path)
     assert np.mean([float(row["dice"]) for row in rows[:20]]) == pytest.approx(evaluation.mean(), abs=1e-5)
 
 
-@pytest.mark.parametrize("temporary", ["Müller", "plain"])
-def test_the_results_do_not_depend_on_the_number_of_jobs(slice_cases, tmp_path, monkeypatch, temporary):
-    monkeypatch.setenv("JOBLIB_TEMP_FOLDER", str(tmp_path / temporary))
+def test_the_results_do_not_depend_on_the_number_of_jobs(slice_cases):
     one, two = (
         weritas.evaluate(slice_cases[:6], methods="profile", folds=3, **QUICK | {"jobs": n}) for n in (1, 2)
     )

@@ -17,7 +17,7 @@ from weritas.formats.masks import Selection
 from weritas.formats.names import suffix
 from weritas.formats.results import check_output
 from weritas.reporting.drawing import overlay, sheet
-from weritas.training.checks import Finding, check_cases, sentences
+from weritas.training.checks import Finding, run_checks, sentences
 from weritas.wording import counted, listed
 
 _TILE = 176
@@ -40,13 +40,15 @@ def run(
         tiles[case.name] = overlay(example.scan, example.labels, count=1, pixels=_TILE)
 
     with progress_bar() as progress:
-        findings = check_cases(cases, progress, draw)
+        checked = run_checks(cases, progress, draw)
+    findings = checked.findings
     with atomic_path(output) as temporary:
         _contact_sheet(cases, tiles, findings).save(temporary)
 
-    patients = counted(len({case.patient for case in cases}), "patient")
+    patients = counted(len({case.patient for case in checked}), "patient")
     structures = listed([structure_title(structure) for structure in cases.structures]) or "nothing"
-    say(f"{counted(len(cases), 'case')} of {patients}, with {structures} outlined.")
+    bound = "at most " if checked.without_patient else ""
+    say(f"{counted(len(cases), 'case')} of {bound}{patients}, with {structures} outlined.")
     notes = [*cases.notes, *sentences([f for f in findings if not f.stops], len(cases))]
     stops = sentences([finding for finding in findings if finding.stops], len(cases))
     for heading, lines in (("Worth a look:", notes), ("To mend before training:", stops)):

@@ -183,10 +183,10 @@ def train(
     labels = options.selection(label)
     method = None if method is None else checked_method(method)
 
-    from weritas.cli.learning import Job, run_train
+    from weritas.cli.learning import TrainingOptions, run_train
 
-    job = Job(dataset, labels, phase, options.number_or_column(folds), settings, seed, jobs)
-    run_train(job, output, method, earlier, force=force)
+    given = TrainingOptions(dataset, labels, phase, options.number_or_column(folds), settings, seed, jobs)
+    run_train(given, output, method, earlier, force=force)
 
 
 @app.command()
@@ -222,10 +222,10 @@ def evaluate(
     if model is not None and (methods or folds or settings != Settings()):
         raise WeritasError("--model measures a finished model, so it takes no --method, --folds or settings.")
 
-    from weritas.cli.learning import Job, run_evaluate
+    from weritas.cli.learning import TrainingOptions, run_evaluate
 
-    job = Job(dataset, labels, phase, options.number_or_column(folds), settings, seed, jobs)
-    run_evaluate(job, output, methods, model, second_reader, force=force)
+    given = TrainingOptions(dataset, labels, phase, options.number_or_column(folds), settings, seed, jobs)
+    run_evaluate(given, output, methods, model, second_reader, force=force)
 
 
 @app.command()

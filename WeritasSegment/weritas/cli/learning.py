@@ -6,25 +6,23 @@ from pathlib import Path
 
 from weritas.cli.inspect import say_card
 from weritas.cli.terminal import note, progress_bar, say, say_table
-from weritas.core.cases import Case
 from weritas.core.settings import Settings
 from weritas.datasets.dataset import Dataset, read_dataset
 from weritas.datasets.second_reader import read_second_reader
-from weritas.evaluation.cross_validation import evaluate, evaluate_model
+from weritas.evaluation import workflow
 from weritas.evaluation.folds import split
 from weritas.evaluation.metrics import DICE, PAPER_METRICS
 from weritas.evaluation.results import Evaluation
 from weritas.formats.masks import Selection
 from weritas.formats.results import check_output
 from weritas.model_file.archive import load_model, model_path, save_model
-from weritas.progress import Progress, part
-from weritas.training.checks import check_cases, require_trainable, sentences
-from weritas.training.train import train
+from weritas.progress import part
+from weritas.training.checks import CheckedCases, require_trainable, sentences
 from weritas.wording import counted
 
 
 @dataclass(frozen=True)
-class Job:
+class TrainingOptions:
     """What both commands take."""
 
     folder: Path
@@ -35,56 +33,39 @@ class Job:
     seed: int
     jobs: int | None
 
-    def dataset(self, outputs: Sequence[Path], force: bool) -> Dataset:
-        """The cases, once it is sure that the outputs can be written."""
-        dataset = read_dataset(self.folder, labels=self.labels, phase=self.phase)
-        for output in outputs:
-            check_output(output, dataset.files, force=force)
-        return dataset
 
-    def cross_validated(
-        self, dataset: Dataset, methods: Sequence[str], progress: Progress, second_reader: Sequence[Case] = ()
-    ) -> Evaluation:
-        return evaluate(
-            dataset,
-            methods=methods,
-            folds=self.folds,
-            settings=self.settings,
-            seed=self.seed,
-            jobs=self.jobs,
-            second_reader=second_reader,
-            progress=progress,
-        )
-
-
-def run_train(job: Job, output: Path, method: str | None, earlier: str | None, *, force: bool) -> None:
+def run_train(
+    options: TrainingOptions, output: Path, method: str | None, earlier: str | None, *, force: bool
+) -> None:
     if earlier:
         check_output(output, [model_path(earlier)], force=force)
     start = load_model(earlier) if earlier else None
-    dataset = job.dataset([output], force)
-    trainings = 1 if job.folds is None else 1 + len(split(dataset, job.folds, job.seed))
-    _check(dataset)
+    card = start.card if start else None
+    dataset = read_dataset(options.folder, labels=options.labels, phase=options.phase, suiting=card)
+    check_output(output, dataset.files, force=force)
+    cases = _checked(dataset)
+    folds = 0 if options.folds is None else len(split(cases, options.folds, options.seed))
     with progress_bar() as progress:
-        first = part(progress, 0, 1 / trainings)
-        model = train(
-            dataset,
+        model = workflow.train(
+            cases,
             method=method,
-            settings=job.settings,
-            seed=job.seed,
-            jobs=job.jobs,
+            settings=options.settings,
+            seed=options.seed,
+            jobs=options.jobs,
             earlier=start,
-            progress=first,
+            progress=part(progress, 0, 1 / (1 + folds)),
         )
-        if job.folds is not None:
-            # Folds start afresh: the earlier model may have seen their test cases.
-            rest = part(progress, 1 / trainings, 1)
-            model = job.cross_validated(dataset, [model.card.method], rest).recorded_in(model)
+        if folds:
+            rest = part(progress, 1 / (1 + folds), 1)
+            model, _ = workflow.with_accuracy(
+                model, cases, folds=options.folds, jobs=options.jobs, progress=rest
+            )
     save_model(model, output)
     say_card(model.card, ("Saved as", str(output)))
 
 
 def run_evaluate(
-    job: Job,
+    options: TrainingOptions,
     output: Path,
     methods: Sequence[str],
     model: str | None,
@@ -94,31 +75,40 @@ def run_evaluate(
 ) -> None:
     from weritas.evaluation.report import FILES, write_report
 
-    dataset = job.dataset([output / name for name in FILES], force)
-    second = read_second_reader(second_reader, dataset) if second_reader else []
     finished = None if model is None else load_model(model)
-    if finished is None:
-        split(dataset, job.folds, job.seed)
-        _check(dataset)
-    else:
-        note(*dataset.notes)
+    card = finished.card if finished else None
+    dataset = read_dataset(options.folder, labels=options.labels, phase=options.phase, suiting=card)
+    for name in FILES:
+        check_output(output / name, dataset.files, force=force)
+    second = read_second_reader(second_reader, dataset) if second_reader else []
+    cases = _checked(dataset, for_training=finished is None)
     with progress_bar() as progress:
-        if finished is None:
-            evaluation = job.cross_validated(dataset, methods, progress, second)
+        if finished:
+            evaluation = workflow.evaluate_model(finished, cases, second_reader=second, progress=progress)
         else:
-            evaluation = evaluate_model(finished, dataset, second_reader=second, progress=progress)
+            evaluation = workflow.evaluate(
+                cases,
+                methods=methods,
+                folds=options.folds,
+                settings=options.settings,
+                seed=options.seed,
+                jobs=options.jobs,
+                second_reader=second,
+                progress=progress,
+            )
         progress("Writing the report", 1)
         write_report(evaluation, output)
     _say_summary(evaluation)
     say(f"Wrote {' and '.join(str(output / name) for name in FILES)}.")
 
 
-def _check(dataset: Dataset) -> None:
-    """Name what looks wrong before the long work, and stop if training could not go on."""
+def _checked(dataset: Dataset, for_training: bool = True) -> CheckedCases:
+    """Name what looks wrong before the long work, and stop if that could not go on."""
     with progress_bar() as progress:
-        findings = check_cases(dataset, progress)
-    require_trainable(findings)
-    note(*dataset.notes, *sentences(findings, most=5))
+        cases = workflow.check(dataset, progress, for_training=for_training)
+    require_trainable(cases.findings)
+    note(*cases.notes, *sentences(cases.findings, most=5))
+    return cases
 
 
 def _say_summary(evaluation: Evaluation) -> None:

@@ -10,11 +10,18 @@ from weritas.geometry.view import Plane
 
 @dataclass(frozen=True)
 class Accuracy:
-    """Mean Dice on cases that training did not see."""
+    """Mean Dice on cases that training did not see, by cross-validation.
+
+    Every fold is trained afresh, so for a `retrained` model this is not the Dice of its own training.
+
+    Attributes:
+        by_patient: whether each case's patient was known. If not, the folds were split by case.
+    """
 
     dice: float
     cases: int
     folds: int
+    by_patient: bool = True
 
 
 @dataclass(frozen=True)
@@ -29,6 +36,7 @@ class Card:
         notes: what training found or did, in sentences for the user.
         terms: credit and conditions of use.
         fingerprints: a one-way digest of each training case's scan and masks; empty in version 1.
+        retrained: whether its networks went on from an earlier model's.
     """
 
     method: str
@@ -46,3 +54,4 @@ class Card:
     accuracy: Accuracy | None = None
     terms: str = ""
     fingerprints: tuple[str, ...] = ()
+    retrained: bool = False

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from weritas.core.card import Card
 from weritas.core.cases import Example, Outline
 from weritas.core.labels import Labels, Structure
 from weritas.core.scan import Scan
@@ -26,6 +27,7 @@ class CaseReader:
         phase: which phase to take from a dynamic series.
         recorded_phase: which phase the file is, where one was saved alone.
         in_pixels: whether the file was saved from a picture without a pixel size.
+        suiting: the card of a model, whose phase, plane and kind of scan choose where nothing else does.
     """
 
     files: CaseFiles
@@ -34,11 +36,17 @@ class CaseReader:
     phase: int | None = None
     recorded_phase: int | None = None
     in_pixels: bool = False
+    suiting: Card | None = None
 
     def scan(self) -> Scan:
         if self.files.image is None:
             raise WeritasError(f"Case {self.files.name} has no image.")
-        if self.recorded_phase is None:
+        if self.recorded_phase is None and (card := self.suiting):
+            phase = card.phase if self.phase is None else self.phase
+            scan = read_image(
+                self.files.image, usual_phase=phase, plane=card.plane, kind=card.settings.scan_kind
+            )
+        elif self.recorded_phase is None:
             scan = read_image(self.files.image, usual_phase=self.phase)
         elif self.phase in (None, self.recorded_phase):
             scan = replace(read_image(self.files.image), phase=self.recorded_phase)

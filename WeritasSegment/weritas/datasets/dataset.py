@@ -1,12 +1,13 @@
 """A folder of annotated scans, as a sequence of cases."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import cast, get_args, overload
+from typing import cast, get_args
 
+from weritas.core.card import Card
 from weritas.core.cases import Case, OutlineOrigin
 from weritas.core.labels import Structure
 from weritas.datasets.case_reader import CaseReader
@@ -17,6 +18,7 @@ from weritas.errors import WeritasError
 from weritas.formats.masks import Selection
 from weritas.formats.names import PathLike, files_under
 from weritas.formats.tables import Row, read_text
+from weritas.training.checks import CaseList
 from weritas.wording import named_cases
 
 TABLE_NAME = "cases.csv"
@@ -25,38 +27,29 @@ FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset(Sequence[Case]):
+class Dataset(CaseList):
     """The cases to train on. Each one loads with the same `structures`, in the same order.
 
     Attributes:
-        notes: what was left out or chosen, in sentences for the user.
         files: every file and folder that belongs to the dataset, so that none is overwritten.
     """
 
-    cases: tuple[Case, ...]
     structures: tuple[Structure, ...]
-    notes: tuple[str, ...]
     files: tuple[Path, ...]
 
-    def __len__(self) -> int:
-        return len(self.cases)
 
-    def __iter__(self) -> Iterator[Case]:
-        return iter(self.cases)
-
-    @overload
-    def __getitem__(self, index: int) -> Case: ...
-    @overload
-    def __getitem__(self, index: slice) -> Sequence[Case]: ...
-    def __getitem__(self, index: int | slice) -> Case | Sequence[Case]:
-        return self.cases[index]
-
-
-def read_dataset(folder: PathLike, *, labels: Selection | None = None, phase: int | None = None) -> Dataset:
+def read_dataset(
+    folder: PathLike,
+    *,
+    labels: Selection | None = None,
+    phase: int | None = None,
+    suiting: Card | None = None,
+) -> Dataset:
     """List a dataset folder's cases. Their images are read when a case is loaded.
 
     `labels` maps each structure's name to the label values or segment names that make it up. Without it,
-    each value or name is a structure. `phase` picks one phase of dynamic series, from 0.
+    each value or name is a structure. `phase` picks one phase of dynamic series, from 0. `suiting`, a
+    model's card, picks the phase and a study's series as outlining with that model would.
     """
     folder = Path(folder)
     layout = find_layout(folder)
@@ -89,10 +82,13 @@ def read_dataset(folder: PathLike, *, labels: Selection | None = None, phase: in
         if names:
             notes.append(f"{reason}: {named_cases(names)}.")
     if layout.stacked_channels and phase is None:
-        notes.append("The images have several channels; the first is used.")
-        phase = 0
+        phase = (suiting.phase if suiting else None) or 0
+        notes.append(
+            f"The images have several channels; {f'number {phase}' if phase else 'the first'} is used."
+        )
 
     readers = [reader_of(files, rows.get(files.name, Row()), phase) for files in wanted]
+    readers = [replace(reader, suiting=suiting) for reader in readers]
     selection = _with_values(labels, layout) if labels else None
     naming = selected_naming(selection) if selection else naming_of(readers, layout)
     cases = []
@@ -100,11 +96,13 @@ def read_dataset(folder: PathLike, *, labels: Selection | None = None, phase: in
         name = reader.files.name
         row = rows.get(name, Row())
         load = replace(reader, naming=naming, selection=selection)
-        cases.append(Case(name, row.get("patient") or name, load, origin_of(row), dict(row)))
+        # A training set fills in the case's name where nobody gave a patient.
+        columns = {**row, "patient": ""} if edited and row.get("patient") == name else dict(row)
+        cases.append(Case(name, row.get("patient") or name, load, origin_of(row), columns))
     own = [path for name in (TABLE_NAME, MARKER_NAME, "dataset.json") if (path := child(folder, name))]
     named = [path for files in layout.cases for path in files.paths]
     paths = (*own, *named, *(file for path in named for file in files_under(path)))
-    return Dataset(tuple(cases), naming.structures, tuple(notes), paths)
+    return Dataset(tuple(cases), tuple(notes), naming.structures, paths)
 
 
 def is_training_set(folder: Path) -> bool:

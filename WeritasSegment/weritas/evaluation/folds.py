@@ -10,7 +10,7 @@ from weritas.core.cases import Case
 from weritas.core.settings import MIN_CASES
 from weritas.datasets.layouts import folded
 from weritas.errors import WeritasError
-from weritas.wording import counted, listed
+from weritas.wording import counted, listed, named_cases
 
 DEFAULT_FOLDS = 10
 
@@ -24,6 +24,10 @@ class Fold:
     test: tuple[Case, ...]
 
 
+Folds = int | str | Sequence[Fold] | None
+"""So many at random, those of a column of `cases.csv`, or the user's own. None is `fold_count`."""
+
+
 def is_truth(case: Case) -> bool:
     """An outline that a model made and a person only accepted would flatter the next model."""
     return case.origin != "accepted"
@@ -34,11 +38,15 @@ def fold_order(name: str) -> str:
     return name.zfill(9) if name.isdigit() else name
 
 
-def split(cases: Sequence[Case], folds: int | str | None = None, seed: int = 0) -> list[Fold]:
-    """Folds by patient: so many at random, or as a column of `cases.csv` says.
+def fold_count(cases: Sequence[Case], most: int = DEFAULT_FOLDS) -> int:
+    """`most`, or one for each patient who can be tested if there are fewer."""
+    return min(most, len({case.patient for case in cases if is_truth(case)}))
 
-    None is ten folds, or one for each patient if there are fewer.
-    """
+
+def split(cases: Sequence[Case], folds: Folds = None, seed: int = 0) -> list[Fold]:
+    """Folds by patient. Only cases that have been through the checks have all their patients joined."""
+    if not (folds is None or isinstance(folds, int | str)):
+        return _own(cases, folds)
     patients = sorted({case.patient for case in cases if is_truth(case)})
     if len(patients) < 2:
         raise WeritasError(
@@ -48,7 +56,7 @@ def split(cases: Sequence[Case], folds: int | str | None = None, seed: int = 0) 
     if isinstance(folds, str):
         fold_of = _from_column(cases, folds)
     else:
-        fold_of = _at_random(patients, min(DEFAULT_FOLDS, len(patients)) if folds is None else folds, seed)
+        fold_of = _at_random(patients, fold_count(cases) if folds is None else folds, seed)
 
     made = []
     for name in sorted(set(fold_of.values()), key=fold_order):
@@ -61,6 +69,22 @@ def split(cases: Sequence[Case], folds: int | str | None = None, seed: int = 0) 
             )
         if test:
             made.append(Fold(name, training, test))
+    return made
+
+
+def _own(cases: Sequence[Case], folds: Sequence[Fold]) -> list[Fold]:
+    """The user's folds, made of the checked cases of the same names."""
+    if not folds or not all(any(map(is_truth, fold.test)) for fold in folds):
+        raise WeritasError("An evaluation needs at least one fold, and a case to test in each.")
+    checked = {case.name: case for case in cases}
+    made = []
+    for fold in folds:
+        if others := [case.name for case in (*fold.training, *fold.test) if case.name not in checked]:
+            raise WeritasError(f"Fold {fold.name} has {named_cases(others)}, which the cases given lack.")
+        training, test = (tuple(checked[case.name] for case in own) for own in (fold.training, fold.test))
+        if both := {case.patient for case in training} & {case.patient for case in test}:
+            raise WeritasError(f"Fold {fold.name} both learns from and tests patient {min(both)}.")
+        made.append(Fold(fold.name, training, tuple(filter(is_truth, test))))
     return made
 
 
@@ -93,6 +117,7 @@ def _from_column(cases: Sequence[Case], column: str) -> dict[str, str]:
         if fold_of.setdefault(case.patient, name) != name:
             raise WeritasError(
                 f"Patient {case.patient} has both '{fold_of[case.patient]}' and '{name}' under '{heading}' "
-                f"in cases.csv (see case {case.name}). All of a patient's cases must be in one fold."
+                f"in cases.csv (see case {case.name}). All of a patient's cases must be in one fold, "
+                "and cases with one DICOM PatientID or the same scan are one patient."
             )
     return fold_of

@@ -81,7 +81,8 @@ def _page(evaluation: Evaluation, models: Sequence[Model]) -> str:
     return template.render(
         version=__version__,
         evaluation=evaluation,
-        extent=f"{counted(len(cases), 'case')} of {counted(len(patients), 'patient')}",
+        extent=counted(len(cases), "case")
+        + f" of {counted(len(patients), 'patient')}" * evaluation.by_patient,
         structures=listed(evaluation.structures),
         dice=charts.dice_by_method(
             {m: np.array([o.dice for o in evaluation.of(m)]) for m in evaluation.methods}

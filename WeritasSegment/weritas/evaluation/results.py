@@ -32,6 +32,7 @@ class Evaluation:
         design: how the cases were split, in a sentence.
         models: by method and fold. Only each method's first, unless all were asked for.
         training_seconds: by method, for each fold.
+        by_patient: whether every case's patient was known.
     """
 
     outcomes: Sequence[Outcome]
@@ -40,6 +41,7 @@ class Evaluation:
     models: Mapping[tuple[str, str], Model]
     training_seconds: Mapping[str, Sequence[float]] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    by_patient: bool = True
 
     @property
     def methods(self) -> list[str]:
@@ -80,7 +82,8 @@ class Evaluation:
     def accuracy(self, method: str | None = None) -> Accuracy:
         """Mean Dice over all cases and structures. Failed and refused cases count, with 0."""
         outcomes = self.of(method)
-        return Accuracy(float(self.values(method).mean()), len(outcomes), len({o.fold for o in outcomes}))
+        folds = len({outcome.fold for outcome in outcomes})
+        return Accuracy(float(self.values(method).mean()), len(outcomes), folds, self.by_patient)
 
     def recorded_in(self, model: Model) -> Model:
         """The model, with its method's cross-validated accuracy on its card."""

@@ -17,6 +17,7 @@ from weritas.shapes.anchors import Placed
 from weritas.shapes.contours import placed_outlines
 from weritas.shapes.crossings import crossing_points
 from weritas.shapes.shape import Shape
+from weritas.training.patients import patient_key
 
 SPECK_SHARE = 0.05
 Problem = tuple[str, bool]
@@ -51,6 +52,7 @@ class Summary:
     unit: str
     plane: Plane | None
     phase: int | None
+    patient_key: str
     scan_print: bytes
     mask_print: bytes
     masks: dict[str, MaskSummary]
@@ -87,6 +89,7 @@ def summarise(example: Example) -> Summary:
         grid.unit,
         acquired_plane(grid),
         example.scan.phase,
+        patient_key(example.scan.source),
         scan_print.digest(),
         mask_print.digest(),
         masks,

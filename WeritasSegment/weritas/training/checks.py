@@ -1,9 +1,10 @@
 """Naming the cases that look wrong, before any time is spent on training."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import combinations
+from itertools import combinations, count
+from typing import overload
 
 import numpy as np
 
@@ -16,6 +17,7 @@ from weritas.progress import Progress, silent
 from weritas.shapes.anchors import anchored_outlines
 from weritas.shapes.curves import signed_area
 from weritas.training.case_summary import Summary, called, summarise
+from weritas.training.patients import KEY_COLUMN, has_code, telling_keys, with_patients_joined
 from weritas.wording import named_cases
 
 MIN_TO_COMPARE = 5
@@ -31,7 +33,7 @@ class Finding:
         case: its name; empty for a finding about the whole set.
         text: one or two sentences, which do not repeat the name.
         stops: whether training cannot go on until it is mended, or the case is left out.
-        same_as: the case whose scan this one repeats, if that is the finding.
+        same_as: the case whose patient this one turns out to share, if that is the finding.
     """
 
     case: str
@@ -43,13 +45,57 @@ class Finding:
         return f"Case {self.case}: {self.text}" if self.case else self.text
 
 
-def check_cases(
+@dataclass(frozen=True, eq=False)
+class CaseList(Sequence[Case]):
+    """Cases, and `notes` on what was left out or chosen in listing them, in sentences for the user."""
+
+    cases: tuple[Case, ...]
+    notes: tuple[str, ...]
+
+    def __len__(self) -> int:
+        return len(self.cases)
+
+    @overload
+    def __getitem__(self, index: int) -> Case: ...
+    @overload
+    def __getitem__(self, index: slice) -> Sequence[Case]: ...
+    def __getitem__(self, index: int | slice) -> Case | Sequence[Case]:
+        return self.cases[index]
+
+
+@dataclass(frozen=True, eq=False)
+class CheckedCases(CaseList):
+    """Cases that have been through the checks. Those of one patient have one code, and no two one name.
+
+    Attributes:
+        findings: with what stops training first.
+        without_patient: the names of the cases whose patient neither the user nor a header gave.
+    """
+
+    findings: tuple[Finding, ...]
+    without_patient: tuple[str, ...]
+
+
+def check_cases(cases: Sequence[Case], progress: Progress = silent) -> list[Finding]:
+    return list(run_checks(cases, progress).findings)
+
+
+def with_repeats_joined(cases: Sequence[Case], findings: Sequence[Finding]) -> list[Case]:
+    return with_patients_joined(cases, [(f.case, f.same_as) for f in findings if f.same_as])
+
+
+def run_checks(
     cases: Sequence[Case],
     progress: Progress = silent,
     loaded: Callable[[Case, Example], None] | None = None,
-    fewest: int = MIN_CASES,
-) -> list[Finding]:
-    """What looks wrong, with what stops training first. Each case is read once, and shown to `loaded`."""
+    *,
+    for_training: bool = True,
+) -> CheckedCases:
+    """Read each case once, and show it to `loaded`.
+
+    Cases that are not `for_training` are only measured against: one will do, and masks may be empty.
+    """
+    cases = _with_distinct_names(cases)
     findings = []
     summaries = {}
     for done, case in enumerate(cases):
@@ -66,17 +112,27 @@ def check_cases(
     # A note that is true of every case singles none out.
     shared = Counter(finding.text for finding in findings if not finding.stops)
     findings = [replace(f, case="") if shared[f.text] == len(cases) > 2 else f for f in findings]
-    if len(cases) < fewest:
-        text = f"Training needs at least {fewest} cases, and there is {'only one' if cases else 'none'}."
-        findings.append(Finding("", text, stops=True))
-    if summaries:
-        names = list(dict.fromkeys(s.name for summary in summaries.values() for s in summary.structures))
-        findings += [*_empty(summaries, names), *_other_kinds(summaries), *_repeated(summaries)]
-        for first, second in combinations(names, 2):
-            findings += _swapped(summaries, first, second)
-        for name in names:
-            findings += [*_unlike(summaries, name), *_misplaced(summaries, name)]
-    return sorted(dict.fromkeys(findings), key=lambda finding: not finding.stops)
+    names = list(dict.fromkeys(s.name for summary in summaries.values() for s in summary.structures))
+    if for_training:
+        if len(cases) < MIN_CASES:
+            text = (
+                f"Training needs at least {MIN_CASES} cases, and there is {'only one' if cases else 'none'}."
+            )
+            findings.append(Finding("", text, stops=True))
+        findings += _empty(summaries, names)
+    stored = {case.name: case.columns.get(KEY_COLUMN, "") for case in cases}
+    keys = telling_keys(cases, {name: s.patient_key or stored[name] for name, s in summaries.items()})
+    findings += [*_other_kinds(summaries), *_repeated(summaries), *_same_header(cases, keys)]
+    for first, second in combinations(names, 2):
+        findings += _swapped(summaries, first, second)
+    for name in names:
+        findings += [*_unlike(summaries, name), *_misplaced(summaries, name)]
+    return CheckedCases(
+        tuple(with_patients_joined(cases, [(f.case, f.same_as) for f in findings if f.same_as])),
+        (),
+        tuple(sorted(dict.fromkeys(findings), key=lambda finding: not finding.stops)),
+        tuple(c.name for c in cases if not has_code(c) and not keys.get(c.name, "").startswith("patient")),
+    )
 
 
 def sentences(findings: Sequence[Finding], most: int = 20) -> list[str]:
@@ -96,22 +152,28 @@ def require_trainable(findings: Sequence[Finding]) -> None:
         raise WeritasError("\n".join(lines[:10] + more))
 
 
-def with_repeats_joined(cases: Sequence[Case], findings: Sequence[Finding]) -> list[Case]:
-    """The cases, with one patient code for patients who share a scan, so that no fold tests on a copy."""
-    patients = {case.name: case.patient for case in cases}
-    joined: dict[str, str] = {}
+def _with_distinct_names(cases: Sequence[Case]) -> list[Case]:
+    """Two datasets that were put together may each have a case001."""
+    named: dict[str, Case] = {}
+    for case in cases:
+        names = (f"{case.name} ({number})" if number > 1 else case.name for number in count(1))
+        name = next(name for name in names if name not in named)
+        named[name] = case if name == case.name else replace(case, name=name)
+    return list(named.values())
 
-    def root(patient: str) -> str:
-        while patient in joined:
-            patient = joined[patient]
-        return patient
 
-    for finding in findings:
-        if finding.same_as:
-            copy, first = root(patients[finding.case]), root(patients[finding.same_as])
-            if copy != first:
-                joined[copy] = first
-    return [replace(case, patient=root(case.patient)) for case in cases]
+def _same_header(cases: Sequence[Case], keys: Mapping[str, str]) -> Iterator[Finding]:
+    firsts: dict[str, Case] = {}
+    for case in cases:
+        first = firsts.setdefault(keys[case.name], case) if case.name in keys else case
+        if first.patient != case.patient:
+            shared = "PatientID" if keys[case.name].startswith("patient") else "study"
+            text = f"The DICOM {shared} is that of case {first.name}, so they count as one patient"
+            if has_code(case) and has_code(first):
+                text += ", though their codes differ"
+            elif len(keys) > 2 and len(set(keys.values())) == 1:
+                text += ". If an anonymiser gave it to everybody, give each case its patient's code"
+            yield Finding(case.name, f"{text}.", same_as=first.name)
 
 
 def _empty(summaries: Summaries, names: Sequence[str]) -> Iterator[Finding]:
