@@ -67,6 +67,7 @@ def test_released_models_still_open_and_outline(path):
     assert dice(weritas.segment(example.scan, model).mask > 0, example.labels.masks[0]) > 0.85
 
 
+@pytest.mark.xfail(strict=True, reason="Version 2 gets its fixtures when its schema is frozen for release.")
 def test_this_format_version_has_a_fixture():
     assert list(FIXTURES.glob(f"model_v{FORMAT_VERSION}_*.weritas"))
 

@@ -8,6 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -15,15 +16,18 @@ import numpy as np
 
 from weritas.arrays import Array
 from weritas.core.card import Card
+from weritas.core.settings import METHODS
 from weritas.errors import WeritasError
 from weritas.formats.atomic import atomic_path
 from weritas.formats.names import PathLike
-from weritas.model_file.plain import from_plain, to_plain
+from weritas.model_file.core_records import CARD_RECORDS
+from weritas.model_file.schema import Table, Unknown, from_record, to_record
+from weritas.model_file.version1 import upgraded
 
 if TYPE_CHECKING:
     from weritas.fitting.model import Model
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 READY_MODELS = ("prostate", "prostate-weritas")
 MOST_BYTES = 500_000_000
 MOST_DESCRIPTION_BYTES = 20_000_000
@@ -55,7 +59,7 @@ def save_model(model: "Model", path: PathLike) -> None:
     members: dict[str, bytes] = {}
     unpacked = set()
 
-    def keep(array: Array) -> str:
+    def store(array: Array) -> str:
         name, buffer = f"{len(members)}.npy", io.BytesIO()
         np.save(buffer, np.asarray(array, order="C"), allow_pickle=False)
         members[name] = buffer.getvalue()
@@ -63,7 +67,7 @@ def save_model(model: "Model", path: PathLike) -> None:
             unpacked.add(name)
         return name
 
-    description = {"format": "weritas", "version": FORMAT_VERSION, "model": to_plain(model, keep)}
+    description = {"format": "weritas", "version": FORMAT_VERSION, "model": to_record(model, _tables, store)}
     members[_DESCRIPTION] = json.dumps(description, allow_nan=False).encode()
     if sum(map(len, members.values())) > MOST_BYTES:
         raise WeritasError(
@@ -80,26 +84,48 @@ def load_model(model: PathLike = "prostate") -> "Model":
     """Read a model file, or a ready model by its name."""
     from weritas.fitting.model import Model, ModelOrigin
 
-    with _opened(model) as (description, archive):
-        members = {name: archive.read(name) for name in archive.namelist()}
-        # Zip's own check misses an edit, and a model whose parts disagree would fail deep inside a fit.
-        if (checksum := members.pop(_CHECKSUM).decode()) != _checksum(members):
-            raise ValueError("the content has been changed")
+    with _opened(model) as (version, description, archive):
+        members, checksum = _verified(archive)
+        record = _current(version, description, archive)
         # Each array is used once, so that memory stays within the stated sizes.
-        loaded = from_plain(Model, description, lambda name: _array(members.pop(name)))
+        loaded: Model = from_record(Model, record, _tables, lambda name: _array(members.pop(name)))
         return loaded.read_from(ModelOrigin(str(model), checksum[:12]))
 
 
 def read_card(model: PathLike) -> Card:
     """A model's description alone, which is quick."""
-    with _opened(model) as (description, archive):
-        return from_plain(Card, description["card"], lambda name: _array(archive.read(name)))
+    with _opened(model) as (version, description, archive):
+        record = _current(version, description, archive)["card"]
+        card: Card = from_record(Card, record, _tables, lambda name: _array(archive.read(name)))
+        return card
 
 
 def model_hash(model: PathLike) -> str:
     """Twelve hexadecimal digits that tell one model from another."""
-    with _opened(model) as (_, archive):
+    with _opened(model) as (_, _, archive):
         return archive.read(_CHECKSUM)[:12].decode()
+
+
+def _tables() -> Iterator[Table]:
+    """The schema. Each table is imported only if those before it lack a record."""
+    yield CARD_RECORDS
+    for module in ("model_file.records", "methods.cascade.schema", "methods.contours.schema"):
+        yield import_module(f"weritas.{module}").RECORDS
+
+
+def _current(version: int, description: Any, archive: zipfile.ZipFile) -> Any:
+    """The model's record in the present version."""
+    if description["card"]["method"] not in METHODS:
+        raise Unknown(description["card"]["method"])
+    return upgraded(description, lambda name: _array(archive.read(name))) if version == 1 else description
+
+
+def _verified(archive: zipfile.ZipFile) -> tuple[dict[str, bytes], str]:
+    """The members by name, and their checksum. Zip's own check misses an edit."""
+    members = {name: archive.read(name) for name in archive.namelist()}
+    if (checksum := members.pop(_CHECKSUM).decode()) != _checksum(members):
+        raise ValueError("the content has been changed")
+    return members, checksum
 
 
 def _checksum(members: Mapping[str, bytes]) -> str:
@@ -107,13 +133,14 @@ def _checksum(members: Mapping[str, bytes]) -> str:
 
 
 @contextmanager
-def _opened(model: PathLike) -> Iterator[tuple[Any, zipfile.ZipFile]]:
-    """The model's description, and its archive. Any damage becomes a plain error."""
+def _opened(model: PathLike) -> Iterator[tuple[int, Any, zipfile.ZipFile]]:
+    """The format's version, the model's description, and the archive. Any damage becomes a plain error."""
     path = model_path(model)
     if not path.is_file():
         raise WeritasError(
             f"There is no model file {path}. The ready models are {' and '.join(READY_MODELS)}."
         )
+    newer = WeritasError(f"{path} was made by a newer Weritas. Update Weritas to open it.")
     try:
         with zipfile.ZipFile(path) as archive:
             unpacked = sum(entry.file_size for entry in archive.infolist())
@@ -121,8 +148,12 @@ def _opened(model: PathLike) -> Iterator[tuple[Any, zipfile.ZipFile]]:
                 raise WeritasError(f"{path} unpacks to {unpacked / 1e6:.0f} MB, more than a model may.")
             description = json.loads(archive.read(_DESCRIPTION))
             if description["version"] > FORMAT_VERSION:
-                raise WeritasError(f"{path} was made by a newer Weritas. Update Weritas to open it.")
-            yield description["model"], archive
+                raise newer
+            try:
+                yield description["version"], description["model"], archive
+            except (Unknown, WeritasError) as error:  # the latter: a setting beyond the present limits
+                _verified(archive)
+                raise newer from error
     except OSError as error:
         raise WeritasError(f"{path} could not be read: {error.strerror or error}.") from error
     except _DAMAGE as error:

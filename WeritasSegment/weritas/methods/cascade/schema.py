@@ -1,0 +1,15 @@
+"""What a model file stores of `cascade`. `model_file/schema.py` says how to read and extend the table."""
+
+from weritas.methods.cascade.outliner import CascadeOutliner, Landmarks
+from weritas.methods.cascade.regions import Regions
+from weritas.methods.cascade.regressor import Regressor
+
+RECORDS = {
+    "cascade.outliner": (
+        CascadeOutliner,
+        "shape_model regressor landmarks segmenter=regions deep_segmenter=deep_regions",
+    ),
+    "cascade.landmarks": (Landmarks, "indices names"),
+    "cascade.regressor": (Regressor, "networks steps mirror"),
+    "cascade.segmenter": (Regions, "network extent mirror"),
+}

@@ -1,0 +1,24 @@
+"""The schema table of the parts that all methods share. `schema.py` says how to read and extend one."""
+
+from weritas.features.prepared import Scales
+from weritas.fitting.model import Model
+from weritas.geometry.mirror import Mirror
+from weritas.locating.locator import Locator
+from weritas.locating.presence import Presence
+from weritas.model_file.schema import Table
+from weritas.nn.dense import Network
+from weritas.nn.unet import UNet
+from weritas.shapes.model import ShapeModel
+from weritas.shapes.shape import Shape
+
+RECORDS: Table = {
+    "model": (Model, "card scales locator presence outliner overlapping start confines"),
+    "scales": (Scales, "size thickness pixel"),
+    "network": (Network, "weights biases"),
+    "unet": (UNet, "weights biases deep"),
+    "locator": (Locator, "network extent"),
+    "presence": (Presence, "network size usual least least_logit grain whitening"),
+    "shape_model": (ShapeModel, "mean modes variances weights rotation_spread scale_spread"),
+    "shape": (Shape, "points faces=cells structure_index=owner"),
+    "mirror": (Mirror, "axis partners"),
+}
