@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from weritas import Grid, Scan, WeritasError, read_image
 from weritas.formats import itk_names
-from weritas.formats.images import is_image, stem, write_image
+from weritas.formats.images import as_scan, is_image, stem, write_image
 from weritas.phantoms import phantom_grid
 
 GRID = phantom_grid((6, 20, 24), (3.0, 0.7, 0.9), tilt=(17, 5, -8), centre=(10, -20, 30))
@@ -222,6 +222,20 @@ def test_phases(tmp_path, name, vector):
     for phase in (None, 3, -1):
         with pytest.raises(WeritasError, match=r"3 volumes.*--phase, from 0 to 2"):
             read_image(path, phase=phase)
+
+
+def test_a_path_or_an_image_stands_for_a_scan(tmp_path):
+    for vector in (False, True):
+        path = dynamic(tmp_path / "a.nrrd", 3, vector)
+        for given_as in (path, str(path), sitk.ReadImage(path)):
+            scan = as_scan(given_as, phase=2)
+            assert np.array_equal(scan.voxels, VOXELS + 2)
+            assert scan.grid.matches(GRID)
+    assert as_scan(path, usual_phase=1).source.phases == 3
+    assert as_scan(SCAN) is SCAN
+    for wrong, cause in ((VOXELS, "no voxel size"), (None, "not NoneType"), (sitk.Image(), "blank")):
+        with pytest.raises(WeritasError, match=cause):
+            as_scan(wrong)
 
 
 def test_one_phase_needs_no_choice(tmp_path):

@@ -1,8 +1,11 @@
 """Reading and writing scans."""
 
+import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import SimpleITK as sitk
 
 from weritas.arrays import Array
 from weritas.core.scan import Scan, Source
@@ -19,14 +22,39 @@ from weritas.formats.names import (
     suffix,
 )
 from weritas.formats.phases import chosen_phase
-from weritas.formats.stored import Stored, check_readable
+from weritas.formats.stored import Stored, check_readable, grey
 from weritas.geometry.view import Plane
 
-__all__ = ["is_image", "read_image", "read_stored", "stem", "write_image"]
+__all__ = ["ScanLike", "as_scan", "is_image", "read_image", "read_stored", "stem", "write_image"]
 
-_LUMINANCE = np.array([0.299, 0.587, 0.114], np.float32)
+ScanLike = Scan | PathLike | sitk.Image
 _FEW, _FAR = 0.01, 0.1  # shares of the voxels, and of the range of their values
 _WRITABLE = (".nii", ".nii.gz", ".nrrd", ".mha")
+
+
+def as_scan(
+    scan: ScanLike,
+    *,
+    series: str | None = None,
+    phase: int | None = None,
+    plane: Plane | None = None,
+    kind: str = "",
+    usual_phase: int | None = None,
+) -> Scan:
+    """A scan as it is, or one made from a path or a SimpleITK image, with the options of `read_image`."""
+    if isinstance(scan, Scan):
+        if phase not in (None, scan.phase or 0):
+            raise WeritasError(f"The scan is phase {scan.phase or 0}. For phase {phase}, give its path.")
+        return scan
+    if isinstance(scan, str | os.PathLike):
+        return read_image(scan, series=series, phase=phase, plane=plane, kind=kind, usual_phase=usual_phase)
+    if isinstance(scan, sitk.Image):
+        name = "The SimpleITK image"
+        return _checked(name, _one_volume(name, itk_files.stored_in(scan, name), phase, usual_phase))
+    hint = " An array has no voxel size or position: give Scan(voxels, Grid(...))." * isinstance(
+        scan, np.ndarray
+    )
+    raise WeritasError(f"A scan is a path, a SimpleITK image or a Scan, not {type(scan).__name__}.{hint}")
 
 
 def read_image(
@@ -50,19 +78,23 @@ def read_image(
     path = Path(path)
     check_readable(path)
     if is_plain_image(path):
-        scan = _from_file(path, phase, usual_phase)
+        scan = _one_volume(path, read_stored(path), phase, usual_phase)
     else:
         from weritas.formats.dicom.scans import read_dicom
 
         scan = read_dicom(path, series=series, phase=phase, plane=plane, kind=kind, usual_phase=usual_phase)
+    return _checked(path, scan)
+
+
+def _checked(path: Path | str, scan: Scan) -> Scan:
     voxels, notes = _mended(scan.voxels)
-    if voxels.min() == voxels.max():
+    if not voxels.size or voxels.min() == voxels.max():
         raise WeritasError(f"{path} is blank: every voxel has the same value.")
     if sorted(voxels.shape)[1] == 1:
         raise WeritasError(f"{path} holds no image, only one row of values.")
     if scan.grid.unit == "px":
         notes += ("The picture states no pixel size, so it is measured in pixels.",)
-    return Scan(voxels, scan.grid, scan.phase, scan.source, scan.notes + notes)
+    return replace(scan, voxels=voxels, notes=scan.notes + notes)
 
 
 def write_image(scan: Scan, path: PathLike) -> None:
@@ -93,20 +125,17 @@ def read_stored(path: Path, *, palette_as_labels: bool = False) -> Stored:
     return itk_files.read_volumes(path)
 
 
-def _from_file(path: Path, phase: int | None, usual_phase: int | None) -> Scan:
-    stored = read_stored(path)
+def _one_volume(path: Path | str, stored: Stored, phase: int | None, usual_phase: int | None) -> Scan:
     if "Segment0_ID" in stored.fields:
         raise WeritasError(f"{path} is a segmentation, not a scan.")
-    volumes = stored.volumes
-    if stored.colour:
-        same = (volumes[:3] == volumes[0]).all()
-        volumes = volumes[:1] if same else np.tensordot(_LUMINANCE, volumes[:3], 1)[None]
+    volumes = grey(np.moveaxis(stored.volumes, 0, -1))[None] if stored.colour else stored.volumes
     chosen, notes = chosen_phase(path, len(volumes), phase, usual_phase)
     # A copy lets the other phases go.
     voxels = np.ascontiguousarray(volumes[0]) if chosen is None else volumes[chosen].copy()
     if "vox_offset" in stored.fields and voxels.dtype.kind == "f":
         voxels = _with_holes_again(voxels)
-    return Scan(voxels, stored.grid, chosen, Source(path, stored.files), notes)
+    source = Source(path, stored.files, phases=len(volumes)) if isinstance(path, Path) else None
+    return Scan(voxels, stored.grid, chosen, source, notes)
 
 
 def _with_holes_again(voxels: Array) -> Array:

@@ -62,6 +62,16 @@ def read_volumes(path: Path) -> Stored:
     return Stored(voxels.reshape(-1, *grid.shape), grid, files, colour, fields)
 
 
+def stored_in(image: sitk.Image, name: str) -> Stored:
+    """The volumes of an image in memory. Components and a fourth axis count as phases."""
+    grid = _grid(name, image, list(range(image.GetDimension()))[:3], {})
+    components = image.GetNumberOfComponentsPerPixel()
+    voxels = sitk.GetArrayFromImage(image)
+    volumes = (np.moveaxis(voxels, -1, 0) if components > 1 else voxels).reshape(-1, *grid.shape)
+    colour = image.GetPixelID() == sitk.sitkVectorUInt8 and components in (3, 4) and grid.dimensions == 2
+    return Stored(volumes, grid, (), colour)
+
+
 def has_two_axes(path: Path) -> bool:
     """Whether the file stores its slice as a 2D image, and not as a volume one voxel thick."""
     if (payload := _format(path)[2](path)) is None:
@@ -158,7 +168,9 @@ def _check_payload(
         integrity.check_whole(payload, expected)
 
 
-def _grid(path: Path, reader: sitk.ImageFileReader, space: list[int], fields: Mapping[str, str]) -> Grid:
+def _grid(
+    path: Path | str, reader: sitk.ImageFileReader | sitk.Image, space: list[int], fields: Mapping[str, str]
+) -> Grid:
     count = len(space)
     size, origin, spacing, direction = np.ones(3, int), np.zeros(3), np.ones(3), np.eye(3)
     size[:count] = np.take(reader.GetSize(), space)

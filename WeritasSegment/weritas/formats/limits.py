@@ -12,7 +12,7 @@ MAX_STRUCTURES = 255
 MAX_DICOM_FILES = 50_000
 
 
-def check_size(path: Path, size: Sequence[int], volumes: int = 1) -> None:
+def check_size(path: Path | str, size: Sequence[int], volumes: int = 1) -> None:
     """Refuse `volumes` phases, layers or masks of `size` voxels each, if that is past the limits."""
     voxels = math.prod(int(length) for length in size)
     described = " x ".join(map(str, size))

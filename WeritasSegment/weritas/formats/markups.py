@@ -4,18 +4,17 @@ import csv
 import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from weritas.arrays import Floats
 from weritas.core.cases import Outline
 from weritas.core.scan import Scan
 from weritas.errors import WeritasError
 from weritas.formats.atomic import atomic_path
-from weritas.formats.names import suffix
+from weritas.formats.picture_scale import slicer_scale
 from weritas.formats.tables import read_text
 from weritas.geometry.grid import swap_ras_lps
 
@@ -51,27 +50,11 @@ def markups_stem(path: Path) -> str | None:
     return next((path.name[: -len(end)] for end in EXTENSIONS if path.name.lower().endswith(end)), None)
 
 
-def slicer_scale(scan: Scan) -> Floats:
-    """`(3,)`: positions in Slicer over ours. Slicer sizes a JPEG or TIFF by its print resolution."""
-    if scan.source is None or suffix(scan.source.path) not in (".jpg", ".jpeg", ".tif", ".tiff"):
-        return np.ones(3)
-    from PIL import Image
-
-    with Image.open(scan.source.path) as picture:
-        if tags := getattr(picture, "tag_v2", None):
-            length, dots = {2: 25.4, 3: 10}.get(tags.get(296)), (tags.get(282, 0), tags.get(283, 0))
-        else:
-            length, dots = (
-                {1: 25.4, 2: 10}.get(picture.info.get("jfif_unit", 0)),
-                picture.info.get("jfif_density", (0, 0)),
-            )
-    return np.array([*(length / float(d) if length and d > 0 else 1 for d in dots), 1])
-
-
-def read_markups(path: Path | str) -> tuple[tuple[Outline, ...], tuple[str, ...]]:
+def read_markups(path: Path | str, scan: Scan | None = None) -> tuple[tuple[Outline, ...], tuple[str, ...]]:
     """Each point list or curve in RAS, and notes on what was not used.
 
     An outline's structure is the markup's name, and empty where a file's only markup has none.
+    Give the `scan` that the points lie on, since Slicer has a scale of its own for some pictures.
     """
     path = Path(path)
     text = read_text(path, MAX_MARKUPS_BYTES)
@@ -79,12 +62,12 @@ def read_markups(path: Path | str) -> tuple[tuple[Outline, ...], tuple[str, ...]
     markups = [_from_fcsv(path, text)] if path.suffix.lower() == ".fcsv" else _from_json(path, text, notes)
     if sum(len(markup.positions) for markup in markups) > MAX_LANDMARKS:
         raise WeritasError(f"{path} holds more than the limit of {MAX_LANDMARKS} landmarks.")
-    outlines = []
+    outlines, scale = [], slicer_scale(scan)
     for number, markup in enumerate(markups, 1):
         name = markup.name or (_label_stem(markup.labels) or str(number) if len(markups) > 1 else "")
         outline = _outline(path, name, markup, notes)
         if len(outline.points):
-            outlines.append(outline)
+            outlines.append(replace(outline, points=outline.points / scale))
     return tuple(outlines), tuple(notes)
 
 
@@ -199,8 +182,9 @@ def _from_fcsv(path: Path, text: str) -> _Markup:
     return _Markup("", header.get("coordinatesystem", "RAS"), labels, positions)
 
 
-def write_markups(outlines: Sequence[Outline], path: Path | str) -> None:
+def write_markups(outlines: Sequence[Outline], path: Path | str, scan: Scan | None = None) -> None:
     """Write a `.mrk.json` atomically, with one closed curve for each outline, named after its structure."""
+    scale = slicer_scale(scan)
     markups = [
         {
             "type": "ClosedCurve",
@@ -214,7 +198,7 @@ def write_markups(outlines: Sequence[Outline], path: Path | str) -> None:
                     "position": position,
                     "positionStatus": "defined",
                 }
-                for number, position in enumerate(swap_ras_lps(outline.points).tolist())
+                for number, position in enumerate(swap_ras_lps(outline.points * scale).tolist())
             ],
         }
         for outline in outlines

@@ -6,7 +6,7 @@ from weritas.errors import WeritasError
 
 
 def chosen_phase(
-    path: Path, count: int, phase: int | None, usual_phase: int | None
+    path: Path | str, count: int, phase: int | None, usual_phase: int | None
 ) -> tuple[int | None, tuple[str, ...]]:
     """The phase to read out of `count`, None if there is only one, and a note that says so.
 

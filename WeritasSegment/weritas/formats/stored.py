@@ -15,6 +15,7 @@ from weritas.geometry.grid import Grid
 
 # The largest cosine between two axes that counts as rounding: 0.3 degrees.
 MAX_SKEW = 0.005
+_LUMINANCE = np.array([0.299, 0.587, 0.114], np.float32)
 _SILENCE = threading.RLock()
 
 
@@ -36,7 +37,13 @@ class Stored:
     fields: Mapping[str, str] = field(default_factory=dict)
 
 
-def check_axes(path: Path, steps: Floats) -> None:
+def grey(colours: Array) -> Array:
+    """The luminance `[...]` of `colours` `[..., channel]`: red, green, blue and perhaps opacity."""
+    red = colours[..., 0]
+    return red if (colours[..., :3] == red[..., None]).all() else colours[..., :3] @ _LUMINANCE
+
+
+def check_axes(path: Path | str, steps: Floats) -> None:
     """Refuse voxel axes, the rows of `steps` `(3, 3)`, that have no length or are not at right angles."""
     lengths = np.linalg.norm(steps, axis=1)
     if not np.isfinite(steps).all() or lengths.min() < 1e-6:
