@@ -9,7 +9,7 @@ CARD_RECORDS: Table = {
     "card": (
         Card,
         "method settings seed structures dimensions plane unit phase cases patients representation notes "
-        "accuracy terms fingerprints",
+        "accuracy terms fingerprints retrained",
     ),
     "settings": (
         Settings,
@@ -17,5 +17,5 @@ CARD_RECORDS: Table = {
         "pretrained",
     ),
     "structure": (Structure, "name label anatomy side inside remainder"),
-    "accuracy": (Accuracy, "dice cases folds"),
+    "accuracy": (Accuracy, "dice cases folds by_patient"),
 }

@@ -58,12 +58,13 @@ _KEYS = {
 def upgraded(description: Record, fetch: Callable[[str], Array]) -> Record:
     """The version-2 record of a model. `fetch` gives a stored array by its name."""
     model: Record = _retagged(description) | {"confines": False}
-    outliner = model["outliner"]
+    card, outliner = model["card"], model["outliner"]
+    card["retrained"] = any(note.startswith("Its networks went on") for note in card["notes"])
     if outliner["type"] == "cascade.outliner":
         for landmarks in outliner["landmarks"]:
             landmarks["type"] = "cascade.landmarks"
     if model["overlapping"]:
-        for structure, parent in zip(model["card"]["structures"], _parents(model, fetch), strict=True):
+        for structure, parent in zip(card["structures"], _parents(model, fetch), strict=True):
             structure["inside"] = parent
     return model
 
