@@ -5,13 +5,13 @@ from pathlib import Path
 from weritas.cli.terminal import progress_bar, say, say_table
 from weritas.core.settings import Settings
 from weritas.evaluation.animation import write_animation
-from weritas.evaluation.metrics import dice
 from weritas.fitting.fit import Fit
 from weritas.fitting.steps import Start
 from weritas.formats.atomic import atomic_path
 from weritas.formats.images import write_image
 from weritas.formats.phantom_dataset import write_phantom_dataset
 from weritas.formats.results import check_output, write_labels, write_result
+from weritas.geometry.overlap import dice
 from weritas.model_file.archive import save_model
 from weritas.phantoms import phantom, phantom_cases, phantom_grid
 from weritas.reporting.drawing import overlay, sheet

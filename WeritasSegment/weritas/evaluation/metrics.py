@@ -11,6 +11,7 @@ from weritas.core.labels import Labels, Structure
 from weritas.errors import WeritasError
 from weritas.evaluation.boundaries import distances
 from weritas.geometry.boxes import bounding_box
+from weritas.geometry.overlap import dice
 from weritas.geometry.view import View
 from weritas.measuring.measurements import voxel_size
 
@@ -60,12 +61,6 @@ FURTHER_METRICS = (
     Metric("landmark_to_outline_mm", "Landmark to outline ({unit})", -1, 2),
 )
 METRICS = (DICE, *PAPER_METRICS, *FURTHER_METRICS)
-
-
-def dice(first: Bools, second: Bools) -> float:
-    """Of two masks of one shape; 1 if both are empty."""
-    total = np.count_nonzero(first) + np.count_nonzero(second)
-    return 2 * np.count_nonzero(first & second) / total if total else 1.0
 
 
 def score(result: Bools, truth: Bools, view: View) -> Scores:
