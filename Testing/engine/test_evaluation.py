@@ -39,11 +39,13 @@ def listed_cases(patients, origins=None, **columns):
 
 
 @given(
-    st.lists(st.tuples(st.integers(0, 8), st.booleans()), max_size=30), st.integers(2, 4), st.integers(0, 9)
+    st.lists(st.tuples(st.integers(0, 8), st.sampled_from(["drawn", "corrected", "accepted"])), max_size=30),
+    st.integers(2, 4),
+    st.integers(0, 9),
 )
 def test_every_true_outline_is_tested_once_and_never_with_its_patient_in_training(more, count, seed):
-    rows = [(patient, False) for patient in range(4)] + more
-    cases = listed_cases([row[0] for row in rows], ["accepted" if row[1] else "drawn" for row in rows])
+    rows = [(patient, "drawn") for patient in range(4)] + more
+    cases = listed_cases([row[0] for row in rows], [row[1] for row in rows])
     folds = split(cases, count, seed)
     tested = [case.name for fold in folds for case in fold.test]
     assert len(folds) == count

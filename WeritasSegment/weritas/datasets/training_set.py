@@ -170,8 +170,8 @@ class TrainingSet:
             on_slices(outlines, scan.grid)
             outlines = [replace(outline, points=outline.points * slicer_scale(scan)) for outline in outlines]
         rows[name][ORIGIN] = origin
-        # Should this be cut short, an outline that was only accepted must not pass for a drawn one.
-        if origin == "accepted":
+        # Should this be cut short, a model's outline must not pass for a drawn one.
+        if origin != "drawn":
             self._save(rows)
         self._write_outline(files, labels, outlines)
         self._save(rows)

@@ -89,7 +89,7 @@ def hold_out(
     """Test a finished model on every case that counts as truth."""
     test = [case for case in cases if is_truth(case)]
     if not test:
-        raise WeritasError("None of the cases has a drawn or corrected outline to measure against.")
+        raise WeritasError("No case has a drawn outline to measure against. A model's does not count.")
     second = _second_outcomes(test, second_reader, "")
     outcomes = _tested(model, test, "", progress) + second
     design = "One finished model, not trained here. The figures are fair only for patients that it never saw."
@@ -125,10 +125,10 @@ def _unknown_patients(cases: CheckedCases) -> str:
 
 
 def _notes(cases: Sequence[Case]) -> tuple[str, ...]:
-    accepted = sum(not is_truth(case) for case in cases)
-    if not accepted:
+    proposed = sum(not is_truth(case) for case in cases)
+    if not proposed:
         return ()
-    return (f"Not scored, since a model's outline was only accepted there: {counted(accepted, 'case')}.",)
+    return (f"Not scored, since a model made their outlines: {counted(proposed, 'case')}.",)
 
 
 def __getattr__(name: str) -> object:

@@ -29,8 +29,8 @@ Folds = int | str | Sequence[Fold] | None
 
 
 def is_truth(case: Case) -> bool:
-    """An outline that a model made and a person only accepted would flatter the next model."""
-    return case.origin != "accepted"
+    """An outline that a model made would flatter the next model, also after a correction."""
+    return case.origin == "drawn"
 
 
 def fold_order(name: str) -> str:
@@ -50,8 +50,8 @@ def split(cases: Sequence[Case], folds: Folds = None, seed: int = 0) -> list[Fol
     patients = sorted({case.patient for case in cases if is_truth(case)})
     if len(patients) < 2:
         raise WeritasError(
-            "Cross-validation needs drawn or corrected outlines of at least 2 patients, "
-            f"and these cases have {len(patients)}."
+            "Cross-validation needs drawn outlines of at least 2 patients, "
+            f"and these cases have {len(patients)}. A model's outline does not count, even corrected."
         )
     if isinstance(folds, str):
         fold_of = _from_column(cases, folds)
