@@ -1,51 +1,66 @@
 """Reading masks: label images, `.seg.nrrd`, DICOM SEG and RTSTRUCT."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 
 import numpy as np
 
 from weritas.arrays import Array
-from weritas.core.labels import Labels, Structure
+from weritas.core.labels import Labels, Structure, ancestors, descendants
+from weritas.core.nesting import confine
+from weritas.core.scan import Scan
 from weritas.errors import WeritasError
 from weritas.formats.images import read_stored
+from weritas.formats.label_images import label_values, structures_in_legend
 from weritas.formats.limits import check_size, check_structure_count
-from weritas.formats.names import PathLike, is_plain_image, suffix
+from weritas.formats.names import PathLike, is_plain_image
 from weritas.formats.seg_nrrd import listed_segments
-from weritas.formats.segments import Drawn, Segment, drawn_on
+from weritas.formats.segments import Drawn, MaskFile, Segment, drawn_on, short_name
 from weritas.formats.stored import Stored, check_readable
 from weritas.geometry.grid import Grid
 
 Selection = Mapping[str, Sequence[int | str]]
 """For each structure's name, the label values or segment names that make it up."""
 
+_Groups = dict[Structure, list[Segment]]
 _MOSTLY_OUTSIDE = 0.5
 _PARTLY_OUTSIDE = 0.005
-_MOST_GREY_LABELS = 20
 _RESAMPLED = "The mask is on another grid than its image, and was resampled in patient space."
 
 
 def read_labels(
-    path: PathLike, grid: Grid | None = None, *, selection: Selection | None = None
+    path: PathLike,
+    grid: Grid | Scan | None = None,
+    *,
+    selection: Selection | None = None,
+    structures: Sequence[Structure] = (),
+    legend: bool = True,
 ) -> tuple[Labels, tuple[str, ...]]:
-    """The masks in a file, on `grid` or else on the file's own, and notes on what was done to them.
+    """The masks in a file, and notes on what was done to them. Each non-zero value or segment is a structure.
 
-    Without `selection`, each non-zero value or segment is a structure, so an empty label image has none.
-    With it, the structures are numbered from 1; a value that the file lacks gives an empty mask.
+    Args:
+        grid: to put the masks on, in place of the file's own. A DICOM mask of another frame of reference is
+            refused. Give the scan itself, and so is one of another patient.
+        selection: makes structures, numbered from 1. A value that the file lacks adds nothing, with a note.
+        structures: those that the file was written from. It is read back as exactly these.
+        legend: whether a label image that Weritas wrote gives its names and nesting, or only its values.
     """
     path = Path(path)
-    check_readable(path)
-    if is_plain_image(path):
-        segments, own_grid, notes = _from_image(path, grid)
+    scan, grid = (grid, grid.grid) if isinstance(grid, Scan) else (None, grid)
+    file = _open(path, grid, structures, legend)
+    if scan and scan.source:
+        _check_patient(path, file.patient_id, scan.source.path, scan.source.patient_id)
+    grid = grid or file.grid
+    notes = list(file.notes)
+    if structures:
+        groups = _known(path, file.segments, structures)
+    elif selection:
+        groups = _selected(path, file.segments, selection)
+        notes += [f"The mask has no value {value}." for value in _absent(path, file.segments, selection)]
     else:
-        from weritas.formats.dicom.masks import read_segments
-
-        segments, own_grid = read_segments(path, grid)
-        notes = []
-    grid = grid or own_grid
-    groups = _selected(path, segments, selection) if selection else _by_name(segments)
+        groups = _by_name(file.segments)
     check_structure_count(path, len(groups))
     check_size(path, grid.shape[::-1], len(groups))
     masks = np.zeros((len(groups), *grid.shape), bool)
@@ -68,7 +83,36 @@ def read_labels(
         notes.append(_RESAMPLED)
     if max(outside, default=0) > _PARTLY_OUTSIDE:
         notes.append(f"Up to {max(outside):.0%} of a structure lies outside the image, and was left out.")
-    return Labels(masks, grid, tuple(groups)), tuple(notes)
+    labels = Labels(masks, grid, tuple(groups))
+    return labels if structures else _with_true_nesting(labels, moved), tuple(notes)
+
+
+def check_selection(selection: Selection, paths: Iterable[PathLike]) -> None:
+    """Refuse a value that none of these masks has. It reads only as many of them as it must."""
+    absent: list[int] | None = None
+    held: set[int] = set()
+    for path in map(Path, paths):
+        try:
+            segments = _open(path).segments
+            lacking = _absent(path, segments, selection)
+        except WeritasError:
+            continue  # Reading its masks will say why.
+        absent = [value for value in lacking if absent is None or value in absent]
+        if not absent:
+            return
+        held |= {segment.structure.label for segment in segments}
+    if absent:
+        raise WeritasError(
+            f"--label asks for the value {absent[0]}, which no mask has. "
+            f"They hold: {', '.join(map(str, sorted(held))) or 'nothing'}."
+        )
+
+
+def check_same_patient(first: PathLike, second: PathLike) -> None:
+    """Refuse two DICOM masks that name different patients."""
+    paths = Path(first), Path(second)
+    if not any(map(is_plain_image, paths)):
+        _check_patient(paths[0], _open(paths[0]).patient_id, paths[1], _open(paths[1]).patient_id)
 
 
 def resampled(labels: Labels, grid: Grid) -> Labels:
@@ -77,30 +121,45 @@ def resampled(labels: Labels, grid: Grid) -> Labels:
     return Labels(np.array(masks, bool).reshape(-1, *grid.shape), grid, labels.structures)
 
 
-def _from_image(path: Path, grid: Grid | None) -> tuple[list[Segment], Grid, list[str]]:
+def _open(
+    path: Path, grid: Grid | None = None, structures: Sequence[Structure] = (), legend: bool = True
+) -> MaskFile:
+    check_readable(path)
+    if not is_plain_image(path):
+        from weritas.formats.dicom.masks import read_dicom_mask
+
+        return read_dicom_mask(path, grid)
     stored = read_stored(path, palette_as_labels=True)
     if grid is not None and "px" in (grid.unit, stored.grid.unit):
         stored = _pixel_for_pixel(path, stored, grid)
-    notes: list[str] = []
     if listed := listed_segments(path, stored):
-        layers = stored.volumes
-    else:
-        values, notes = _label_values(path, stored)
-        layers = values[None]
-        listed = [(str(value), 0, value) for value in map(int, np.unique(values[values != 0]))]
-        check_structure_count(path, len(listed))
-        # Unlike a segmentation, a label image is not usually cropped or reordered.
-        if grid is not None and not stored.grid.matches(grid):
-            notes.append(_RESAMPLED)
-    segments = [
-        Segment(name, value, partial(_draw_value, layers[layer], value, stored.grid))
-        for name, layer, value in listed
-    ]
-    return segments, stored.grid, notes
+        draws = [partial(_draw_values, stored.volumes[layer], [s.label], stored.grid) for s, layer in listed]
+        return MaskFile([Segment(s, draw) for (s, _), draw in zip(listed, draws, strict=True)], stored.grid)
+    values, notes = label_values(path, stored)
+    # Unlike a segmentation, a label image is not usually cropped or reordered.
+    if grid is not None and not stored.grid.matches(grid):
+        notes.append(_RESAMPLED)
+    known = structures_in_legend(stored, values) if legend else ()
+    if structures and {(s.name, s.label) for s in structures} != {(s.name, s.label) for s in known}:
+        known = structures
+    if not known:
+        present = np.unique(values[values != 0])
+        check_structure_count(path, len(present))
+        known = [Structure(str(value), value) for value in present.tolist()]
+    segments = []
+    for index, structure in enumerate(known):
+        whole = [structure.label, *(known[inner].label for inner in descendants(known, index))]
+        segments.append(Segment(structure, partial(_draw_values, values, whole, stored.grid)))
+    return MaskFile(segments, stored.grid, tuple(notes))
 
 
-def _draw_value(values: Array, value: int, grid: Grid, target: Grid) -> Drawn:
-    return drawn_on(target, values == value, grid)
+def _check_patient(path: Path, patient_id: str, other: Path, other_id: str) -> None:
+    if patient_id and other_id and patient_id != other_id:
+        raise WeritasError(f"The mask {path} is of another patient than {other}: their patient IDs differ.")
+
+
+def _draw_values(values: Array, wanted: list[int], grid: Grid, target: Grid) -> Drawn:
+    return drawn_on(target, reduce(np.logical_or, (values == value for value in wanted)), grid)
 
 
 def _pixel_for_pixel(path: Path, stored: Stored, grid: Grid) -> Stored:
@@ -111,68 +170,77 @@ def _pixel_for_pixel(path: Path, stored: Stored, grid: Grid) -> Stored:
     return replace(stored, grid=grid)
 
 
-def _label_values(path: Path, stored: Stored) -> tuple[Array, list[str]]:
-    """Whole numbers `[k, j, i]`, and what it took to get them."""
-    volumes = stored.volumes
-    if stored.colour and not (volumes[:3] == volumes[0]).all():
-        red, green, blue = volumes[:3].astype(np.int32)
-        return red << 16 | green << 8 | blue, ["Each colour of the mask was taken as a label."]
-    if len(volumes) > 1 and not stored.colour:
-        raise WeritasError(f"{path} holds {len(volumes)} volumes, but a label image has one.")
-    values = volumes[0]
-    if suffix(path) in (".jpg", ".jpeg") or _has_soft_edges(values):
-        return (values > values.max() / 2) * np.uint8(255), ["The mask is blurred, and was cut at one half."]
-    if values.dtype.kind == "f":
-        values = np.nan_to_num(values, posinf=0, neginf=0)
-        whole = np.round(values)
-        if np.abs(values - whole).max() < 0.01 and np.abs(whole).max() < 2**31:
-            values = whole.astype(np.int32)
-        elif values.min() > -0.01 and values.max() < 1.01:
-            return (values >= 0.5).view(np.uint8), ["The mask holds fractions, and was cut at one half."]
-    if values.dtype.kind not in "iu" or values.min() < 0:
-        raise WeritasError(f"{path} does not look like a mask: its values are not whole numbers from 0 up.")
-    return values, []
+def _with_true_nesting(labels: Labels, resampled: bool) -> Labels:
+    """Without the nesting that a file states but, after an edit elsewhere, no longer has."""
+    structures = list(labels.structures)
+    if not any(structure.inside for structure in structures):
+        return labels
+    confined = labels.masks.copy()
+    confine(confined, structures)
+    for index, (structure, mask) in enumerate(zip(labels.structures, labels.masks, strict=True)):
+        parents = ancestors(labels.structures, index)
+        if parents and (mask & ~labels.masks[parents[0]]).any():
+            structures[index] = replace(structure, inside="", remainder=False)
+        elif not resampled and (mask != confined[index]).any():
+            structures[index] = replace(structure, remainder=False)
+    return replace(labels, structures=tuple(structures))
 
 
-def _has_soft_edges(values: Array) -> bool:
-    """Whether it is 0 and 255 with many greys between, as a painting program or resizing leaves it."""
-    if values.dtype != np.uint8 or values.max() != 255:
-        return False
-    counts = np.bincount(values[values != 0])
-    return bool(np.count_nonzero(counts) > _MOST_GREY_LABELS and counts[255] > counts.sum() / 4)
-
-
-def _by_name(segments: list[Segment]) -> dict[Structure, list[Segment]]:
-    """Segments of one name are one structure. It keeps its value, unless another layer has taken that."""
+def _by_name(segments: list[Segment]) -> _Groups:
+    """Segments of one name and side are one structure. It keeps its value, unless another has taken that."""
     named: dict[str, list[Segment]] = {}
     for segment in segments:
-        named.setdefault(segment.name, []).append(segment)
-    spare = max((segment.value for segment in segments), default=0)
-    groups: dict[Structure, list[Segment]] = {}
+        own = segment.structure
+        two_sided = any(s.structure.name == own.name and s.structure.side != own.side for s in segments)
+        named.setdefault(f"{own.side} {own.name}".strip() if two_sided else own.name, []).append(segment)
+    spare = max((segment.structure.label for segment in segments), default=0)
+    groups: _Groups = {}
     for name, members in named.items():
-        label = members[0].value
+        label = members[0].structure.label
         if label < 1 or any(label == taken.label for taken in groups):
             label = spare = spare + 1
-        groups[Structure(name, label)] = members
+        groups[replace(members[0].structure, name=name, label=label)] = members
     return groups
 
 
-def _selected(path: Path, segments: list[Segment], selection: Selection) -> dict[Structure, list[Segment]]:
+def _known(path: Path, segments: list[Segment], structures: Sequence[Structure]) -> _Groups:
+    """By name; by as much of the name as DICOM holds; or else, for a renamed segment, by value."""
+    groups: _Groups = {structure: [] for structure in structures}
+    for key in (lambda s: s.name, lambda s: short_name(s.name), lambda s: s.label):
+        for structure in structures:
+            if not groups[structure]:
+                groups[structure] = [own for own in segments if key(own.structure) == key(structure)]
+                segments = [own for own in segments if own not in groups[structure]]
+    if segments and (lacking := [structure for structure in structures if not groups[structure]]):
+        raise _no_such_segment(path, segments, lacking[0].name)
+    return groups
+
+
+def _selected(path: Path, segments: list[Segment], selection: Selection) -> _Groups:
     return {
         Structure(name, label): [segment for key in keys for segment in _matching(path, segments, key)]
         for label, (name, keys) in enumerate(selection.items(), 1)
     }
 
 
+def _absent(path: Path, segments: list[Segment], selection: Selection) -> list[int]:
+    keys = [key for keys in selection.values() for key in keys]
+    return sorted({int(key) for key in keys if not _matching(path, segments, key)})
+
+
 def _matching(path: Path, segments: list[Segment], key: int | str) -> list[Segment]:
     text = str(key).strip().casefold()
-    if named := [segment for segment in segments if segment.name.strip().casefold() == text]:
+    if named := [segment for segment in segments if segment.structure.name.strip().casefold() == text]:
         return named
     if not text.isdecimal():
-        names = ", ".join(dict.fromkeys(segment.name for segment in segments)) or "nothing"
-        raise WeritasError(f"{path} has no segment named '{key}'. It holds: {names}.")
-    valued = [segment for segment in segments if segment.value == int(text)]
+        raise _no_such_segment(path, segments, str(key))
+    valued = [segment for segment in segments if segment.structure.label == int(text)]
     if len(valued) > 1:
-        names = " and ".join(f"'{segment.name}'" for segment in valued)
+        names = " and ".join(f"'{segment.structure.name}'" for segment in valued)
         raise WeritasError(f"In {path}, {names} both have the value {key}. Choose by name instead.")
     return valued
+
+
+def _no_such_segment(path: Path, segments: list[Segment], name: str) -> WeritasError:
+    names = ", ".join(dict.fromkeys(segment.structure.name for segment in segments)) or "nothing"
+    return WeritasError(f"{path} has no segment named '{name}'. It holds: {names}.")

@@ -6,12 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import numpy as np
-
 from weritas.core.labels import Labels
 from weritas.core.scan import Scan
 from weritas.errors import WeritasError
 from weritas.formats import itk_files
+from weritas.formats.label_images import write_label_image
 from weritas.formats.names import VOLUME_SUFFIXES, PathLike, suffix
 from weritas.formats.seg_nrrd import write_seg_nrrd
 from weritas.geometry.grid import Grid
@@ -140,13 +139,7 @@ def write_labels(
     elif format in SHAPE_FORMATS:
         raise WeritasError(f"{path} was not written: {format} is written from a fit, not from a mask.")
     else:
-        values = labels.label_map() if labels.structures else np.zeros(labels.grid.shape, np.uint8)
-        if format == "png":
-            from weritas.formats.pictures import write_picture
-
-            write_picture(values[0], path)
-        else:
-            itk_files.write_volumes(values[None], _grid_in_slicer(scan), path, flat=_is_flat(scan))
+        write_label_image(replace(labels, grid=_grid_in_slicer(scan)), path, format, flat=_is_flat(scan))
 
 
 def _grid_in_slicer(scan: Scan) -> Grid:

@@ -1,28 +1,45 @@
 """Slicer's `.seg.nrrd`: an NRRD of label layers, whose header names and codes each segment."""
 
+from dataclasses import replace
 from itertools import count, takewhile
 from pathlib import Path
 
 import numpy as np
 
-from weritas.core.labels import Labels
+from weritas.core.labels import Labels, Structure
 from weritas.errors import WeritasError
 from weritas.formats.itk_files import write_volumes
+from weritas.formats.legend import entry_of, parse_entry, with_codes
 from weritas.formats.stored import Stored
 
+_TAG = "Weritas.Structure"
 
-def listed_segments(path: Path, stored: Stored) -> list[tuple[str, int, int]]:
-    """Each segment's name, layer and value; none for a plain label image."""
+
+def listed_segments(path: Path, stored: Stored) -> list[tuple[Structure, int]]:
+    """Each segment, with its value as its label, and its layer. None for a plain label image."""
     fields, segments = stored.fields, []
     for number in takewhile(lambda n: f"Segment{n}_ID" in fields, count()):
-        # Before Slicer 4.11, each segment had a layer of its own.
+        # Before Slicer 4.11, each segment had a layer of its own. Many published datasets are that old.
         layer = fields.get(f"Segment{number}_Layer", str(number))
         value = fields.get(f"Segment{number}_LabelValue", "1")
         if not (layer.isdecimal() and value.isdecimal() and int(layer) < len(stored.volumes)):
             raise WeritasError(f"{path} is damaged: segment {number} is in a layer that the file lacks.")
         name = fields.get(f"Segment{number}_Name", "").encode(errors="replace").decode().strip()
-        segments.append((name or value, int(layer), int(value)))
+        structure = _structure(name or value, int(value), fields.get(f"Segment{number}_Tags", ""))
+        segments.append((structure, int(layer)))
     return segments
+
+
+def _structure(name: str, value: int, tags: str) -> Structure:
+    texts = dict(tag.partition(":")[::2] for tag in tags.split("|"))
+    tagged = parse_entry(texts.get(_TAG, ""))
+    if tagged is None or tagged.name.split() != name.split():
+        tagged = Structure(name, value)
+    # The entry's parts are a list's name, then the category, type and modifier, each as scheme^code^meaning.
+    codes = [
+        part.partition("^")[2].partition("^")[0] for part in texts.get("TerminologyEntry", "").split("~")
+    ]
+    return with_codes(replace(tagged, label=value), *[*codes, "", "", ""][2:4])
 
 
 def write_seg_nrrd(labels: Labels, path: Path) -> None:
@@ -49,7 +66,7 @@ def write_seg_nrrd(labels: Labels, path: Path) -> None:
             "LabelValue": str(structure.label),
             "Layer": str(layer),
             "Extent": " ".join(f"0 {length - 1}" for length in labels.grid.shape[::-1]),
-            "Tags": f"TerminologyEntry:{coded.slicer_entry}|",
+            "Tags": f"TerminologyEntry:{coded.slicer_entry}|{_TAG}:{entry_of(structure)}|",
         }
         fields |= {f"Segment{number}_{key}": value for key, value in entries.items()}
     write_volumes(np.stack(layers), labels.grid, path, fields=fields)

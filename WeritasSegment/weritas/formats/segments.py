@@ -8,6 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from weritas.arrays import Bools
+from weritas.core.labels import Structure
 from weritas.geometry.boxes import bounding_box
 from weritas.geometry.grid import Grid
 
@@ -29,11 +30,30 @@ class Drawn:
 
 @dataclass(frozen=True)
 class Segment:
-    """One region of a mask file. `name` is the value as text where the file gives none."""
+    """One region of a mask file. Its structure is named by its value where the file gives no name."""
 
-    name: str
-    value: int
+    structure: Structure
     draw: Callable[[Grid], Drawn]
+
+
+@dataclass(frozen=True)
+class MaskFile:
+    """A file's segments, a grid that holds them all, notes for the user, and the patient if it names one."""
+
+    segments: list[Segment]
+    grid: Grid
+    notes: tuple[str, ...] = ()
+    patient_id: str = ""
+
+
+def short_name(name: str) -> str:
+    """A name as DICOM can hold it: one line of at most 64 bytes, where a backslash would part two values."""
+    return (
+        " ".join(name.replace("\\", "/").split())
+        .encode(errors="replace")[:64]
+        .decode(errors="ignore")
+        .strip()
+    )
 
 
 def drawn_on(target: Grid, mask: Bools, grid: Grid) -> Drawn:

@@ -7,6 +7,7 @@ import numpy as np
 from pydicom import Dataset
 
 from weritas.arrays import Array, Bools, Floats
+from weritas.core.labels import Structure
 from weritas.errors import WeritasError
 from weritas.formats.dicom.files import (
     SEGMENTATIONS,
@@ -19,7 +20,7 @@ from weritas.formats.dicom.files import (
 )
 from weritas.formats.limits import check_size
 from weritas.formats.names import files_under, is_dicom
-from weritas.formats.segments import Drawn, Segment, drawn_on
+from weritas.formats.segments import Drawn, MaskFile, Segment, drawn_on
 from weritas.geometry.grid import Grid, swap_ras_lps
 from weritas.shapes.fill import fill
 from weritas.shapes.shape import Shape
@@ -29,7 +30,7 @@ _ON_SLICE = 0.15
 _CONTOUR_PIXEL_MM = 0.5
 
 
-def read_segments(path: Path, target: Grid | None) -> tuple[list[Segment], Grid]:
+def read_dicom_mask(path: Path, target: Grid | None) -> MaskFile:
     """The segments of a file, or of the only such file in a folder, and a grid that holds them all."""
     if path.is_dir():
         files = [file for file in files_under(path) if _is_mask(file)]
@@ -40,9 +41,8 @@ def read_segments(path: Path, target: Grid | None) -> tuple[list[Segment], Grid]
         raise WeritasError(f"{path} is not a mask: a label image, .seg.nrrd, DICOM SEG or RTSTRUCT.")
     header = read_file(path)
     with reading(path):
-        if header.SOPClassUID == STRUCTURE_SET:
-            return _structure_set(path, header, target)
-        return _segmentation(path, header, target)
+        read = _structure_set if header.SOPClassUID == STRUCTURE_SET else _segmentation
+        return MaskFile(*read(path, header, target), patient_id=str(header.get("PatientID") or "").strip())
 
 
 def _is_mask(path: Path) -> bool:
@@ -93,7 +93,9 @@ def _segmentation(path: Path, header: Dataset, target: Grid | None) -> tuple[lis
         return drawn_on(target, mask, grid)
 
     named = [(int(item.SegmentNumber), str(item.get("SegmentLabel", ""))) for item in header.SegmentSequence]
-    return [Segment(name.strip() or str(n), n, partial(draw, n)) for n, name in named if n > 0], grid
+    return [
+        Segment(Structure(name.strip() or str(n), n), partial(draw, n)) for n, name in named if n > 0
+    ], grid
 
 
 def _owner(frame: Frame) -> int:
@@ -114,7 +116,9 @@ def _structure_set(path: Path, header: Dataset, target: Grid | None) -> tuple[li
     if not (grid := _contour_grid(everything, target) if everything else target):
         raise WeritasError(f"{path} holds no closed contours.")
     return [
-        Segment(names.get(number) or str(number), number, partial(_draw_contours, path, contours, grid))
+        Segment(
+            Structure(names.get(number) or str(number), number), partial(_draw_contours, path, contours, grid)
+        )
         for number, contours in regions.items()
     ], grid
 
