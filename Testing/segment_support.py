@@ -7,9 +7,12 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import pydicom
 import slicer
 import vtk
 import weritas
+from engine.synthetic_dicom import stored, write_series
+from host.dicom import load_series
 from scipy import ndimage
 from vtk.util.numpy_support import numpy_to_vtk
 from weritas.phantoms import phantom_cases, phantom_grid, rotation
@@ -69,6 +72,16 @@ def add_sequence(scans):
     browser.SetAndObserveMasterSequenceNodeID(sequence.GetID())
     slicer.modules.sequences.logic().UpdateProxyNodesFromSequences(browser)
     return browser.GetProxyNode(sequence)
+
+
+def dicom_volume(folder, scan, number=1, decimals=6, **attributes):
+    """Write a scan as a series whose positions have so many decimals, and load it as Slicer does."""
+    files = write_series(folder, stored(scan.voxels), scan.grid, number, **attributes)
+    for file in files if decimals < 6 else ():
+        header = pydicom.dcmread(file)
+        header.ImagePositionPatient = [f"{value:.{decimals}f}" for value in header.ImagePositionPatient]
+        header.save_as(file)
+    return load_series(files)
 
 
 def dice(first, second):

@@ -39,7 +39,10 @@ class WeritasSegment(ScriptedLoadableModule):
             "in Weritas Train. This is research software, not a medical device."
         )
         parent.acknowledgementText = _("Each model names its data and its terms under About the model.")
-        slicer.app.connect("startupCompleted()", self._started)
+        if hasattr(slicer.modules, "sampledata"):  # A dropped folder is loaded long after Slicer has started.
+            self._started()
+        else:
+            slicer.app.connect("startupCompleted()", self._started)
 
     def _started(self) -> None:
         register_sample(self.resourcePath("Icons/WeritasSegment.png"))
@@ -59,8 +62,10 @@ class WeritasSegmentWidget(ScriptedLoadableModuleWidget):
     def setup(self) -> None:
         from WeritasLib.logic import WeritasSegmentLogic
         from WeritasLib.panel.panel import SegmentPanel
+        from WeritasLib.widgets import FullHeight
 
         ScriptedLoadableModuleWidget.setup(self)
+        self._height = FullHeight(self.parent)
         self.logic = WeritasSegmentLogic()
         self.panel = SegmentPanel(self.layout, self.logic)
         if getattr(self.parent, "isEntered", False):  # Reloading does not enter the module again.
@@ -73,6 +78,7 @@ class WeritasSegmentWidget(ScriptedLoadableModuleWidget):
         self.panel.exit()
 
     def cleanup(self) -> None:
+        self._height.close()
         self.panel.close()
 
     def use_model(self, model: str | Path) -> None:

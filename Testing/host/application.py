@@ -9,7 +9,7 @@ import slicer
 from PySide6 import QtCore, QtGui, QtUiTools, QtWidgets
 from PySide6.QtCore import Property, Signal
 
-from host import ctk_widgets, modules, mrml_widgets, sample_data
+from host import ctk_widgets, dicom, modules, mrml_widgets, sample_data
 from host.pythonqt import facade, wrap, wrapper_class
 from host.scene import create_scene, qSlicerCoreIOManager
 from host.views import qSlicerLayoutManager
@@ -18,7 +18,7 @@ from host.views import qSlicerLayoutManager
 class qSlicerMainWindow(QtWidgets.QMainWindow):
     def __init__(self, manager, views):
         super().__init__(objectName="qSlicerMainWindow", windowTitle="Stand-in for 3D Slicer")
-        self._panel = QtWidgets.QScrollArea(widgetResizable=True)
+        self._panel = modules.qSlicerModulePanel()
         self._panel.setFixedWidth(480)
         self._selector = modules.qSlicerModuleSelectorToolBar(manager, self._panel)
         self.setCentralWidget(QtWidgets.QWidget())
@@ -63,6 +63,7 @@ class qSlicerApplication(QtWidgets.QApplication):
 
     def _install(self):
         slicer.app, slicer.selfTests = wrap(self), {}
+        slicer.dicomDatabase = dicom.Database()
         sys.modules["qt"] = facade("qt", QtCore, QtGui, QtWidgets, QtUiTools)
         sys.modules["ctk"] = facade("ctk", ctk_widgets)
         sys.modules["SampleData"] = sample_data

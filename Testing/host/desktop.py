@@ -5,6 +5,7 @@ import shutil
 import tempfile
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import slicer
@@ -15,6 +16,7 @@ from host import MODULE_FOLDERS, faults
 from host.application import qSlicerApplication
 from host.ctk_widgets import ctkCollapsibleButton
 from host.pythonqt import unwrap
+from host.scene import save_nodes_by_name
 
 
 class Desktop:
@@ -34,9 +36,9 @@ class Desktop:
 
     def load_modules(self, folders=MODULE_FOLDERS):
         """Start up with these additional module paths. Modules that are loaded already stay."""
-        known = len(self._app._manager._modules)
         self._app._manager._load(folders)
-        if len(self._app._manager._modules) > known:
+        if not hasattr(slicer.modules, "sampledata"):  # Later modules miss the signal, as dropped ones do.
+            slicer.modules.sampledata = SimpleNamespace(name="SampleData")
             self._app.startupCompleted.emit()
         faults.check()
         return list(self._app._manager._modules)
@@ -63,12 +65,14 @@ class Desktop:
         self._app._views.setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutOneUpRedSliceView)
         QtCore.QSettings().clear()
         shutil.rmtree(self._app._home / "data", ignore_errors=True)
-        for record in (self._answers, self.dialogs, self.opened_urls):
+        for record in (self._answers, self.dialogs, self.opened_urls, slicer.dicomDatabase.files):
             record.clear()
         self.settle()
 
     def save_and_reopen(self, path):
-        """Save the scene as a .mrb file, close it, and open that file."""
+        """Save the scene as a .mrb, or as a .mrml with the Save dialog's file names; close it; open it."""
+        if Path(path).suffix == ".mrml":
+            save_nodes_by_name(Path(path).parent)
         assert slicer.util.saveScene(str(path)), "the scene was not saved"
         slicer.mrmlScene.Clear(0)
         self.settle()
@@ -158,9 +162,16 @@ class Desktop:
                 dialog.findChild(QtWidgets.QLineEdit).setText(str(answer))
             dialog.accept()
 
+    def squeezed_by(self):
+        """How many pixels the open module's panel lacks to show all of itself."""
+        for _ in range(5):  # A new height climbs the nested layouts one event at a time.
+            self.settle()
+        panel = self.window._panel._shown
+        return max(panel.heightForWidth(panel.width()) - panel.height(), 0)
+
     def screenshot(self, path, *, height=None):
         """Save the window as a picture, by default tall enough to show the whole panel."""
-        size, panel = self.window.size(), self.window._panel.widget()
+        size, panel = self.window.size(), self.window._panel._shown
         self.settle()
         needed = (panel.heightForWidth(panel.width()), panel.sizeHint().height()) if panel else (0, 0)
         needed = needed[0] if needed[0] > 0 else needed[1]

@@ -18,7 +18,7 @@ class qSlicerScriptedLoadableModuleWidget(qMRMLWidget):
 
     def __init__(self, name):
         super().__init__()
-        self._name, self._entered = name, False
+        self._name, self._entered, self._old_items = name, False, []
         QtWidgets.QVBoxLayout(self)
         self.reload()
         self.setMRMLScene(slicer.mrmlScene)
@@ -69,6 +69,7 @@ class qSlicerScriptedLoadableModule(QObject):
     def _discard_widget(self):
         if self._widget is not None:
             self._widget._tell("cleanup")
+            self._widget._old_items.clear()
             self._widget.deleteLater()
             self._widget = None
             delattr(slicer.modules, self.objectName() + "Widget")
@@ -97,6 +98,29 @@ class qSlicerModuleManager(QObject):
                     raise RuntimeError(f"{name} depends on {needed}, which is not loaded")
 
 
+class qSlicerModulePanel(QtWidgets.QScrollArea):
+    def __init__(self):
+        super().__init__(widgetResizable=True)
+        self.setWidget(QtWidgets.QWidget())
+        self._column = QtWidgets.QVBoxLayout(self.widget())
+        self._column.setSizeConstraint(QtWidgets.QLayout.SizeConstraint.SetMinAndMaxSize)
+        self._column.setContentsMargins(0, 0, 0, 0)
+        self._column.addStretch()
+        self._shown = None
+
+    def _add(self, widget):
+        self._shown = widget
+        self._column.insertWidget(0, widget, 1)
+        widget.show()
+
+    def _remove(self):
+        # Slicer never deletes this item. Qt goes on telling it of new heights, and not its successor.
+        widget, self._shown = self._shown, None
+        widget._old_items.append(self._column.takeAt(0))
+        widget.hide()
+        widget.setParent(None)
+
+
 class qSlicerModuleSelectorToolBar(QtWidgets.QToolBar):
     """Shows the chosen module's panel. Any of Slicer's own modules is an empty panel here."""
 
@@ -111,9 +135,8 @@ class qSlicerModuleSelectorToolBar(QtWidgets.QToolBar):
             return
         if left := self._manager.module(self._selected):
             left.widgetRepresentation()._set_entered(False)
-            self._panel.takeWidget()
+            self._panel._remove()
         self._selected = name
         if entered := self._manager.module(name):
-            self._panel.setWidget(entered.widgetRepresentation())
-            entered.widgetRepresentation().show()
+            self._panel._add(entered.widgetRepresentation())
             entered.widgetRepresentation()._set_entered(True)

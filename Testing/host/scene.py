@@ -1,5 +1,6 @@
 """A real MRML scene with the logic of Slicer's core modules, and reading and writing its files."""
 
+import re
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -52,6 +53,22 @@ def create_scene(cache_folder):
     return application
 
 
+def _place_scene(path):
+    slicer.mrmlScene.SetURL(path)
+    slicer.mrmlScene.SetRootDirectory(str(Path(path).parent))
+
+
+def save_nodes_by_name(folder):
+    """As in the Save dialog: each node's file is named after it, and replaces any of that name."""
+    for node in slicer.util.getNodesByClass("vtkMRMLStorableNode"):
+        if node.GetSaveWithScene() and not node.GetHideFromEditors():
+            node.AddDefaultStorageNode()
+            if (storage := node.GetStorageNode()) is not None:
+                name = re.sub(r'[<>:"/\\|?*]', "", node.GetName())
+                storage.SetFileName(str(folder / f"{name}.{storage.GetDefaultWriteFileExtension()}"))
+                storage.WriteData(node)
+
+
 class qSlicerCoreIOManager(QObject):
     """What `slicer.util.loadVolume`, `saveNode`, `loadScene` and their like call."""
 
@@ -60,6 +77,9 @@ class qSlicerCoreIOManager(QObject):
 
     def loadNodes(self, file_type, properties, loaded, messages=None):
         path = str(properties["fileName"])
+        if file_type == "SceneFile" and path.endswith(".mrml"):
+            _place_scene(path)
+            return bool(slicer.mrmlScene.Connect() if properties.get("clear") else slicer.mrmlScene.Import())
         if file_type == "SceneFile":
             return slicer.mrmlScene.ReadFromMRB(path, bool(properties.get("clear")))
         name = properties.get("name") or Path(path.removesuffix(".gz")).stem
@@ -83,6 +103,9 @@ class qSlicerCoreIOManager(QObject):
 
     def saveNodes(self, file_type, properties, messages=None):
         path = str(properties["fileName"])
+        if file_type == "SceneFile" and path.endswith(".mrml"):
+            _place_scene(path)
+            return bool(slicer.mrmlScene.Commit())
         if file_type == "SceneFile":
             return slicer.mrmlScene.WriteToMRB(path)
         node = slicer.mrmlScene.GetNodeByID(properties["nodeID"])

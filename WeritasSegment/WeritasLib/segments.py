@@ -26,10 +26,24 @@ _LABELMAP = slicer.vtkSegmentationConverter.GetSegmentationBinaryLabelmapReprese
 _SURFACE = slicer.vtkSegmentationConverter.GetSegmentationClosedSurfaceRepresentationName()
 
 
-def new_segmentation(volume: Volume, name: str) -> Segmentation:
-    """An empty segmentation on the volume's grid and under its transform."""
+def add_node(class_name: str, name: str, beside: slicer.vtkMRMLNode) -> slicer.vtkMRMLNode:
+    """A new node, filed with another. Its name is made unique, since saving names files after nodes."""
     scene = slicer.mrmlScene
-    node = scene.AddNewNodeByClass("vtkMRMLSegmentationNode", scene.GenerateUniqueName(name))
+    node = scene.AddNewNodeByClass(class_name, scene.GenerateUniqueName(name))
+    file_beside(node, beside)
+    return node
+
+
+def file_beside(node: slicer.vtkMRMLNode, other: slicer.vtkMRMLNode) -> None:
+    """Put a node in another's study or folder. Slicer's DICOM export takes the patient from there."""
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    if item := hierarchy.GetItemByDataNode(other):
+        hierarchy.CreateItem(hierarchy.GetItemParent(item), node)
+
+
+def new_segmentation(volume: Volume, name: str) -> Segmentation:
+    """An empty segmentation on the volume's grid, under its transform and in its study."""
+    node = add_node("vtkMRMLSegmentationNode", name, volume)
     lay_on(node, volume)
     node.GetDisplayNode().SetOpacity2DFill(0.15)  # The boundary has to be judged through the fill.
     node.GetDisplayNode().SetSliceIntersectionThickness(2)
@@ -189,7 +203,9 @@ def _voxels(image: vtk.vtkImageData) -> tuple[Array, Ints]:
 def _image(mask: Bools, grid: Grid) -> vtk.vtkImageData:
     box = bounding_box(mask, 1) or (slice(0, 1),) * 3
     image = _empty_image(grid, box)
-    image.GetPointData().SetScalars(numpy_support.numpy_to_vtk(mask[box].astype(np.uint8).ravel(), deep=True))
+    scalars = numpy_support.numpy_to_vtk(mask[box].astype(np.uint8).ravel(), deep=True)
+    scalars.SetName("ImageScalars")  # Slicer's DICOM export takes a segment without this array to be empty.
+    image.GetPointData().SetScalars(scalars)
     return image
 
 

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from weritas.arrays import Floats
 from weritas.geometry.view import Plane, View
 
-from WeritasLib.volumes import Volume, from_world, grid_of, to_world
+from WeritasLib.volumes import Volume, affine_to_world, from_world, grid_of, to_world
 
 _SAME_PLANE = np.cos(np.radians(45))
 
@@ -21,19 +21,23 @@ def show_volume(volume: Volume, plane: Plane | None = None) -> None:
     """
     view = View.of(grid_of(volume), plane)
     main = _main_logic(volume, view)
-    transform = volume.GetParentTransformNode()
-    for logic in _slice_logics():
+    # Slicer cannot turn a view to a volume under a warp, however slight, so it turns to a likeness.
+    unwarped = slicer.vtkMRMLScalarVolumeNode()
+    unwarped.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(affine_to_world(volume) @ view.grid.ijk_to_ras))
+    unwarped.SetAndObserveImageData(volume.GetImageData())
+    for logic in slice_logics():
         node, layers = logic.GetSliceNode(), logic.GetSliceCompositeNode()
         refit = layers.GetBackgroundVolumeID() != volume.GetID()
         if logic is main and _facing(node, volume, view) < _SAME_PLANE:
             node.SetOrientation(view.plane.capitalize())
             refit = True
         layers.SetBackgroundVolumeID(volume.GetID())
-        if transform is None or transform.IsTransformToWorldLinear():
-            node.RotateToVolumePlane(volume, logic is main)  # Only the main view turns to a lone slice.
+        node.RotateToVolumePlane(unwarped, logic is main)  # Only the main view turns to a lone slice.
         if refit:
             logic.FitSliceToAll()
         logic.SnapSliceOffsetToIJK()
+    if (index := shown_slice(volume, plane)) is not None:
+        show_slice(volume, index, plane)  # Under a warp, Slicer's own snapping can stop between slices.
 
 
 def show_slice(volume: Volume, index: int, plane: Plane | None = None) -> None:
@@ -60,7 +64,7 @@ def show_point(volume: Volume, point: ArrayLike) -> None:
     """Move every view to the voxel nearest a point `(3,)` of the volume's own frame."""
     grid = grid_of(volume)
     world = to_world(volume, grid.to_ras(np.round(grid.to_index(point))))
-    for logic in _slice_logics():
+    for logic in slice_logics():
         logic.GetSliceNode().JumpSliceByOffsetting(*world)
 
 
@@ -74,7 +78,7 @@ def centre_3d_views() -> None:
 def remember_views() -> Callable[[], None]:
     """A function that puts the views back as they are now."""
     states = []
-    for logic in _slice_logics():
+    for logic in slice_logics():
         node, pose = logic.GetSliceNode(), vtk.vtkMatrix4x4()
         pose.DeepCopy(node.GetSliceToRAS())
         shown = logic.GetSliceCompositeNode().GetBackgroundVolumeID()
@@ -95,7 +99,8 @@ def remember_views() -> Callable[[], None]:
     return restore
 
 
-def _slice_logics() -> list[slicer.vtkMRMLSliceLogic]:
+def slice_logics() -> list[slicer.vtkMRMLSliceLogic]:
+    """One for each slice view, on the screen or not."""
     application = slicer.app.applicationLogic()
     logics = [application.GetSliceLogic(node) for node in slicer.util.getNodesByClass("vtkMRMLSliceNode")]
     return [logic for logic in logics if logic is not None]
@@ -104,7 +109,7 @@ def _slice_logics() -> list[slicer.vtkMRMLSliceLogic]:
 def _main_logic(volume: Volume, view: View) -> slicer.vtkMRMLSliceLogic | None:
     """Of the views on the screen, the one that faces the slices best."""
     return max(
-        _slice_logics(),
+        slice_logics(),
         key=lambda logic: (
             logic.GetSliceNode().IsMappedInLayout(),
             _facing(logic.GetSliceNode(), volume, view),

@@ -1,6 +1,6 @@
 """Volume nodes as scans, and scans as volume nodes."""
 
-from pathlib import Path
+from dataclasses import replace
 from typing import TypeAlias
 
 import numpy as np
@@ -8,14 +8,19 @@ import slicer
 import vtk
 from numpy.typing import ArrayLike
 from slicer.i18n import tr as _
+from vtk.util import numpy_support
 from weritas.arrays import Floats
 from weritas.core.scan import Scan
 from weritas.errors import WeritasError
 from weritas.formats.names import PICTURE_SUFFIXES, suffix
 from weritas.geometry.grid import Grid
 
+from WeritasLib.sources import file_of, frame_of_reference, note_source, source_of
+
 Volume: TypeAlias = slicer.vtkMRMLScalarVolumeNode
 _UNIT = "Weritas.Unit"
+# In voxels. Slicer warps a DICOM series by less than this just because its positions are rounded.
+_NEGLIGIBLE_WARP = 0.1
 
 
 def grid_of(volume: Volume) -> Grid:
@@ -35,12 +40,6 @@ def lies_in(grid: Grid, points: ArrayLike) -> bool:
     """Whether all points `(..., 3)` of a volume's own frame are inside it, or face it if it is one slice."""
     off_centre = np.abs(grid.to_index(points) - np.subtract(grid.shape, 1) / 2)
     return bool(((off_centre <= np.divide(grid.shape, 2)) | np.equal(grid.shape, 1)).all())
-
-
-def file_of(volume: Volume) -> Path | None:
-    """The file that the volume was loaded from or saved to."""
-    storage = volume.GetStorageNode()
-    return Path(storage.GetFileName()) if storage and storage.GetFileName() else None
 
 
 def scan_from_volume(volume: Volume, phase: int | None = None) -> Scan:
@@ -66,14 +65,17 @@ def scan_from_volume(volume: Volume, phase: int | None = None) -> Scan:
                 name=name, last=phases - 1, phase=phase
             )
         )
+    source, frame = source_of(volume), frame_of_reference(volume)
+    if source is not None and phases > 1:
+        source = replace(source, phases=phases)
     if phase != shown_phase(volume):
         volume = _browser(volume).GetSequenceNode(volume).GetNthDataNode(phase)
-    grid = grid_of(volume)
+    grid = replace(grid_of(volume), frame_of_reference=frame)
     voxels = slicer.util.arrayFromVolume(volume)
     if voxels.ndim == 3:
-        return Scan(voxels.copy(), grid, phase)
+        return Scan(voxels.copy(), grid, phase, source)
     if voxels.ndim == 4 and grid.dimensions == 2 and voxels.shape[3] in (3, 4):
-        return Scan(voxels[..., :3].mean(axis=3, dtype=np.float32), grid, phase)  # A colour picture.
+        return Scan(voxels[..., :3].mean(axis=3, dtype=np.float32), grid, phase, source)  # A colour picture.
     raise WeritasError(
         _("'{name}' has several values in each voxel. Choose a grey-level volume.").format(name=name)
     )
@@ -85,6 +87,7 @@ def volume_from_scan(scan: Scan, name: str) -> Volume:
         np.ascontiguousarray(scan.voxels), scan.grid.ijk_to_ras, slicer.mrmlScene.GenerateUniqueName(name)
     )
     volume.SetAttribute(_UNIT, scan.grid.unit)
+    note_source(volume, scan)
     return volume
 
 
@@ -125,14 +128,29 @@ def transform_between(source: slicer.vtkMRMLNode | None, target: slicer.vtkMRMLN
 
 def is_resized(volume: Volume) -> bool:
     """Whether a transform scales, shears or warps the volume, and so changes its sizes."""
-    parent, matrix = volume.GetParentTransformNode(), vtk.vtkMatrix4x4()
-    if parent is None:
+    if volume.GetParentTransformNode() is None:
         return False
-    if not parent.IsTransformToWorldLinear():
-        return True
-    parent.GetMatrixTransformToWorld(matrix)
-    axes = slicer.util.arrayFromVTKMatrix(matrix)[:3, :3]
-    return not np.allclose(axes @ axes.T, np.eye(3), rtol=0, atol=1e-4)
+    own, displayed = (points - points.mean(axis=0) for points in _probes(volume))
+    left, _scales, right = np.linalg.svd(displayed.T @ own)
+    errors = displayed @ left @ right - own  # What the nearest rigid motion leaves unexplained.
+    return bool(np.abs(errors @ np.linalg.inv(grid_of(volume).steps)).max() > _NEGLIGIBLE_WARP)
+
+
+def affine_to_world(volume: Volume) -> Floats:
+    """`(4, 4)`, RAS, mm: the volume's transform or, for a warp, the affine one that is nearest to it."""
+    matrix = np.eye(4)
+    if volume.GetParentTransformNode() is not None:
+        own, displayed = _probes(volume)
+        matrix[:3] = np.linalg.lstsq(np.c_[own, np.ones(len(own))], displayed, rcond=None)[0].T
+    return matrix
+
+
+def _probes(volume: Volume) -> tuple[Floats, Floats]:
+    """Points `(n, 3)` spread through the volume, in its own frame and as displayed."""
+    grid = grid_of(volume)
+    ticks = [np.linspace(-0.5, size - 0.5, 9) for size in grid.shape]
+    own = grid.to_ras(np.stack(np.meshgrid(*ticks), axis=-1).reshape(-1, 3))
+    return own, to_world(volume, own)
 
 
 def to_world(volume: Volume, points: ArrayLike) -> Floats:
@@ -146,5 +164,8 @@ def from_world(volume: Volume, points: ArrayLike) -> Floats:
 
 
 def _transformed(points: ArrayLike, transform: vtk.vtkObject) -> Floats:
-    moved = [transform.TransformDoublePoint(*point) for point in np.reshape(points, (-1, 3)).tolist()]
-    return np.reshape(moved, np.shape(points))
+    given, moved = vtk.vtkPoints(), vtk.vtkPoints()
+    given.SetData(numpy_support.numpy_to_vtk(np.array(points, float).reshape(-1, 3), deep=True))
+    moved.SetDataTypeToDouble()
+    transform.TransformPoints(given, moved)
+    return numpy_support.vtk_to_numpy(moved.GetData()).reshape(np.shape(points)).copy()

@@ -96,8 +96,29 @@ def quiet(widget: qt.QObject) -> Iterator[None]:
         widget.blockSignals(was_blocked)
 
 
+class FullHeight(qt.QObject):
+    """Keeps a module's widget as tall as its content.
+
+    Once the user has left a module and come back, Slicer's layout goes on using the first height that it
+    worked out for the widget, and squeezes whatever appears later.
+    """
+
+    def __init__(self, widget: qt.QWidget) -> None:
+        qt.QObject.__init__(self, widget)
+        self._widget = widget
+        widget.installEventFilter(self)
+
+    def eventFilter(self, _watched: qt.QObject, event: qt.QEvent) -> bool:
+        if event.type() in (qt.QEvent.LayoutRequest, qt.QEvent.Resize):
+            self._widget.setMinimumHeight(max(self._widget.heightForWidth(self._widget.width), 0))
+        return False
+
+    def close(self) -> None:
+        self._widget.removeEventFilter(self)
+
+
 class Button(qt.QPushButton):
-    """A button that, while it is disabled, says in its tooltip what it lacks."""
+    """A button that, while it is disabled, says why in its tooltip."""
 
     def __init__(self, text: str, tip: str, action: Callable[[], object], *, primary: bool = False) -> None:
         qt.QPushButton.__init__(self)
@@ -109,10 +130,12 @@ class Button(qt.QPushButton):
             self.setStyleSheet("QPushButton { font-weight: bold; }")
             self.setMinimumHeight(36)
 
-    def lacks(self, reason: str | None) -> None:
+    def disable_with_reason(self, reason: str | None) -> None:
         """Disable the button with a sentence that says why, or enable it with None or ""."""
         self.setEnabled(not reason)
         self.setToolTip(reason or self._tip)
+
+    lacks = disable_with_reason
 
 
 class Notice(qt.QLabel):

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
-import slicer
 from numpy.typing import ArrayLike
 from slicer.i18n import tr as _
 from weritas.arrays import Bools, Floats
@@ -18,7 +17,7 @@ from WeritasLib.markups import Markups, placed_points
 from WeritasLib.outlining.edits import merged
 from WeritasLib.outlining.models import model_named
 from WeritasLib.outlining.record import Part, checksum, packed, start_from_view, unpacked
-from WeritasLib.segments import write_mask
+from WeritasLib.segments import add_node, write_mask
 from WeritasLib.shape_display import CORRECTING
 from WeritasLib.volumes import lies_in, scan_from_volume
 
@@ -194,7 +193,7 @@ class Corrections:
         if node is None:
             segmentation = self._outline.segmentation
             name = _("{name} corrections").format(name=segmentation.GetName())
-            node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsFiducialNode", name)
+            node = add_node("vtkMRMLMarkupsFiducialNode", name, segmentation)
             node.CreateDefaultDisplayNodes()
             node.GetDisplayNode().SetPointLabelsVisibility(False)
             node.GetDisplayNode().SetSelectedColor(CORRECTING)

@@ -4,31 +4,20 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import slicer
 import vtk
 from slicer.i18n import tr as _
 from vtk.util import numpy_support
 from weritas.core.labels import Labels
-from weritas.core.scan import Scan, Source
+from weritas.core.scan import Scan
 from weritas.errors import WeritasError
 from weritas.formats.images import read_image
-from weritas.formats.names import PICTURE_SUFFIXES, VOLUME_SUFFIXES, suffix
 from weritas.formats.results import DICOM_FORMATS, check_result, format_of, write_labels, write_result
 from weritas.geometry.view import View
 from weritas.shapes.shape import Shape
 
 from WeritasLib.outlining.outline import SceneOutline
-from WeritasLib.volumes import Volume, file_of, scan_from_volume
-
-
-def dicom_file(volume: Volume) -> Path | None:
-    """One file of the DICOM series that the volume was loaded from; None if there is none."""
-    instances = (volume.GetAttribute("DICOM.instanceUIDs") or "").split()
-    database = getattr(slicer, "dicomDatabase", None)
-    if instances and database and (name := database.fileForInstance(instances[0])):
-        return Path(name)
-    file = file_of(volume)
-    return file if file and suffix(file) not in (*VOLUME_SUFFIXES, *PICTURE_SUFFIXES) else None
+from WeritasLib.sources import dicom_file
+from WeritasLib.volumes import Volume, scan_from_volume
 
 
 def why_not_dicom(volume: Volume) -> str | None:
@@ -49,9 +38,7 @@ def save_outline(outline: SceneOutline, path: Path, format: str | None = None) -
         scan = _dicom_scan(outline)
         labels = _reordered(labels, outline, scan)
     else:
-        file = file_of(outline.volume)
-        source = Source(file, (file,)) if file else None
-        scan = replace(scan_from_volume(outline.volume, outline.record.phase), source=source)
+        scan = scan_from_volume(outline.volume, outline.record.phase)
     check_result(scan, path, format=format, force=True)
     if format == "stl":
         from weritas.formats.stl import write_stl

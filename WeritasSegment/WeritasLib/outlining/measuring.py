@@ -7,7 +7,7 @@ import vtk
 from weritas.measuring.diameters import Diameter
 from weritas.measuring.measurements import Measurements
 
-from WeritasLib.segments import Segmentation
+from WeritasLib.segments import Segmentation, add_node
 from WeritasLib.shape_display import remove_nodes
 
 TABLE = "WeritasTable"
@@ -62,9 +62,7 @@ def _fill_table(segmentation: Segmentation, measurements: Sequence[Measurements]
         table.AddColumn(column)
     node = segmentation.GetNodeReference(TABLE)
     if node is None:
-        node = slicer.mrmlScene.AddNewNodeByClass(
-            "vtkMRMLTableNode", f"{segmentation.GetName()} measurements"
-        )
+        node = add_node("vtkMRMLTableNode", f"{segmentation.GetName()} measurements", segmentation)
         node.SetLocked(True)
         node.SetUseColumnTitleAsColumnHeader(True)
         segmentation.SetNodeReferenceID(TABLE, node.GetID())
@@ -72,16 +70,13 @@ def _fill_table(segmentation: Segmentation, measurements: Sequence[Measurements]
 
 
 def _new_line(segmentation: Segmentation, diameter: Diameter) -> slicer.vtkMRMLMarkupsLineNode:
-    scene = slicer.mrmlScene
-    # Saving names each file after its node, so no two may share a name.
-    line = scene.AddNewNodeByClass(
-        "vtkMRMLMarkupsLineNode", scene.GenerateUniqueName(diameter.name.capitalize())
-    )
+    line = add_node("vtkMRMLMarkupsLineNode", diameter.name.capitalize(), segmentation)
     line.CreateDefaultDisplayNodes()
     line.SetLocked(True)
     display = line.GetDisplayNode()
     display.SetSelectedColor(_LINE_COLOUR)
     display.SetGlyphScale(1.0)
+    display.SetLineThickness(0.6)  # Of the glyph's size. By default the line would be too thin to see.
     display.SetPropertiesLabelVisibility(False)  # The three labels would lie on top of each other.
     display.SetVisibility(segmentation.GetDisplayVisibility())
     segmentation.AddNodeReferenceID(DIAMETERS, line.GetID())

@@ -157,11 +157,15 @@ class Correcting(slicer.util.VTKObservationMixin):
         corrections, placing = outline.corrections, is_placing(self._points)
         with quiet(self.click_button):
             self.click_button.setChecked(placing)
-        self.click_button.lacks(self._obstacle)
-        self.next_button.lacks(None if self._slices else self._obstacle or _("No slice is doubtful."))
-        self.undo_button.lacks(None if corrections.can_undo else _("There is nothing to undo."))
-        self.redo_button.lacks(None if corrections.can_redo else _("There is nothing to redo."))
-        self.clear_button.lacks(self._obstacle if outline.record.points else _("You have placed no points."))
+        self.click_button.disable_with_reason(self._obstacle)
+        self.next_button.disable_with_reason(
+            None if self._slices else self._obstacle or _("No slice is doubtful.")
+        )
+        self.undo_button.disable_with_reason(None if corrections.can_undo else _("There is nothing to undo."))
+        self.redo_button.disable_with_reason(None if corrections.can_redo else _("There is nothing to redo."))
+        self.clear_button.disable_with_reason(
+            self._obstacle if outline.record.points else _("You have placed no points.")
+        )
         if placing:
             self.hint.setText(_("Click where the boundary should be. Right-click to stop."))
         else:

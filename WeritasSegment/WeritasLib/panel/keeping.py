@@ -53,9 +53,11 @@ class Keeping:
         if outline is not self._outline:
             self.notice.say("")
         self._outline = outline
-        self.save_button.lacks(self._obstacle())
+        self.save_button.disable_with_reason(self._obstacle())
         has_train = hasattr(slicer.modules, "weritastrain")
-        self.train_button.lacks(None if has_train else _("The Weritas Train module is not installed."))
+        self.train_button.disable_with_reason(
+            None if has_train else _("The Weritas Train module is not installed.")
+        )
 
     def _format_chosen(self) -> None:
         self.show(self._outline)

@@ -168,8 +168,8 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
         self.choices.set_enabled(not running and not placing)
         self.segment_button.setText(_("Segment from here") if placing else _("Segment"))
         unplaced = _("Click on the organ first.") if placing and self.placing.start is None else None
-        self.segment_button.lacks(_("A fit is running.") if running else lack or unplaced)
-        self.place_button.lacks(lack)
+        self.segment_button.disable_with_reason(_("A fit is running.") if running else lack or unplaced)
+        self.place_button.disable_with_reason(lack)
         self.place_button.setChecked(placing)
         self.place_button.setText(_("Stop placing") if placing else _("Place mean shape"))
         self._under_segment.setVisible(not running)

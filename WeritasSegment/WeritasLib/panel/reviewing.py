@@ -135,9 +135,9 @@ class Reviewing:
                 self.cases.item(index).setText(f"{record.case}  ·  {_state(record)}")
             self.cases.setCurrentRow(next((n for n, r in enumerate(records) if r.case == self.case), -1))
         for button in (self.accept_button, self.reject_button):
-            button.lacks(None if self.case else _("Choose a case in the list."))
+            button.disable_with_reason(None if self.case else _("Choose a case in the list."))
         waiting = any(not record.decision and record.case != self.case for record in outlined)
-        self.next_button.lacks(None if waiting else _("No other case is waiting."))
+        self.next_button.disable_with_reason(None if waiting else _("No other case is waiting."))
 
     def _record(self, case: str) -> Record:
         assert self.review is not None

@@ -1,0 +1,79 @@
+"""What only the desktop application shows: its DICOM module, its module panel and its Save dialog."""
+
+import numpy as np
+import pytest
+import SampleData
+import slicer
+from host import MODULE_FOLDERS
+from segment_support import dicom_volume, finish, linear_transform, warp
+from weritas.phantoms import phantom, phantom_grid
+from WeritasLib import views
+from WeritasLib.sample import SAMPLE_NAME
+from WeritasLib.segments import segmentation_from_labels, write_mask
+from WeritasLib.sources import caption
+from WeritasLib.volumes import grid_of, is_resized, scan_from_volume, to_world, volume_from_scan
+
+EXAMPLE = phantom(100)
+T2 = {"SeriesDescription": "t2_tse_tra", "StudyDate": "20200131"}
+
+
+@pytest.mark.parametrize("moved", [False, True])
+def test_the_warp_that_rounded_positions_cause_counts_as_none(tmp_path, moved):
+    volume = dicom_volume(tmp_path, phantom(1, phantom_grid(tilt=(17, 3, 2))).scan, decimals=2)
+    acquisition, grid = volume.GetParentTransformNode(), grid_of(volume)
+    assert not acquisition.IsTransformToWorldLinear()
+    if moved:
+        acquisition.SetAndObserveTransformNodeID(linear_transform().GetID())
+
+    views.show_volume(volume)
+    red = slicer.app.layoutManager().sliceWidget("Red").mrmlSliceNode()
+    pose, index = slicer.util.arrayFromVTKMatrix(red.GetSliceToRAS()), views.shown_slice(volume)
+    corners = to_world(volume, grid.to_ras([(index, 0, 0), (index, 70, 0), (index, 0, 70)]))
+    assert np.allclose((corners - pose[:3, 3]) @ pose[:3, 2], 0, atol=0.05)
+    assert not is_resized(volume)
+    acquisition.SetAndObserveTransformNodeID(warp().GetID())
+    assert is_resized(volume)
+
+
+def test_a_volume_knows_its_patient_also_in_a_scene_without_the_dicom_files(desktop, tmp_path):
+    volume = dicom_volume(tmp_path / "series", EXAMPLE.scan, 4, **T2)
+    volume_from_scan(scan_from_volume(volume), "copy")
+    for _ in range(2):
+        for volume in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"):
+            scan = scan_from_volume(volume)
+            assert (scan.source.patient_id, scan.source.study_uid) == ("SYNTHETIC", "2.25.1")
+            assert (scan.source.weighting, scan.grid.frame_of_reference) == ("T2", "2.25.2")
+            assert caption(volume) == "Synthetic Phäntom (SYNTHETIC) · 2020-01-31 · 4 t2_tse_tra"
+        slicer.dicomDatabase.files.clear()
+        desktop.save_and_reopen(tmp_path / "scene.mrb")
+
+
+def test_slicers_dicom_export_finds_the_segments_filled_and_in_their_study(tmp_path):
+    example = phantom(1, pair=True)
+    volume = dicom_volume(tmp_path, example.scan)
+    node = segmentation_from_labels(example.labels, volume, "outline")
+    segmentation, hierarchy = node.GetSegmentation(), slicer.mrmlScene.GetSubjectHierarchyNode()
+    write_mask(node, segmentation.GetNthSegmentID(0), example.labels.masks.any(axis=0), volume)
+
+    for index in range(2):
+        labelmap = segmentation.GetNthSegment(index).GetRepresentation("Binary labelmap")
+        assert labelmap.GetPointData().GetArray("ImageScalars").GetValueRange() != (0, 0)
+    study = hierarchy.GetItemParent(hierarchy.GetItemByDataNode(node))
+    assert hierarchy.GetItemUID(study, "DICOM") == "2.25.1"
+
+
+def test_the_panel_has_its_full_height_after_the_user_has_been_elsewhere(desktop):
+    panel = desktop.open("WeritasSegment").panel
+    desktop.open("Data")
+    desktop.open("WeritasSegment")
+    assert desktop.squeezed_by() == 0
+    panel.notice.say("A long piece of news. " * 150)
+    finish(desktop, panel)
+    assert desktop.squeezed_by() == 0
+
+
+def test_the_sample_is_there_at_once_after_dropping_the_folder(desktop):
+    SampleData.SOURCES.clear()
+    del desktop._app._manager._modules["WeritasSegment"]
+    desktop.load_modules(MODULE_FOLDERS)
+    assert SampleData.press(SAMPLE_NAME).GetName().startswith(SAMPLE_NAME)
