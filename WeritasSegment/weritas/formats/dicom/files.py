@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +11,24 @@ import pydicom
 from pydicom import Dataset, uid
 
 from weritas.arrays import Array, Floats
+from weritas.core.sequences import SeriesFacts
 from weritas.errors import WeritasError
 from weritas.formats.itk_files import read_compressed_dicom
 from weritas.formats.limits import check_size
 from weritas.formats.stored import without_warnings
 from weritas.geometry.grid import Grid
+from weritas.geometry.view import acquired_plane
 
 SEGMENTATIONS = ("1.2.840.10008.5.1.4.1.1.66.4", "1.2.840.10008.5.1.4.1.1.66.7")
 STRUCTURE_SET = "1.2.840.10008.5.1.4.1.1.481.3"
+# Where an enhanced file keeps the attributes that say what kind of image a frame is.
+_FUNCTIONAL_GROUPS = {
+    "FrameType": "MRImageFrameTypeSequence",
+    "AcquisitionContrast": "MRImageFrameTypeSequence",
+    "EffectiveEchoTime": "MREchoSequence",
+    "RepetitionTime": "MRTimingAndRelatedParametersSequence",
+    "DiffusionBValue": "MRDiffusionSequence",
+}
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,13 +62,19 @@ class Frame:
     def grid(self, slices: int, step: Floats) -> Grid:
         """Of a stack that starts at this frame, with `step` `(3,)`, in LPS, from slice to slice."""
         length = float(np.linalg.norm(step))
-        return Grid.from_lps(
+        grid = Grid.from_lps(
             (self.header.Columns, self.header.Rows, slices),
             np.zeros(3) if self.position is None else self.position,
             (*(self.spacing or (1, 1)), length),
             np.column_stack([*self.axes, step / length]),
             "mm" if self.spacing else "px",
         )
+        return replace(grid, frame_of_reference=str(self.header.get("FrameOfReferenceUID") or ""))
+
+    def facts(self, slices: int) -> SeriesFacts:
+        """Of a series of `slices` frames like this one."""
+        plane = acquired_plane(self.grid(1, self.normal))
+        return SeriesFacts.of(lambda key: self.value(_FUNCTIONAL_GROUPS.get(key, ""), key), plane, slices)
 
 
 @contextmanager
@@ -156,6 +172,7 @@ def _frame(path: Path, header: Dataset, index: int) -> Frame:
 
 def _value(header: Dataset, index: int, group: str, keyword: str) -> Any:
     for groups, item in (("PerFrameFunctionalGroupsSequence", index), ("SharedFunctionalGroupsSequence", 0)):
-        if (items := header.get(groups)) and (found := items[item].get(group)) and keyword in found[0]:
+        items = group and header.get(groups)
+        if items and (found := items[item].get(group)) and keyword in found[0]:
             return found[0].get(keyword)
     return header.get(keyword)

@@ -1,5 +1,7 @@
 """Stacking a DICOM series into a scan: by position, one phase at a time, and only where it is regular."""
 
+import re
+from collections.abc import Sequence
 from itertools import groupby
 from pathlib import Path
 
@@ -9,7 +11,7 @@ from weritas.arrays import Array, Floats
 from weritas.core.scan import Scan, Source
 from weritas.errors import WeritasError
 from weritas.formats.dicom.files import Frame, frames_of, read_file, read_pixels, reading
-from weritas.formats.dicom.series import series_in_folder, series_of_file
+from weritas.formats.dicom.series import Series, series_in_folder, series_of_file
 from weritas.formats.limits import check_size
 from weritas.formats.phases import chosen_phase
 from weritas.formats.stored import check_axes
@@ -40,6 +42,7 @@ def read_dicom(
     plane: Plane | None,
     kind: str,
     usual_phase: int | None,
+    files: Sequence[Path] = (),
 ) -> Scan:
     """See `read_image`."""
     found, notes = (
@@ -53,10 +56,28 @@ def read_dicom(
         frames = volumes[chosen or 0]
         grid = _grid(path, frames)
         check_size(path, grid.shape[::-1])
+        return Scan(_voxels(frames), grid, chosen, _source(path, found, frames), notes + phase_notes)
+
+
+def _source(path: Path, series: Series, frames: list[Frame]) -> Source:
+    """Of the volume `frames` of `series`."""
+    header = frames[0].header
+    date = re.fullmatch(r"(\d{4})\D?(\d\d)\D?(\d\d)", str(header.get("StudyDate") or "").strip())
+    # The first volume of a diffusion series has no b-value, and is timed like T2.
+    diffusion = (frame for frame in series.frames if frame.value("MRDiffusionSequence", "DiffusionBValue"))
+    return Source(
+        path,
         # The other phases' files come last: they are inputs too.
-        files = tuple(dict.fromkeys(frame.path for frame in (*frames, *found.frames)))
-        source = Source(path, files, found.name, found.uid)
-        return Scan(_voxels(frames), grid, chosen, source, notes + phase_notes)
+        tuple(dict.fromkeys(frame.path for frame in (*frames, *series.frames))),
+        series.name,
+        series.uid,
+        patient_id=str(header.get("PatientID") or "").strip(),
+        patient_name=" ".join(str(header.get("PatientName") or "").replace("^", " ").split()),
+        study_uid=str(header.get("StudyInstanceUID") or ""),
+        date="-".join(date.groups()) if date else "",
+        weighting=next(diffusion, frames[0]).facts(len(frames)).weighting,
+        phases=len(series.frames) // len(frames),
+    )
 
 
 def source_frames(scan: Scan) -> list[Frame]:

@@ -1,6 +1,5 @@
 """Finding the series in a folder, and choosing one."""
 
-import re
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from pydicom import Dataset
 
+from weritas.core.sequences import SeriesFacts, suited_series
 from weritas.errors import WeritasError
 from weritas.formats.dicom.files import (
     SEGMENTATIONS,
@@ -19,12 +19,9 @@ from weritas.formats.dicom.files import (
 )
 from weritas.formats.limits import MAX_DICOM_FILES
 from weritas.formats.names import DICOM_SUFFIXES, files_under, is_dicom, is_hidden, suffix
-from weritas.geometry.view import Plane, acquired_plane
+from weritas.geometry.view import Plane
 
 _LISTED = 30
-_NOT_ANATOMY = re.compile(r"locali[sz]er|scout|survey|diff|dwi|adc|\bmip\b|projection|screen save")
-# A spin echo with both times past these, in ms, is T2-weighted.
-_T2_ECHO, _T2_REPETITION = 60, 1200
 
 
 @dataclass(eq=False)
@@ -52,23 +49,8 @@ class Series:
         return f"{self.number} {self.description}".strip() or self.uid
 
     @property
-    def plane(self) -> Plane | None:
-        return acquired_plane(self.frames[0].grid(1, self.frames[0].normal))
-
-    @property
-    def words(self) -> str:
-        """Whatever the header says of the kind of image, in lower case."""
-        keywords = ("SeriesDescription", "ImageType", "Modality")
-        return " ".join(str(self.header.get(keyword, "")) for keyword in keywords).lower().replace("_", " ")
-
-    def is_kind(self, kind: str) -> bool:
-        """Whether it is named as that kind of scan, such as "T2", or is timed like one."""
-        wanted = re.findall(r"[^\W_]+", kind.lower())
-        if "t2" not in wanted:
-            return all(word in self.words for word in wanted)
-        echo, repetition = (float(self.header.get(key) or 0) for key in ("EchoTime", "RepetitionTime"))
-        planar = "EP" in self.header.get("ScanningSequence", "")
-        return not planar and ("t2" in self.words or (echo >= _T2_ECHO and repetition >= _T2_REPETITION))
+    def facts(self) -> SeriesFacts:
+        return self.frames[0].facts(len(self.frames))
 
 
 def series_of_file(path: Path) -> Series:
@@ -180,22 +162,14 @@ def _named(found: list[Series], wanted: str) -> list[Series]:
 
 
 def _suited(found: list[Series], plane: Plane | None, kind: str) -> list[Series]:
-    studies = {(s.header.get("PatientID"), s.header.get("StudyInstanceUID")) for s in found}
-    if len(found) == 1 or len(studies) > 1:
-        return found
-    suited = [s for s in found if not _NOT_ANATOMY.search(s.words)]
-    suited = [s for s in suited if len(s.frames) > 2] or suited
-    # Where no header names the kind, the plane must decide alone.
-    if any(s.is_kind(kind) for s in suited) or any(re.search(r"\bt[12]", s.words) for s in suited):
-        suited = [s for s in suited if s.is_kind(kind)]
-    return [s for s in suited if plane in (None, s.plane)]
+    return [found[index] for index in suited_series([series.facts for series in found], plane, kind)]
 
 
 def _ask(folder: Path, found: list[Series], wanted: str | None, matches: int) -> WeritasError:
     ambiguous = len({s.number for s in found}) < len(found) or not all(s.number for s in found)
     found = sorted(found, key=lambda s: (len(s.number), s.number))
     lines = [
-        f"  {s.name}: {s.plane}, {len(s.frames)} images" + (f", UID {s.uid}" if ambiguous else "")
+        f"  {s.name}: {s.facts.plane}, {len(s.frames)} images" + (f", UID {s.uid}" if ambiguous else "")
         for s in found[:_LISTED]
     ]
     lines += [f"  and {len(found) - _LISTED} more"] if len(found) > _LISTED else []
