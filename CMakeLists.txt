@@ -5,7 +5,7 @@ project(Weritas)
 # example.org stands in until the project has a public address.
 set(EXTENSION_HOMEPAGE "https://example.org/SlicerWeritas")
 set(EXTENSION_CONTRIBUTORS "The Weritas authors")
-set(EXTENSION_DESCRIPTION "Outlines the prostate in T2 MRI, learns other organs from a few outlined scans, and takes corrections by the click. For research only. It implements published methods, on which their authors may hold patents; no patent clearance has been done.")
+set(EXTENSION_DESCRIPTION "Outlines the prostate in T2 MRI, learns other organs from a few outlined scans, and takes corrections by the click. For research only. It implements published methods, on which their authors may hold patents. No patent clearance has been done.")
 set(EXTENSION_ICONURL "https://example.org/SlicerWeritas/Resources/Weritas.png")
 set(EXTENSION_SCREENSHOTURLS "https://example.org/SlicerWeritas/Resources/Screenshots/segment-correct.png")
 set(EXTENSION_DEPENDS "NA")

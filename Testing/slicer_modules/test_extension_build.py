@@ -34,6 +34,11 @@ def test_every_file_of_the_modules_is_shipped(built_modules):
     assert source - files_in(built_modules) == {"CMakeLists.txt", "weritas/py.typed"}
 
 
+def test_the_description_reaches_the_catalogue_whole(build):
+    written = (REPOSITORY / "CMakeLists.txt").read_text()
+    assert f'set(EXTENSION_DESCRIPTION "{(build / "description.txt").read_text()}")' in written
+
+
 def test_both_self_tests_are_registered(build):
     listing = subprocess.check_output(["ctest", "--test-dir", build, "--show-only=json-v1"])
     assert {test["name"] for test in json.loads(listing)["tests"]} == {"py_WeritasSegment", "py_WeritasTrain"}

@@ -2,7 +2,7 @@
 file(TOUCH "${CMAKE_BINARY_DIR}/Empty.cmake")
 set(Slicer_USE_FILE "${CMAKE_BINARY_DIR}/Empty.cmake")
 set(Slicer_EXTENSION_GENERATE_CONFIG "${Slicer_USE_FILE}")
-set(Slicer_EXTENSION_CPACK "${Slicer_USE_FILE}")
+set(Slicer_EXTENSION_CPACK "${CMAKE_CURRENT_LIST_DIR}/Describe.cmake")
 set(BUILD_TESTING ON)
 enable_testing()
 
