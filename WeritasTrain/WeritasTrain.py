@@ -41,6 +41,18 @@ class WeritasTrain(ScriptedLoadableModule):
         parent.acknowledgementText = _(
             "The contour methods follow WERITAS (Toth and others, 2009) and KNN-ASM (Ebhotemhen)."
         )
+        # Not the panel's job: a scene can be opened and saved again without the panel being built.
+        slicer.mrmlScene.AddObserver(slicer.mrmlScene.EndImportEvent, _scene_loaded)
+
+
+def _scene_loaded(*_event: object) -> None:
+    from WeritasTrainLib import STRUCTURE_ATTRIBUTE
+
+    curves = slicer.util.getNodesByClass("vtkMRMLMarkupsClosedCurveNode")
+    if any(curve.GetAttribute(STRUCTURE_ATTRIBUTE) for curve in curves):
+        from WeritasTrainLib.annotating.loaded_scenes import mend_curves
+
+        mend_curves()
 
 
 class WeritasTrainWidget(ScriptedLoadableModuleWidget):

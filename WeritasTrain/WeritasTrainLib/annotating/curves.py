@@ -10,10 +10,14 @@ from weritas.core.cases import Outline
 from weritas.geometry.view import View
 from weritas.reporting.drawing import structure_colour
 from WeritasLib.markups import Markups, placed_points, start_placing, stop_placing
+from WeritasLib.node_names import unique_name
 from WeritasLib.shape_display import remove_nodes
 from WeritasLib.volumes import Volume, to_world
 
-_STRUCTURE = "Weritas.Structure"
+from WeritasTrainLib import STRUCTURE_ATTRIBUTE
+
+OWN_FILE_ATTRIBUTE = "Weritas.OwnFile"
+"""Set on curves whose names keep their files apart, which those of Weritas 0.1.0 did not."""
 
 
 @dataclass(frozen=True)
@@ -53,11 +57,12 @@ class Curve:
 
     @property
     def structure(self) -> str:
-        return self.node.GetAttribute(_STRUCTURE)
+        return self.node.GetAttribute(STRUCTURE_ATTRIBUTE)
 
     def rename(self, structure: str) -> None:
-        self.node.SetName(structure)
-        self.node.SetAttribute(_STRUCTURE, structure)
+        self.node.SetName(unique_name(structure, self.node))
+        self.node.SetAttribute(OWN_FILE_ATTRIBUTE, "1")
+        self.node.SetAttribute(STRUCTURE_ATTRIBUTE, structure)
 
     @property
     def points(self) -> Floats:
@@ -143,4 +148,4 @@ def on_slice(points: Floats, index: int, view: View) -> Floats:
 def curve_nodes() -> list[Markups]:
     """Those of every scan, also of one that has left the scene."""
     nodes = slicer.util.getNodesByClass("vtkMRMLMarkupsClosedCurveNode")
-    return [node for node in nodes if node.GetAttribute(_STRUCTURE)]
+    return [node for node in nodes if node.GetAttribute(STRUCTURE_ATTRIBUTE)]

@@ -131,6 +131,16 @@ class Draft:
         return self.node.GetParameter("case") if same_set else ""
 
     @property
+    def lost_landmarks(self) -> bool:
+        """Whether its scene came back without some of its curves, and it has not been saved since."""
+        return bool(self.node.GetParameter("lost landmarks"))
+
+    def mark_landmarks_lost(self) -> None:
+        """Untie it from its case, so that what is left never replaces the whole outline."""
+        self.node.SetParameter("lost landmarks", "1")
+        self.node.SetParameter("case", "")
+
+    @property
     def has_unsaved_landmarks(self) -> bool:
         return self._points_checksum() != (self.node.GetParameter("saved points") or "0")
 
@@ -212,6 +222,7 @@ class Draft:
     def _tie_to(self, training_set: TrainingSet, name: str) -> None:
         self.node.SetParameter("folder", str(training_set.folder))
         self.node.SetParameter("case", name)
+        self.node.SetParameter("lost landmarks", "")
         self.node.SetParameter("saved points", self._points_checksum())
 
     def _points_checksum(self) -> str:

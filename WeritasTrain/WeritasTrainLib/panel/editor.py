@@ -234,7 +234,11 @@ class Editor(slicer.util.VTKObservationMixin):
             self.removeObservers()
             self.draft = draft
             if draft is not None:
-                self.notice.say("")
+                lost = _(
+                    "This scene lacks some of the scan's landmarks: Weritas 0.1.0 saved them all in one "
+                    "file. If you saved the case, the training set has them whole. Open it from the list."
+                )
+                self.notice.say(lost if draft.lost_landmarks else "", "warning")
                 draft.show_own_segments()
                 show_volume(draft.volume)
 

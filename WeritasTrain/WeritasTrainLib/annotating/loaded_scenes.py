@@ -1,0 +1,27 @@
+"""Give the curves of a scene that was just loaded a file each, and drop those that had to share one."""
+
+from WeritasLib.markups import Markups
+from WeritasLib.node_names import unique_name
+from WeritasLib.shape_display import remove_nodes
+from WeritasLib.volumes import file_of
+
+from WeritasTrainLib.annotating.curves import OWN_FILE_ATTRIBUTE, curve_nodes
+from WeritasTrainLib.annotating.draft import Draft
+
+
+def mend_curves() -> None:
+    """Weritas 0.1.0 named every curve after its structure alone, and two scenes may use the same names."""
+    by_file: dict[str, list[tuple[Draft, Markups]]] = {}
+    for draft in Draft.all():
+        for node in (curve.node for curve in draft.landmarks.curves()):
+            if not node.GetAttribute(OWN_FILE_ATTRIBUTE) and (file := file_of(node)):
+                by_file.setdefault(str(file).lower(), []).append((draft, node))
+    for sharing in (sharing for sharing in by_file.values() if len(sharing) > 1):
+        drafts, nodes = zip(*sharing, strict=True)
+        # All are now copies of one outline. If several scans shared the file, nothing says whose it is.
+        remove_nodes(*(nodes[1:] if len(set(drafts)) == 1 else nodes))
+        for draft in drafts:
+            draft.mark_landmarks_lost()
+    for node in reversed(curve_nodes()):
+        node.SetName(unique_name(node.GetName(), node))
+        node.SetAttribute(OWN_FILE_ATTRIBUTE, "1")
