@@ -18,18 +18,27 @@ import weritas
 from train_support import User, keep_models_in, phantom_set
 from weritas.model_file.archive import read_card
 from weritas.phantoms import phantom
-from WeritasTrainLib.running import run as running
+from WeritasTrainLib.running import process
 
-# Stands in for the worker. It starts a worker of its own, which must not outlive it.
-CHILD = """
-import os, subprocess, sys, time
-subprocess.Popen([sys.executable, "-c", "import time; time.sleep(120)"])
-with open(os.path.join(sys.argv[2], "model.weritas"), "wb") as model:
-    model.write(b"half a model")
-with open(os.path.join(sys.argv[2], "news.jsonl"), "a") as news:
-    news.write('{"stage": "train", "done": 0}\\n{"stage": "train", "do')
-os.write(1, b"\\xff\\xfe\\x00 odd \\x1b[2J\\n" * 20000 + b"<b>Out of luck \\xe4\\n")
+# As Slicer's launcher on Linux (ctkAppLauncher.cpp), but with the arguments of that of 5.10 on Windows.
+LAUNCHER = """
+import subprocess, sys
+arguments = [argument.encode("ascii", "replace").decode() for argument in sys.argv[2:]]
+interpreter = subprocess.Popen([sys.executable, *arguments])
+with open(sys.argv[1], "w") as file:
+    file.write(str(interpreter.pid))
+if interpreter.wait() < 0:
+    sys.exit(f"error: [{sys.executable}] exit abnormally - Report the problem.")
+sys.exit(interpreter.returncode)
 """
+WORKER = """
+import os, sys, time
+def main(folder, scratch, models):
+    (scratch / "model.weritas").write_bytes(b"half a model")
+    with open(scratch / "news.jsonl", "a") as news:
+        news.write('{"stage": "train", "done": 0}\\n{"stage": "train", "do')
+    os.write(1, b"\\xff\\xfe\\x00 odd \\x1b[2J\\n" * 20000 + b"<b>Out of luck \\xe4\\n")
+    """
 
 
 @pytest.fixture
@@ -38,6 +47,8 @@ def user(desktop, tmp_path, monkeypatch):
     keep_models_in(tmp_path / "models")
     (tmp_path / "Müller").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path / "Müller"))
+    launcher = [sys.executable, "-c", LAUNCHER, str(tmp_path / "pid")]
+    monkeypatch.setattr(process, "python_command", lambda: launcher)
     user = User(desktop)
     user.open_set(phantom_set(tmp_path / "glands", 5, dimensions=2))
     user.choose("cascade")
@@ -46,22 +57,24 @@ def user(desktop, tmp_path, monkeypatch):
 
 
 def with_child(monkeypatch, ending):
-    monkeypatch.setattr(running, "worker_command", lambda: [sys.executable, "-c", CHILD + ending])
+    """Replace the worker module in the child, which still starts and ends as it really does."""
+    name = "WeritasTrainLib.running.worker"
+    fake = f"import sys, types; fake = sys.modules[{name!r}] = types.ModuleType('fake'); "
+    monkeypatch.setattr(process, "_START", f"{fake}exec({WORKER + ending!r}, vars(fake)); {process._START}")
 
 
-def leader(run):
-    return run._process._child.pid
+def interpreter(tmp_path):
+    """The ID of the launcher's child."""
+    return int((tmp_path / "pid").read_text())
 
 
-def members(group):
-    """The live processes of a group."""
-    table = subprocess.run(["ps", "-A", "-o", "pgid=,stat="], capture_output=True, text=True, check=True)
-    rows = [line.split() for line in table.stdout.splitlines()]
-    return sum(int(pgid) == group and not state.startswith("Z") for pgid, state in rows)
+def is_alive(pid):
+    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True).stdout
+    return state.strip()[:1] not in ("", "Z")
 
 
 def assert_nothing_left(user, tmp_path):
-    user.desktop.wait_until(lambda: not members(leader(user.trainer.run)), timeout=30)
+    user.desktop.wait_until(lambda: not is_alive(interpreter(tmp_path)), timeout=30)
     assert not list((tmp_path / "Müller").iterdir())
     assert user.trainer.train_button.enabled and not user.trainer.train_button.isHidden()
 
@@ -160,7 +173,7 @@ def test_skipping_the_accuracy_ends_the_real_worker_and_keeps_the_whole_model(us
     user.press(user.trainer.train_button)
     run = user.trainer.run
     user.wait_for_training(lambda: run.stage == "measure")
-    assert user.trainer.status.text.startswith("Measuring its accuracy") and members(leader(run))
+    assert user.trainer.status.text.startswith("Measuring its accuracy") and is_alive(interpreter(tmp_path))
     user.press(user.trainer.cancel_button)
     assert user.trainer.notice.text == "The model is ready, but its accuracy was not measured."
     assert weritas.load_model(user.results.training.model).card.accuracy is None
@@ -172,24 +185,22 @@ def test_an_interrupted_run_leaves_no_worker_and_no_model(user, tmp_path, monkey
     with_child(monkeypatch, "time.sleep(120)")
     earlier = earlier_model(tmp_path)
     user.press(user.trainer.train_button)
-    run = user.trainer.run
     user.desktop.wait_until(lambda: user.trainer.status.text == "Training the model…")
-    assert members(leader(run)) == 2
+    assert is_alive(interpreter(tmp_path))
 
     if way == "cancel":
         user.press(user.trainer.cancel_button)
     elif way == "close the scene":
         slicer.mrmlScene.Clear(0)
     elif way == "kill":
-        os.kill(leader(run), signal.SIGKILL)
+        os.kill(interpreter(tmp_path), signal.SIGKILL)
         user.desktop.wait_until(lambda: not user.trainer.running)
-        assert "stopped unexpectedly" in user.trainer.notice.text
+        assert user.trainer.notice.text.endswith("The computer may have run out of memory.")
     elif way == "open another set":
         user.open_set(phantom_set(tmp_path / "other", 2, dimensions=2))
     else:
         user.desktop.reload("WeritasTrain")
         user = User(user.desktop)
-        user.trainer.run = run
     assert_nothing_left(user, tmp_path)
     assert list(earlier.parent.iterdir()) == [earlier] and earlier.read_bytes() == b"earlier"
     assert user.results.training is None
@@ -207,25 +218,37 @@ def test_a_crash_with_odd_bytes_is_told_in_plain_text(user, tmp_path, monkeypatc
 
 
 def test_a_python_that_does_not_start_is_reported(user, tmp_path, monkeypatch):
-    monkeypatch.setattr(running, "worker_command", lambda: [str(tmp_path / "PythonSlicer")])
+    monkeypatch.setattr(process, "python_command", lambda: [str(tmp_path / "PythonSlicer")])
     user.press(user.trainer.train_button)
     assert "PythonSlicer" in user.trainer.notice.text and not list((tmp_path / "Müller").iterdir())
 
 
-def test_the_workers_end_when_slicer_dies(tmp_path):
-    child = "from WeritasTrainLib.running.process_tree import serve; import sys, time; "
-    child += "serve(int(sys.argv[1])); print('serving', flush=True); time.sleep(120)"
-    owner = subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE)
-    environment = {**os.environ, "PYTHONPATH": str(Path(running.__file__).parents[2])}
-    tree = running.ProcessTree([sys.executable, "-c", child, str(owner.pid)], environment, tmp_path / "log")
-    try:
-        while not (tmp_path / "log").read_text():
+def test_an_allocation_that_fails_gets_the_hint_about_memory(user, monkeypatch):
+    with_child(monkeypatch, "raise MemoryError")
+    assert user.train().state == "crashed" and "run out of memory" in user.trainer.notice.text
+
+
+def test_the_worker_ends_when_slicer_dies(tmp_path, monkeypatch):
+    with_child(monkeypatch, "time.sleep(120)")
+    fake_slicer = f"""
+import pathlib, sys
+from WeritasTrainLib.running import process
+process._START, folder = {process._START!r}, pathlib.Path(sys.argv[1])
+process.python_command = lambda: [sys.executable, "-c", {LAUNCHER!r}, folder / "pid"]
+worker = process.WorkerProcess([pathlib.Path.cwd()], [folder] * 3, folder / "log")
+input()
+"""
+    command, modules = [sys.executable, "-c", fake_slicer, tmp_path], Path(process.__file__).parents[2]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, cwd=modules) as application:
+        while not (tmp_path / "news.jsonl").exists():
+            assert application.poll() is None
             time.sleep(0.05)
-        assert tree.exit_code() is None
-        owner.communicate(b"\n")
-        assert tree._child.wait(30) == -signal.SIGKILL
-    finally:
-        tree.end()
+        assert is_alive(interpreter(tmp_path))
+        application.kill()
+    deadline = time.monotonic() + 30
+    while is_alive(interpreter(tmp_path)):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
 
 
 def test_time_left_counts_down_from_the_progress_so_far(user, monkeypatch):
@@ -254,7 +277,7 @@ def without(monkeypatch):
 
 
 def test_nothing_is_installed_or_trained_after_a_refusal(user, without, monkeypatch):
-    with_child(monkeypatch, "")
+    with_child(monkeypatch, "pass")
     installed = without("sklearn", "joblib")
     user.choose("weritas+forest")
     user.press(user.trainer.train_button, False)

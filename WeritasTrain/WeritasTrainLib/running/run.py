@@ -2,9 +2,7 @@
 
 import json
 import logging
-import os
 import shutil
-import sys
 import tempfile
 import time
 from dataclasses import replace
@@ -18,22 +16,11 @@ from weritas.training.checks import Finding
 
 from WeritasTrainLib.running.history import Feature, Score, Training
 from WeritasTrainLib.running.job import JOB, LOG, MEASURED_MODEL, MODEL, NEWS, RESULTS, Job, Stage
-from WeritasTrainLib.running.process_tree import ProcessTree
+from WeritasTrainLib.running.process import WorkerProcess
 
 State = Literal["running", "finished", "halted", "refused", "crashed", "cancelled"]
-_LOG_TAIL_BYTES = 8000
 _LOOK_EVERY_SECONDS = 0.1
-_START = (
-    "import sys; sys.path[:0] = sys.argv[1:3]; "
-    "from WeritasTrainLib.running.worker import main; main(*sys.argv[3:])"
-)
-
-
-def worker_command() -> list[str]:
-    """Slicer's own Python, without the application."""
-    # Slicer does not pass its module folders on, and its launcher puts installed packages before PYTHONPATH.
-    homes = [str(Path(weritas.__file__).parents[1]), str(Path(__file__).parents[2])]
-    return [shutil.which("PythonSlicer") or sys.executable, "-c", _START, *homes]
+_PACKAGES = Path(weritas.__file__).parents[1], Path(__file__).parents[2]
 
 
 class TrainingRun:
@@ -41,7 +28,8 @@ class TrainingRun:
 
     Attributes:
         state: "halted" means that `findings` need the user's eye first. "refused" and "crashed" come with
-            `error`: the engine's own sentence, or the last line that the child printed.
+            `error`: the engine's own sentence, or the last line that the child printed. It is empty if the
+            child was killed or ran out of memory.
         done: the share of the present `stage` that is finished.
         training: set as soon as there is a model, and kept however the run ends.
     """
@@ -63,8 +51,7 @@ class TrainingRun:
         try:
             (scratch / JOB).write_text(job.to_json(), encoding="utf-8")
             (scratch / NEWS).touch()
-            command = [*worker_command(), str(training_set), str(scratch), str(models), str(os.getpid())]
-            self._process = ProcessTree(command, {**os.environ, "PYTHONIOENCODING": "utf-8"}, scratch / LOG)
+            self._process = WorkerProcess(_PACKAGES, [training_set, scratch, models], scratch / LOG)
         except OSError:
             shutil.rmtree(scratch, ignore_errors=True)
             raise
@@ -87,9 +74,11 @@ class TrainingRun:
             self.error = str(error)
             self._end("refused")
         if self.state == "running" and exit_code is not None:
-            output = self._last_output()
+            output = self._process.last_output()
             logging.warning("Weritas: training ended with code %s. Its last output:\n%s", exit_code, output)
-            self.error = output.rpartition("\n")[2][:300] if exit_code > 0 else ""
+            self.error = output.rpartition("\n")[2][:300]
+            if self._process.was_killed() or "MemoryError" in self.error:
+                self.error = ""
             self._end("crashed")
         return self.state == "running"
 
@@ -103,7 +92,7 @@ class TrainingRun:
         return self
 
     def cancel(self) -> None:
-        """End the child and all its workers. A model that has already been handed over stays."""
+        """End the child. A model that has already been handed over stays."""
         if self.state == "running":
             self._end("cancelled")
 
@@ -152,12 +141,6 @@ class TrainingRun:
             _copy(self._scratch / RESULTS / feature.picture, training.folder / feature.picture)
         training.save()
         self.training = training
-
-    def _last_output(self) -> str:
-        with (self._scratch / LOG).open("rb") as file:
-            file.seek(max(file.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES, 0))
-            text = file.read().decode(errors="replace")
-        return "".join(letter for letter in text if letter.isprintable() or letter == "\n").strip()
 
     def _end(self, state: State) -> None:
         self.state = state

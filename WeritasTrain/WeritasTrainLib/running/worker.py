@@ -21,7 +21,6 @@ from weritas.training_data.examples import survey
 
 from WeritasTrainLib.running.history import Training
 from WeritasTrainLib.running.job import MEASURED_MODEL, MODEL, NEWS, RESULTS, Job, Stage
-from WeritasTrainLib.running.process_tree import serve
 
 _MAP_PIXELS = 320
 
@@ -122,14 +121,13 @@ class Worker:
         return progress
 
 
-def main(folder: str, scratch: str, models: str, owner: str) -> None:
-    """Train on the training set `folder`, for the process with the ID `owner`."""
-    serve(int(owner))
-    worker = Worker(Path(scratch))
+def main(folder: Path, scratch: Path, models: Path) -> None:
+    """Train on the training set `folder`."""
+    worker = Worker(scratch)
     try:
         # Folds run on threads, as training does: no further Python has to be started from Slicer's own.
         with parallel_config(backend="threading"), threadpool_limits(1):
-            worker.run(Path(folder), Path(models))
+            worker.run(folder, models)
     except WeritasError as error:
         worker.tell(error=str(error))
     worker.tell(finished=True)
