@@ -1,7 +1,9 @@
 """What a training takes over from an earlier model, or from a pretrained encoder."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from weritas.core.cases import Case, Example
 from weritas.errors import WeritasError
 from weritas.features.prepared import Scales
 from weritas.fitting.model import Model
@@ -11,7 +13,8 @@ from weritas.methods.cascade.outliner import CascadeOutliner
 from weritas.methods.cascade.regions import Regions
 from weritas.methods.cascade.regressor import Regressor
 from weritas.nn.convnext import CREDIT, Encoder, fetch_encoder
-from weritas.training_data.examples import Survey
+from weritas.training.fingerprints import fingerprint, only_added
+from weritas.training_data.examples import Survey, survey
 from weritas.wording import counted
 
 _LEAST_SHARE = 0.15
@@ -56,6 +59,24 @@ def reuse_of(earlier: Model, common: Survey, cases: int) -> Reuse:
         (f"Its networks went on from a model that had learned from {counted(card.cases, 'scan')}.",),
         card.terms,
     )
+
+
+def can_go_on_from(earlier: Model, cases: Sequence[Case]) -> bool:
+    """Whether cases were only added to those of `earlier`, so that it holds nothing to be forgotten."""
+    common, fingerprints = read_cases(cases)
+    return only_added(earlier.card, fingerprints) and not _difference(earlier, common)
+
+
+def read_cases(cases: Sequence[Case]) -> tuple[Survey, tuple[str, ...]]:
+    """What the cases have in common, and the fingerprint of each."""
+    fingerprints = []
+
+    def loaded(case: Case) -> tuple[str, Example]:
+        example = case.load()
+        fingerprints.append(fingerprint(example))
+        return case.name, example
+
+    return survey(map(loaded, cases)), tuple(fingerprints)
 
 
 def with_encoder(reuse: Reuse) -> Reuse:

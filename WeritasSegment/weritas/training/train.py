@@ -21,8 +21,8 @@ from weritas.methods.contours.start_training import train_start
 from weritas.methods.contours.training import train_contours
 from weritas.parallel import Tick, run_tasks
 from weritas.progress import Progress, part, silent
-from weritas.training.reuse import Reuse, reuse_of, with_encoder
-from weritas.training_data.examples import PreparedExample, prepared_example, survey
+from weritas.training.reuse import Reuse, read_cases, reuse_of, with_encoder
+from weritas.training_data.examples import PreparedExample, prepared_example
 from weritas.training_data.symmetry import find_mirror
 
 _POOR_REPRESENTATION = 0.85
@@ -50,7 +50,7 @@ def train(
     if seed < 0:
         raise WeritasError(f"The seed must be 0 or more, not {seed}.")
     progress("Reading the cases", 0.0)
-    common = survey((case.name, case.load()) for case in cases)
+    common, fingerprints = read_cases(cases)
     reuse = reuse_of(earlier, common, len(cases)) if earlier else Reuse(common.scales)
     if settings.pretrained:
         if method != "cascade" or common.dimensions != 3 or settings.effort < LEAST_EFFORT:
@@ -104,6 +104,8 @@ def train(
         representation=representation,
         notes=(*notes, *reuse.notes),
         terms=reuse.terms,
+        fingerprints=fingerprints,
+        retrained=earlier is not None,
     )
     return Model(
         card,
