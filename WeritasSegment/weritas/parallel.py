@@ -3,18 +3,35 @@
 import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from threading import Event, Lock
-from typing import TypeVar
+from typing import Generic, TypeVar
 
 from weritas.progress import Progress, silent
 
 Outcome = TypeVar("Outcome")
 Tick = Callable[[float], None]
-"""A task calls it with the share of its own work that is done. It raises once the whole job is given up."""
+"""A task calls it with the fraction of its own work that is done. It raises once the job is given up."""
 
 
 class _GivenUp(Exception):
     pass
+
+
+@dataclass(eq=False)
+class Task(Generic[Outcome]):
+    """Work that keeps its outcome, so that tasks of different kinds can run together.
+
+    Attributes:
+        long: whether to start it before the others, so that the cores finish together.
+    """
+
+    work: Callable[[Tick], Outcome]
+    long: bool = False
+    outcome: Outcome = field(init=False)
+
+    def __call__(self, tick: Tick) -> None:
+        self.outcome = self.work(tick)
 
 
 def run_tasks(
@@ -27,7 +44,7 @@ def run_tasks(
     """
     from threadpoolctl import threadpool_limits
 
-    shares = [0.0] * len(tasks)
+    fractions = [0.0] * len(tasks)
     given_up, lock = Event(), Lock()
 
     def run(number: int) -> Outcome:
@@ -35,8 +52,8 @@ def run_tasks(
             if given_up.is_set():
                 raise _GivenUp
             with lock:
-                shares[number] = done
-                progress(title, sum(shares) / len(shares))
+                fractions[number] = done
+                progress(title, sum(fractions) / len(fractions))
 
         outcome = tasks[number](tick)
         tick(1.0)

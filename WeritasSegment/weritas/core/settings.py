@@ -5,6 +5,7 @@ from typing import Literal
 
 from weritas.errors import WeritasError
 
+StartKind = Literal["learned", "template", "centre"]
 CONTOUR_METHODS = ("profile", "intensity", "mantra", "weritas")
 REFINEMENTS = ("knn", "forest")
 METHODS = (
@@ -59,7 +60,7 @@ class Settings:
     features: int = 5
     radius: int = 5
     variance: float = 0.98
-    start: Literal["learned", "template", "centre"] | None = None
+    start: StartKind | None = None
     as_written: bool = False
     effort: float = 1.0
     mirror: bool | None = None

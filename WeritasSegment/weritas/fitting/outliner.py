@@ -16,6 +16,14 @@ from weritas.shapes.shape import Shape
 
 
 @dataclass(frozen=True, eq=False)
+class Landmarks:
+    """Which of a contour's points `(p,)` are shown as landmarks, and their names if the user gave any."""
+
+    indices: Ints
+    names: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
 class Boundary:
     """A method's answer. View coordinates, mm.
 

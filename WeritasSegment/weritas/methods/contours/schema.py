@@ -1,5 +1,7 @@
 """What a model file stores of the contour methods. `model_file/schema.py` says how to read the table."""
 
+from weritas.fitting.outliner import Landmarks
+from weritas.locating.paper_start import PaperStart
 from weritas.methods.contours.branches import Branch
 from weritas.methods.contours.classifiers import Forest, Neighbours, Refiner
 from weritas.methods.contours.discs import DiscScorer
@@ -7,9 +9,8 @@ from weritas.methods.contours.ends import End
 from weritas.methods.contours.mahalanobis import Gaussians
 from weritas.methods.contours.profiles import ProfileScorer
 from weritas.methods.contours.slice_model import SliceModel
-from weritas.methods.contours.slice_outliner import Landmarks, SliceOutliner
+from weritas.methods.contours.slice_outliner import SliceOutliner
 from weritas.methods.contours.stack_outliner import StackOutliner
-from weritas.methods.contours.starts import PaperStart
 from weritas.methods.contours.track import Track
 
 RECORDS = {

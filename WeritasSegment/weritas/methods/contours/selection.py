@@ -5,6 +5,7 @@ S the weighted sum so far. A `covariance` is `(features + 1, features + 1)`, of 
 """
 
 from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -53,6 +54,16 @@ class FeatureChoice:
     weights: tuple[float, ...]
     correlations: tuple[float, ...]
     trials: tuple[Trial, ...]
+
+
+@runtime_checkable
+class _ChoosesFeatures(Protocol):
+    def feature_choices(self) -> list[FeatureChoice]: ...
+
+
+def feature_choices_of(outliner: object) -> list[FeatureChoice]:
+    """The texture features that a trained method chose; none, if it reads no textures."""
+    return list(outliner.feature_choices()) if isinstance(outliner, _ChoosesFeatures) else []
 
 
 def select_features(covariance: Floats, count: int, *, signed: bool = False) -> tuple[Ints, Floats]:

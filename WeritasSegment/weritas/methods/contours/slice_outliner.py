@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from weritas.arrays import Floats, Ints
+from weritas.arrays import Floats
 from weritas.features.prepared import PreparedImage
-from weritas.fitting.outliner import Boundary
+from weritas.fitting.outliner import Boundary, Landmarks
 from weritas.fitting.steps import Step
 from weritas.geometry.boxes import size_of
 from weritas.geometry.view import View
@@ -21,14 +21,6 @@ from weritas.shapes.procrustes import rotation_by
 from weritas.shapes.shape import Shape
 
 _CURVE_POINTS = 64
-
-
-@dataclass(frozen=True, eq=False)
-class Landmarks:
-    """Which of a contour's points `(p,)` are shown as landmarks, and their names if the user gave any."""
-
-    indices: Ints
-    names: tuple[str, ...]
 
 
 def in_box(boxed: Floats, placement: Placement) -> Floats:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from weritas.core.settings import Settings
-from weritas.methods.contours.starts import TEMPLATE_PIXELS, PaperStart, template_spacing
+from weritas.locating.paper_start import TEMPLATE_PIXELS, PaperStart, template_spacing
 from weritas.training_data.examples import PreparedExample
 
 

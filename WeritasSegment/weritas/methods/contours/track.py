@@ -7,12 +7,13 @@ import numpy as np
 
 from weritas.arrays import Bools, Floats
 from weritas.features.prepared import PreparedImage
+from weritas.fitting.outliner import Landmarks
 from weritas.fitting.steps import Step
 from weritas.locating.placement import Placement
 from weritas.methods.contours.branches import Branch
 from weritas.methods.contours.ends import End
 from weritas.methods.contours.slice_model import Contours, Guess, SliceModel
-from weritas.methods.contours.slice_outliner import Landmarks, in_box, zoom_of
+from weritas.methods.contours.slice_outliner import in_box, zoom_of
 from weritas.stepping import mapped
 
 # These are shares of the structure's length.

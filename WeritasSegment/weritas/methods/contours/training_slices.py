@@ -10,10 +10,11 @@ from weritas.core.cases import Example
 from weritas.core.labels import Labels, Structure
 from weritas.core.scan import Scan
 from weritas.core.settings import Settings
+from weritas.fitting.outliner import Landmarks
 from weritas.geometry.boxes import size_of
 from weritas.geometry.mirror import Mirror
 from weritas.geometry.raster import Raster
-from weritas.methods.contours.slice_outliner import Landmarks, curve_through
+from weritas.methods.contours.slice_outliner import curve_through
 from weritas.parallel import Tick
 from weritas.shapes.contours import Masked, Source, correspondence, placed_outlines, source_of
 from weritas.shapes.fill import fill
