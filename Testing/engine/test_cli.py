@@ -11,8 +11,9 @@ from dataclasses import fields, replace
 import numpy as np
 import pytest
 import weritas
-from weritas.cli import learning, options
+from weritas.cli import options
 from weritas.cli.main import main
+from weritas.evaluation import workflow
 from weritas.formats.results import write_labels
 from weritas.phantoms import phantom, phantom_grid
 
@@ -106,8 +107,8 @@ def test_training_goes_on_from_an_earlier_model_and_never_replaces_it(
 
 
 def test_outputs_are_checked_before_training(run, slice_dataset, tmp_path, monkeypatch):
-    monkeypatch.setattr(learning, "train", lambda *_, **__: pytest.fail("trained"))
-    monkeypatch.setattr(learning, "evaluate", lambda *_, **__: pytest.fail("evaluated"))
+    monkeypatch.setattr(workflow, "train", lambda *_, **__: pytest.fail("trained"))
+    monkeypatch.setattr(workflow, "evaluate", lambda *_, **__: pytest.fail("evaluated"))
     (tmp_path / "m.weritas").write_text("earlier")
     (tmp_path / "results.csv").write_text("earlier")
     for words, sentence in [
@@ -139,7 +140,7 @@ def test_trouble_during_training_is_one_line_and_keeps_the_earlier_model(
     def failing(*_, **__):
         raise error
 
-    monkeypatch.setattr(learning, "train", failing)
+    monkeypatch.setattr(workflow, "train", failing)
     (tmp_path / "m.weritas").write_text("earlier")
     found, _, errors = run("train", slice_dataset, "-o", "m.weritas", "--force")
     assert (found, errors.count("\n"), sentence in errors) == (status, 1, True)

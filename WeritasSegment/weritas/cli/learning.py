@@ -17,7 +17,7 @@ from weritas.formats.masks import Selection
 from weritas.formats.results import check_output
 from weritas.model_file.archive import load_model, model_path, save_model
 from weritas.progress import part
-from weritas.training.checks import CheckedCases, require_trainable, sentences
+from weritas.training.checks import CaseList, CheckedCases, require_trainable, sentences
 from weritas.wording import counted
 
 
@@ -80,8 +80,9 @@ def run_evaluate(
     dataset = read_dataset(options.folder, labels=options.labels, phase=options.phase, suiting=card)
     for name in FILES:
         check_output(output / name, dataset.files, force=force)
-    second = read_second_reader(second_reader, dataset) if second_reader else []
+    second = read_second_reader(second_reader, dataset) if second_reader else CaseList((), ())
     cases = _checked(dataset, for_training=finished is None)
+    note(*second.notes)
     with progress_bar() as progress:
         if finished:
             evaluation = workflow.evaluate_model(finished, cases, second_reader=second, progress=progress)

@@ -1,6 +1,6 @@
 """Reading one case of a dataset: its image, and its masks or landmarks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -14,9 +14,12 @@ from weritas.datasets.layouts import CaseFiles, entries, folded
 from weritas.datasets.structures import Naming, says_nothing
 from weritas.errors import WeritasError
 from weritas.formats.images import read_image
-from weritas.formats.markups import markups_stem, read_markups, slicer_scale
+from weritas.formats.markups import markups_stem, read_markups
 from weritas.formats.masks import Selection, read_labels
+from weritas.formats.names import is_plain_image
+from weritas.geometry.grid import Grid
 from weritas.shapes.outlines import labels_from_outlines, on_slices
+from weritas.wording import listed
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class CaseReader:
         recorded_phase: which phase the file is, where one was saved alone.
         in_pixels: whether the file was saved from a picture without a pixel size.
         suiting: the card of a model, whose phase, plane and kind of scan choose where nothing else does.
+        legend: whether a label image that Weritas wrote gives its names and nesting, or only its values.
     """
 
     files: CaseFiles
@@ -37,6 +41,7 @@ class CaseReader:
     recorded_phase: int | None = None
     in_pixels: bool = False
     suiting: Card | None = None
+    legend: bool = False
 
     def scan(self) -> Scan:
         if self.files.image is None:
@@ -58,12 +63,9 @@ class CaseReader:
         """What the mask file and the landmarks each call their structures. Landmarks have the label 0."""
         found = []
         if self.files.labels:
-            try:
-                labels = read_labels(self.files.labels)[0]
-            except WeritasError:
-                # Contours have no grid of their own.
-                labels = read_labels(self.files.labels, self.scan().grid)[0]
-            found.append(labels.structures)
+            # DICOM contours have no grid of their own.
+            scan = None if is_plain_image(self.files.labels) else self.scan()
+            found.append(read_labels(self.files.labels, scan, legend=self.legend)[0].structures)
         if self.files.landmarks:
             names = {folded(o.structure): o.structure for o in _landmarks(self.files.landmarks)[0]}
             found.append(tuple(Structure(name, 0) for name in names.values()))
@@ -75,48 +77,78 @@ class CaseReader:
         masks = np.zeros((len(structures), *scan.grid.shape), bool)
         notes = list(scan.notes)
         if self.files.labels:
-            labels, mended = read_labels(self.files.labels, scan.grid, selection=self.selection)
+            labels, mended = read_labels(
+                self.files.labels, scan, selection=self.selection, legend=self.legend
+            )
             notes += mended
+            indices = self._indices([structure.name for structure in labels.structures], self.files.labels)
             for mask, structure in zip(labels.masks, labels.structures, strict=True):
-                if (index := self.naming.indices.get(folded(structure.name))) is not None:
+                if (index := indices.get(folded(structure.name))) is not None:
                     masks[index] |= mask
+        only_landmarks = not masks.any()
         outlines: tuple[Outline, ...] = ()
         if self.files.landmarks:
-            placed, unused = _landmarks(self.files.landmarks)
+            placed, unused = _landmarks(self.files.landmarks, scan)
             notes += unused
-            scale = slicer_scale(scan)
-            placed = [replace(outline, points=outline.points / scale) for outline in placed]
+            indices = self._indices([outline.structure for outline in placed], self.files.landmarks)
+            placed = [
+                replace(outline, structure=structures[indices[folded(outline.structure)]].name)
+                for outline in placed
+                if folded(outline.structure) in indices
+            ]
             try:
-                outlines = on_slices(self._renamed(placed), scan.grid)
+                outlines = on_slices(placed, scan.grid)
             except WeritasError as error:
                 raise WeritasError(f"{self.files.landmarks}: {error}") from error
             for mask, structure in zip(masks, structures, strict=True):
                 if not mask.any():
                     mask[...] = labels_from_outlines(outlines, scan.grid, [structure]).masks[0]
-        return Example(scan, Labels(masks, scan.grid, structures), outlines, tuple(notes))
+        labels = Labels(masks, scan.grid, structures).with_whole_parents()
+        lacking = [own.name for own, mask in zip(structures, labels.masks, strict=True) if not mask.any()]
+        labels = replace(
+            labels,
+            annotated_slices=_slices_of(outlines, scan.grid) if only_landmarks else None,
+            unannotated=tuple(lacking) if masks.any() else (),
+        )
+        return Example(scan, labels, outlines, tuple(notes))
 
-    def _renamed(self, outlines: Sequence[Outline]) -> list[Outline]:
-        """The outlines of the dataset's structures, under the dataset's names for them."""
-        names = {folded(outline.structure) for outline in outlines}
-        indices = self.naming.indices
-        if len(names) == len(self.naming.structures) == 1 and says_nothing(min(names), self.files.name):
-            indices = dict.fromkeys(names, 0)
-        return [
-            replace(outline, structure=self.naming.structures[indices[folded(outline.structure)]].name)
-            for outline in outlines
-            if folded(outline.structure) in indices
-        ]
+    def _indices(self, names: Sequence[str], path: Path) -> Mapping[str, int]:
+        """The dataset's structure that each of a file's names, folded, stands for."""
+        keys = {folded(name) for name in names}
+        if len(keys) == len(self.naming.structures) == 1 and says_nothing(min(keys), self.files.name):
+            return dict.fromkeys(keys, 0)
+        if keys and not self.selection and not keys & self.naming.indices.keys():
+            wanted = listed([structure.name for structure in self.naming.structures])
+            raise WeritasError(
+                f"{path} has {listed(sorted(set(names)))}, but the dataset has {wanted}. "
+                "Say which is which with --label."
+            )
+        return self.naming.indices
 
 
-def _landmarks(path: Path) -> tuple[Sequence[Outline], Sequence[str]]:
+def _slices_of(outlines: Sequence[Outline], grid: Grid) -> tuple[tuple[int, int], ...] | None:
+    """The array axis and index of each outline's slice; None unless all lie on a volume's own slices."""
+    if grid.dimensions == 2 or not outlines:
+        return None
+    slices = set()
+    for outline in outlines:
+        indices = grid.to_index(outline.points)
+        axis = int(np.ptp(indices, axis=0).argmin())
+        if np.ptp(indices[:, axis]) > 0.5:
+            return None
+        slices.add((axis, round(float(indices[:, axis].mean()))))
+    return tuple(sorted(slices))
+
+
+def _landmarks(path: Path, scan: Scan | None = None) -> tuple[Sequence[Outline], Sequence[str]]:
     """Read one file, or a case's folder, where a file's name stands for a structure without one."""
     if not path.is_dir():
-        return read_markups(path)
+        return read_markups(path, scan)
     outlines: list[Outline] = []
     notes: list[str] = []
     for file in entries(path):
         if name := markups_stem(file):
-            own, unused = read_markups(file)
+            own, unused = read_markups(file, scan)
             outlines += [replace(outline, structure=outline.structure or name) for outline in own]
             notes += unused
     return outlines, notes

@@ -15,7 +15,7 @@ from weritas.datasets.case_table import ORIGIN, PHASE, UNIT, is_left_out, rows_b
 from weritas.datasets.layouts import MAX_DESCRIPTION_BYTES, CaseFiles, Layout, child, find_layout, folded
 from weritas.datasets.structures import Naming, found_naming, selected_naming
 from weritas.errors import WeritasError
-from weritas.formats.masks import Selection
+from weritas.formats.masks import Selection, check_selection
 from weritas.formats.names import PathLike, files_under
 from weritas.formats.tables import Row, read_text
 from weritas.training.checks import CaseList
@@ -90,19 +90,20 @@ def read_dataset(
     readers = [reader_of(files, rows.get(files.name, Row()), phase) for files in wanted]
     readers = [replace(reader, suiting=suiting) for reader in readers]
     selection = _with_values(labels, layout) if labels else None
-    naming = selected_naming(selection) if selection else naming_of(readers, layout)
+    if labels:
+        check_selection(_typed_values(labels, layout), [files.labels for files in wanted if files.labels])
     cases = []
-    for reader in readers:
-        name = reader.files.name
+    named_readers = with_naming(readers, layout, selection)
+    for load in named_readers:
+        name = load.files.name
         row = rows.get(name, Row())
-        load = replace(reader, naming=naming, selection=selection)
         # A training set fills in the case's name where nobody gave a patient.
         columns = {**row, "patient": ""} if edited and row.get("patient") == name else dict(row)
         cases.append(Case(name, row.get("patient") or name, load, origin_of(row), columns))
     own = [path for name in (TABLE_NAME, MARKER_NAME, "dataset.json") if (path := child(folder, name))]
     named = [path for files in layout.cases for path in files.paths]
     paths = (*own, *named, *(file for path in named for file in files_under(path)))
-    return Dataset(tuple(cases), tuple(notes), naming.structures, paths)
+    return Dataset(tuple(cases), tuple(notes), named_readers[0].naming.structures, paths)
 
 
 def is_training_set(folder: Path) -> bool:
@@ -142,6 +143,21 @@ def origin_of(row: Row) -> OutlineOrigin:
     return cast(OutlineOrigin, origin)
 
 
+def with_naming(
+    readers: Sequence[CaseReader], layout: Layout, selection: Selection | None = None
+) -> list[CaseReader]:
+    """The readers, with the structures that the user selected or that their files hold."""
+    naming = selected_naming(selection) if selection else naming_of(readers, layout)
+    if not selection and sum(structure.name.isdecimal() for structure in naming.structures) > 1:
+        # By its values alone, a label image of nested structures has a hollow parent.
+        with_legend = [replace(reader, legend=True) for reader in readers]
+        with suppress(WeritasError):
+            told = naming_of(with_legend, layout)
+            if any(structure.inside for structure in told.structures):
+                readers, naming = with_legend, told
+    return [replace(reader, naming=naming, selection=selection) for reader in readers]
+
+
 def naming_of(readers: Sequence[CaseReader], layout: Layout) -> Naming:
     """The structures in these cases' files. A file that cannot be read says so when its case is loaded."""
     found = []
@@ -158,6 +174,12 @@ def _require_patients(table: Path, names: Sequence[str], rows: dict[str, Row]) -
     unknown = [name for name in names if not rows[name]["patient"]]
     if 0 < len(unknown) < len(names):
         raise WeritasError(f"{table} names no patient for {named_cases(unknown)}. {advice}")
+
+
+def _typed_values(labels: Selection, layout: Layout) -> Selection:
+    """The selection without the names from `dataset.json`, whose values need not all occur."""
+    described = set(map(folded, layout.values))
+    return {name: [p for p in parts if folded(str(p)) not in described] for name, parts in labels.items()}
 
 
 def _with_values(labels: Selection, layout: Layout) -> Selection:

@@ -15,6 +15,7 @@ from weritas.formats.tables import read_text
 
 MAX_DESCRIPTION_BYTES = 20_000_000
 _MASK_SUFFIX = re.compile(r"[_\-. ](segmentation|seg|mask|labels?)$", re.IGNORECASE)
+_VOXEL_FILES = (".raw", ".zraw", ".img")  # each belongs to the header beside it
 _CHANNEL_SUFFIX = re.compile(r"_(\d{4})$")
 
 
@@ -102,6 +103,19 @@ def find_layout(folder: Path) -> Layout:
             setattr(case, kind, path)
     values, stacked = _description(child(folder, "dataset.json"))
     return Layout(sorted(cases.values(), key=lambda case: case.name), values, stacked, notes)
+
+
+def images_by_name(folder: Path, *, masks: bool) -> tuple[dict[str, Path], list[Path]]:
+    """A folder's scans or masks by their cases' folded names, and its other entries."""
+    found: dict[str, Path] = {}
+    for name, path in _images_in(folder):
+        key = folded(_MASK_SUFFIX.sub("", name) if masks else name)
+        if (path.is_file() or not masks) and found.setdefault(key, path) != path:
+            raise WeritasError(f"{folder} has both {found[key].name} and {path.name} for one case. Keep one.")
+    paired = set(found.values())
+    return found, [
+        path for path in entries(folder) if path not in paired and suffix(path) not in _VOXEL_FILES
+    ]
 
 
 def _images_in(folder: Path | None) -> list[tuple[str, Path]]:

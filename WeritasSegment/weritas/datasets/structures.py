@@ -68,7 +68,12 @@ def found_naming(
     by_label: dict[int, str] = {}
     for wish in wishes.values():
         by_label[wish.label if wish.label and wish.label not in by_label else next(free)] = wish.name
-    structures = tuple(Structure(by_label[label], label) for label in sorted(by_label))
+    parents = {
+        meanings[folded(part.name)]: meanings.get(folded(part.inside), "") for _, part in parts if part.inside
+    }
+    structures = tuple(
+        Structure(name, label, inside=parents.get(name, "")) for label, name in sorted(by_label.items())
+    )
     position = {folded(structure.name): index for index, structure in enumerate(structures)}
     return Naming(structures, {key: position[folded(name)] for key, name in meanings.items()})
 

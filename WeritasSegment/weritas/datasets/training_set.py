@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -17,16 +17,16 @@ from weritas.datasets.dataset import (
     MARKER_NAME,
     TABLE_NAME,
     is_training_set,
-    naming_of,
     origin_of,
     read_dataset,
     reader_of,
+    with_naming,
 )
 from weritas.datasets.layouts import CaseFiles, child, find_layout, folded
 from weritas.errors import WeritasError
 from weritas.formats.atomic import atomic_path
 from weritas.formats.images import write_image
-from weritas.formats.markups import slicer_scale, write_markups
+from weritas.formats.markups import write_markups
 from weritas.formats.masks import Selection
 from weritas.formats.names import PathLike
 from weritas.formats.seg_nrrd import write_seg_nrrd
@@ -34,6 +34,7 @@ from weritas.formats.tables import Row, write_table
 from weritas.progress import Progress, silent
 from weritas.shapes.anchors import given_names
 from weritas.shapes.outlines import labels_from_outlines, on_slices
+from weritas.training.patients import KEY_COLUMN, patient_key
 
 REPLACED_FOLDER = "replaced"
 
@@ -100,8 +101,7 @@ class TrainingSet:
     def load(self, name: str, phase: int | None = None) -> Example:
         """One case with the structures that it has itself: none, if it is not outlined yet."""
         files, rows = self._case(name)
-        reader = reader_of(files, rows[name], phase)
-        return replace(reader, naming=naming_of([reader], find_layout(self.folder)))()
+        return with_naming([reader_of(files, rows[name], phase)], find_layout(self.folder))[0]()
 
     def add(
         self,
@@ -112,10 +112,14 @@ class TrainingSet:
         patient: str = "",
         origin: OutlineOrigin = "drawn",
     ) -> str:
-        """Save a scan as a new case, and return its name. Only its voxels, grid and phase are kept."""
+        """Save a scan as a new case, and return its name.
+
+        Only its voxels, grid and phase are kept, and a one-way key of its DICOM patient. Without `patient`,
+        it gets the code of an earlier case with that key.
+        """
         cases, rows = self._contents()
         name = _new_name([*cases, *rows])
-        self._add(rows, Row(case=name, patient=patient.strip() or name), scan, labels, outlines, origin)
+        self._add(rows, Row(case=name, patient=patient.strip()), scan, labels, outlines, origin)
         return name
 
     def add_folder(
@@ -136,6 +140,8 @@ class TrainingSet:
         cases, rows = self._contents()
         taken = {folded(name) for name in (*cases, *rows)}
         added, notes = [], list(dataset.notes)
+        stand_ins: dict[str, str] = {}
+        shared = {case.patient for case in dataset if case.patient != case.name}
         for done, case in enumerate(dataset):
             progress(f"Adding {case.name}", done / len(dataset))
             try:
@@ -147,10 +153,18 @@ class TrainingSet:
             name = _new_name(list(taken)) if dicom or folded(case.name) in taken else case.name
             taken.add(folded(name))
             # A DICOM export's table may name people too, so only the patient's code is copied from it.
-            row = Row({} if dicom else case.columns, case=name, patient=case.columns.get("patient") or name)
+            code = case.patient if case.columns.get("patient") or case.patient in shared else ""
+            row = Row({} if dicom else case.columns, case=name, patient=code)
+            if code and example.scan.source and folded(code) == folded(example.scan.source.patient_id):
+                stand_ins.setdefault(code, name)
             masks = None if _only_landmarks(example) else example.labels
             self._add(rows, row, example.scan, masks, example.outlines, case.origin)
             added.append(name)
+        # A code that is the DICOM PatientID itself gives way to the name of that patient's first case.
+        if stand_ins:
+            for row in rows.values():
+                row["patient"] = stand_ins.get(row["patient"], row["patient"])
+            self._save(rows)
         return added, notes
 
     def set_outline(
@@ -165,15 +179,14 @@ class TrainingSet:
         if labels is None and not outlines:
             raise WeritasError(f"There is no outline to save for case {name}.")
         files, rows = self._case(name)
-        if outlines:
-            scan = CaseReader(files, phase=0).scan()
+        scan = CaseReader(files, phase=0).scan() if outlines else None
+        if scan:
             on_slices(outlines, scan.grid)
-            outlines = [replace(outline, points=outline.points * slicer_scale(scan)) for outline in outlines]
         rows[name][ORIGIN] = origin
         # Should this be cut short, a model's outline must not pass for a drawn one.
         if origin != "drawn":
             self._save(rows)
-        self._write_outline(files, labels, outlines)
+        self._write_outline(files, labels, outlines, scan)
         self._save(rows)
 
     def set_patient(self, name: str, patient: str) -> None:
@@ -219,6 +232,9 @@ class TrainingSet:
     ) -> None:
         on_slices(outlines, scan.grid)
         name = row["case"]
+        if key := patient_key(scan.source):
+            row[KEY_COLUMN] = key
+        row["patient"] = row["patient"] or _code_of(row.get(KEY_COLUMN, ""), rows.values()) or name
         row.update(
             {ORIGIN: origin, PHASE: "" if scan.phase is None else str(scan.phase), UNIT: scan.grid.unit}
         )
@@ -228,11 +244,13 @@ class TrainingSet:
         write_image(scan, self._place("images") / f"{name}.nrrd")
         self._write_outline(CaseFiles(name), labels, outlines)
 
-    def _write_outline(self, files: CaseFiles, labels: Labels | None, outlines: Sequence[Outline]) -> None:
+    def _write_outline(
+        self, files: CaseFiles, labels: Labels | None, outlines: Sequence[Outline], scan: Scan | None = None
+    ) -> None:
         retired = [files.labels, files.landmarks]
         if outlines:
             with atomic_path(path := self._place("landmarks") / f"{files.name}.mrk.json") as temporary:
-                write_markups([_without_stock_labels(outline) for outline in outlines], temporary)
+                write_markups([_without_stock_labels(outline) for outline in outlines], temporary, scan)
                 self._retire(retired.pop(), unless=path)
         if labels is not None:
             with atomic_path(path := self._place("labels") / f"{files.name}.seg.nrrd") as temporary:
@@ -270,6 +288,14 @@ class TrainingSet:
 def _new_name(taken: Sequence[str]) -> str:
     numbers = [int(found[1]) for name in taken if (found := re.fullmatch(r"case(\d{1,9})", folded(name)))]
     return f"case{max(numbers, default=0) + 1:03}"
+
+
+def _code_of(key: str, rows: Iterable[Row]) -> str:
+    """The patient's code of the cases with this DICOM key: one that the user typed, or else the first."""
+    own = [row for row in rows if key and row.get(KEY_COLUMN) == key]
+    typed = [row["patient"] for row in own if not re.fullmatch(r"case\d+|", row["patient"])]
+    # Several codes under one key are an anonymiser's doing, and say nothing of the next scan.
+    return "" if len(set(typed)) > 1 else next(iter(typed or [row["patient"] for row in own]), "")
 
 
 def _only_landmarks(example: Example) -> bool:
