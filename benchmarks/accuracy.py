@@ -18,10 +18,11 @@ from accuracy_runs import Runs
 from clicks import clicked
 from cuts import accepted_cuts
 from weritas import __version__
-from weritas.core.settings import DEFAULT_METHOD, Settings
+from weritas.core.settings import Settings
 from weritas.errors import WeritasError
 from weritas.evaluation import statistics, tables
 from weritas.evaluation.results import Evaluation
+from weritas.methods.registry import DEFAULT_METHOD
 
 CLICKS = 10
 PAPER_METHODS = ("intensity", "mantra", "weritas")

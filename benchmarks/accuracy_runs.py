@@ -7,13 +7,14 @@ from pathlib import Path
 import numpy as np
 from weritas.cli.terminal import progress_bar
 from weritas.core.cases import Case
-from weritas.core.settings import DEFAULT_METHOD, Settings
+from weritas.core.settings import Settings
 from weritas.datasets.dataset import read_dataset
 from weritas.evaluation.folds import Fold
 from weritas.evaluation.report import write_report
 from weritas.evaluation.results import Evaluation
 from weritas.evaluation.workflow import evaluate, evaluate_model
 from weritas.formats.masks import Selection
+from weritas.methods.registry import DEFAULT_METHOD
 from weritas.model_file.archive import load_model
 
 READY_RECIPES = {

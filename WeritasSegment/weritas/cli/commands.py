@@ -13,8 +13,9 @@ from weritas import __version__
 from weritas.cli import options
 from weritas.cli.options import Dataset, Force, Jobs, Json, Label, Phase, Seed
 from weritas.cli.terminal import say
-from weritas.core.settings import Settings, checked_method
+from weritas.core.settings import Settings
 from weritas.errors import WeritasError
+from weritas.methods.registry import method_named
 
 # Plain help, because importing rich would take longer than all the rest.
 app = Typer(
@@ -181,7 +182,7 @@ def train(
 ) -> None:
     """Learn a model from outlined scans."""
     labels = options.selection(label)
-    method = None if method is None else checked_method(method)
+    method = None if method is None else method_named(method).name
 
     from weritas.cli.learning import TrainingOptions, run_train
 
@@ -218,7 +219,7 @@ def evaluate(
 ) -> None:
     """Cross-validate methods by patient, and write a report."""
     labels = options.selection(label)
-    methods = [checked_method(name) for name in method or ()]
+    methods = [method_named(name).name for name in method or ()]
     if model is not None and (methods or folds or settings != Settings()):
         raise WeritasError("--model measures a finished model, so it takes no --method, --folds or settings.")
 

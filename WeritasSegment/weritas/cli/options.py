@@ -12,6 +12,7 @@ from typer import Argument, Option
 
 from weritas.core.settings import Settings
 from weritas.errors import WeritasError
+from weritas.methods.registry import DEFAULT_METHOD, METHODS
 
 Dataset = Annotated[
     Path,
@@ -28,9 +29,7 @@ Seed = Annotated[
 Jobs = Annotated[int | None, Option("--jobs", "-j", min=1, metavar="N", help="Cores to use. Default: all.")]
 Force = Annotated[bool, Option("--force", help="Replace existing outputs. An input is never replaced.")]
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]
-METHOD_HELP = (
-    "cascade (the default), profile, intensity, mantra or weritas; the last four take +knn or +forest."
-)
+METHOD_HELP = f"One of {', '.join(METHODS)}. Default: {DEFAULT_METHOD}."
 
 _SETTINGS = {
     "landmarks": Annotated[int | None, Option(metavar="N", help="Points on each contour. Default: derived.")],

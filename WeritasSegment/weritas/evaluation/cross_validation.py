@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from functools import partial
 
 from weritas.core.cases import Case
-from weritas.core.settings import DEFAULT_METHOD, Settings, checked_method
+from weritas.core.settings import Settings
 from weritas.errors import WeritasError
 from weritas.evaluation.folds import Fold, is_truth
 from weritas.evaluation.outcomes import Outcome, fitted_outcome, read_outcome
 from weritas.evaluation.results import SECOND_READER, Evaluation
 from weritas.fitting.model import Model
+from weritas.methods.registry import DEFAULT_METHOD, method_named
 from weritas.parallel import Tick, run_tasks
 from weritas.progress import Progress, part
 from weritas.training.checks import CheckedCases
@@ -37,7 +38,7 @@ def cross_validate(
     progress: Progress,
 ) -> Evaluation:
     """Train and test each method on each fold. `column` is where the folds came from, if from one."""
-    names = list(dict.fromkeys(map(checked_method, methods or [DEFAULT_METHOD])))
+    names = list(dict.fromkeys(method_named(name).name for name in methods or [DEFAULT_METHOD]))
     outcomes = [
         outcome for fold in folds for outcome in _second_outcomes(fold.test, second_reader, fold.name)
     ]

@@ -8,12 +8,13 @@ from weritas.core.cases import Example
 from weritas.features.texture import feature_map
 from weritas.fitting.model import Model
 from weritas.geometry.view import View
+from weritas.methods.contours.selection import feature_choices_of
 from weritas.reporting.drawing import Window, largest_slice
 
 
 def most_chosen(model: Model, count: int = 8) -> list[tuple[str, float]]:
     """Names, each with the share of landmarks and levels that use it. A method may have none."""
-    choices = model.outliner.feature_choices()
+    choices = feature_choices_of(model.outliner)
     uses = Counter(
         name
         for choice in choices

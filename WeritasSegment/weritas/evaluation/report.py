@@ -19,6 +19,7 @@ from weritas.formats.atomic import atomic_path
 from weritas.formats.names import PathLike
 from weritas.geometry.view import Plane
 from weritas.measuring.measurements import voxel_size
+from weritas.methods.contours.selection import feature_choices_of
 from weritas.reporting.drawing import data_uri, overlay
 from weritas.wording import counted, listed
 
@@ -178,7 +179,7 @@ def _learned(model: Model, origin: str, typical: Outcome) -> _Learned:
 
 
 def _curves(model: Model) -> list[Picture]:
-    choices = [choice for choice in model.outliner.feature_choices() if len(choice.correlations) > 1]
+    choices = [choice for choice in feature_choices_of(model.outliner) if len(choice.correlations) > 1]
     if not choices:
         return []
     levels = sorted({choice.level for choice in choices})

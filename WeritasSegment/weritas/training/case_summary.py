@@ -17,6 +17,7 @@ from weritas.shapes.anchors import Placed
 from weritas.shapes.contours import placed_outlines
 from weritas.shapes.crossings import crossing_points
 from weritas.shapes.shape import Shape
+from weritas.training.fingerprints import scan_digest
 from weritas.training.patients import patient_key
 
 SPECK_SHARE = 0.05
@@ -53,8 +54,8 @@ class Summary:
     plane: Plane | None
     phase: int | None
     patient_key: str
-    scan_print: bytes
-    mask_print: bytes
+    scan_digest: bytes
+    mask_digest: bytes
     masks: dict[str, MaskSummary]
     placed: dict[str, list[Placed]]
     problems: list[Problem]
@@ -71,7 +72,7 @@ def summarise(example: Example) -> Summary:
     voxels = view.upright(example.scan.voxels)
     problems = [(note, False) for note in example.notes]
     masks, placed = {}, {}
-    mask_print = hashlib.sha256()
+    mask_digest = hashlib.sha256()
     for structure, stored in zip(example.labels.structures, example.labels.masks, strict=True):
         name, mask = structure.name, view.upright(stored)
         placed[name] = [outline for _, outline in placed_outlines(example, view, name)]
@@ -80,9 +81,7 @@ def summarise(example: Example) -> Summary:
             inside = np.ascontiguousarray(mask[box])
             masks[name] = _measured(inside, voxels[box], np.array([side.start for side in box]), view)
             problems += _mask_problems(inside, called(name))
-            mask_print.update(repr(box).encode() + inside.tobytes())
-    # Which voxels are brighter than their neighbours survives a change of format or of intensity scale.
-    scan_print = hashlib.sha256(np.packbits(voxels[..., 1:] > voxels[..., :-1]).tobytes())
+            mask_digest.update(repr(box).encode() + inside.tobytes())
     return Summary(
         example.labels.structures,
         grid.dimensions,
@@ -90,8 +89,8 @@ def summarise(example: Example) -> Summary:
         acquired_plane(grid),
         example.scan.phase,
         patient_key(example.scan.source),
-        scan_print.digest(),
-        mask_print.digest(),
+        scan_digest(voxels),
+        mask_digest.digest(),
         masks,
         placed,
         list(dict.fromkeys(problems)),

@@ -215,7 +215,7 @@ def _repeated(summaries: Summaries) -> Iterator[Finding]:
     scans: dict[bytes, str] = {}
     masks: dict[bytes, str] = {}
     for case, summary in summaries.items():
-        scan, mask = scans.setdefault(summary.scan_print, case), masks.setdefault(summary.mask_print, case)
+        scan, mask = scans.setdefault(summary.scan_digest, case), masks.setdefault(summary.mask_digest, case)
         if scan != case:
             yield Finding(
                 case, f"The scan is a duplicate of case {scan}, and counts as its patient.", same_as=scan
