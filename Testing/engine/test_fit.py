@@ -2,17 +2,19 @@
 
 from collections import Counter
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 import weritas
 from weritas import Case, Example, Fit, Grid, OrganNotFound, Scan, Settings, Start, WeritasError
 from weritas.evaluation.metrics import dice
-from weritas.locating.placement import Placement
-from weritas.locating.presence import Signs
 from weritas.phantoms import phantom, phantom_cases, phantom_grid
 from weritas.shapes.crossings import crossing_points
 from weritas.shapes.nearest import nearest_place
+
+FIXTURES = Path(__file__).parents[1] / "fixtures"
 
 
 def window(example, first, stop):
@@ -90,14 +92,48 @@ def test_noise_and_a_crop_beside_the_organ_are_refused(volume_model, unseen_volu
             weritas.segment(other, volume_model)
 
 
-@pytest.mark.parametrize(
-    ("inside", "surplus", "refused"), [(1.0, 0.1, False), (0.5, 0.5, True), (0.5, 2.0, False)]
-)
-def test_good_agreement_at_the_edge_of_a_scan_needs_the_locator_too(volume_model, inside, surplus, refused):
-    presence, placement = volume_model.presence, Placement(np.zeros(3), volume_model.locator.extent)
-    signs = Signs(placement, presence.least_logit + surplus, agreement=1.2, strangeness=2.0, inside=inside)
-    assert presence.is_hopeless(signs) == refused
-    assert presence.holds(None, signs, None) != refused
+@pytest.mark.parametrize("start", [Start(size=45), Start(rotation=1), Start(slices=(4, 12))])
+def test_a_start_without_a_centre_leaves_the_refusal_on(volume_model, unseen_volume, start):
+    noise = replace(unseen_volume.scan, voxels=np.random.default_rng(0).random(unseen_volume.scan.grid.shape))
+    with pytest.raises(OrganNotFound):
+        weritas.segment(noise, volume_model, start=start)
+    forced = weritas.segment(noise, volume_model, start=replace(start, centre=(0, 0, 0)))
+    assert forced.doubtful and forced.flags[0].kind == "refusal_overridden"
+
+
+@pytest.mark.parametrize("spacing", [(1, 1, 1), (3.6, 1, 1)])
+def test_a_voxel_size_of_exactly_one_is_doubted(volume_model, spacing):
+    scan = phantom(100, phantom_grid((round(64 / spacing[0]), 100, 104), spacing)).scan
+    assert "voxel_size" in [flag.kind for flag in weritas.segment(scan, volume_model).flags]
+    at_one = replace(volume_model, scales=replace(volume_model.scales, pixel=1.0))
+    assert "voxel_size" not in [flag.kind for flag in weritas.segment(scan, at_one).flags]
+
+
+def test_a_path_or_an_itk_image_stands_for_a_scan(volume_model, volume_dataset, tmp_path):
+    path = volume_dataset / "images/phantom00.nii.gz"
+    expected = weritas.segment(weritas.read_image(path), volume_model)
+    for scan in (path, str(path), sitk.ReadImage(path)):
+        assert np.array_equal(Fit(scan, volume_model).result().mask, expected.mask)
+    weritas.write_result(expected, weritas.read_image(path), tmp_path / "mask.nii.gz")
+    assert weritas.measure(tmp_path / "mask.nii.gz")[0].size == pytest.approx(expected.measurements[0].size)
+    for wrong in (lambda: Fit(expected.mask), lambda: Fit(path, 3), lambda: weritas.measure(expected.mask)):
+        with pytest.raises(WeritasError, match=r"not (ndarray|int)"):
+            wrong()
+
+
+def test_a_click_changes_a_structure_that_is_kept_or_named():
+    model, example = weritas.load_model(FIXTURES / "model_pair_v1_deep.weritas"), phantom(100, pair=True)
+    both = weritas.segment(example.scan, model)
+    left, right = both.shape.parts()
+    click = right.points[right.points[:, 0].argmin()]
+    alone = weritas.segment(example.scan, model, points=[click], structures=["left"])
+    named = weritas.segment(example.scan, model, corrections=[weritas.Correction(tuple(click), "Left")])
+    for result in (alone, named):
+        assert result.corrections[0].structure == "left"
+        assert nearest_place(result.shape.parts()[0], click)[2] < 0.1 < nearest_place(left, click)[2]
+    assert weritas.segment(example.scan, model, structures=["right"]).confidence == both.confidences[1]
+    with pytest.raises(WeritasError, match="not being outlined"):
+        Fit(example.scan, model, structures=["left"]).result((), [weritas.Correction(tuple(click), "right")])
 
 
 def test_a_start_or_a_point_overrides_the_refusal_and_taking_it_away_restores_it(volume_model, unseen_volume):

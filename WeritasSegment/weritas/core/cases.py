@@ -47,7 +47,7 @@ class Case:
 
     Attributes:
         load: reads the case. It can be pickled, so that another process can call it.
-        origin: how the outline was made. One that was only accepted trains, but never counts as truth.
+        origin: how the outline was made. Only a drawn one counts as truth; a model's only trains.
         columns: the case's row of `cases.csv`, by lower-case heading.
     """
 
