@@ -7,13 +7,19 @@ import numpy as np
 import pytest
 from PIL import Image
 from scipy import ndimage
-from weritas import Case, Structure, WeritasError, read_dataset
+from weritas import Case, Example, Labels, Scan, Structure, WeritasError, read_dataset
 from weritas.cli.check import run
 from weritas.core.cases import Outline
 from weritas.geometry.view import View
+from weritas.phantoms import phantom, phantom_cases, phantom_grid
 from weritas.shapes.contours import corresponding_contours, source_of
 from weritas.shapes.outlines import labels_from_outlines
-from weritas.training.checks import check_cases, require_trainable, sentences, with_repeats_joined
+from weritas.training.checks import run_checks
+from weritas.training.findings import require_trainable, sentences
+
+
+def check_cases(cases):
+    return list(run_checks(cases).findings)
 
 
 def with_masks(case, change):
@@ -102,6 +108,63 @@ def test_faulty_landmarks(with_landmarks, change, words, stops):
     assert found(with_landmarks(change), "phantom00", words) is stops
 
 
+def without_ends(low, high):
+    """Takes that many thirds off each end of a mask."""
+
+    def change(masks):
+        slices = np.flatnonzero(masks[0].any(axis=(1, 2)))
+        third = len(slices) // 3
+        masks[0, : slices[low * third]] = masks[0, slices[-1 - high * third] + 1 :] = False
+        return masks
+
+    return change
+
+
+@pytest.mark.parametrize("ends", [(1, 1), (1, 0), (0, 1)])
+def test_a_gland_that_goes_on_beyond_its_mask_stops_training(volume_cases, ends):
+    cut = [with_masks(case, without_ends(*ends)) for case in volume_cases]
+    assert found([cut[0], *volume_cases[1:]], "phantom00", "goes on beyond")
+    assert {f.case for f in check_cases(cut) if f.stops} == {case.name for case in cut}
+    assert not any(f.stops for f in check_cases([replace(c, columns={"flat ends": "Yes"}) for c in cut]))
+
+
+def test_one_side_of_a_pair_or_cubic_voxels_hide_no_short_mask():
+    pair = with_masks(phantom_cases(1, pair=True)[0], without_ends(1, 1))
+    cubic = Case.of("cubic", phantom(0, phantom_grid((48, 48, 48), (1.5, 1.5, 1.5))))
+    coronal = with_masks(cubic, lambda masks: without_ends(1, 1)(masks.swapaxes(1, 2)).swapaxes(1, 2))
+    findings = run_checks([pair, coronal], for_training=False).findings
+    assert [f.case for f in findings if f.stops and "goes on beyond" in f.text] == ["phantom00", "cubic"]
+
+
+@pytest.mark.parametrize("kept", [np.s_[9:], np.s_[:10], np.s_[7:11]])
+def test_a_scan_may_cut_its_organ(volume_cases, kept):
+    cases = []
+    for case in volume_cases:
+        example = case.load()
+        voxels, masks = example.scan.voxels[kept], example.labels.masks[:, kept]
+        grid = replace(example.scan.grid, shape=voxels.shape)
+        cases.append(
+            Case.of(case.name, Example(Scan(voxels, grid), Labels(masks, grid, example.labels.structures)))
+        )
+    assert not any(finding.stops for finding in check_cases(cases))
+
+
+def test_a_few_unlike_slices_far_apart_are_no_volume(volume_cases):
+    def three_slices(masks):
+        masks[:] = False
+        masks[0, 2, 2:30, 2:30] = masks[0, 9, 30:, 30:] = masks[0, 16, 2:30, 30:] = True
+        return masks
+
+    assert found([with_masks(volume_cases[0], three_slices), *volume_cases[1:4]], "phantom00", "on only 3")
+
+
+def test_slices_that_nobody_annotated_are_not_background(volume_cases):
+    example = volume_cases[0].load()
+    labels = replace(example.labels, annotated_slices=tuple((0, k) for k in range(9)))
+    cases = [Case.of("part", replace(example, labels=labels)), *volume_cases[1:]]
+    assert found(cases, "part", "Only some slices")
+
+
 def test_left_and_right_swapped(pair_slice_cases):
     cases = [with_masks(pair_slice_cases[0], lambda masks: masks[::-1]), *pair_slice_cases[1:]]
     assert found(cases, "phantom00", "swapped")
@@ -121,7 +184,7 @@ def test_a_duplicate_is_named_and_shares_its_patient(slice_cases):
         ("copy", "phantom03", False),
         ("more", "phantom00", False),
     ]
-    patients = [case.patient for case in with_repeats_joined(cases, findings)]
+    patients = [case.patient for case in run_checks(cases)]
     assert patients[0] == patients[3] == patients[10] == patients[11]
     assert len(set(patients)) == 9
 
@@ -152,7 +215,8 @@ def test_the_command_names_every_fault_and_draws_a_sheet(slice_dataset, tmp_path
 
 
 @pytest.mark.parametrize(
-    "name", ["breast", "prostate_2d", "ventricles_2d", "prostate", "ventricles", "hippocampus"]
+    "name",
+    ["breast", "prostate_2d", "ventricles_2d", "prostate", "ventricles", "hippocampus", "prostate_zones"],
 )
 def test_no_real_dataset_is_stopped(real_data, name):
     assert [finding for finding in check_cases(read_dataset(real_data / name)) if finding.stops] == []

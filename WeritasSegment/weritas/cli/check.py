@@ -17,7 +17,8 @@ from weritas.formats.masks import Selection
 from weritas.formats.names import suffix
 from weritas.formats.results import check_output
 from weritas.reporting.drawing import overlay, sheet
-from weritas.training.checks import Finding, run_checks, sentences
+from weritas.training.checks import run_checks
+from weritas.training.findings import Finding, sentences
 from weritas.wording import counted, listed
 
 _TILE = 176

@@ -17,7 +17,9 @@ from weritas.formats.masks import Selection
 from weritas.formats.results import check_output
 from weritas.model_file.archive import load_model, model_path, save_model
 from weritas.progress import part
-from weritas.training.checks import CaseList, CheckedCases, require_trainable, sentences
+from weritas.training.case_list import CaseList
+from weritas.training.checks import CheckedCases
+from weritas.training.findings import require_trainable, sentences
 from weritas.wording import counted
 
 

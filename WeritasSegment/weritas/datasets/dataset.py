@@ -18,7 +18,7 @@ from weritas.errors import WeritasError
 from weritas.formats.masks import Selection, check_selection
 from weritas.formats.names import PathLike, files_under
 from weritas.formats.tables import Row, read_text
-from weritas.training.checks import CaseList
+from weritas.training.case_list import CaseList
 from weritas.wording import named_cases
 
 TABLE_NAME = "cases.csv"

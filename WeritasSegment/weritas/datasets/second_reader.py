@@ -8,7 +8,7 @@ from weritas.datasets.dataset import Dataset
 from weritas.datasets.layouts import child, folded, images_by_name
 from weritas.errors import WeritasError
 from weritas.formats.names import PathLike, stem
-from weritas.training.checks import CaseList
+from weritas.training.case_list import CaseList
 from weritas.wording import named_cases
 
 

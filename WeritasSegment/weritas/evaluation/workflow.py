@@ -20,7 +20,8 @@ from weritas.fitting.model import Model
 from weritas.formats.names import PathLike
 from weritas.progress import Progress, part, silent
 from weritas.training import train as unchecked
-from weritas.training.checks import CheckedCases, require_trainable, run_checks, sentences
+from weritas.training.checks import CheckedCases, run_checks
+from weritas.training.findings import require_trainable, sentences
 
 Cases = Iterable[Case] | PathLike
 

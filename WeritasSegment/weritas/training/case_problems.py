@@ -1,0 +1,148 @@
+"""What is wrong with one case by itself."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from scipy import ndimage
+
+from weritas.arrays import Bools
+from weritas.core.anatomy import PERIPHERAL_ZONE
+from weritas.core.cases import Example
+from weritas.geometry.boxes import bounding_box
+from weritas.geometry.view import View, acquired_plane
+from weritas.shapes.anchors import Placed
+from weritas.shapes.crossings import crossing_points
+from weritas.shapes.shape import Shape
+from weritas.training.partial_outlines import open_ends, skips_slices
+from weritas.training_data.examples import without_specks
+from weritas.wording import listed
+
+FLAT_ENDS = "flat_ends"
+"""The column of `cases.csv` that says that a case's masks are cut off on purpose."""
+Problem = tuple[str, bool]
+"""A sentence about a case, and whether it stops training."""
+
+
+def called(name: str) -> str:
+    """A structure in a sentence."""
+    return f"label {name}" if name.isdecimal() else f"'{name}'"
+
+
+def mask_problems(mask: Bools, view: View, what: str) -> Iterator[Problem]:
+    """Of one structure's upright mask, which is not empty."""
+    learned = without_specks(mask)
+    if np.count_nonzero(learned) < 2**mask.ndim:
+        yield f"The mask of {what} is only a speck, too small to have a shape.", True
+        return
+    for axis in _slice_axes(view):
+        slices, spacing = np.moveaxis(learned, axis, 0), np.roll(view.spacing, -axis)
+        count = np.count_nonzero(slices.any(axis=(1, 2)))
+        if count == 1:
+            advice = "Outline at least its first and last slice."
+            yield f"In this volume, {what} is outlined on one slice only. {advice}", True
+            return
+        if skips_slices(slices, spacing):
+            advice = "Outline the rest, or fill them as with Fill between slices in Segment Editor."
+            yield f"The mask of {what} skips slices: it is outlined on only {count}. {advice}", True
+            return
+    if ndimage.label(learned, np.ones((3,) * mask.ndim))[1] > 1:
+        yield (
+            f"The mask of {what} is in pieces. Its shape is one closed outline, which joins them or keeps "
+            "the largest. To learn a piece by itself, give it a label of its own.",
+            False,
+        )
+    if (mask != learned).any():
+        yield f"The mask of {what} has stray specks, which are left out.", False
+    if ndimage.label(~np.pad(mask, 1))[1] > 1:
+        yield f"The mask of {what} has holes, which are filled in its shape.", False
+
+
+def _slice_axes(view: View) -> range:
+    """The view axes across which somebody may have outlined slice by slice: any, where voxels are cubes."""
+    return range(0 if view.dimensions == 2 else 1 if acquired_plane(view.grid) else 3)
+
+
+def unannotated_slices(example: Example) -> Iterator[Problem]:
+    """Landmarks aside, whose slices between are filled, training takes what is not a mask for background."""
+    annotated = example.labels.annotated_slices
+    if annotated and not example.outlines:
+        axis = annotated[0][0]
+        filled = np.moveaxis(example.labels.masks.any(axis=0), axis, 0).any(axis=(1, 2))
+        needed = np.flatnonzero(ndimage.binary_dilation(filled)).tolist()
+        if lacking := [str(index) for index in needed if (axis, index) not in annotated]:
+            yield f"Only some slices are annotated, and not {listed(lacking[:5])}, next to the masks.", True
+
+
+def end_problems(example: Example, view: View) -> Iterator[Problem]:
+    """Structures that touch are judged as one, since a zone may well end flat against the next."""
+    labels = example.labels
+    box = bounding_box(view.upright(labels.masks.any(axis=0)), 10)
+    if not box:
+        return
+    voxels = view.upright(example.scan.voxels)[box]
+    masks = {
+        structure.name: without_specks(view.upright(mask)[box])
+        for structure, mask in zip(labels.structures, labels.masks, strict=True)
+    }
+    anatomies = {structure.name: structure.anatomy for structure in labels.structures}
+    pieces, _ = ndimage.label(np.any(list(masks.values()), axis=0), np.ones((3, 3, 3)))
+    groups: list[set[int]] = []
+    for mask in masks.values():
+        own = set(np.unique(pieces[mask]).tolist())
+        groups = [*(g for g in groups if not g & own), own.union(*(g for g in groups if g & own))]
+    for group in filter(None, groups):
+        whole = np.isin(pieces, list(group))
+        names = [name for name, mask in masks.items() if (mask & whole).any()]
+        known = {anatomies[name] for name in names}
+        # A breast is closed flat by convention, and a peripheral zone by itself ends against the other zones.
+        if "breast" in known or known == {PERIPHERAL_ZONE}:
+            continue
+        for axis in _slice_axes(view):
+            order = [axis, *(other for other in range(3) if other != axis)]
+            if ends := open_ends(whole.transpose(order), voxels.transpose(order), view.spacing[order]):
+                # Where no plane is special, one flat side is as likely the border to an unlabelled part.
+                cut = all(end.cut for end in ends) and len(ends) == 2 if axis else any(e.cut for e in ends)
+                places = [box[axis].start + end.index for end in ends]
+                stored = sorted(view.shape[axis] - 1 - n if view.flipped[axis] else n for n in places)
+                yield _open_end_text(names, stored, example.labels.annotated_slices is not None, cut), cut
+
+
+def _open_end_text(names: Sequence[str], slices: Sequence[int], landmarks: bool, cut: bool) -> str:
+    what = f"{'landmarks' if landmarks else 'mask'} of {listed([called(name) for name in names])}"
+    where = f"slice{'s' * (len(slices) > 1)} {listed([str(index) for index in slices])}"
+    if not cut:
+        return f"The {what} may stop short at {where}: the image shows much the same on the next."
+    return (
+        f"The structure goes on beyond the {what}, past {where}. Outline all its slices; "
+        f"if it is cut off on purpose, put yes under {FLAT_ENDS} in cases.csv."
+    )
+
+
+def landmark_problems(example: Example, name: str, placed: list[Placed]) -> Iterator[Problem]:
+    points = [outline.points for outline in example.outlines if outline.structure == name]
+    if not points:
+        return
+    grid, what = example.scan.grid, called(name)
+    axes = np.array(grid.shape) > 1
+    indices = grid.to_index(np.concatenate(points))[:, axes]
+    outside = np.any((indices < -1.5) | (indices > np.array(grid.shape)[axes] + 0.5), axis=1).mean()
+    if outside > 0.5:
+        yield (
+            f"The landmarks of {what} lie off the image. "
+            "They may belong to another scan, or have RAS and LPS mixed up.",
+            True,
+        )
+    elif outside:
+        yield f"Some landmarks of {what} lie outside the image.", False
+    if len(placed) < len(points):
+        yield (
+            f"The landmarks of {what} were not placed on the scan's own slices, "
+            "so only the mask that they enclose is learned.",
+            False,
+        )
+    for outline in placed:
+        crossings = crossing_points(Shape.from_contours([outline.points[:: len(outline.points) // 500 + 1]]))
+        if crossings.mean() > 0.6:
+            yield f"The landmarks of {what} are not in order round the structure.", True
+        elif crossings.any():
+            yield f"The outline of {what} crosses itself. Two landmarks may be out of order.", False
