@@ -1,15 +1,22 @@
 """Reading DICOM series, studies and multi-frame files."""
 
 import shutil
+import zipfile
 
 import numpy as np
 import pydicom
 import pytest
 import SimpleITK as sitk
-from engine.synthetic_dicom import decimals, save, write_enhanced, write_series
+from engine.synthetic_dicom import decimals, item, save, write_enhanced, write_series
 from hypothesis import given
 from hypothesis import strategies as st
-from weritas import WeritasError, read_image
+from pydicom import uid
+from pydicom.encaps import encapsulate
+from pydicom.fileset import FileSet
+from weritas import WeritasError, load_model, read_image, segment
+from weritas.formats.dicom import archives
+from weritas.formats.dicom.files import read_file
+from weritas.formats.dicom.scans import source_frames
 from weritas.phantoms import phantom_grid
 
 GRID = phantom_grid((6, 20, 24), (3.0, 0.7, 0.9), tilt=(17, 5, -8), centre=(10, -20, 30))
@@ -187,3 +194,162 @@ def test_real_multi_frame_files(real_data):
     for name, message in (("IM_0027_fMAP.dcm", "2 volumes"), ("emri_small.dcm", "not where they lie")):
         with pytest.raises(WeritasError, match=message):
             read_image(folder / name)
+
+
+def two_phases(folder, first, second, shift=0.0):
+    """Phases that differ only in these attributes. The later one's files sort first."""
+    for phase, attributes in enumerate((first, second)):
+        for path in write_series(folder, VOXELS + phase, GRID, phase=phase):
+            position = pydicom.dcmread(path).ImagePositionPatient + np.array([0, 0, shift * phase])
+            same = {"AcquisitionTime": None, "InstanceNumber": 1, "ImagePositionPatient": decimals(position)}
+            edit(path, **same | attributes)
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "shift"),
+    [
+        ({"ContentTime": "090000.5"}, {"ContentTime": "0901"}, 0),
+        ({"ContentTime": "235930"}, {"ContentTime": "000030"}, 0),
+        ({"AcquisitionTime": "235930"}, {"AcquisitionTime": "000030"}, 0.03),
+        (
+            {"AcquisitionDate": "20200131", "AcquisitionTime": "235930"},
+            {"AcquisitionDate": "20200201", "AcquisitionTime": "000030"},
+            0,
+        ),
+        ({"AcquisitionDateTime": "20200131090000"}, {"AcquisitionDateTime": "20200131090100"}, 0),
+        ({}, {"TriggerTime": 9000}, -0.5),
+        ({"AcquisitionNumber": 9}, {"AcquisitionNumber": 10}, 0),
+        ({"InstanceNumber": 1}, {"InstanceNumber": 7}, 0),
+        ({"TemporalPositionIdentifier": 1}, {"TemporalPositionIdentifier": 2}, 1.5),
+    ],
+)
+def test_whatever_orders_the_phases(tmp_path, first, second, shift):
+    scan = read_image(two_phases(tmp_path, first, second, shift), phase=1)
+    assert np.array_equal(scan.voxels, VOXELS + 1)
+    assert np.allclose(scan.grid.to_lps()[0], GRID.to_lps()[0] + [0, 0, shift], atol=1e-4)
+    assert scan.source.phases == 2
+
+
+def test_phases_in_no_stated_order_are_refused(tmp_path):
+    two_phases(tmp_path, {}, {})
+    with pytest.raises(WeritasError, match="do not say in which order"):
+        read_image(tmp_path, phase=1)
+    for path, number in zip(tmp_path.iterdir(), np.random.default_rng(0).permutation(12) ** 2, strict=True):
+        edit(path, InstanceNumber=int(number))
+    with pytest.raises(WeritasError, match="do not say in which order"):
+        read_image(tmp_path, phase=1)
+
+
+def test_a_scan_knows_whose_it_is(tmp_path):
+    write_series(tmp_path, VOXELS, GRID, StudyDate="20200131", SeriesDescription="T2 post T1")
+    scan = read_image(tmp_path)
+    source = scan.source
+    assert (source.patient_id, source.patient_name, source.date) == (
+        "SYNTHETIC",
+        "Synthetic Phäntom",
+        "2020-01-31",
+    )
+    assert (source.study_uid, scan.grid.frame_of_reference) == ("2.25.1", "2.25.2")
+    assert (source.weighting, source.phases) == ("T2", 1)
+
+
+def test_an_enhanced_file_has_its_weighting_in_its_frames(tmp_path):
+    path = write_enhanced(tmp_path / "a.dcm", [VOXELS, VOXELS], GRID)
+    timing = {"MRTimingAndRelatedParametersSequence": [item(RepetitionTime=4000)]}
+    edit(path, SharedFunctionalGroupsSequence=[item(MREchoSequence=[item(EffectiveEchoTime=90)], **timing)])
+    assert read_image(path, phase=0).source.weighting == "T2"
+    frames = pydicom.dcmread(path).PerFrameFunctionalGroupsSequence
+    for frame in frames:
+        later = frame.FrameContentSequence[0].TemporalPositionIndex - 1
+        frame.MRDiffusionSequence = [item(DiffusionBValue=800.0 * later)]
+    edit(path, PerFrameFunctionalGroupsSequence=frames)
+    assert read_image(path, phase=0).source.weighting == "diffusion"
+
+
+@pytest.mark.parametrize(
+    ("attributes", "kind"),
+    [
+        ({"SeriesDescription": "ep2d_diff_ADC"}, "ADC"),
+        ({"DiffusionBValue": 800.0}, "diffusion"),
+        ({"SeriesDescription": "tfl_3d PD ref"}, "proton density"),
+        ({"ScanningSequence": "SE", "EchoTime": 11, "RepetitionTime": 600}, "T1"),
+        ({"Modality": "CT"}, "CT"),
+    ],
+)
+def test_a_t2_model_refuses_a_lone_series_of_another_kind(tmp_path, attributes, kind):
+    write_series(tmp_path, VOXELS, GRID, **attributes)
+    with pytest.raises(WeritasError, match=f"says that it is {kind}, but the model learned from T2"):
+        segment(read_image(tmp_path), load_model("prostate"))
+
+
+def test_a_dicomdir_stands_for_its_folder(tmp_path):
+    disc = FileSet()
+    details = {"StudyDate": "20200131", "StudyTime": "0900", "StudyID": "1"}
+    for path in write_series(tmp_path / "loose", VOXELS, GRID, **details):
+        disc.add(path)
+    disc.write(tmp_path / "disc")
+    for path in (tmp_path / "disc", tmp_path / "disc" / "DICOMDIR"):
+        assert_is_the_scan(read_image(path))
+
+
+def test_a_zipped_study_is_read_in_place(study, tmp_path_factory):
+    archive = tmp_path_factory.mktemp("zipped") / "Study.ZIP"
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as file:
+        for path in study.iterdir():
+            file.write(path, f"../DICOM\\{path.name}")
+        file.writestr("__MACOSX/._1.dcm", "resources")
+    scan = read_image(archive, plane="axial", kind="T2")
+    assert_is_the_scan(scan, VOXELS + 3)
+    assert [frame.header.SeriesNumber for frame in source_frames(scan)] == [3] * len(VOXELS)
+    archive.write_bytes(archive.read_bytes()[:-99])
+    with pytest.raises(WeritasError, match="truncated"):
+        read_image(archive)
+
+
+def test_archives_that_are_not_read_say_why(tmp_path, monkeypatch):
+    with zipfile.ZipFile(archive := tmp_path / "a.zip", "w", zipfile.ZIP_DEFLATED) as file:
+        file.writestr("a.nii", bytes(1_000_000))
+    with pytest.raises(WeritasError, match=r"no DICOM images\. Unpack"):
+        read_image(archive)
+    data = bytearray(archive.read_bytes())
+    data[data.rindex(b"PK\1\2") + 8] |= 1
+    (tmp_path / "locked.zip").write_bytes(data)
+    with pytest.raises(WeritasError, match="password"):
+        read_image(tmp_path / "locked.zip")
+    monkeypatch.setattr(archives, "_ANY_RATIO_BELOW_BYTES", 500_000)
+    with pytest.raises(WeritasError, match="unpacks to"):
+        read_image(archive)
+
+
+@pytest.mark.parametrize("kind", [uid.MRSpectroscopyStorage, uid.RawDataStorage, "1.3.46.670589.11.0.0.12.1"])
+@pytest.mark.parametrize("series", ["2.25.3001", "2.25.99"])
+def test_what_is_no_image_is_passed_over(tmp_path, kind, series):
+    write_series(tmp_path, VOXELS, GRID)
+    other = item(SOPClassUID=kind, SOPInstanceUID="2.25.98", SeriesInstanceUID=series, Rows=8, Columns=8)
+    save(other, tmp_path / "0.dcm")
+    assert_is_the_scan(read_image(tmp_path))
+    with pytest.raises(WeritasError, match="is not a scan"):
+        read_image(tmp_path / "0.dcm")
+
+
+@pytest.mark.parametrize("form", ["mosaic", "no pixels", "compressed in a way"])
+def test_a_whole_file_that_is_not_read_gets_its_true_cause(tmp_path, form):
+    file = pydicom.dcmread(path := write_series(tmp_path, VOXELS[:1], GRID)[0])
+    if form == "mosaic":
+        file.ImageType = ["ORIGINAL", "PRIMARY", "MOSAIC"]
+    elif form == "no pixels":
+        del file.PixelData
+    else:
+        file.file_meta.TransferSyntaxUID, file.PixelData = uid.MPEG2MPML, encapsulate([bytes(64)])
+        file["PixelData"].is_undefined_length = True
+    with pytest.raises(WeritasError, match=form) as error:
+        read_image(save(file, path))
+    assert "damaged" not in str(error.value)
+
+
+def test_only_the_chosen_series_is_read_whole(study, monkeypatch):
+    read = []
+    monkeypatch.setattr("weritas.formats.dicom.series.read_file", lambda p: read.append(p) or read_file(p))
+    assert_is_the_scan(read_image(study, plane="axial", kind="T2"), VOXELS + 3)
+    assert sorted(path.name[0] for path in set(read)) == list("1233333345")

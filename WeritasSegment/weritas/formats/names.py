@@ -3,14 +3,27 @@
 import os
 from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 PathLike = str | os.PathLike[str]
 
 PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
-VOLUME_SUFFIXES = (".nii", ".nii.gz", ".nrrd", ".nhdr", ".seg.nrrd", ".seq.nrrd", ".mha", ".mhd")
+VOLUME_SUFFIXES = (
+    *(".nii", ".nii.gz", ".hdr", ".hdr.gz"),
+    *(".nrrd", ".nhdr", ".seg.nrrd", ".seq.nrrd", ".mha", ".mhd"),
+)
+# Headers whose voxels are in another file, and the usual extensions of that file.
+HEADER_SUFFIXES = (".hdr", ".hdr.gz", ".nhdr", ".mhd")
+VOXEL_SUFFIXES = (".img", ".img.gz", ".raw", ".raw.gz", ".zraw")
 DICOM_SUFFIXES = (".dcm", ".dicom", ".ima")
-_DOUBLE_SUFFIXES = (".nii.gz", ".seg.nrrd", ".seq.nrrd", ".mrk.json", ".seg.dcm", ".rtstruct.dcm")
-_KNOWN_SUFFIXES = (*PICTURE_SUFFIXES, *VOLUME_SUFFIXES, *DICOM_SUFFIXES, *_DOUBLE_SUFFIXES, ".fcsv", ".stl")
+_DOUBLE_SUFFIXES = (
+    *(".nii.gz", ".hdr.gz", ".img.gz", ".raw.gz"),
+    *(".seg.nrrd", ".seq.nrrd", ".mrk.json", ".seg.dcm", ".rtstruct.dcm"),
+)
+_KNOWN_SUFFIXES = (
+    *(*PICTURE_SUFFIXES, *VOLUME_SUFFIXES, *VOXEL_SUFFIXES, *DICOM_SUFFIXES, *_DOUBLE_SUFFIXES),
+    *(".fcsv", ".stl", ".zip"),
+)
 _SYSTEM_NAMES = ("thumbs.db", "desktop.ini", "__macosx", "dicomdir")
 _PREAMBLE = 128
 # Files without the preamble start with an element of the meta or the identifying group.
@@ -38,13 +51,33 @@ def is_hidden(path: PathLike) -> bool:
 def is_dicom(path: Path) -> bool:
     """Whether the file starts as DICOM does, whatever its name."""
     with path.open("rb") as file:
-        start = file.read(_PREAMBLE + 4)
+        return starts_as_dicom(file)
+
+
+def starts_as_dicom(file: IO[bytes]) -> bool:
+    """The same for an open file, which is left at its start."""
+    start = file.read(_PREAMBLE + 4)
+    file.seek(0)
     return start[_PREAMBLE:] == b"DICM" or (start[:2] in _FIRST_GROUPS and start[3:4] == b"\0")
 
 
+def is_dicomdir(path: Path) -> bool:
+    """Whether it is the index of a DICOM disc or export, which stands for its folder."""
+    return stem(path).lower() == "dicomdir" and path.is_file()
+
+
+def is_zip(path: Path) -> bool:
+    return path.name.lower().endswith(".zip") and path.is_file()
+
+
 def files_under(folder: Path) -> Iterator[Path]:
-    """Every file below a folder that is not hidden, in order of name."""
-    for parent, folders, names in os.walk(folder):
+    """Every file below a folder that is not hidden, in order of name. A linked folder is entered once."""
+    seen = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        if (place := os.path.realpath(parent)) in seen:
+            folders.clear()
+            continue
+        seen.add(place)
         folders[:] = sorted(name for name in folders if not is_hidden(name))
         paths = (Path(parent, name) for name in sorted(names) if not is_hidden(name))
         yield from (path for path in paths if path.is_file())

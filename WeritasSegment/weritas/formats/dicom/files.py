@@ -1,5 +1,7 @@
 """One DICOM file: its header, where its frames lie, and their pixels."""
 
+import errno
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -13,14 +15,22 @@ from pydicom import Dataset, uid
 from weritas.arrays import Array, Floats
 from weritas.core.sequences import SeriesFacts
 from weritas.errors import WeritasError
+from weritas.formats.dicom.archives import open_file
 from weritas.formats.itk_files import read_compressed_dicom
 from weritas.formats.limits import check_size
-from weritas.formats.stored import without_warnings
+from weritas.formats.stored import grey, without_warnings
 from weritas.geometry.grid import Grid
 from weritas.geometry.view import acquired_plane
 
 SEGMENTATIONS = ("1.2.840.10008.5.1.4.1.1.66.4", "1.2.840.10008.5.1.4.1.1.66.7")
 STRUCTURE_SET = "1.2.840.10008.5.1.4.1.1.481.3"
+_SCANS_BY_ANOTHER_NAME = ("Parametric Map", "Enhanced US Volume")
+# The transfer syntaxes that ITK decodes: the usual forms of JPEG, JPEG-LS and JPEG 2000, and run lengths.
+_DECODED = (
+    *(f"1.2.840.10008.1.2.4.{number}" for number in (50, 51, 57, 70, 80, 81, 90, 91)),
+    uid.RLELossless,
+)
+_PATIENT_GROUP = slice(0x0010_0000, 0x0011_0000)
 # Where an enhanced file keeps the attributes that say what kind of image a frame is.
 _FUNCTIONAL_GROUPS = {
     "FrameType": "MRImageFrameTypeSequence",
@@ -88,20 +98,47 @@ def reading(path: Path) -> Iterator[None]:
     except MemoryError as error:
         raise WeritasError(f"{path} is too large for the memory that is free.") from error
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.EACCES, errno.ENOENT, errno.EIO):
+            raise WeritasError(f"{path} cannot be opened: {error.strerror}.") from error
         raise WeritasError(f"{path} is a damaged or truncated DICOM file.") from error
 
 
 def read_file(path: Path, *, pixels: bool = False) -> Dataset:
     """The file's attributes, with its pixels only if they are asked for."""
-    with reading(path), path.open("rb") as file:
+    with reading(path), open_file(path) as opened:
+        # Reading to the end makes an archive check its member.
+        file = io.BytesIO(opened.read()) if pixels else opened
         header = pydicom.dcmread(file, force=True, stop_before_pixels=not pixels)
         if "TransferSyntaxUID" not in header.file_meta:
             header.file_meta.TransferSyntaxUID = uid.ImplicitVRLittleEndian
         # pydicom stops without a word where a file does.
         deflated = header.file_meta.TransferSyntaxUID == uid.DeflatedExplicitVRLittleEndian
-        if "Rows" in header and not (pixels or deflated or file.read(1)):
-            raise EOFError
+        if "Rows" in header and not (pixels or deflated or file.read(1)) and _has_pixels(header):
+            last = header.get_item(max(header.keys()))
+            if last.is_raw and last.value_tell + last.length != file.tell():
+                raise EOFError
+            raise WeritasError(f"{path} holds no pixels: it ends with its header.")
         return header
+
+
+def standard_kind(header: Dataset) -> str:
+    """The name of the file's SOP class, such as "MR Image"; empty if the standard has none for it."""
+    stated = uid.UID(header.file_meta.get("MediaStorageSOPClassUID") or header.get("SOPClassUID") or "")
+    return stated.name.replace(" Storage", "") if "Storage" in stated.name else ""
+
+
+def is_scan(header: Dataset) -> bool:
+    """Whether it should hold an image of the patient. One whose header breaks off is taken to."""
+    if header.get("SOPClassUID") in SEGMENTATIONS:  # pydicom has no name for the newer of them
+        return False
+    if kind := standard_kind(header):
+        return "Image" in kind.split() or kind in _SCANS_BY_ANOTHER_NAME
+    return "PhotometricInterpretation" in header or "SeriesInstanceUID" not in header
+
+
+def _has_pixels(header: Dataset) -> bool:
+    """Whether its kind has pixels. A spectrum has rows and columns too."""
+    return is_scan(header) or "Segmentation" in standard_kind(header)
 
 
 def frames_of(path: Path, header: Dataset) -> list[Frame]:
@@ -109,6 +146,8 @@ def frames_of(path: Path, header: Dataset) -> list[Frame]:
     with reading(path):
         count = int(header.get("NumberOfFrames") or 1)
         check_size(path, (header.Columns, header.Rows), count)
+        if "MOSAIC" in (header.get("ImageType") or ()):
+            raise WeritasError(f"{path} is a mosaic of slices, which is not read. Convert it to NIfTI.")
         if count > 1 and count != len(header.get("PerFrameFunctionalGroupsSequence", ())):
             raise WeritasError(
                 f"{path} holds {count} frames, but not where they lie: they may be slices or moments in time."
@@ -120,7 +159,8 @@ def read_pixels(path: Path) -> Array:
     """`[frame, j, i]`, as stored. Colour is turned into grey."""
     with reading(path):
         file = read_file(path, pixels=True)
-        if file.file_meta.TransferSyntaxUID.is_compressed and "PixelData" in file:
+        syntax = file.file_meta.TransferSyntaxUID
+        if syntax not in uid.UncompressedTransferSyntaxes and "PixelData" in file:
             return _grey(file, _decompressed(path, file))
         return _grey(file, file.pixel_array)
 
@@ -135,18 +175,21 @@ def _decompressed(path: Path, file: Dataset) -> Array:
             group.pop("PixelValueTransformationSequence", None)
     if file.PhotometricInterpretation == "MONOCHROME1":
         file.PhotometricInterpretation = "MONOCHROME2"
-    pixels = read_compressed_dicom(file.save_as)
+    del file[_PATIENT_GROUP]  # ITK reads from a temporary file.
+    syntax = file.file_meta.TransferSyntaxUID
+    pixels = read_compressed_dicom(file.save_as) if syntax.is_transfer_syntax else None
+    if pixels is None and syntax in _DECODED:
+        raise EOFError
     if pixels is None:
         raise WeritasError(
-            f"{path} is damaged, or compressed in a way that cannot be read "
-            f"({file.file_meta.TransferSyntaxUID.name})."
+            f"{path} is compressed in a way that cannot be read ({syntax.name}). Export it uncompressed."
         )
     return pixels
 
 
 def _grey(file: Dataset, pixels: Array) -> Array:
     samples = pixels.reshape(-1, file.Rows, file.Columns, file.get("SamplesPerPixel", 1))
-    return samples[..., 0] if samples.shape[-1] == 1 else samples.mean(axis=-1, dtype=np.float32)
+    return samples[..., 0] if samples.shape[-1] == 1 else grey(samples)
 
 
 def _frame(path: Path, header: Dataset, index: int) -> Frame:

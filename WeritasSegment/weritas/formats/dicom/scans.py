@@ -10,30 +10,22 @@ import numpy as np
 from weritas.arrays import Array, Floats
 from weritas.core.scan import Scan, Source
 from weritas.errors import WeritasError
+from weritas.formats.dicom.archives import closing_archives
 from weritas.formats.dicom.files import Frame, frames_of, read_file, read_pixels, reading
 from weritas.formats.dicom.series import Series, series_in_folder, series_of_file
+from weritas.formats.dicom.volumes import volumes_of
 from weritas.formats.limits import check_size
+from weritas.formats.names import is_dicomdir, is_zip
 from weritas.formats.phases import chosen_phase
 from weritas.formats.stored import check_axes
 from weritas.geometry.grid import Grid
 from weritas.geometry.view import Plane
 
-_SAME_PLACE_MM = 0.02
-# How far a slice may lie from its place in an even stack, as a share of the spacing. Headers are rounded.
+# How far a slice may lie from its place in an even stack, as a fraction of the spacing. Headers are rounded.
 _UNEVEN = 0.1
-# What tells the volumes of a series apart, most telling first: a functional group and an attribute.
-_VOLUME_ORDER = (
-    ("FrameContentSequence", "TemporalPositionIndex"),
-    ("", "TemporalPositionIdentifier"),
-    ("", "EchoNumbers"),
-    ("", "AcquisitionDate"),
-    ("", "AcquisitionTime"),
-    ("", "TriggerTime"),
-    ("", "AcquisitionNumber"),
-    ("", "InstanceNumber"),
-)
 
 
+@closing_archives()
 def read_dicom(
     path: Path,
     *,
@@ -45,13 +37,15 @@ def read_dicom(
     files: Sequence[Path] = (),
 ) -> Scan:
     """See `read_image`."""
-    found, notes = (
-        series_in_folder(path, series, plane, kind) if path.is_dir() else (series_of_file(path), ())
-    )
+    path = path.parent if is_dicomdir(path) else path
+    if path.is_dir() or is_zip(path):
+        found, notes = series_in_folder(path, series, plane, kind, files)
+    else:
+        found, notes = series_of_file(path), ()
     if found.fault:
         raise found.fault
     with reading(path):
-        volumes = _volumes(path, found.frames)
+        volumes = volumes_of(path, found.frames)
         chosen, phase_notes = chosen_phase(path, len(volumes), phase, usual_phase)
         frames = volumes[chosen or 0]
         grid = _grid(path, frames)
@@ -80,6 +74,7 @@ def _source(path: Path, series: Series, frames: list[Frame]) -> Source:
     )
 
 
+@closing_archives()
 def source_frames(scan: Scan) -> list[Frame]:
     """The DICOM frame of each of a scan's slices, in `k` order, read again from its files."""
     assert scan.source is not None
@@ -87,40 +82,10 @@ def source_frames(scan: Scan) -> list[Frame]:
     with reading(path):
         frames = [frame for file in scan.source.files for frame in frames_of(file, read_file(file))]
         parallel = [f for f in frames if np.allclose(f.axes, frames[0].axes, atol=0.005)]
-        stack = _volumes(path, parallel)[scan.phase or 0]
+        stack = volumes_of(path, parallel)[scan.phase or 0]
     if not _grid(path, stack).matches(scan.grid):
         raise WeritasError(f"The scan no longer has the grid of its DICOM files in {path}.")
     return stack
-
-
-def _height(frame: Frame, normal: Floats) -> float:
-    return 0.0 if frame.position is None else float(frame.position @ normal)
-
-
-def _volumes(path: Path, frames: list[Frame]) -> list[list[Frame]]:
-    """Each volume's frames, in order of position."""
-    normal = frames[0].normal
-    places: list[list[Frame]] = []
-    for frame in sorted(frames, key=lambda frame: _height(frame, normal)):
-        if not places or _height(frame, normal) - _height(places[-1][0], normal) > _SAME_PLACE_MM:
-            places.append([])
-        places[-1].append(frame)
-    counts = sorted({len(place) for place in places})
-    if len(counts) > 1:
-        raise WeritasError(
-            f"{path} has slices missing or repeated: there are {counts[-1]} images at some positions, "
-            f"and {counts[0]} at others."
-        )
-    if counts[0] > 1:
-        places = [sorted(place, key=_moment) for place in places]
-    return [list(volume) for volume in zip(*places, strict=True)]
-
-
-def _moment(frame: Frame) -> tuple[object, ...]:
-    values = (frame.value(group, keyword) for group, keyword in _VOLUME_ORDER)
-    numbers = [float(str(value or 0).replace(":", "")) for value in values]
-    indices = frame.value("FrameContentSequence", "DimensionIndexValues") or 0
-    return (*numbers, np.ravel(indices).tolist(), frame.index)
 
 
 def _grid(path: Path, frames: list[Frame]) -> Grid:

@@ -1,6 +1,8 @@
-"""Finding the series in a folder, and choosing one."""
+"""Finding the series in a folder or a zip archive, and choosing one."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from pathlib import Path
 
@@ -9,16 +11,11 @@ from pydicom import Dataset
 
 from weritas.core.sequences import SeriesFacts, suited_series
 from weritas.errors import WeritasError
-from weritas.formats.dicom.files import (
-    SEGMENTATIONS,
-    STRUCTURE_SET,
-    Frame,
-    frames_of,
-    read_file,
-    reading,
-)
+from weritas.formats.dicom.archives import members
+from weritas.formats.dicom.files import Frame, frames_of, is_scan, read_file, reading, standard_kind
+from weritas.formats.dicom.index import Entry, entry_of
 from weritas.formats.limits import MAX_DICOM_FILES
-from weritas.formats.names import DICOM_SUFFIXES, files_under, is_dicom, is_hidden, suffix
+from weritas.formats.names import files_under, is_dicom, is_hidden, is_zip
 from weritas.geometry.view import Plane
 
 _LISTED = 30
@@ -34,7 +31,7 @@ class Series:
 
     @property
     def uid(self) -> str:
-        return str(self.header.SeriesInstanceUID)
+        return str(self.header.get("SeriesInstanceUID") or "")
 
     @property
     def number(self) -> str:
@@ -59,89 +56,114 @@ def series_of_file(path: Path) -> Series:
         raise WeritasError(f"{path} is not an image that can be read: NIfTI, NRRD, MetaImage, DICOM or PNG.")
     header = read_file(path)
     with reading(path):
-        if not _is_scan(header):
-            raise WeritasError(f"{path} is not a scan: it is DICOM of the kind {header.get('Modality')}.")
+        if not is_scan(header):
+            kind = standard_kind(header) or header.get("Modality")
+            raise WeritasError(f"{path} is not a scan: it is DICOM of the kind {kind}.")
         own = frames_of(path, header)
-    # A radiograph, or a file that is a volume in itself, needs no others.
     files = [path]
+    # A radiograph, or a file that is a volume in itself, needs no others.
     if own[0].position is not None and len({str(frame.position) for frame in own}) == 1:
         files += [f for f in sorted(path.parent.iterdir()) if f != path and f.is_file() and not is_hidden(f)]
-    found = _grouped(files)
+    (entries, *_), broken = _indexed(path, files)
+    found = _series(entries, broken)
     return max((s for s in found if any(f.path == path for f in s.frames)), key=lambda s: len(s.frames))
 
 
 def series_in_folder(
-    folder: Path, wanted: str | None, plane: Plane | None, kind: str
+    folder: Path, wanted: str | None, plane: Plane | None, kind: str, files: Sequence[Path] = ()
 ) -> tuple[Series, tuple[str, ...]]:
-    """The series that is `wanted`, the only one, or the only one that suits; and a note that says which."""
+    """The series that is `wanted`, the only one, or the only one that suits; and a note that says which.
+
+    `folder` may be a zip archive. If `files` are given, it is as if it held no others.
+    """
+    files = files or (members(folder) if is_zip(folder) else _limited(folder))
+    groups, broken = _indexed(folder, files)
+
+    def matching(found: list[Series], facts: list[SeriesFacts]) -> list[int]:
+        return _named(found, wanted) if wanted else suited_series(facts, plane, kind)
+
+    with reading(folder):
+        # One header of each series is enough to choose by. The others are read only if that choice fails.
+        samples = {n: series for n, group in enumerate(groups) if (series := _sample(group))}
+        facts = [series.frames[0].facts(len(series.frames) * len(groups[n])) for n, series in samples.items()]
+        likely = [groups[list(samples)[index]] for index in matching(list(samples.values()), facts)]
+        sure = len(likely) == 1 and len(samples) == len(groups) > 1
+        for tried in [likely] * sure + [groups]:
+            found = _without_inserts(_series([entry for group in tried for entry in group], broken))
+            suited = matching(found, [series.facts for series in found])
+            if len(suited) == 1:
+                chosen, count = found[suited[0]], len(found) + len(groups) - len(tried)
+                return chosen, (f"Series {chosen.name} was used, of the {count} in the folder.",) * (
+                    count > 1
+                )
+        raise _ask(folder, found, wanted, len(suited))
+
+
+def _limited(folder: Path) -> list[Path]:
     files = list(islice(files_under(folder), MAX_DICOM_FILES + 1))
     if len(files) > MAX_DICOM_FILES:
         raise WeritasError(f"{folder} holds more than {MAX_DICOM_FILES:,} files. Give one study's folder.")
-    found = _grouped(files)
-    if not found:
-        raise WeritasError(f"{folder} holds no DICOM images.")
-    with reading(folder):
-        found = _without_inserts(found)
-        suited = _named(found, wanted) if wanted else _suited(found, plane, kind)
-        if len(suited) != 1:
-            raise _ask(folder, found, wanted, len(suited))
-        note = f"Series {suited[0].name} was used, of the {len(found)} in the folder."
-    return suited[0], (note,) if len(found) > 1 else ()
+    return files
 
 
-def _is_scan(header: Dataset) -> bool:
-    """Whether it should hold an image. One whose header breaks off is taken to."""
-    kind = header.file_meta.get("MediaStorageSOPClassUID") or header.get("SOPClassUID")
-    if kind in (*SEGMENTATIONS, STRUCTURE_SET) or header.get("Modality") == "RTDOSE":
-        return False
-    return "Rows" in header or "SeriesInstanceUID" not in header or "Image Storage" in kind.name
+def _indexed(path: Path, files: Sequence[Path]) -> tuple[list[list[Entry]], list[Entry]]:
+    """The files of each series of images, and those that could not be read."""
+    entries = [entry for entry in map(entry_of, files) if entry]
+    groups: dict[object, list[Entry]] = {}
+    for entry in entries:
+        if not (entry.other or entry.fault):
+            groups.setdefault((entry.patient_id, entry.series_uid), []).append(entry)
+    broken = [entry for entry in entries if entry.fault]
+    if not groups:
+        others = ", ".join(sorted({entry.other for entry in entries}))
+        advice = f", only: {others}." if others else ". Unpack it first." if is_zip(path) else "."
+        faults = (entry.fault for entry in broken if entry.fault)
+        raise next(faults, WeritasError(f"{path} holds no DICOM images{advice}"))
+    return list(groups.values()), broken
 
 
-def _grouped(files: list[Path]) -> list[Series]:
+def _sample(entries: list[Entry]) -> Series | None:
+    """The series of the middle file alone, or of the first that can be read after it."""
+    for entry in entries[len(entries) // 2 :]:
+        with suppress(WeritasError):
+            return _series([entry], [])[0]
+    return None
+
+
+def _series(entries: list[Entry], broken: list[Entry]) -> list[Series]:
+    """From whole headers. A file that cannot be read is a fault of each series that it may belong to."""
     by_key: dict[tuple[object, ...], list[Series]] = {}
-    seen, faults = set(), {}
-    for path in files:
-        header = Dataset()
+    seen, broken = set(), list(broken)
+    for entry in entries:
         try:
-            with reading(path):
-                if not is_dicom(path):
-                    if suffix(path) in DICOM_SUFFIXES:
-                        raise EOFError
-                    continue
-                header = read_file(path)
-                if not _is_scan(header):
-                    continue
-                for frame in frames_of(path, header):
-                    # A file that was copied twice is still one slice.
-                    identity = (header.get("SOPInstanceUID"), frame.index, str(frame.position))
-                    if identity not in seen or not identity[0]:
-                        seen.add(identity)
-                        _place(frame, by_key)
+            for frame in frames_of(entry.path, read_file(entry.path)):
+                # A file that was copied twice is still one slice.
+                identity = (
+                    entry.study,
+                    entry.series_uid,
+                    entry.instance_uid,
+                    frame.index,
+                    str(frame.position),
+                )
+                if identity not in seen or not entry.instance_uid:
+                    seen.add(identity)
+                    _place(entry, frame, by_key)
         except WeritasError as error:
-            faults[path] = (error, header)
+            broken.insert(0, replace(entry, fault=error))
     found = [series for group in by_key.values() for series in group]
-    for path, (fault, header) in faults.items():
-        if not found:
-            raise fault
-        for series in found:
-            if _may_belong(path, header, series):
-                series.fault = series.fault or fault
+    if not found:
+        raise next(entry.fault for entry in broken if entry.fault)
+    for series in found:
+        folder = series.frames[0].path.parent
+        own = (e for e in broken if (e.series_uid == series.uid if e.series_uid else e.path.parent == folder))
+        series.fault = next((entry.fault for entry in own), None)
     return found
 
 
-def _may_belong(path: Path, header: Dataset, series: Series) -> bool:
-    """Whether a file that could not be read may be one of the series' slices."""
-    try:
-        with reading(path):
-            return series.uid.startswith(header.SeriesInstanceUID)
-    except WeritasError:
-        return path.parent == series.frames[0].path.parent
-
-
-def _place(frame: Frame, by_key: dict[tuple[object, ...], list[Series]]) -> None:
+def _place(entry: Entry, frame: Frame, by_key: dict[tuple[object, ...], list[Series]]) -> None:
     header = frame.header
     alone = frame.path if frame.position is None else None
-    group = by_key.setdefault((header.SeriesInstanceUID, header.Rows, header.Columns, alone), [])
+    group = by_key.setdefault((entry.patient_id, entry.series_uid, header.Rows, header.Columns, alone), [])
     series = next((s for s in group if np.abs(s.frames[0].axes - frame.axes).max() < 0.005), None)
     if series is None:
         group.append(series := Series(header))
@@ -155,14 +177,11 @@ def _without_inserts(found: list[Series]) -> list[Series]:
     return [s for s in found if s not in inserts or sum(other.uid == s.uid for other in inserts) > 1]
 
 
-def _named(found: list[Series], wanted: str) -> list[Series]:
+def _named(found: list[Series], wanted: str) -> list[int]:
     text = wanted.strip().casefold()
-    exact = [s for s in found if text in (s.uid, s.number, s.description.casefold(), s.name.casefold())]
-    return exact or [s for s in found if not text.isdecimal() and text in s.description.casefold()]
-
-
-def _suited(found: list[Series], plane: Plane | None, kind: str) -> list[Series]:
-    return [found[index] for index in suited_series([series.facts for series in found], plane, kind)]
+    names = [(s.uid, s.number, s.description.casefold(), s.name.casefold()) for s in found]
+    exact = [index for index, own in enumerate(names) if text in own]
+    return exact or [index for index, own in enumerate(names) if not text.isdecimal() and text in own[2]]
 
 
 def _ask(folder: Path, found: list[Series], wanted: str | None, matches: int) -> WeritasError:
@@ -175,6 +194,10 @@ def _ask(folder: Path, found: list[Series], wanted: str | None, matches: int) ->
     lines += [f"  and {len(found) - _LISTED} more"] if len(found) > _LISTED else []
     if wanted:
         reason = f"{folder} holds {matches or 'no'} series called '{wanted}'"
+    elif (studies := len({series.facts.study for series in found})) > 1:
+        reason = (
+            f"{folder} holds {studies} studies. A batch, into a folder, outlines each. Here one is needed"
+        )
     else:
         reason = f"{folder} holds {len(found)} series, and no single one clearly suits"
     return WeritasError("\n".join([f"{reason}. Choose with --series, or give one of its files:", *lines]))

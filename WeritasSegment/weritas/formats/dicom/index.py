@@ -1,0 +1,77 @@
+"""Whose image each DICOM file is, from the start of its header alone. A study has thousands of files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydicom.filereader import read_partial
+from pydicom.tag import BaseTag, Tag
+
+from weritas.errors import WeritasError
+from weritas.formats.dicom.archives import open_file
+from weritas.formats.dicom.files import is_scan, read_file, reading, standard_kind
+from weritas.formats.names import DICOM_SUFFIXES, starts_as_dicom, suffix
+
+_KEYWORDS = ("PatientID", "StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "StudyDate")
+_TAGS = [Tag(keyword) for keyword in _KEYWORDS]
+_LAST_TAG = int(max(_TAGS))
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One DICOM file.
+
+    Attributes:
+        date: of the study, as the header has it.
+        other: what it holds, if that is no scan, such as "Segmentation".
+        fault: why it could not be read. Then nothing else is known of it.
+    """
+
+    path: Path
+    patient_id: str = ""
+    study_uid: str = ""
+    series_uid: str = ""
+    instance_uid: str = ""
+    date: str = ""
+    other: str = ""
+    fault: WeritasError | None = None
+
+    @property
+    def study(self) -> tuple[str, str]:
+        return self.patient_id, self.study_uid
+
+
+def entry_of(path: Path) -> Entry | None:
+    """None unless the file is DICOM, or is named so."""
+    try:
+        with reading(path):
+            return _entry(path)
+    except WeritasError as error:
+        return Entry(path, fault=error)
+
+
+def _entry(path: Path) -> Entry | None:
+    complete = False
+
+    def is_past(tag: BaseTag, vr: str | None, length: int) -> bool:
+        nonlocal complete
+        complete = int.__gt__(tag, _LAST_TAG)  # A tag's own comparison would double the time.
+        return complete
+
+    with open_file(path) as file:
+        if not starts_as_dicom(file):
+            if suffix(path) in DICOM_SUFFIXES:
+                raise EOFError
+            return None
+        header = read_partial(file, is_past, force=True)
+    kind = standard_kind(header)
+    # Only the rest of the header tells whether a maker's own kind of file holds an image.
+    if not is_scan(header if kind else read_file(path)):
+        return Entry(path, other=kind or "other data")
+    if not complete:
+        raise EOFError
+    # Identifiers are compared, and seldom shown, so pydicom's slow checks of their form are skipped.
+    return Entry(path, *(_text(getattr(header.get_item(tag), "value", None) or "") for tag in _TAGS))
+
+
+def _text(value: bytes | str) -> str:
+    return (value.decode("latin-1") if isinstance(value, bytes) else str(value)).strip("\0 ")
