@@ -46,21 +46,25 @@ class WeritasTrain(ScriptedLoadableModule):
 
 
 def _scene_loaded(*_event: object) -> None:
-    from WeritasTrainLib import STRUCTURE_ATTRIBUTE
+    from WeritasTrainLib import DRAFT_ATTRIBUTE
 
-    curves = slicer.util.getNodesByClass("vtkMRMLMarkupsClosedCurveNode")
-    if any(curve.GetAttribute(STRUCTURE_ATTRIBUTE) for curve in curves):
+    nodes = slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode")
+    if any(node.GetAttribute(DRAFT_ATTRIBUTE) for node in nodes):
         from WeritasTrainLib.annotating.loaded_scenes import mend_curves
+        from WeritasTrainLib.annotating.visibility import watch_screen
 
         mend_curves()
+        watch_screen()
 
 
 class WeritasTrainWidget(ScriptedLoadableModuleWidget):
     def setup(self) -> None:
+        from WeritasLib.widgets import FullHeight
         from WeritasTrainLib.logic import WeritasTrainLogic
         from WeritasTrainLib.panel.panel import TrainPanel
 
         ScriptedLoadableModuleWidget.setup(self)
+        self._height = FullHeight(self.parent)
         self.logic = WeritasTrainLogic()
         self.panel = TrainPanel(self.layout, self.logic)
         if getattr(self.parent, "isEntered", False):  # Reloading does not enter the module again.
@@ -73,6 +77,7 @@ class WeritasTrainWidget(ScriptedLoadableModuleWidget):
         self.panel.exit()
 
     def cleanup(self) -> None:
+        self._height.close()
         self.panel.close()
 
     def add_outline(self, volume: Any, segmentation: Any, segment_ids: Sequence[str], origin: Any) -> None:

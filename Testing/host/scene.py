@@ -59,12 +59,12 @@ def _place_scene(path):
 
 
 def save_nodes_by_name(folder):
-    """As in the Save dialog: each node's file is named after it, and replaces any of that name."""
+    """As in the Save dialog: a file is named after its node, and replaces any of that name, in any case."""
     for node in slicer.util.getNodesByClass("vtkMRMLStorableNode"):
         if node.GetSaveWithScene() and not node.GetHideFromEditors():
             node.AddDefaultStorageNode()
             if (storage := node.GetStorageNode()) is not None:
-                name = re.sub(r'[<>:"/\\|?*]', "", node.GetName())
+                name = re.sub(r"[^\w \-.()$!~#'%^{}]", "", node.GetName(), flags=re.ASCII).strip().lower()
                 storage.SetFileName(str(folder / f"{name}.{storage.GetDefaultWriteFileExtension()}"))
                 storage.WriteData(node)
 

@@ -2,15 +2,21 @@
 
 import numpy as np
 import pytest
-from mrml_support import save_as_mrml_and_reopen
-from train_support import User, key_slices, true_points
+import qt
+import slicer
+import vtk
+from segment_support import dicom_volume
+from train_support import User, key_slices, markups_of, phantom_set, true_points
+from weritas import WeritasError
 from weritas.core.cases import Outline
-from weritas.phantoms import phantom
+from weritas.phantoms import phantom, phantom_grid
+from WeritasLib.segments import segmentation_from_labels
 from WeritasLib.volumes import volume_from_scan
 from WeritasTrainLib.annotating.curves import OWN_FILE_ATTRIBUTE, curve_nodes
 from WeritasTrainLib.annotating.draft import Draft
 
 EXAMPLES = [phantom(seed) for seed in (0, 1)]
+FLAT = [phantom(seed, dimensions=2) for seed in (0, 1)]
 
 
 def outlined(number, structures=("gland",)):
@@ -47,7 +53,7 @@ def test_a_scene_saved_as_mrml_keeps_every_outline_of_every_scan(desktop, tmp_pa
     outlined(0, structures)
     outlined(1, structures)
     before = landmarks_by_scan()
-    save_as_mrml_and_reopen(desktop, tmp_path / "scene")
+    desktop.save_and_reopen(tmp_path / "scene.mrml")
     assert landmarks_by_scan() == before and len(curve_nodes()) == 6 * len(structures)
 
 
@@ -57,7 +63,7 @@ def test_a_released_bundle_can_be_saved_as_mrml_without_opening_the_panel(deskto
     before = landmarks_by_scan()
     name_as_released()
     desktop.save_and_reopen(tmp_path / "scene.mrb")
-    save_as_mrml_and_reopen(desktop, tmp_path / "scene")
+    desktop.save_and_reopen(tmp_path / "scene.mrml")
     assert landmarks_by_scan() == before
 
 
@@ -69,9 +75,150 @@ def test_what_a_released_mrml_scene_lost_never_replaces_the_saved_case(desktop, 
         outlined(number).save(glands, ["gland"])
     user.settle()
     name_as_released()
-    save_as_mrml_and_reopen(desktop, tmp_path / "scene")
+    desktop.save_and_reopen(tmp_path / "scene.mrml")
     desktop.wait_until(lambda: user.editor.draft is not None)
     assert len(curve_nodes()) == left and not user.editor.save_button.enabled
     assert "lacks some of the scan's landmarks" in user.editor.notice.text
     user.panel.open_case("case001")
     assert user.editor.draft.landmarks.slices("gland") == key_slices(EXAMPLES[0])[::2]
+
+
+@pytest.fixture
+def user(desktop, tmp_path):
+    user = User(desktop)
+    user.new_set(tmp_path / "glands")
+    return user
+
+
+def show(user, volume):
+    """As loading a scan does."""
+    slicer.util.setSliceViewerLayers(background=volume, fit=True)
+    user.settle()
+    user.desktop.settle()
+    return volume
+
+
+def drawn():
+    nodes = [*curve_nodes(), *slicer.util.getNodesByClass("vtkMRMLSegmentationNode")]
+    return [node for node in nodes if node.GetDisplayVisibility()]
+
+
+def test_unsaved_landmarks_stay_with_their_scan_when_another_is_loaded(user):
+    user.load_with_markups(FLAT[0], [0])
+    first = user.editor.draft
+    second = show(user, volume_from_scan(FLAT[1].scan, "next"))
+    assert user.editor.draft.volume is second and not drawn() and not user.editor.save_button.enabled
+    assert "landmarks on 'scan' are not saved" in user.editor.notice.text
+    user.tools.picker.list.item(0).setCheckState(qt.Qt.Checked)
+    user.press(user.tools.picker.button)
+    assert "outlines the scan 'scan'" in user.editor.notice.text and not drawn()
+
+    show(user, first.volume)
+    assert user.editor.draft == first and len(drawn()) == 2 and user.editor.save_button.enabled
+
+
+@pytest.mark.parametrize("deleted", [False, True])
+def test_an_opened_case_is_not_drawn_over_a_scan_loaded_in_another_module(user, tmp_path, deleted):
+    user.open_set(phantom_set(tmp_path / "set", 1, dimensions=2))
+    user.panel.open_case("case001")
+    user.settle()
+    user.desktop.open("Data")
+    assert len(drawn()) == 1
+    if deleted:
+        slicer.mrmlScene.RemoveNode(Draft.all()[0].volume)
+    show(user, volume_from_scan(FLAT[1].scan, "next"))
+    assert not drawn()
+
+
+@pytest.mark.parametrize("drawn_here", [True, False])
+def test_one_scans_segments_are_never_saved_with_another(user, drawn_here):
+    node = segmentation_from_labels(FLAT[0].labels, user.load(FLAT[0], "first"), "outline")
+    if not drawn_here:  # It was loaded from a file.
+        node.RemoveNodeReferenceIDs(node.GetReferenceImageGeometryReferenceRole())
+    user.press(user.editor.segments_choice)
+    user.choose_segmentation(node)
+    user.press(user.editor.save_button)
+    user.load(FLAT[1])
+    assert not drawn()
+    user.choose_segmentation(node)
+    assert user.editor.save_button.toolTip.startswith("'outline' outlines the scan 'first'.")
+    user.editor.save()
+    assert len(user.table()) == 1
+
+
+def test_a_script_cannot_pair_segments_with_another_patient(user, tmp_path):
+    first, second = (
+        dicom_volume(tmp_path / str(n), FLAT[0].scan, n, PatientID=f"P{n}", StudyInstanceUID=f"2.25.{n}")
+        for n in (1, 2)
+    )
+    node = segmentation_from_labels(FLAT[0].labels, first, "outline")
+    with pytest.raises(WeritasError, match="outlines another patient"):
+        user.widget.logic.add_case(second, segmentation=node)
+
+
+def test_a_models_outline_that_was_saved_and_loaded_again_does_not_pass_for_drawn(user, tmp_path):
+    volume = user.load(FLAT[0])
+    slicer.util.saveNode(segmentation_from_labels(FLAT[0].labels, volume, "a"), str(tmp_path / "a.seg.nrrd"))
+    node = slicer.util.loadSegmentation(str(tmp_path / "a.seg.nrrd"))
+    user.press(user.editor.segments_choice)
+    user.choose_segmentation(node)
+    user.press(user.editor.save_button)
+    logic = user.widget.logic
+    logic.add_case(volume, segmentation=node)
+    node.GetSegmentation().GetNthSegment(0).RemoveTag("DICOM.SegmentAlgorithmName")
+    logic.add_case(volume, segmentation=node)
+    assert [entry.origin for entry in logic.training_set.entries()] == ["accepted", "accepted", "drawn"]
+
+
+def test_the_preview_enters_the_scene_finished(user):
+    """Slicer's segmentation plugin logs an error for each segment that a hidden node gains in the scene."""
+    counts = []
+
+    @vtk.calldata_type(vtk.VTK_OBJECT)
+    def added(_scene, _event, node):
+        if node.IsA("vtkMRMLSegmentationNode"):
+            counts.append(node.GetSegmentation().GetNumberOfSegments())
+
+    observer = slicer.mrmlScene.AddObserver(slicer.mrmlScene.NodeAddedEvent, added)
+    user.load_with_markups(FLAT[0], [0])
+    slicer.mrmlScene.RemoveObserver(observer)
+    assert counts == [1]
+
+
+def test_the_panel_keeps_its_height_after_leaving_and_returning(desktop, tmp_path):
+    user = User(desktop)
+    desktop.open("Data")
+    desktop.open("WeritasTrain")
+    user.open_set(phantom_set(tmp_path / "set", 2, dimensions=2))
+    user.load_with_markups(FLAT[0], [0])
+    user.trainer.options.box.collapsed = False
+    assert desktop.squeezed_by() == 0
+
+
+def test_every_landmark_is_kept_on_an_oblique_series_with_rounded_positions(user, tmp_path):
+    example = phantom(0, phantom_grid(tilt=(17, 0, 0)))
+    volume = dicom_volume(tmp_path / "series", example.scan, decimals=2)
+    assert not volume.GetParentTransformNode().IsTransformToWorldLinear()
+    user.tools.count_box.setValue(12)
+    user.settle()
+    clicked = user.outline(example, key_slices(example)[2])
+    (curve,) = user.editor.draft.landmarks.curves()
+    assert curve.complete and np.allclose(curve.points, clicked, atol=0.25)
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    assert len({hierarchy.GetItemParent(hierarchy.GetItemByDataNode(n)) for n in (curve.node, volume)}) == 1
+
+
+def test_scans_of_one_dicom_patient_share_a_code_across_scenes(user, tmp_path):
+    for number, patient in enumerate(["MRN-77", "MRN-78", "MRN-77"]):
+        slicer.mrmlScene.Clear(0)
+        user.desktop.settle()
+        example = phantom(number, dimensions=2)
+        dicom_volume(tmp_path / str(number), example.scan, PatientID=patient)
+        user.settle()
+        assert patient in user.editor.identity.caption.text
+        user.editor.draft.landmarks.take(markups_of(example, [0]), "gland")
+        user.editor.update()
+        user.press(user.editor.save_button)
+    assert [row[1] for row in user.table()] == ["case001", "case002", "case001"]
+    assert user.editor.identity.patient == "case001"
+    assert not any(b"MRN" in file.read_bytes() for file in (tmp_path / "glands").rglob("*.*"))

@@ -1,4 +1,4 @@
 """The WeritasTrain module: annotate cases, train in a child process, and show what was learned."""
 
-STRUCTURE_ATTRIBUTE = "Weritas.Structure"
-"""A curve of landmarks has this attribute, which names what it outlines."""
+DRAFT_ATTRIBUTE = "Weritas.Draft"
+"""The node of a case that is being made has this attribute, and so have the segments made for it."""

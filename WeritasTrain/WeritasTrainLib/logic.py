@@ -21,11 +21,13 @@ from WeritasLib.libraries import require
 from WeritasLib.markups import Markups
 from WeritasLib.model_folder import model_folder
 from WeritasLib.segments import Segmentation, labels_from_segmentation
+from WeritasLib.sources import source_of
 from WeritasLib.volumes import Volume, scan_from_volume, volume_from_scan
 
 from WeritasTrainLib.annotating.conventions import matching, renamed
 from WeritasTrainLib.annotating.draft import Draft
 from WeritasTrainLib.annotating.landmarks import outline_from
+from WeritasTrainLib.annotating.ownership import scan_of, scene_outline_origin, tagged_origin
 from WeritasTrainLib.running.history import Training
 from WeritasTrainLib.running.job import Job
 from WeritasTrainLib.running.run import TrainingRun
@@ -70,7 +72,7 @@ class WeritasTrainLogic(ScriptedLoadableModuleLogic):
         cases: list[Case] = []
         structures: tuple[Structure, ...] = ()
         for volume, segmentation in pairs:
-            scan, labels = scan_from_volume(volume, phase), labels_from_segmentation(segmentation, volume)
+            scan, labels = scan_from_volume(volume, phase), _labels_of(segmentation, volume)
             structures = structures or labels.structures
             example = Example(scan, _in_order(labels, structures, segmentation.GetName()))
             cases.append(Case.of(f"{len(cases) + 1} ({volume.GetName()})", example))
@@ -110,22 +112,30 @@ class WeritasTrainLogic(ScriptedLoadableModuleLogic):
         segmentation: Segmentation | None = None,
         markups: Mapping[str, Sequence[Markups]] | None = None,
         patient: str = "",
-        origin: OutlineOrigin = "drawn",
+        origin: OutlineOrigin | None = None,
         phase: int | None = None,
     ) -> str:
         """Save a volume with its outline as a new case, and return the case's name.
 
         Args:
             markups: each structure's point lists or closed curves, by its name.
-            patient: a code that repeat scans of one person share.
+            patient: a code that repeat scans of one person share; by default it follows the DICOM patient.
+            origin: by default "drawn", unless a model made the segments.
         """
         scan = scan_from_volume(volume, phase)
-        labels = labels_from_segmentation(segmentation, volume) if segmentation else None
+        labels = _labels_of(segmentation, volume) if segmentation else None
+        if segmentation and not origin:
+            segment_ids = segmentation.GetSegmentation().GetSegmentIDs()
+            origin = scene_outline_origin(segmentation, segment_ids) or tagged_origin(
+                segmentation, segment_ids
+            )
         placed = [
             outline_from(node, volume, name) for name, nodes in (markups or {}).items() for node in nodes
         ]
         outlines = on_slices(placed, scan.grid)
-        return self.training_set.add(scan, labels=labels, outlines=outlines, patient=patient, origin=origin)
+        return self.training_set.add(
+            scan, labels=labels, outlines=outlines, patient=patient, origin=origin or "drawn"
+        )
 
     def set_patient(self, name: str, patient: str) -> None:
         """Give a case another patient code. Cases with one code are never tested against each other."""
@@ -178,6 +188,15 @@ def require_libraries(method: str) -> None:
     """Ask to install what a method trains with, if it is missing."""
     forest = ("sklearn",) if method.endswith("+forest") else ()
     require(_("Training"), "skimage", "joblib", "threadpoolctl", *forest)
+
+
+def _labels_of(segmentation: Segmentation, volume: Volume) -> Labels:
+    """A script may pair segments with a filtered copy of their scan, but not with another patient's."""
+    sources = [source_of(scan) for scan in (volume, scan_of(segmentation)) if scan is not None]
+    if len({source.patient_id for source in sources if source and source.patient_id}) > 1:
+        text = _("'{segmentation}' outlines another patient than that of '{scan}'.")
+        raise WeritasError(text.format(segmentation=segmentation.GetName(), scan=volume.GetName()))
+    return labels_from_segmentation(segmentation, volume)
 
 
 def _in_order(labels: Labels, structures: tuple[Structure, ...], source: str) -> Labels:

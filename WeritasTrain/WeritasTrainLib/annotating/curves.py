@@ -11,11 +11,11 @@ from weritas.geometry.view import View
 from weritas.reporting.drawing import structure_colour
 from WeritasLib.markups import Markups, placed_points, start_placing, stop_placing
 from WeritasLib.node_names import unique_name
+from WeritasLib.segments import file_beside
 from WeritasLib.shape_display import remove_nodes
 from WeritasLib.volumes import Volume, to_world
 
-from WeritasTrainLib import STRUCTURE_ATTRIBUTE
-
+_STRUCTURE = "Weritas.Structure"
 OWN_FILE_ATTRIBUTE = "Weritas.OwnFile"
 """Set on curves whose names keep their files apart, which those of Weritas 0.1.0 did not."""
 
@@ -35,6 +35,7 @@ class Curve:
     def create(cls, volume: Volume, view: View, structure: str, index: int, labels: Sequence[str]) -> "Curve":
         """A curve with no point placed yet. `index`, the structure's among its fellows, picks the colour."""
         node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLMarkupsClosedCurveNode")
+        file_beside(node, volume)
         curve = cls(node, volume, view)
         curve.rename(structure)
         node.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
@@ -57,12 +58,12 @@ class Curve:
 
     @property
     def structure(self) -> str:
-        return self.node.GetAttribute(STRUCTURE_ATTRIBUTE)
+        return self.node.GetAttribute(_STRUCTURE)
 
     def rename(self, structure: str) -> None:
         self.node.SetName(unique_name(structure, self.node))
         self.node.SetAttribute(OWN_FILE_ATTRIBUTE, "1")
-        self.node.SetAttribute(STRUCTURE_ATTRIBUTE, structure)
+        self.node.SetAttribute(_STRUCTURE, structure)
 
     @property
     def points(self) -> Floats:
@@ -148,4 +149,4 @@ def on_slice(points: Floats, index: int, view: View) -> Floats:
 def curve_nodes() -> list[Markups]:
     """Those of every scan, also of one that has left the scene."""
     nodes = slicer.util.getNodesByClass("vtkMRMLMarkupsClosedCurveNode")
-    return [node for node in nodes if node.GetAttribute(STRUCTURE_ATTRIBUTE)]
+    return [node for node in nodes if node.GetAttribute(_STRUCTURE)]

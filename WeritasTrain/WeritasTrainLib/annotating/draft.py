@@ -18,16 +18,16 @@ from weritas.datasets.training_set import TrainingSet
 from weritas.errors import WeritasError
 from weritas.geometry.boxes import bounding_box
 from weritas.geometry.view import View
-from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.outlining.record import checksum
 from WeritasLib.segments import Segmentation, labels_from_segmentation, segmentation_from_labels
 from WeritasLib.volumes import Volume, grid_of, scan_from_volume
 
+from WeritasTrainLib import DRAFT_ATTRIBUTE
 from WeritasTrainLib.annotating.conventions import numbered
 from WeritasTrainLib.annotating.landmarks import Landmarks, filled
+from WeritasTrainLib.annotating.ownership import note_use, other_scan_of, scene_outline_origin, tagged_origin
 
 Source = Literal["landmarks", "segments"]
-_MARK = "Weritas.Draft"
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,11 @@ class Draft:
     def all(cls) -> list["Draft"]:
         """Those whose volume is still in the scene."""
         nodes = slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode")
-        return [cls(node) for node in nodes if node.GetAttribute(_MARK) and node.GetNodeReference("volume")]
+        return [
+            cls(node)
+            for node in nodes
+            if node.GetAttribute(DRAFT_ATTRIBUTE) and node.GetNodeReference("volume")
+        ]
 
     @classmethod
     def of(cls, volume: Volume, source: Source = "landmarks") -> "Draft":
@@ -49,7 +53,7 @@ class Draft:
             if draft.volume is volume:
                 return draft
         node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScriptedModuleNode", "Weritas case")
-        node.SetAttribute(_MARK, "1")
+        node.SetAttribute(DRAFT_ATTRIBUTE, "1")
         node.SetParameter("source", source)
         node.SetNodeReferenceID("volume", volume.GetID())
         return cls(node)
@@ -91,14 +95,14 @@ class Draft:
         """Take the outlines from a new segmentation of these masks."""
         name = _("{name} outline").format(name=self.volume.GetName())
         node = segmentation_from_labels(labels, self.volume, name)
-        node.SetAttribute(_MARK, "1")
+        node.SetAttribute(DRAFT_ATTRIBUTE, "1")
         names = [structure.name for structure in labels.structures]
         self.choose_segments(node, dict(zip(names, node.GetSegmentation().GetSegmentIDs(), strict=True)))
 
     def show_own_segments(self) -> None:
         """Hide the segments that were opened or proposed for other scans: they would lie over this one."""
         for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
-            if node.GetAttribute(_MARK):
+            if node.GetAttribute(DRAFT_ATTRIBUTE):
                 node.SetDisplayVisibility(node is self.segmentation and self.source == "segments")
 
     def middle(self) -> Floats | None:
@@ -150,6 +154,11 @@ class Draft:
             return _("Name the structure to outline first.")
         if self.source == "landmarks":
             return self.landmarks.lacks(structures)
+        if self.segmentation and (other := other_scan_of(self.segmentation, self.volume)):
+            return _(
+                "'{segmentation}' outlines the scan '{other}'. If it fits this scan too, say so with "
+                "Specify geometry in Segment Editor."
+            ).format(segmentation=self.segmentation.GetName(), other=other.GetName())
         for structure in structures:
             if structure not in self.segments:
                 return _("Choose the segment that outlines {structure}.").format(structure=structure)
@@ -215,7 +224,10 @@ class Draft:
             name = training_set.add(
                 scan, labels=masks, outlines=outlines, patient=self.patient, origin=origin
             )
-        self.set_patient(self.patient or name)
+        if self.source == "segments":
+            note_use(self.segmentation, self.volume)
+        # The training set may have known the DICOM patient already.
+        self.set_patient(next(entry.patient for entry in training_set.entries() if entry.name == name))
         self._tie_to(training_set, name)
         return name
 
@@ -235,12 +247,13 @@ class Draft:
         return replace(labels, structures=numbered(structures))
 
     def _origin(self, labels: Labels) -> OutlineOrigin:
-        for outline in SceneOutline.all() if self.source == "segments" else ():
-            if outline.segmentation is self.segmentation and set(self.segments.values()) & set(
-                outline.segment_ids
-            ):
-                return outline.origin()
+        node, segment_ids = self.segmentation, self.segments.values()
+        foreign = self.source == "segments" and not node.GetAttribute(DRAFT_ATTRIBUTE)
+        if foreign and (known := scene_outline_origin(node, segment_ids)):
+            return known
         origin, checksums = json.loads(self.node.GetParameter(f"{self.source} began") or '["drawn", []]')
+        if foreign and origin == "drawn":
+            return tagged_origin(node, segment_ids)
         return "corrected" if origin == "accepted" and checksums != _checksums(labels) else origin
 
 

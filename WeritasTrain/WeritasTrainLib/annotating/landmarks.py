@@ -18,6 +18,7 @@ from WeritasLib.volumes import Volume, grid_of
 
 from WeritasTrainLib.annotating.conventions import labels_of, numbered
 from WeritasTrainLib.annotating.curves import Curve, on_slice
+from WeritasTrainLib.annotating.ownership import note_use, other_scan_of
 
 _CURVE = "curve"
 # A first or last outline this large, against the largest, suggests that the structure goes on.
@@ -68,8 +69,14 @@ class Landmarks:
 
     def take(self, nodes: Sequence[Markups], structure: str) -> None:
         """Copy the user's own point lists or closed curves. One list may span several slices."""
+        for node in nodes:
+            if other := other_scan_of(node, self.volume):
+                text = _("'{name}' outlines the scan '{other}'.")
+                raise WeritasError(text.format(name=node.GetName(), other=other.GetName()))
         outlines = on_slices([outline_from(node, self.volume, structure) for node in nodes], self.view.grid)
         self.add(outlines)
+        for node in nodes:
+            note_use(node, self.volume)
 
     def clear(self) -> None:
         for curve in self.curves():

@@ -3,7 +3,7 @@
 from WeritasLib.markups import Markups
 from WeritasLib.node_names import unique_name
 from WeritasLib.shape_display import remove_nodes
-from WeritasLib.volumes import file_of
+from WeritasLib.sources import file_of
 
 from WeritasTrainLib.annotating.curves import OWN_FILE_ATTRIBUTE, curve_nodes
 from WeritasTrainLib.annotating.draft import Draft

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import slicer
 from WeritasLib.markups import Markups, is_placing
+from WeritasLib.screen import keep_to_scan
 
 from WeritasTrainLib.annotating.curves import curve_nodes
 from WeritasTrainLib.annotating.draft import Draft
@@ -52,6 +53,7 @@ class Watcher(slicer.util.VTKObservationMixin):
         # While the user clicks round a boundary, nothing should cover it.
         placing = any(map(is_placing, self._placed))
         self.preview.show([] if placing else landmarks.outlines(), draft.volume)
+        keep_to_scan(draft.volume, [self.preview.node])
         return problem
 
     def release(self) -> None:

@@ -9,6 +9,7 @@ from weritas.core.cases import OutlineOrigin
 from weritas.datasets.training_set import Entry, TrainingSet
 from weritas.errors import WeritasError
 from WeritasLib.markups import interaction_node
+from WeritasLib.screen import ScreenWatcher
 from WeritasLib.segments import Segmentation
 from WeritasLib.views import show_point, show_volume
 from WeritasLib.volumes import Volume
@@ -16,6 +17,7 @@ from WeritasLib.widgets import Button, Notice, row, section
 
 from WeritasTrainLib.annotating.conventions import Conventions
 from WeritasTrainLib.annotating.draft import Draft, Source
+from WeritasTrainLib.annotating.visibility import keep_draft_to_its_scan, watch_screen
 from WeritasTrainLib.annotating.watcher import Watcher
 from WeritasTrainLib.panel.identity import Identity
 from WeritasTrainLib.panel.landmark_tools import LandmarkTools
@@ -50,6 +52,8 @@ class Editor(slicer.util.VTKObservationMixin):
 
         self.box, form = section(layout, _("2. Outline a case"))
         self.identity = Identity(form, self.update_soon)
+        self._screen = ScreenWatcher(self.identity.follow_screen)
+        watch_screen()
         self.landmarks_choice = self._choice(
             _("Landmarks"), _("Place points round the boundary."), "landmarks"
         )
@@ -79,7 +83,7 @@ class Editor(slicer.util.VTKObservationMixin):
     @property
     def busy(self) -> bool:
         """Whether any work is still under way."""
-        return self.proposer.running or self._soon.isActive()
+        return self.proposer.running or self._soon.isActive() or self._screen.pending
 
     def enter(self) -> None:
         self._entered = True
@@ -90,6 +94,10 @@ class Editor(slicer.util.VTKObservationMixin):
         self._entered = False
         self.forget()
         self.watcher.update(None)
+
+    def close(self) -> None:
+        self.leave()
+        self._screen.close()
 
     def forget(self) -> None:
         """Let go of every node, as when the scene closes."""
@@ -120,6 +128,8 @@ class Editor(slicer.util.VTKObservationMixin):
         with self.notice.catching():
             if problem := self.watcher.update(draft):
                 self.notice.say(problem, "warning")
+        if draft is not None:
+            keep_draft_to_its_scan(draft)
         if self._set is None:
             lack = _("Create or open a training set first.")
         elif self.proposer.running:
@@ -232,13 +242,9 @@ class Editor(slicer.util.VTKObservationMixin):
             self.landmarks.stop()
             self.proposer.stop()
             self.removeObservers()
-            self.draft = draft
+            earlier, self.draft = self.draft, draft
             if draft is not None:
-                lost = _(
-                    "This scene lacks some of the scan's landmarks: Weritas 0.1.0 saved them all in one "
-                    "file. If you saved the case, the training set has them whole. Open it from the list."
-                )
-                self.notice.say(lost if draft.lost_landmarks else "", "warning")
+                self.notice.say(_warning_on_turning(earlier, draft), "warning")
                 draft.show_own_segments()
                 show_volume(draft.volume)
 
@@ -258,6 +264,18 @@ class Editor(slicer.util.VTKObservationMixin):
 
     def _scene_changed(self, *_event: object) -> None:
         self.update_soon()
+
+
+def _warning_on_turning(earlier: Draft | None, draft: Draft) -> str:
+    if draft.lost_landmarks:
+        return _(
+            "This scene lacks some of the scan's landmarks: Weritas 0.1.0 saved them all in one file. "
+            "If you saved the case, the training set has them whole. Open it from the list."
+        )
+    if earlier is not None and earlier.volume is not None and earlier.has_unsaved_landmarks:
+        text = _("The landmarks on '{scan}' are not saved yet. Choose that scan again to go on with them.")
+        return text.format(scan=earlier.volume.GetName())
+    return ""
 
 
 def _ends_there(draft: Draft, structure: str) -> bool:

@@ -9,8 +9,10 @@ from weritas.datasets.layouts import folded
 from weritas.datasets.training_set import Entry
 from weritas.errors import WeritasError
 from WeritasLib.phase_chooser import PhaseChooser
+from WeritasLib.screen import scan_on_screen
+from WeritasLib.sources import caption, source_of
 from WeritasLib.volumes import Volume, grid_of, phase_count, show_phase, shown_phase
-from WeritasLib.widgets import quiet, volume_selector
+from WeritasLib.widgets import quiet, text_label, volume_selector
 
 from WeritasTrainLib.annotating.conventions import Conventions
 from WeritasTrainLib.annotating.draft import Draft
@@ -32,6 +34,8 @@ class Identity:
         )
         self.volume_box.connect("currentNodeChanged(vtkMRMLNode*)", lambda _node: changed())
         form.addRow(_("Scan:"), self.volume_box)
+        self.caption = text_label()
+        form.addRow(self.caption)
         self.phases = PhaseChooser(form)
         self.patient_box = narrow_combo(
             _("For a repeat scan, choose the earlier code, so that accuracy is measured fairly.")
@@ -40,7 +44,6 @@ class Identity:
         self.patient_box.setInsertPolicy(qt.QComboBox.NoInsert)
         # Completing "P1" to "P12" would silently make two people one.
         self.patient_box.setCompleter(None)
-        self.patient_box.lineEdit().setPlaceholderText(_("A new patient"))
         self.patient_box.connect("editTextChanged(QString)", self._patient_typed)
         form.addRow(_("Patient code:"), self.patient_box)
         self.structures_edit = qt.QLineEdit()
@@ -73,13 +76,21 @@ class Identity:
             self._phase_set_for = volume
         self.volume_box.setCurrentNode(volume)
 
+    def follow_screen(self) -> None:
+        """Choose the scan that the views have turned to."""
+        chosen = self.volume_box.currentNode()
+        shown = scan_on_screen(chosen)
+        if shown is not chosen and shown in self._volumes().values():
+            self.choose(shown)
+
     def usable_volume(self, *, follow_new: bool) -> tuple[Volume | None, str]:
         """The chosen scan, or why there is none. With `follow_new`, a scan that was just loaded is chosen."""
         volumes = self._volumes()
         new = [volume for volume_id, volume in volumes.items() if volume_id not in self._known_volumes]
         self._known_volumes = set(volumes)
         if new and follow_new:
-            self.volume_box.setCurrentNode(new[-1])
+            shown = scan_on_screen()
+            self.volume_box.setCurrentNode(shown if shown in new else new[-1])
         volume = self.volume_box.currentNode()
         if volume is None:
             return None, _("Load a scan first.")
@@ -111,6 +122,13 @@ class Identity:
         if phases != self._phases_shown:
             self._phases_shown = phases
             self.phases.refresh(volume, learned)
+        source = source_of(volume) if volume else None
+        identified = bool(source and source.patient_id)
+        self.caption.setText(caption(volume) if identified else "")
+        self.caption.setVisible(identified)
+        self.patient_box.lineEdit().setPlaceholderText(
+            _("By the DICOM patient ID") if identified else _("A new patient")
+        )
         patient = draft.patient if draft else ""
         if patient != self.patient.strip():
             with quiet(self.patient_box):

@@ -55,7 +55,7 @@ class TrainPanel(slicer.util.VTKObservationMixin):
     def close(self) -> None:
         """Stop all work, and let go of the scene."""
         self.trainer.cancel()
-        self.editor.leave()
+        self.editor.close()
         self.removeObservers()
         self._soon.stop()
 
@@ -93,11 +93,13 @@ class TrainPanel(slicer.util.VTKObservationMixin):
 
     def open_case(self, name: str) -> None:
         self.cases.notice.say("")
+        self.editor.notice.say("")
         with self.cases.notice.catching(), slicer.util.WaitCursor():
             draft, problem = self._logic.open_case(name, self.editor.identity.structures)
             self.cases.select(name)
             self.editor.show_draft(draft)
-            self.editor.notice.say(problem, "warning")
+            if problem:
+                self.editor.notice.say(problem, "warning")
 
     def _saved(self, name: str) -> None:
         self._conventions = None
