@@ -7,14 +7,18 @@ import shutil
 import subprocess
 import sys
 from dataclasses import fields, replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import weritas
+from engine.synthetic_dicom import write_series
 from weritas.cli import options
 from weritas.cli.main import main
 from weritas.evaluation import workflow
 from weritas.formats.results import write_labels
+from weritas.formats.seg_nrrd import write_seg_nrrd
+from weritas.geometry.boxes import bounding_box
 from weritas.phantoms import phantom, phantom_grid
 
 QUICK = ("--method", "profile", "--effort", "0.03", "--jobs", "1")
@@ -185,6 +189,59 @@ def test_compare_works_in_patient_space(run):
     assert [dice("same.nrrd"), dice("swapped.nii.gz"), dice("empty.nii.gz")] == [1, 0, 0]
     assert dice("swapped.nii.gz", "--label", "both=1,2") == 1
     assert "Hausdorff (mm)" in run("compare", "same.nrrd", "truth.nii.gz")[1]
+
+
+def test_a_cropped_truth_hides_no_false_positive(run):
+    example = phantom(0)
+    labels, grid = example.labels, example.labels.grid
+    box = bounding_box(labels.masks[0])
+    matrix = grid.ijk_to_ras.copy()
+    matrix[:3, 3] = grid.to_ras([side.start for side in box])
+    masks = labels.masks[(slice(None), *box)]
+    write_seg_nrrd(
+        replace(labels, masks=masks, grid=weritas.Grid(masks.shape[1:], matrix)), Path("truth.seg.nrrd")
+    )
+    write_labels(replace(labels, masks=np.roll(labels.masks, 6, axis=3)), example.scan, "moved.nii.gz")
+    scores = json.loads(run("compare", "moved.nii.gz", "truth.seg.nrrd", "--json")[1])
+    assert scores["volume_error_percent"] == 0
+
+
+def test_compare_pairs_two_folders_and_accounts_for_every_file(run, slice_dataset, tmp_path):
+    results = shutil.copytree(slice_dataset / "labels", tmp_path / "results")
+    (results / "phantom00.nii.gz").rename(results / "PHANTOM00_seg.nii.gz")
+    (results / "phantom01.nii.gz").rename(results / "stranger.nii.gz")
+    (results / "measurements.csv").write_text("case")
+    status, output, errors = run("compare", "results", slice_dataset)
+    assert status == 0
+    assert all(name in errors for name in ("phantom01", "stranger.nii.gz", "measurements.csv"))
+    assert [line.split()[-7] for line in output.splitlines()[-2:]] == ["0.900", "1.000"]
+    (results / "phantom02.nii.gz").write_bytes(b"")
+    status, output, _ = run(
+        "compare", "results", slice_dataset / "labels", "--image", slice_dataset, "--json"
+    )
+    scores = json.loads(output)
+    assert (status, scores["dice"]) == (1, pytest.approx(0.8))
+    assert [case["case"] for case in scores["cases"] if case["failure"]] == ["phantom01", "phantom02"]
+    assert "one of each" in run("compare", "results", results / "stranger.nii.gz")[2]
+
+
+@pytest.mark.parametrize("command", ["check", "compare"])
+def test_a_label_value_that_no_mask_has_is_an_error(run, slice_dataset, command):
+    status, _, errors = run(command, *[slice_dataset] * (1 + (command == "compare")), "--label", "gland=1,3")
+    assert (status, "value 3" in errors) == (1, True)
+
+
+def test_a_model_is_measured_on_the_phase_that_it_learned(run, volume_model, tmp_path):
+    example = phantom(100)
+    phases = [example.scan.voxels[:, ::-1], example.scan.voxels]
+    (tmp_path / "data/images").mkdir(parents=True)
+    for phase, voxels in enumerate(phases):
+        write_series(tmp_path / "data/images/a", voxels, example.scan.grid, phase=phase)
+    write_labels(example.labels, example.scan, "data/labels/a.nii.gz")
+    weritas.save_model(replace(volume_model, card=replace(volume_model.card, phase=1)), "m.weritas")
+    status, output, errors = run("evaluate", "data", "-o", "out", "--model", "m.weritas")
+    assert (status, "Phase 1 was used" in errors) == (0, True)
+    assert float(output.splitlines()[2].split()[1]) > 0.85
 
 
 def test_the_demo_leaves_other_peoples_files_alone(run, tmp_path):

@@ -93,6 +93,23 @@ def test_structures_are_matched_by_name_before_value():
     assert counterparts((Structure("liver", 1), Structure("spleen", 2)), truth.structures) == [None, None]
 
 
+def test_a_hollow_parent_from_a_label_image_is_scored_whole():
+    masks = np.array([box((5, 35), (5, 45)), box((10, 30), (10, 40))])
+    for inside in ("gland", ""):
+        whole = Labels(masks, SLICE.grid, (Structure("gland", 1), Structure("zone", 2, inside=inside)))
+        hollow = Labels.from_label_map(whole.label_map(), SLICE.grid, (Structure("1", 1), Structure("2", 2)))
+        for pair in ((whole, hollow), (hollow, whole)):
+            assert [(s["dice"], s["volume"]) for s in compare(*pair).values()] == [(1, 1200), (1, 600)]
+
+
+def test_a_structure_that_nobody_outlined_is_not_scored():
+    whole = phantom(0, dimensions=2, pair=True).labels
+    part = Labels(
+        whole.masks & [[[[True]]], [[[False]]]], whole.grid, whole.structures, unannotated=("right",)
+    )
+    assert list(compare(whole, part)) == list(compare(part, whole)) == ["left"]
+
+
 def test_boundary_points_lie_between_inside_and_outside():
     indices = SLICE.grid.to_index(boundary_points(box((10, 20), (0, 5)), SLICE.grid))
     assert len(indices) == 30

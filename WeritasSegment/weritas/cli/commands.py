@@ -231,20 +231,21 @@ def evaluate(
 
 @app.command()
 def compare(
-    result: Annotated[Path, Argument(metavar="RESULT", help="The mask to score.")],
-    truth: Annotated[Path, Argument(metavar="TRUTH", help="The mask to score it against.")],
+    result: Annotated[Path, Argument(metavar="RESULT", help="The mask to score, or a folder of masks.")],
+    truth: Annotated[Path, Argument(metavar="TRUTH", help="The mask to score it against, or a folder.")],
     label: Label = None,
     image: Annotated[
-        Path | None, Option(metavar="FILE", help="Compare on this scan's grid, and not on the truth's.")
+        Path | None,
+        Option(metavar="SCAN", help="Compare on this scan's grid; with folders, a folder of scans."),
     ] = None,
     as_json: Json = False,
-) -> None:
-    """Score one mask against another."""
+) -> int:
+    """Score a mask against another, or a folder of masks against another."""
     labels = options.selection(label)
 
     from weritas.cli.compare import run
 
-    run(result, truth, labels=labels, image=image, as_json=as_json)
+    return run(result, truth, labels=labels, image=image, as_json=as_json)
 
 
 @app.command()

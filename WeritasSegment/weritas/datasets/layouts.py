@@ -105,11 +105,16 @@ def find_layout(folder: Path) -> Layout:
     return Layout(sorted(cases.values(), key=lambda case: case.name), values, stacked, notes)
 
 
+def pairing_key(name: str) -> str:
+    """What the names of a case, its scan and its masks have in common."""
+    return folded(_MASK_SUFFIX.sub("", name))
+
+
 def images_by_name(folder: Path, *, masks: bool) -> tuple[dict[str, Path], list[Path]]:
-    """A folder's scans or masks by their cases' folded names, and its other entries."""
+    """A folder's scans or masks by `pairing_key`, and its other entries."""
     found: dict[str, Path] = {}
     for name, path in _images_in(folder):
-        key = folded(_MASK_SUFFIX.sub("", name) if masks else name)
+        key = pairing_key(name)
         if (path.is_file() or not masks) and found.setdefault(key, path) != path:
             raise WeritasError(f"{folder} has both {found[key].name} and {path.name} for one case. Keep one.")
     paired = set(found.values())

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from weritas.datasets.case_reader import CaseReader
 from weritas.datasets.dataset import Dataset
-from weritas.datasets.layouts import child, folded, images_by_name
+from weritas.datasets.layouts import child, images_by_name, pairing_key
 from weritas.errors import WeritasError
 from weritas.formats.names import PathLike, stem
 from weritas.training.case_list import CaseList
@@ -18,7 +18,7 @@ def read_second_reader(folder: PathLike, dataset: Dataset) -> CaseList:
     masks, _ = images_by_name(child(folder, "labels") or folder, masks=True)
     cases = []
     for case in dataset:
-        if isinstance(case.load, CaseReader) and (mask := masks.pop(folded(case.name), None)):
+        if isinstance(case.load, CaseReader) and (mask := masks.pop(pairing_key(case.name), None)):
             files = replace(case.load.files, labels=mask, landmarks=None)
             cases.append(replace(case, load=replace(case.load, files=files)))
     if not cases:

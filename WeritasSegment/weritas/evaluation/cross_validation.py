@@ -7,8 +7,10 @@ from functools import partial
 
 from weritas.core.cases import Case
 from weritas.core.settings import Settings
+from weritas.describe import structure_title
 from weritas.errors import WeritasError
 from weritas.evaluation.folds import Fold, is_truth
+from weritas.evaluation.metrics import counterparts
 from weritas.evaluation.outcomes import Outcome, fitted_outcome, read_outcome
 from weritas.evaluation.results import SECOND_READER, Evaluation
 from weritas.fitting.model import Model
@@ -16,8 +18,9 @@ from weritas.methods.registry import DEFAULT_METHOD, method_named
 from weritas.parallel import Tick, run_tasks
 from weritas.progress import Progress, part
 from weritas.training.checks import CheckedCases
+from weritas.training.fingerprints import fingerprint
 from weritas.training.train import train
-from weritas.wording import counted
+from weritas.wording import counted, named_cases
 
 # Each fold in training holds its own samples, and a laptop has more cores than memory for them.
 _FOLDS_AT_ONCE = 4
@@ -95,9 +98,20 @@ def hold_out(
     outcomes = _tested(model, test, "", progress) + second
     design = "One finished model, not trained here. The figures are fair only for patients that it never saw."
     models = {(model.card.method, ""): model}
-    grid = test[0].load().scan.grid
+    first = test[0].load()
+    notes = [*_notes(cases)]
+    structures = first.labels.structures
+    for structure, match in zip(structures, counterparts(model.card.structures, structures), strict=True):
+        if match is None:
+            notes.append(
+                f"The model has no {structure_title(structure)}, which scores 0. Choose with --label."
+            )
+    known = model.card.fingerprints
+    if known and (seen := [case.name for case in test if fingerprint(case.load()) in known]):
+        notes.append(f"The model learned from {named_cases(seen)}, so these figures flatter it.")
+    grid = first.scan.grid
     return Evaluation(
-        outcomes, grid, design, models, notes=_notes(cases), by_patient=not cases.without_patient
+        outcomes, grid, design, models, notes=tuple(notes), by_patient=not cases.without_patient
     )
 
 
@@ -111,11 +125,12 @@ def _tested(model: Model, cases: Sequence[Case], fold: str, progress: Progress) 
 
 def _second_outcomes(cases: Sequence[Case], reader: Sequence[Case], fold: str) -> list[Outcome]:
     again = {case.name: case for case in reader}
-    return [
+    outcomes = [
         read_outcome(case, case.load().labels, again[case.name].load().labels, SECOND_READER, fold)
         for case in cases
         if case.name in again
     ]
+    return [outcome for outcome in outcomes if outcome.scores]
 
 
 def _unknown_patients(cases: CheckedCases) -> str:

@@ -7,7 +7,8 @@ import numpy as np
 from scipy import ndimage
 
 from weritas.arrays import Bools, Floats
-from weritas.core.labels import Labels, Structure
+from weritas.core.labels import Labels, Structure, ancestors
+from weritas.core.nesting import DRAWN_INSIDE, coverage, nested
 from weritas.errors import WeritasError
 from weritas.evaluation.boundaries import distances
 from weritas.geometry.boxes import bounding_box
@@ -98,35 +99,70 @@ def score(result: Bools, truth: Bools, view: View) -> Scores:
 def counterparts(ours: Sequence[Structure], theirs: Sequence[Structure]) -> list[int | None]:
     """For each of `theirs`, the index of the same structure in `ours`, or None.
 
-    Names decide. A structure that has only a value goes by that, and two lone structures are the same one.
+    Names decide, and then anatomy and side. A structure that has only a value goes by that, and two lone
+    structures are the same one.
     """
     if len(ours) == len(theirs) == 1:
         return [0]
 
     def counterpart(wanted: Structure) -> int | None:
         named = [i for i, s in enumerate(ours) if s.name.casefold() == wanted.name.casefold()]
+        alike = [
+            i
+            for i, s in enumerate(ours)
+            if s.anatomy and (s.anatomy, s.side) == (wanted.anatomy, wanted.side)
+        ]
         valued = [
             i for i, s in enumerate(ours) if s.label == wanted.label and str(s.label) in (s.name, wanted.name)
         ]
-        return next(iter(named or valued), None)
+        return next(iter(named or alike[: len(alike) == 1] or valued), None)
 
     return [counterpart(structure) for structure in theirs]
 
 
 def compare(labels: Labels, truth: Labels) -> dict[str, Scores]:
-    """Every metric for each structure of `truth`, by name. One that `labels` lacks counts as empty."""
+    """Every metric for each annotated structure of `truth`, by name. One that `labels` lacks is empty."""
     view = View.of(truth.grid)
-    triples = zip(truth.structures, arranged(labels, truth).masks, truth.masks, strict=True)
-    return {structure.name: score(mask, true, view) for structure, mask, true in triples}
+    labels, truth = aligned(labels, truth)
+    return {
+        structure.name: score(mask, true, view)
+        for structure, mask, true in zip(truth.structures, labels.masks, truth.masks, strict=True)
+        if structure.name not in (*truth.unannotated, *labels.unannotated)
+    }
 
 
-def arranged(labels: Labels, truth: Labels) -> Labels:
-    """The masks of `labels`, in the order and under the names of `truth`."""
+def aligned(labels: Labels, truth: Labels) -> tuple[Labels, Labels]:
+    """Both with the structures of `truth`, and with a parent whole in each if it is whole in either."""
     if not labels.grid.matches(truth.grid):
         raise WeritasError("The outline and its truth lie on different grids.")
+    labels, truth = _with_whole_parents(labels, truth), _with_whole_parents(truth, labels)
     empty = np.zeros(truth.grid.shape, bool)
     indices = counterparts(labels.structures, truth.structures)
-    return replace(truth, masks=np.array([empty if i is None else labels.masks[i] for i in indices]))
+    masks = np.array([empty if i is None else labels.masks[i] for i in indices])
+    unannotated = tuple(
+        structure.name
+        for structure, i in zip(truth.structures, indices, strict=True)
+        if i is not None and labels.structures[i].name in labels.unannotated
+    )
+    return replace(truth, masks=masks, unannotated=unannotated), truth
+
+
+def _with_whole_parents(labels: Labels, other: Labels) -> Labels:
+    """A label image has a parent's children cut out of it, and `other` may know which those are."""
+    if min(len(labels.structures), len(other.structures)) < 2:
+        return labels
+    structures = nested(other.structures, coverage(other.masks), DRAWN_INSIDE)
+    indices = counterparts(labels.structures, structures)
+    masks = labels.masks.copy()
+    for number, inner in enumerate(indices):
+        for outer in (indices[parent] for parent in ancestors(structures, number)):
+            if (
+                inner is not None
+                and outer is not None
+                and not (labels.masks[inner] & labels.masks[outer]).any()
+            ):
+                masks[outer] |= labels.masks[inner]
+    return replace(labels, masks=masks)
 
 
 def _border(mask: Bools) -> Floats:

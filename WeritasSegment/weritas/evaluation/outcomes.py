@@ -12,7 +12,7 @@ from weritas.core.cases import Case, Example
 from weritas.core.labels import Labels
 from weritas.errors import WeritasError
 from weritas.evaluation.boundaries import distances_to_mask, landmark_errors
-from weritas.evaluation.metrics import Scores, arranged, compare, counterparts
+from weritas.evaluation.metrics import Scores, aligned, compare, counterparts
 from weritas.fitting.fit import Fit
 from weritas.fitting.model import Model
 from weritas.fitting.result import Result
@@ -25,7 +25,7 @@ class Outcome:
     """What one method, or the second reader, made of one case.
 
     Attributes:
-        scores: by the name of each structure of the truth.
+        scores: by the name of each structure that was outlined in the truth.
         packed: the masks, compressed so that thousands of outcomes fit in memory; see `labels`.
         failure: why there is no outline; empty if there is one.
         seconds: that outlining took, without reading the scan.
@@ -55,7 +55,7 @@ class Outcome:
 
 def read_outcome(case: Case, truth: Labels, labels: Labels, method: str, fold: str) -> Outcome:
     """The outcome of masks that were not made by a fit."""
-    packed = zlib.compress(np.packbits(arranged(labels, truth).masks).tobytes(), 1)
+    packed = zlib.compress(np.packbits(aligned(labels, truth)[0].masks).tobytes(), 1)
     return Outcome(case, fold, method, compare(labels, truth), packed)
 
 
@@ -79,10 +79,11 @@ def fitted_outcome(case: Case, model: Model, fold: str) -> Outcome:
         return replace(nothing, scores=scores, failure=reason, seconds=time.perf_counter() - started)
     seconds = time.perf_counter() - started
 
+    truth = aligned(result.labels, truth)[1]
     outcome = read_outcome(case, truth, result.labels, method, fold)
     along_boundary: list[Floats] = [np.zeros((0, 2))]
     for number, index in enumerate(indices):
-        if index is not None:
+        if index is not None and truth.structures[number].name in outcome.scores:
             outcome.scores[truth.structures[number].name].update(
                 _at_landmarks(example, number, result, index)
             )

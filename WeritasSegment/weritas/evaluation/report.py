@@ -128,7 +128,11 @@ def _sizes(evaluation: Evaluation, outlined: Sequence[Outcome]) -> list[Picture]
     unit = voxel_size(evaluation.grid)[1]
     pictures = []
     for name in evaluation.structures:
-        own = [outcome.scores[name] for outcome in outlined if "volume_error_percent" in outcome.scores[name]]
+        own = [
+            outcome.scores[name]
+            for outcome in outlined
+            if "volume_error_percent" in outcome.scores.get(name, {})
+        ]
         if len(own) < 2:
             continue
         found, true, percent = (

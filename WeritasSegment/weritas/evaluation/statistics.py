@@ -33,7 +33,7 @@ def paired_test(
     by_patient = defaultdict(list)
     for outcome in evaluation.of(second):
         for name, scores in outcome.scores.items() if outcome.case.name in earlier else ():
-            other = earlier[outcome.case.name].scores[name]
+            other = earlier[outcome.case.name].scores.get(name, {})
             if structure in (None, name) and column in scores and column in other:
                 by_patient[outcome.case.patient].append(scores[column] - other[column])
     differences = np.array([np.mean(values) for values in by_patient.values()])
