@@ -1,6 +1,7 @@
 """Reading and writing scans."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,14 +22,21 @@ from weritas.formats.names import (
     stem,
     suffix,
 )
+from weritas.formats.nifti_header import placements
 from weritas.formats.phases import chosen_phase
-from weritas.formats.stored import Stored, check_readable, grey
+from weritas.formats.stored import Stored, check_readable, companion, grey
+from weritas.geometry.grid import Grid
 from weritas.geometry.view import Plane
 
 __all__ = ["ScanLike", "as_scan", "is_image", "read_image", "read_stored", "stem", "write_image"]
 
 ScanLike = Scan | PathLike | sitk.Image
-_FEW, _FAR = 0.01, 0.1  # shares of the voxels, and of the range of their values
+_HEADERS = {
+    ".hdr": (".hdr", ".hdr.gz"),
+    ".img": (".hdr", ".hdr.gz"),
+    ".raw": (".mhd", ".nhdr"),
+    ".zraw": (".mhd",),
+}
 _WRITABLE = (".nii", ".nii.gz", ".nrrd", ".mha")
 
 
@@ -65,6 +73,7 @@ def read_image(
     plane: Plane | None = None,
     kind: str = "",
     usual_phase: int | None = None,
+    files: Sequence[Path] = (),
 ) -> Scan:
     """Read a NIfTI, NRRD or MetaImage file, a picture, a DICOM folder, or the series of one DICOM file.
 
@@ -74,26 +83,29 @@ def read_image(
         plane, kind: what the model learned from, such as "axial" and "T2". They pick a series from a
             study if only one suits them.
         usual_phase: the phase to take if the scan has several and `phase` is None, such as the model's.
+        files: the DICOM files under `path` to choose from, if not all: one patient's in a shared folder.
     """
     path = Path(path)
     check_readable(path)
-    if is_plain_image(path):
-        scan = _one_volume(path, read_stored(path), phase, usual_phase)
+    if (header := header_of(path)) or is_plain_image(path):
+        scan = _one_volume(path, read_stored(header or path), phase, usual_phase)
     else:
         from weritas.formats.dicom.scans import read_dicom
 
-        scan = read_dicom(path, series=series, phase=phase, plane=plane, kind=kind, usual_phase=usual_phase)
+        scan = read_dicom(
+            path, series=series, phase=phase, plane=plane, kind=kind, usual_phase=usual_phase, files=files
+        )
     return _checked(path, scan)
 
 
 def _checked(path: Path | str, scan: Scan) -> Scan:
     voxels, notes = _mended(scan.voxels)
-    if not voxels.size or voxels.min() == voxels.max():
+    if voxels.min() == voxels.max():
         raise WeritasError(f"{path} is blank: every voxel has the same value.")
     if sorted(voxels.shape)[1] == 1:
         raise WeritasError(f"{path} holds no image, only one row of values.")
     if scan.grid.unit == "px":
-        notes += ("The picture states no pixel size, so it is measured in pixels.",)
+        notes += ("The image states no pixel size, so it is measured in pixels.",)
     return replace(scan, voxels=voxels, notes=scan.notes + notes)
 
 
@@ -116,13 +128,23 @@ def is_image(path: PathLike) -> bool:
     return not is_hidden(path) and (suffix(path) in known or Path(path).is_dir())
 
 
-def read_stored(path: Path, *, palette_as_labels: bool = False) -> Stored:
-    """All that a file other than DICOM holds."""
+def header_of(path: Path) -> Path | None:
+    """The header beside a file that holds only voxels, such as `a.hdr` for `a.img`."""
+    endings = _HEADERS.get(suffix(path.name.lower().removesuffix(".gz")))
+    return companion(path, endings) if endings and path.is_file() else None
+
+
+def read_stored(path: Path, *, palette_as_labels: bool = False, on: Grid | None = None) -> Stored:
+    """All that a file other than DICOM holds. For a mask, `on` is its scan's grid."""
     if suffix(path) in PICTURE_SUFFIXES:
         from weritas.formats.pictures import read_picture
 
         return read_picture(path, palette_as_labels=palette_as_labels)
-    return itk_files.read_volumes(path)
+    stored = itk_files.read_volumes(path)
+    # A mask that was made with nibabel follows its scan's sform, even where Slicer takes the qform.
+    if on and any(mask.matches(scan) for mask in placements(stored.grid) for scan in placements(on)):
+        return replace(stored, grid=on)
+    return stored
 
 
 def _one_volume(path: Path | str, stored: Stored, phase: int | None, usual_phase: int | None) -> Scan:
@@ -132,20 +154,8 @@ def _one_volume(path: Path | str, stored: Stored, phase: int | None, usual_phase
     chosen, notes = chosen_phase(path, len(volumes), phase, usual_phase)
     # A copy lets the other phases go.
     voxels = np.ascontiguousarray(volumes[0]) if chosen is None else volumes[chosen].copy()
-    if "vox_offset" in stored.fields and voxels.dtype.kind == "f":
-        voxels = _with_holes_again(voxels)
     source = Source(path, stored.files, phases=len(volumes)) if isinstance(path, Path) else None
-    return Scan(voxels, stored.grid, chosen, source, notes)
-
-
-def _with_holes_again(voxels: Array) -> Array:
-    """ITK reads a NIfTI file's NaNs as 0. A few zeros far from all other values can only have been those."""
-    zeros = voxels == 0
-    if not 0 < np.count_nonzero(zeros) < _FEW * voxels.size:
-        return voxels
-    holed = np.where(zeros, np.nan, voxels)
-    low, high = np.nanmin(holed), np.nanmax(holed)
-    return holed if max(low, -high) > _FAR * (high - low) else voxels
+    return Scan(voxels, stored.grid, chosen, source, stored.notes + notes)
 
 
 def _mended(voxels: Array) -> tuple[Array, tuple[str, ...]]:

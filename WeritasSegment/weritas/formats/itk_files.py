@@ -1,9 +1,10 @@
-"""NIfTI, NRRD and MetaImage files, through SimpleITK."""
+"""Files of volumes. NRRD and MetaImage go through SimpleITK, and NIfTI to `nifti`."""
 
 import math
-import os
+import re
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,73 +12,58 @@ import SimpleITK as sitk
 
 from weritas.arrays import Array
 from weritas.errors import WeritasError
-from weritas.formats import integrity
+from weritas.formats import nifti, text_headers
 from weritas.formats.atomic import atomic_path
 from weritas.formats.itk_names import itk_source, itk_target, scratch_folder
-from weritas.formats.limits import check_size
-from weritas.formats.names import suffix
+from weritas.formats.limits import check_image_size
+from weritas.formats.names import is_dicom, suffix
 from weritas.formats.stored import Stored, check_axes, without_warnings
-from weritas.geometry.grid import Grid, swap_ras_lps
+from weritas.formats.text_headers import TextHeader, check_whole
+from weritas.geometry.grid import Grid
 
-_NIFTI = ("NIfTI", "NiftiImageIO", integrity.nifti_payload)
-_NRRD = ("NRRD", "NrrdImageIO", integrity.nrrd_payload)
-_META = ("MetaImage", "MetaImageIO", integrity.meta_payload)
-_NIFTI_HEADER = 352
-_NIFTI_COLOUR_TYPES = ("128", "2304")
-# Without it, ITK refuses a NIfTI file whose axes were rounded. We judge the skew ourselves.
-_PERMISSIVE = "ITK_NIFTI_SFORM_PERMISSIVE"
+_IMAGE_IO = {"NRRD": "NrrdImageIO", "MetaImage": "MetaImageIO"}
+_OTHER_CONTENT = {
+    b"PK\3\4": "it is a zip archive",
+    b"\x1f\x8b": "it is a gzip archive of something else",
+    b"BZh": "it is a bzip2 archive",
+    b"version https://git-lfs": "it is a Git LFS pointer to a file that was not downloaded",
+}
 
 
 def read_volumes(path: Path) -> Stored:
-    """Every volume in the file, once its header and its length have been checked."""
-    kind, _, find_payload = _format(path)
-    payload = find_payload(path)
-    wrong = WeritasError(f"{path} is damaged, truncated, or not a {kind} file.")
-    if payload is None:
-        raise wrong
+    """Every volume in the file, once its header and length are checked. The content tells the format."""
     try:
-        with _reader(path, payload) as reader:
-            fields = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
-            space = [axis for axis in range(reader.GetDimension()) if not _is_time(fields, axis)][:3]
-            size = [reader.GetSize()[axis] for axis in space]
-            values = math.prod(reader.GetSize()) * reader.GetNumberOfComponents()
-            if len(size) < 2 or values == 0:
-                raise WeritasError(f"{path} holds no image, only {values} values.")
-            check_size(path, size, values // math.prod(size))
-            _check_payload(payload, reader, fields, values)
-            grid = _grid(path, reader, space, fields)
-            image = reader.Execute()
-    except (RuntimeError, MemoryError) as error:
-        if isinstance(error, MemoryError) or "allocate memory" in str(error):
-            raise WeritasError(f"{path} is too large for the memory that is free.") from error
-        integrity.check_whole(payload, 0)
-        raise wrong from error
-    voxels = sitk.GetArrayFromImage(image)
-    last = image.GetDimension() - 1
-    voxels = np.moveaxis(voxels, [last - axis for axis in space], [-1, -2, -3][: len(space)])
-    colour = fields.get("datatype") in _NIFTI_COLOUR_TYPES or "RGB" in fields.get(
-        "NRRD_pixel_original_kind", ""
-    )
-    files = tuple(dict.fromkeys([path, payload.file]))
-    return Stored(voxels.reshape(-1, *grid.shape), grid, files, colour, fields)
+        if header := text_headers.read_header(path):
+            return _read_with_itk(path, header)
+        if (nifti_header := nifti.read_header(path)) is not None:
+            return nifti.read_nifti(path, nifti_header)
+    except MemoryError as error:
+        raise WeritasError(f"{path} is too large for the memory that is free.") from error
+    except OSError as error:
+        raise WeritasError(f"{error.filename or path} cannot be read: {error.strerror}.") from error
+    with path.open("rb") as file:
+        start = file.read(32)
+    causes = [cause for magic, cause in _OTHER_CONTENT.items() if start.startswith(magic)]
+    causes += ["it is DICOM, so end its name with .dcm"] * is_dicom(path)
+    raise WeritasError(": ".join([f"{path} is not a NIfTI, NRRD or MetaImage file", *causes[:1]]) + ".")
 
 
 def stored_in(image: sitk.Image, name: str) -> Stored:
     """The volumes of an image in memory. Components and a fourth axis count as phases."""
-    grid = _grid(name, image, list(range(image.GetDimension()))[:3], {})
     components = image.GetNumberOfComponentsPerPixel()
-    voxels = sitk.GetArrayFromImage(image)
-    volumes = (np.moveaxis(voxels, -1, 0) if components > 1 else voxels).reshape(-1, *grid.shape)
+    check_image_size(name, image.GetSize()[:3], components * math.prod(image.GetSize()[3:]))
+    space = list(range(image.GetDimension()))[:3]
+    grid = _grid(name, image, space)
     colour = image.GetPixelID() == sitk.sitkVectorUInt8 and components in (3, 4) and grid.dimensions == 2
-    return Stored(volumes, grid, (), colour)
+    return Stored(_volumes(image, space, grid), grid, (), colour)
 
 
 def has_two_axes(path: Path) -> bool:
     """Whether the file stores its slice as a 2D image, and not as a volume one voxel thick."""
-    if (payload := _format(path)[2](path)) is None:
-        return False
-    with _reader(path, payload) as reader:
-        return bool(reader.GetDimension() == 2)
+    if header := text_headers.read_header(path):
+        with _reader(path, header) as reader:
+            return bool(reader.GetDimension() == 2)
+    return (nifti_header := nifti.read_header(path)) is not None and bool(nifti_header["dim"][0] == 2)
 
 
 def read_compressed_dicom(save: Callable[[Path], None]) -> Array | None:
@@ -96,8 +82,11 @@ def write_volumes(
 ) -> None:
     """Write `volumes` `[layer, k, j, i]` in the format that the extension names.
 
-    With `flat`, the one slice is stored as a 2D image. `fields` go into an NRRD header.
+    With `flat`, the one slice is stored as a 2D image. `fields` go into the header; NIfTI has only "descrip".
     """
+    if suffix(path).startswith(".nii"):
+        nifti.write_nifti(volumes, grid, path, flat=flat, descrip=(fields or {}).get("descrip", ""))
+        return
     axes = 2 if flat else 3
     voxels = np.moveaxis(volumes[:, 0] if flat else volumes, 0, -1)
     image = sitk.GetImageFromArray(voxels if len(volumes) > 1 else voxels[..., 0], isVector=len(volumes) > 1)
@@ -109,33 +98,58 @@ def write_volumes(
         image.SetMetaData(key, value)
     with atomic_path(path) as temporary:
         temporary.touch()  # Python says why a folder cannot be written to; ITK does not.
-        try:
-            with itk_target(temporary) as name, _quiet():
+        with itk_target(temporary) as name, _quiet():
+            try:
                 sitk.WriteImage(image, name, useCompression=True)
-            # ITK does not always notice a full disk.
-            payload = _format(path)[2](temporary) or integrity.Payload(temporary, 0, "raw")
-            integrity.check_whole(payload, volumes.nbytes + (_NIFTI_HEADER if _format(path) is _NIFTI else 0))
-        except (RuntimeError, WeritasError) as error:
-            raise OSError("the disk may be full") from error
+                # ITK does not always notice a full disk.
+                if (header := text_headers.read_header(Path(name))) is None:
+                    raise RuntimeError
+                check_whole(header, volumes.nbytes)
+            except (RuntimeError, WeritasError) as error:
+                raise OSError("the disk may be full") from error
 
 
-def _format(path: Path) -> tuple[str, str, Callable[[Path], integrity.Payload | None]]:
-    ending = suffix(path)
-    return _NIFTI if ending.startswith(".nii") else _META if ending.startswith(".mh") else _NRRD
+def _read_with_itk(path: Path, header: TextHeader) -> Stored:
+    try:
+        with _reader(path, header) as reader:
+            fields = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
+            kinds = fields if header.format == "NRRD" else {}
+            axes = range(reader.GetDimension())
+            space = [axis for axis in axes if kinds.get(f"NRRD_kinds[{axis}]") not in ("time", "list")][:3]
+            size = [reader.GetSize()[axis] for axis in space]
+            values = math.prod(reader.GetSize()) * reader.GetNumberOfComponents()
+            check_image_size(path, size, values // max(math.prod(size), 1))
+            check_whole(header, values * sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent())
+            grid = _in_header_unit(path, _grid(path, reader, space), header)
+            volumes = _volumes(reader.Execute(), space, grid)
+    except RuntimeError as error:
+        if "allocate memory" in str(error):
+            raise MemoryError from error
+        # ITK's last line is the cause, after the names of functions.
+        cause = re.sub(r".*(\): |\[nrrd\] \w+: )", "", str(error).strip().splitlines()[-1])
+        raise WeritasError(
+            f"{path} could not be read as {header.format}: {cause[:200].rstrip('.')}."
+        ) from error
+    return Stored(volumes, grid, tuple(dict.fromkeys([path, header.file])), header.colour, fields)
+
+
+def _in_header_unit(path: Path, grid: Grid, header: TextHeader) -> Grid:
+    if not header.sized_axes:
+        return replace(grid, unit="px")
+    if header.sized_axes < sum(length > 1 for length in grid.shape):
+        raise WeritasError(
+            f"{path} gives no usable voxel size along one axis. Export it again with all three."
+        )
+    return replace(grid, ijk_to_ras=grid.ijk_to_ras * np.array([*[header.millimetres] * 3, 1])[:, None])
 
 
 @contextmanager
-def _reader(path: Path, payload: integrity.Payload) -> Iterator[sitk.ImageFileReader]:
-    with itk_source(path, payload.file) as name, _quiet(), ExitStack() as stack:
+def _reader(path: Path, header: TextHeader) -> Iterator[sitk.ImageFileReader]:
+    with itk_source(path, header.file) as name, _quiet():
         reader = sitk.ImageFileReader()
-        reader.SetImageIO(_format(path)[1])
+        reader.SetImageIO(_IMAGE_IO[header.format])
         reader.SetFileName(name)
-        try:
-            reader.ReadImageInformation()
-        except RuntimeError:
-            os.environ[_PERMISSIVE] = "1"
-            stack.callback(os.environ.pop, _PERMISSIVE)
-            reader.ReadImageInformation()
+        reader.ReadImageInformation()
         yield reader
 
 
@@ -150,41 +164,22 @@ def _quiet() -> Iterator[None]:
             sitk.ProcessObject.SetGlobalWarningDisplay(shown)
 
 
-def _is_time(fields: Mapping[str, str], axis: int) -> bool:
-    return fields.get(f"NRRD_kinds[{axis}]") in ("time", "list")
+def _volumes(image: sitk.Image, space: list[int], grid: Grid) -> Array:
+    """`[volume, k, j, i]`, where `space` lists ITK's axes `i`, `j` and perhaps `k`."""
+    last = image.GetDimension() - 1
+    voxels = np.moveaxis(
+        sitk.GetArrayFromImage(image), [last - axis for axis in space], [-1, -2, -3][: len(space)]
+    )
+    return voxels.reshape(-1, *grid.shape)
 
 
-def _check_payload(
-    payload: integrity.Payload, reader: sitk.ImageFileReader, fields: Mapping[str, str], values: int
-) -> None:
-    if "vox_offset" not in fields:
-        bytes_each = sitk.Image([1, 1], reader.GetPixelID()).GetSizeOfPixelComponent()
-        integrity.check_whole(payload, values * bytes_each)
-        return
-    voxels = math.prod(max(int(fields[f"dim[{axis}]"]), 1) for axis in range(1, int(fields["dim[0]"]) + 1))
-    expected = int(float(fields["vox_offset"])) + voxels * int(fields["bitpix"]) // 8
-    # ITK does check a NIfTI file's checksum, so a whole one need not be unpacked twice.
-    if not integrity.ends_with_length(payload, expected):
-        integrity.check_whole(payload, expected)
-
-
-def _grid(
-    path: Path | str, reader: sitk.ImageFileReader | sitk.Image, space: list[int], fields: Mapping[str, str]
-) -> Grid:
+def _grid(path: Path | str, reader: sitk.ImageFileReader | sitk.Image, space: list[int]) -> Grid:
     count = len(space)
     size, origin, spacing, direction = np.ones(3, int), np.zeros(3), np.ones(3), np.eye(3)
     size[:count] = np.take(reader.GetSize(), space)
     spacing[:count] = np.take(reader.GetSpacing(), space)
     origin[:count] = reader.GetOrigin()[:count]
     direction[:count, :count] = np.reshape(reader.GetDirection(), (reader.GetDimension(), -1))[:count, space]
-    if int(fields.get("sform_code", 0)) > 0 and count == 3:
-        # Faced with a shear, ITK falls back on the qform or, where it is permissive, turns the axes wrongly.
-        steps = np.array([fields[f"srow_{row}"].split()[:3] for row in "xyz"], float).T
-        if steps.any():
-            check_axes(path, steps)
-        if fields.get("ITK_sform_corrected") == "YES":
-            left, _, right = np.linalg.svd(swap_ras_lps(steps / np.linalg.norm(steps, axis=1)[:, None]).T)
-            direction = left @ right
     grid = Grid.from_lps(size.tolist(), origin, spacing, direction)
     check_axes(path, grid.steps if np.isfinite(origin).all() else np.zeros((3, 3)))
     return grid

@@ -1,9 +1,6 @@
-"""Names by which ITK finds the very file that is meant. Where its own will not do, a copy stands in.
+"""Names that ITK can open. On Windows its libraries take only ASCII, so a copy stands in for any other."""
 
-On Windows, ITK's libraries open only ASCII paths. Its NIfTI library also rejects `.Nii`, and takes the voxels
-of `a.nii.gz` from `a.nii` if both exist.
-"""
-
+import os
 import shutil
 import sys
 import tempfile
@@ -11,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from weritas.errors import WeritasError
 from weritas.formats.names import suffix
 
 ASCII_ONLY = sys.platform == "win32"
@@ -19,15 +17,13 @@ ASCII_ONLY = sys.platform == "win32"
 @contextmanager
 def itk_source(path: Path, voxel_file: Path) -> Iterator[str]:
     """For reading `path`, whose voxels are in `voxel_file`: itself, or a file beside it."""
-    ending = suffix(path)
-    twin = ending == ".nii.gz" and path.with_suffix("").exists()
-    if _can_open(path) and (path.name.endswith(ending) or ".nii" not in ending) and not twin:
+    if _can_open(path):
         yield str(path)
         return
     with scratch_folder() as folder:
         if voxel_file != path:
             shutil.copyfile(voxel_file, folder / voxel_file.name)
-        yield str(shutil.copyfile(path, folder / f"image{ending}"))
+        yield str(shutil.copyfile(path, folder / f"image{suffix(path)}"))
 
 
 @contextmanager
@@ -38,21 +34,24 @@ def itk_target(path: Path) -> Iterator[str]:
         return
     with scratch_folder() as folder:
         yield str(written := folder / f"image{suffix(path)}")
-        shutil.copyfile(written, path)
+        content = written.read_bytes()
+    path.write_bytes(content)
 
 
 @contextmanager
 def scratch_folder() -> Iterator[Path]:
-    """A private folder that ITK can open, gone when the block ends."""
-    with tempfile.TemporaryDirectory(prefix="weritas-") as folder:
-        if sys.platform == "win32" and not folder.isascii():
-            import ctypes
-
-            # The folder is under the user's name, which has an ASCII short form.
-            short = ctypes.create_unicode_buffer(1024)
-            ctypes.windll.kernel32.GetShortPathNameW(folder, short, len(short))
-            folder = short.value or folder
-        yield Path(folder)
+    """A private folder that ITK can open, gone when the block ends. Its failures are its own."""
+    try:
+        # The usual place is under the user's name. The system's own lets no user list another's files.
+        usual = not ASCII_ONLY or tempfile.gettempdir().isascii()
+        parent = None if usual else os.path.expandvars(r"%SYSTEMROOT%\Temp")
+        with tempfile.TemporaryDirectory(prefix="weritas-", dir=parent) as folder:
+            yield Path(folder)
+    except OSError as error:
+        raise WeritasError(
+            f"The folder for temporary files could not be written to: {error.strerror or error}. "
+            "Free some space there, or set TMPDIR to another folder."
+        ) from error
 
 
 def _can_open(path: Path) -> bool:

@@ -25,6 +25,13 @@ def check_size(path: Path | str, size: Sequence[int], volumes: int = 1) -> None:
         )
 
 
+def check_image_size(path: Path | str, size: Sequence[int], volumes: int) -> None:
+    """Refuse also what is too small to be an image."""
+    if len(size) < 2 or min(size) < 1:
+        raise WeritasError(f"{path} holds no image, only {max(math.prod(size), 0) * volumes} values.")
+    check_size(path, size, volumes)
+
+
 def check_structure_count(path: Path, count: int) -> None:
     """Refuse more labels than any mask has, which is how a scan looks when it is taken for a mask."""
     if count > MAX_STRUCTURES:

@@ -1,9 +1,10 @@
 """PNG and other pictures. They state no pixel size, so their grid is in pixels."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from weritas.arrays import Array
 from weritas.errors import WeritasError
@@ -26,6 +27,7 @@ def read_picture(path: Path, *, palette_as_labels: bool = False) -> Stored:
                 )
             grey = len(picture.getbands()) == 1 and (picture.mode != "P" or palette_as_labels)
             pixels = np.array(picture if grey else picture.convert("RGB"))
+            fields = getattr(picture, "text", {})
     except Image.DecompressionBombError as error:
         limit = 2 * (Image.MAX_IMAGE_PIXELS or 0)
         raise WeritasError(f"{path} is too large: the limit for a picture is {limit:,} pixels.") from error
@@ -34,12 +36,17 @@ def read_picture(path: Path, *, palette_as_labels: bool = False) -> Stored:
     pixels = pixels.astype(np.uint8 if pixels.dtype == bool else pixels.dtype.newbyteorder("="))
     channels = np.moveaxis(np.atleast_3d(pixels), -1, 0)[:, None]
     grid = Grid.from_lps((*pixels.shape[1::-1], 1), np.zeros(3), np.ones(3), np.eye(3), "px")
-    return Stored(channels, grid, (path,), colour=not grey)
+    return Stored(channels, grid, (path,), not grey, fields)
 
 
-def write_picture(pixels: Array, path: Path) -> None:
-    """Write whole numbers `[row, column]` from 0 to 65535 as a grey PNG."""
+def write_picture(pixels: Array, path: Path, fields: Mapping[str, str] | None = None) -> None:
+    """Write whole numbers `[row, column]` from 0 to 65535 as a grey PNG, with `fields` as its text."""
     if pixels.min() < 0 or pixels.max() > 0xFFFF or (pixels != np.round(pixels)).any():
         raise WeritasError(f"{path} cannot hold these values: PNG takes whole numbers from 0 to 65535.")
+    text = PngImagePlugin.PngInfo()
+    for key, value in (fields or {}).items():
+        text.add_text(key, value)
     with atomic_path(path) as temporary:
-        Image.fromarray(pixels.astype(np.uint8 if pixels.max() < 256 else np.uint16)).save(temporary, "PNG")
+        Image.fromarray(pixels.astype(np.uint8 if pixels.max() < 256 else np.uint16)).save(
+            temporary, "PNG", pnginfo=text
+        )

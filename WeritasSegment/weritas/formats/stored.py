@@ -2,7 +2,7 @@
 
 import threading
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -28,6 +28,7 @@ class Stored:
         files: the file itself, and the one that holds its voxels if that is another.
         colour: whether the volumes are red, green, blue and perhaps opacity.
         fields: the header's entries.
+        notes: what the header leaves in doubt, in sentences for the user.
     """
 
     volumes: Array
@@ -35,6 +36,24 @@ class Stored:
     files: tuple[Path, ...]
     colour: bool = False
     fields: Mapping[str, str] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+
+def truncated(path: Path) -> WeritasError:
+    return WeritasError(f"{path} is truncated: it ends before its last voxel. Copy it again.")
+
+
+def damaged(path: Path) -> WeritasError:
+    return WeritasError(f"{path} is damaged: its compressed voxels do not unpack.")
+
+
+def companion(path: Path, endings: Sequence[str]) -> Path | None:
+    """The file beside `path` that has one of `endings`, in either letter case, in place of its own."""
+    packed = path.suffix.lower() == ".gz"
+    name = Path(path.stem).stem if packed else path.stem
+    endings = sorted(endings, key=lambda ending: ending.endswith(".gz") != packed)
+    beside = (path.with_name(name + spelling) for ending in endings for spelling in (ending, ending.upper()))
+    return next((file for file in beside if file.is_file()), None)
 
 
 def grey(colours: Array) -> Array:
@@ -43,11 +62,14 @@ def grey(colours: Array) -> Array:
     return red if (colours[..., :3] == red[..., None]).all() else colours[..., :3] @ _LUMINANCE
 
 
-def check_axes(path: Path | str, steps: Floats) -> None:
-    """Refuse voxel axes, the rows of `steps` `(3, 3)`, that have no length or are not at right angles."""
+def check_axes(path: Path | str, steps: Floats) -> float:
+    """Refuse voxel axes, the rows of `steps` `(3, 3)`, that have no length or are not at right angles.
+
+    Gives the largest cosine between two of them.
+    """
     lengths = np.linalg.norm(steps, axis=1)
     if not np.isfinite(steps).all() or lengths.min() < 1e-6:
-        raise WeritasError(f"{path} is damaged: its header gives no usable voxel size.")
+        raise WeritasError(f"{path} gives no usable voxel size or position. Export it again with both.")
     directions = steps / lengths[:, None]
     skew = np.abs(directions @ directions.T - np.eye(3)).max()
     if skew > MAX_SKEW:
@@ -55,6 +77,7 @@ def check_axes(path: Path | str, steps: Floats) -> None:
             f"{path} has a shear of {np.degrees(np.arcsin(min(skew, 1))):.1f} degrees, as from a tilted "
             "gantry or an affine registration. Resample it onto a rectangular grid first."
         )
+    return float(skew)
 
 
 def check_readable(path: Path) -> None:
