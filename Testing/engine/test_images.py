@@ -190,7 +190,8 @@ def test_rounding_is_accepted_and_shear_is_refused(tmp_path, skew, accepted, qfo
     path = patched(written(tmp_path / "a.nii"), SROW, "<12f", *matrix[:3].ravel())
     patched(path, QFORM_CODE, "<h", qform)
     if accepted:
-        assert read_image(path).grid.matches(GRID)
+        stated = GRID.ijk_to_ras if qform else matrix
+        assert np.allclose(read_image(path).grid.ijk_to_ras, stated, atol=1e-4)
         for name in ("b.nrrd", "b.nii"):
             scan = read_image(written(tmp_path / name, Scan(VOXELS, Grid(GRID.shape, matrix))))
             assert np.allclose(scan.grid.ijk_to_ras, GRID.ijk_to_ras, atol=0.01)
@@ -233,7 +234,7 @@ def test_a_path_or_an_image_stands_for_a_scan(tmp_path):
             assert scan.grid.matches(GRID)
     assert as_scan(path, usual_phase=1).source.phases == 3
     assert as_scan(SCAN) is SCAN
-    for wrong, cause in ((VOXELS, "no voxel size"), (None, "not NoneType"), (sitk.Image(), "blank")):
+    for wrong, cause in ((VOXELS, "no voxel size"), (None, "not NoneType"), (sitk.Image(), "no image")):
         with pytest.raises(WeritasError, match=cause):
             as_scan(wrong)
 
