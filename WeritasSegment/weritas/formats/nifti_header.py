@@ -6,16 +6,17 @@ the qform unless the sform is marked as the scanner's, while nibabel, FSL and SP
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from weritas.arrays import Floats
+from weritas.arrays import Array, Floats
 from weritas.errors import WeritasError
 from weritas.formats.stored import check_axes
-from weritas.geometry.grid import Grid
+from weritas.geometry.grid import Grid, Unit
 
 # Each field that we use: its length, then its type and offset in version 1, and in version 2.
-_FIELDS = {
+_FIELDS: dict[str, tuple[Any, ...]] = {
     "sizeof_hdr": ((), "i4", 0, "i4", 0),
     "magic": ((), "S4", 344, "S4", 4),
     "dim": ((8,), "i2", 40, "i8", 16),
@@ -103,7 +104,7 @@ def grid_of(path: Path, header: np.void) -> tuple[NiftiGrid, tuple[str, ...]]:
     else:
         grid = placed(np.diag([-1.0, -1.0, 1.0]), np.zeros(3))
         notes.append("The header does not say which way the patient lies. It is read as Slicer reads it.")
-    unit = "px" if spacing is None else "mm"
+    unit: Unit = "px" if spacing is None else "mm"
     return NiftiGrid(shape, grid.ijk_to_ras, unit, header=header, by_sform=by_sform), tuple(notes)
 
 
@@ -127,7 +128,7 @@ def place(path: Path, header: np.void, grid: Grid) -> None:
     header["qform_code"] = header["sform_code"] = _SCANNER
 
 
-def _voxel_size(path: Path, header: np.void, long: Floats, of_sform: Floats | None) -> Floats | None:
+def _voxel_size(path: Path, header: np.void, long: Array, of_sform: Floats | None) -> Floats | None:
     """`(3,)`, `(i, j, k)`, in the header's unit; None if it gives none. Only the `long` axes need one."""
     pixdim = np.abs(np.nan_to_num(header["pixdim"][1:4].astype(float), posinf=0, neginf=0))
     pixdim[header["dim"][0] :] = 0
