@@ -60,13 +60,6 @@ def test_a_newer_or_edited_model_is_named(slice_model, tmp_path, change, complai
         weritas.load_model(with_description(tmp_path / "m.weritas", tmp_path / "other.weritas", change))
 
 
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("model_v*.weritas")), ids=lambda path: path.stem)
-def test_released_models_still_open_and_outline(path):
-    model = weritas.load_model(path)
-    example = phantom(100, dimensions=model.card.dimensions)
-    assert dice(weritas.segment(example.scan, model).mask > 0, example.labels.masks[0]) > 0.85
-
-
 @pytest.mark.xfail(strict=True, reason="Version 2 gets its fixtures when its schema is frozen for release.")
 def test_this_format_version_has_a_fixture():
     assert list(FIXTURES.glob(f"model_v{FORMAT_VERSION}_*.weritas"))

@@ -24,7 +24,7 @@ from weritas.nn.unet import DEEP, SMALL
 from weritas.phantoms import phantom, phantom_cases
 from weritas.shapes.surfaces import isosurface
 from weritas.stepping import finish
-from weritas.training import reuse, train
+from weritas.training import train
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +47,7 @@ def deep_model(volume_cases):
         pytest.skip(str(error))
     with pytest.MonkeyPatch.context() as patch:
         for module in (cascade, train):
-            patch.setattr(module, "LEAST_EFFORT", 0)
+            patch.setattr(module, "LEAST_EFFORT", 0, raising=False)
         return weritas.train(volume_cases, settings=Settings(effort=0.1, pretrained=True))
 
 
@@ -184,7 +184,7 @@ def test_a_deep_network_goes_on_learning_with_its_credit_and_no_download(
     deep_model, volume_cases, tmp_path, monkeypatch
 ):
     weritas.save_model(deep_model, tmp_path / "deep.weritas")
-    monkeypatch.delattr(reuse, "fetch_encoder")
+    monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     earlier = weritas.load_model(tmp_path / "deep.weritas")
     model = weritas.train(volume_cases, settings=Settings(effort=0.01), earlier=earlier)
     old, new = (own.outliner.deep_regions.network.weights[-2].ravel() for own in (deep_model, model))

@@ -9,15 +9,13 @@ from weritas.core.card import Card
 from weritas.core.scan import Scan
 from weritas.errors import WeritasError
 from weritas.features.prepared import Scales
+from weritas.fitting.outliner import Outliner
 from weritas.fitting.steps import Start
 from weritas.geometry.view import View
 from weritas.locating.locator import Locator
+from weritas.locating.paper_start import PaperStart
 from weritas.locating.placement import Placement
 from weritas.locating.presence import Presence
-from weritas.methods.cascade.outliner import CascadeOutliner
-from weritas.methods.contours.slice_outliner import SliceOutliner
-from weritas.methods.contours.stack_outliner import StackOutliner
-from weritas.methods.contours.starts import PaperStart
 from weritas.shapes.model import ShapeModel
 from weritas.shapes.shape import Shape
 
@@ -45,7 +43,7 @@ class Model:
     scales: Scales
     locator: Locator
     presence: Presence
-    outliner: CascadeOutliner | SliceOutliner | StackOutliner
+    outliner: Outliner
     overlapping: tuple[tuple[int, int], ...]
     start: PaperStart | None = None
     confines: bool = False
@@ -99,7 +97,7 @@ def placement_of(start: Start, view: View, found: Placement) -> Placement:
         extent *= start.size / extent[-1]
     if not np.isfinite(start.rotation):
         raise WeritasError("The rotation is not a number.")
-    placement = Placement(centre, extent, np.radians(start.rotation), None, start.centre is not None)
+    placement = Placement(centre, extent, np.radians(start.rotation))
     if start.slices is None or view.dimensions == 2:
         return placement
     first, last = sorted(view.stored_slice(int(index)) for index in start.slices)

@@ -16,14 +16,12 @@ class Placement:
         extent: `(d,)`, the box's sides.
         rotation: within the slices, radians, anticlockwise on the screen.
         slices: the first and last slice in the view's numbering, if the user set them. They are binding.
-        by_user: whether the user gave the centre.
     """
 
     centre: Floats
     extent: Floats
     rotation: float = 0.0
     slices: tuple[int, int] | None = None
-    by_user: bool = False
 
     @property
     def box(self) -> Floats:

@@ -8,7 +8,6 @@ import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -16,10 +15,10 @@ import numpy as np
 
 from weritas.arrays import Array
 from weritas.core.card import Card
-from weritas.core.settings import METHODS
 from weritas.errors import WeritasError
 from weritas.formats.atomic import atomic_path
 from weritas.formats.names import PathLike
+from weritas.methods.registry import METHODS, schema_tables
 from weritas.model_file.core_records import CARD_RECORDS
 from weritas.model_file.schema import Table, Unknown, from_record, to_record
 from weritas.model_file.version1 import upgraded
@@ -109,8 +108,10 @@ def model_hash(model: PathLike) -> str:
 def _tables() -> Iterator[Table]:
     """The schema. Each table is imported only if those before it lack a record."""
     yield CARD_RECORDS
-    for module in ("model_file.records", "methods.cascade.schema", "methods.contours.schema"):
-        yield import_module(f"weritas.{module}").RECORDS
+    from weritas.model_file.records import RECORDS
+
+    yield RECORDS
+    yield from schema_tables()
 
 
 def _current(version: int, description: Any, archive: zipfile.ZipFile) -> Any:

@@ -2,8 +2,10 @@
 
 from weritas.features.prepared import Scales
 from weritas.fitting.model import Model
+from weritas.fitting.outliner import Landmarks
 from weritas.geometry.mirror import Mirror
 from weritas.locating.locator import Locator
+from weritas.locating.paper_start import PaperStart
 from weritas.locating.presence import Presence
 from weritas.model_file.schema import Table
 from weritas.nn.dense import Network
@@ -20,5 +22,7 @@ RECORDS: Table = {
     "presence": (Presence, "network size usual least least_logit grain whitening"),
     "shape_model": (ShapeModel, "mean modes variances weights rotation_spread scale_spread"),
     "shape": (Shape, "points faces=cells structure_index=owner"),
+    "landmarks": (Landmarks, "indices names"),
+    "paper_start": (PaperStart, "extent template"),
     "mirror": (Mirror, "axis partners"),
 }

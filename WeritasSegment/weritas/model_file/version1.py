@@ -39,11 +39,11 @@ _TAGS = {
     "Refiner": "contours.refiner",
     "Neighbours": "contours.neighbours",
     "Forest": "contours.forest",
-    "Landmarks": "contours.landmarks",
+    "Landmarks": "landmarks",
     "Track": "contours.track",
     "Branch": "contours.branch",
     "End": "contours.end",
-    "PaperStart": "contours.paper_start",
+    "PaperStart": "paper_start",
 }
 _KEYS = {
     "as_written": "paper_mode",
@@ -58,11 +58,8 @@ _KEYS = {
 def upgraded(description: Record, fetch: Callable[[str], Array]) -> Record:
     """The version-2 record of a model. `fetch` gives a stored array by its name."""
     model: Record = _retagged(description) | {"confines": False}
-    card, outliner = model["card"], model["outliner"]
+    card = model["card"]
     card["retrained"] = any(note.startswith("Its networks went on") for note in card["notes"])
-    if outliner["type"] == "cascade.outliner":
-        for landmarks in outliner["landmarks"]:
-            landmarks["type"] = "cascade.landmarks"
     if model["overlapping"]:
         for structure, parent in zip(card["structures"], _parents(model, fetch), strict=True):
             structure["inside"] = parent

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
+from weritas.fitting.outliner import Landmarks
 from weritas.geometry.raster import Raster
-from weritas.methods.cascade.outliner import Landmarks
 from weritas.parallel import Tick, run_tasks
 from weritas.progress import Progress
 from weritas.shapes.contours import correspondence

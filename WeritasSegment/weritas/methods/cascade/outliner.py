@@ -7,11 +7,11 @@ from functools import partial
 
 import numpy as np
 
-from weritas.arrays import Floats, Ints
+from weritas.arrays import Floats
 from weritas.features.prepared import PreparedImage
 from weritas.features.pyramid import Pyramid
 from weritas.fitting.flags import LOW_CONFIDENCE
-from weritas.fitting.outliner import Boundary
+from weritas.fitting.outliner import Boundary, Landmarks
 from weritas.fitting.search import Level, search
 from weritas.fitting.steps import Step
 from weritas.geometry.boxes import box_round, size_of
@@ -44,14 +44,6 @@ _OUTGROWN = 1.15
 _MOST_WIDER_STARTS = 3
 _WIDER = 1.25
 _FAR = 0.25  # of the start's size
-
-
-@dataclass(frozen=True, eq=False)
-class Landmarks:
-    """Which of a structure's points `(p,)` are the landmarks that the user placed, and their names."""
-
-    indices: Ints
-    names: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)

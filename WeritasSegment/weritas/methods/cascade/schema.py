@@ -1,6 +1,6 @@
 """What a model file stores of `cascade`. `model_file/schema.py` says how to read and extend the table."""
 
-from weritas.methods.cascade.outliner import CascadeOutliner, Landmarks
+from weritas.methods.cascade.outliner import CascadeOutliner
 from weritas.methods.cascade.regions import Regions
 from weritas.methods.cascade.regressor import Regressor
 
@@ -9,7 +9,6 @@ RECORDS = {
         CascadeOutliner,
         "shape_model regressor landmarks segmenter=regions deep_segmenter=deep_regions",
     ),
-    "cascade.landmarks": (Landmarks, "indices names"),
     "cascade.regressor": (Regressor, "networks steps mirror"),
     "cascade.segmenter": (Regions, "network extent mirror"),
 }

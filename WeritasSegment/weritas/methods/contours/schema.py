@@ -1,7 +1,5 @@
 """What a model file stores of the contour methods. `model_file/schema.py` says how to read the table."""
 
-from weritas.fitting.outliner import Landmarks
-from weritas.locating.paper_start import PaperStart
 from weritas.methods.contours.branches import Branch
 from weritas.methods.contours.classifiers import Forest, Neighbours, Refiner
 from weritas.methods.contours.discs import DiscScorer
@@ -27,9 +25,7 @@ RECORDS = {
     "contours.refiner": (Refiner, "pixel radius paper_mode=as_written classifier"),
     "contours.neighbours": (Neighbours, "samples true k"),
     "contours.forest": (Forest, "roots children features thresholds probabilities=shares"),
-    "contours.landmarks": (Landmarks, "indices names"),
     "contours.track": (Track, "branch zones boxed span size start_error landmarks ends"),
     "contours.branch": (Branch, "structure side axis cut"),
     "contours.end": (End, "threshold slope error"),
-    "contours.paper_start": (PaperStart, "extent template"),
 }
