@@ -142,6 +142,7 @@ def test_there_is_a_row_for_each_case_method_and_structure(evaluation):
     assert evaluation.methods == ["profile", "weritas", "second reader"]
     assert len(evaluation.rows()) == (10 + 10 + 6) * 2
     assert 0.8 < evaluation.mean("second reader") < 0.9
+    assert evaluation.mean("weritas") > 0.8
     assert evaluation.values("weritas").max() > 0.9
 
 
