@@ -1,9 +1,6 @@
 """The sub-commands and their options. Each imports its work late, so that `--help` comes at once."""
 
-import gc
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -25,17 +22,6 @@ app = Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
 _MODEL_HELP = "A .weritas file, or a ready model: prostate or prostate-weritas."
-
-
-@contextmanager
-def _without_collecting() -> Iterator[None]:
-    """Importing leaves no garbage, but sets off many searches for it."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 @app.callback(invoke_without_command=True)
@@ -115,10 +101,9 @@ def segment(
     if not abs(rotation) <= 360:
         raise WeritasError(f"--rotation takes degrees, from -360 to 360, not {rotation:g}.")
 
-    with _without_collecting():
-        from weritas.cli.segment import run
-        from weritas.fitting.steps import Start
-        from weritas.measuring.measurements import checked_psa
+    from weritas.cli.segment import run
+    from weritas.fitting.steps import Start
+    from weritas.measuring.measurements import checked_psa
 
     start = Start(middle, size, rotation, ends)
     return run(
@@ -160,11 +145,10 @@ def check(
 
 
 @app.command()
-@options.with_settings
 def train(
+    context: Context,
     dataset: Dataset,
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The .weritas file to write.")],
-    settings: Settings,
     method: Annotated[str | None, Option(metavar="NAME", help=options.METHOD_HELP)] = None,
     label: Label = None,
     phase: Phase = None,
@@ -179,9 +163,20 @@ def train(
     seed: Seed = 0,
     jobs: Jobs = None,
     force: Force = False,
+    landmarks: options.Landmarks = Settings.landmarks,
+    levels: options.Levels = Settings.levels,
+    features: options.Features = Settings.features,
+    radius: options.Radius = Settings.radius,
+    variance: options.Variance = Settings.variance,
+    start: options.StartWay = Settings.start,
+    as_written: options.AsWritten = Settings.as_written,
+    effort: options.Effort = Settings.effort,
+    pretrained: options.Pretrained = Settings.pretrained,
+    mirror: options.Mirror = Settings.mirror,
+    scan_kind: options.ScanKind = Settings.scan_kind,
 ) -> None:
     """Learn a model from outlined scans."""
-    labels = options.selection(label)
+    labels, settings = options.selection(label), options.settings_from(context)
     method = None if method is None else method_named(method).name
 
     from weritas.cli.learning import TrainingOptions, run_train
@@ -191,13 +186,12 @@ def train(
 
 
 @app.command()
-@options.with_settings
 def evaluate(
+    context: Context,
     dataset: Dataset,
     output: Annotated[
         Path, Option("--output", "-o", metavar="DIR", help="The folder for report.html and results.csv.")
     ],
-    settings: Settings,
     method: Annotated[
         list[str] | None, Option(metavar="NAME", help=f"{options.METHOD_HELP} Repeatable.")
     ] = None,
@@ -216,9 +210,20 @@ def evaluate(
     seed: Seed = 0,
     jobs: Jobs = None,
     force: Force = False,
+    landmarks: options.Landmarks = Settings.landmarks,
+    levels: options.Levels = Settings.levels,
+    features: options.Features = Settings.features,
+    radius: options.Radius = Settings.radius,
+    variance: options.Variance = Settings.variance,
+    start: options.StartWay = Settings.start,
+    as_written: options.AsWritten = Settings.as_written,
+    effort: options.Effort = Settings.effort,
+    pretrained: options.Pretrained = Settings.pretrained,
+    mirror: options.Mirror = Settings.mirror,
+    scan_kind: options.ScanKind = Settings.scan_kind,
 ) -> None:
     """Cross-validate methods by patient, and write a report."""
-    labels = options.selection(label)
+    labels, settings = options.selection(label), options.settings_from(context)
     methods = [method_named(name).name for name in method or ()]
     if model is not None and (methods or folds or settings != Settings()):
         raise WeritasError("--model measures a finished model, so it takes no --method, --folds or settings.")

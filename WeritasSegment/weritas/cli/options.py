@@ -1,14 +1,13 @@
 """The options that several commands share, and how typed values are read. Nothing heavy is imported."""
 
-import functools
-import inspect
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from dataclasses import fields
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
-from typer import Argument, Option
+from typer import Argument, Context, Option
 
 from weritas.core.settings import Settings
 from weritas.errors import WeritasError
@@ -31,45 +30,28 @@ Force = Annotated[bool, Option("--force", help="Replace existing outputs. An inp
 Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]
 METHOD_HELP = f"One of {', '.join(METHODS)}. Default: {DEFAULT_METHOD}."
 
-_SETTINGS = {
-    "landmarks": Annotated[int | None, Option(metavar="N", help="Points on each contour. Default: derived.")],
-    "levels": Annotated[int | None, Option(metavar="N", help="Resolutions to search. Default: derived.")],
-    "features": Annotated[int, Option(metavar="N", help="Texture features for each landmark.")],
-    "radius": Annotated[int, Option(metavar="N", help="Radius of the texture disc, in pixels.")],
-    "variance": Annotated[float, Option(metavar="SHARE", help="Share of the shapes' variance to keep.")],
-    "start": Annotated[
-        Literal["learned", "template", "centre"] | None, Option(help="How the first shape is placed.")
-    ],
-    "as_written": Annotated[bool, Option("--as-written", help="Run a contour method as its paper has it.")],
-    "effort": Annotated[float, Option(metavar="X", help="Scales the networks' training, and its time.")],
-    "pretrained": Annotated[
-        bool, Option("--pretrained", help="Add a deep network: slower, a little better. Fetches 15 MB.")
-    ],
-    "mirror": Annotated[
-        bool | None, Option("--mirror/--no-mirror", help="Also learn from mirrored scans. Default: derived.")
-    ],
-    "scan_kind": Annotated[str, Option(metavar="TEXT", help="A note for the model's users, such as T2.")],
-}
+Landmarks = Annotated[int | None, Option(metavar="N", help="Points on each contour. Default: derived.")]
+Levels = Annotated[int | None, Option(metavar="N", help="Resolutions to search. Default: derived.")]
+Features = Annotated[int, Option(metavar="N", help="Texture features for each landmark.")]
+Radius = Annotated[int, Option(metavar="N", help="Radius of the texture disc, in pixels.")]
+Variance = Annotated[float, Option(metavar="SHARE", help="Share of the shapes' variance to keep.")]
+StartWay = Annotated[
+    Literal["learned", "template", "centre"] | None, Option(help="How the first shape is placed.")
+]
+AsWritten = Annotated[bool, Option("--as-written", help="Run a contour method as its paper has it.")]
+Effort = Annotated[float, Option(metavar="X", help="Scales the networks' training, and its time.")]
+Pretrained = Annotated[
+    bool, Option("--pretrained", help="Add a deep network: slower, a little better. Fetches 15 MB.")
+]
+Mirror = Annotated[
+    bool | None, Option("--mirror/--no-mirror", help="Also learn from mirrored scans. Default: derived.")
+]
+ScanKind = Annotated[str, Option(metavar="TEXT", help="A note for the model's users, such as T2.")]
 
 
-def with_settings(command: Callable[..., int | None]) -> Callable[..., int | None]:
-    """Give a command an option for each field of `Settings`, in place of its parameter `settings`."""
-
-    @functools.wraps(command)
-    def with_options(**options: Any) -> int | None:
-        settings = Settings(**{name: options.pop(name) for name in _SETTINGS})
-        return command(settings=settings, **options)
-
-    own = [p for p in inspect.signature(command).parameters.values() if p.name != "settings"]
-    added = [
-        inspect.Parameter(
-            name, inspect.Parameter.KEYWORD_ONLY, default=getattr(Settings, name), annotation=kind
-        )
-        for name, kind in _SETTINGS.items()
-    ]
-    vars(with_options)["__signature__"] = inspect.Signature(own + added)
-    with_options.__annotations__ = {parameter.name: parameter.annotation for parameter in own + added}
-    return with_options
+def settings_from(context: Context) -> Settings:
+    """Of a command that has an option for each setting."""
+    return Settings(**{field.name: context.params[field.name] for field in fields(Settings)})
 
 
 def selection(labels: Sequence[str] | None) -> dict[str, list[int | str]] | None:
