@@ -131,12 +131,12 @@ def click_curve(folds: Folds, runs: Runs) -> Lines:
 def confidence(folds: Folds, runs: Runs) -> Lines:
     evaluation = folds(runs)
     rows = [
-        (what, f"{found.large:.3g}", f"{found.auc:.2f}", f"{found.caught:.0%}")
+        (what, f"{found.large:.3g}", f"{found.auc:.2f}", f"{found.recall:.0%}")
         for what, pairs in (
             ("Cases (1 - Dice)", statistics.case_confidence(evaluation)),
             ("Boundary points (mm)", statistics.boundary_confidence(evaluation)),
         )
-        if (found := statistics.foresight(*pairs))
+        if (found := statistics.error_detection(*pairs))
     ]
     yield from table(
         ("Errors of", "Worst tenth from", "Area under ROC", "In the least confident fifth"), rows

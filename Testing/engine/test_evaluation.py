@@ -16,10 +16,10 @@ from weritas.core.cases import Outline
 from weritas.evaluation import cross_validation, outcomes, workflow
 from weritas.evaluation.boundaries import boundary_points
 from weritas.evaluation.folds import Fold, split
-from weritas.evaluation.outcomes import Outcome
+from weritas.evaluation.outcomes import ScoredCase
 from weritas.evaluation.report import write_report
 from weritas.evaluation.results import Evaluation
-from weritas.evaluation.statistics import foresight, limits_of_agreement, paired_test
+from weritas.evaluation.statistics import error_detection, limits_of_agreement, paired_test
 from weritas.phantoms import phantom_grid
 
 QUICK = {"settings": Settings(effort=0.03), "jobs": 1}
@@ -189,7 +189,7 @@ def test_many_slices_of_one_patient_count_once_in_a_paired_test():
     first, second = random.uniform(0.7, 0.9, (2, 5))
     cases = listed_cases(np.repeat(range(5), 20))
     made = [
-        Outcome(case, "0", method, {"gland": {"dice": dice[int(case.patient)]}}, b"")
+        ScoredCase(case, "0", method, {"gland": {"dice": dice[int(case.patient)]}}, b"")
         for method, dice in (("a", first), ("b", second))
         for case in cases
     ]
@@ -199,14 +199,14 @@ def test_many_slices_of_one_patient_count_once_in_a_paired_test():
     assert test.p == pytest.approx(stats.ttest_rel(first, second).pvalue)
 
 
-def test_foresight_is_the_area_under_the_roc_curve():
+def test_error_detection_is_the_area_under_the_roc_curve():
     random = np.random.default_rng(0)
     errors = random.exponential(size=500)
     confidence = np.round(random.normal(-errors, 2))
-    found = foresight(confidence, errors)
+    found = error_detection(confidence, errors)
     assert found.auc == pytest.approx(roc_auc_score(errors >= found.large, -confidence))
-    assert foresight(-errors, errors).caught == 1
-    assert foresight(np.ones(500), errors).auc == 0.5
+    assert error_detection(-errors, errors).recall == 1
+    assert error_detection(np.ones(500), errors).auc == 0.5
 
 
 def test_limits_of_agreement():

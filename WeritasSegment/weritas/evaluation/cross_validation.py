@@ -11,7 +11,7 @@ from weritas.describe import structure_title
 from weritas.errors import WeritasError
 from weritas.evaluation.folds import Fold, is_truth
 from weritas.evaluation.metrics import counterparts
-from weritas.evaluation.outcomes import Outcome, fitted_outcome, read_outcome
+from weritas.evaluation.outcomes import ScoredCase, fitted_outcome, read_outcome
 from weritas.evaluation.results import SECOND_READER, Evaluation
 from weritas.fitting.model import Model
 from weritas.methods.registry import DEFAULT_METHOD, method_named
@@ -115,7 +115,7 @@ def hold_out(
     )
 
 
-def _tested(model: Model, cases: Sequence[Case], fold: str, progress: Progress) -> list[Outcome]:
+def _tested(model: Model, cases: Sequence[Case], fold: str, progress: Progress) -> list[ScoredCase]:
     outcomes = []
     for number, case in enumerate(cases, 1):
         outcomes.append(fitted_outcome(case, model, fold))
@@ -123,7 +123,7 @@ def _tested(model: Model, cases: Sequence[Case], fold: str, progress: Progress) 
     return outcomes
 
 
-def _second_outcomes(cases: Sequence[Case], reader: Sequence[Case], fold: str) -> list[Outcome]:
+def _second_outcomes(cases: Sequence[Case], reader: Sequence[Case], fold: str) -> list[ScoredCase]:
     again = {case.name: case for case in reader}
     outcomes = [
         read_outcome(case, case.load().labels, again[case.name].load().labels, SECOND_READER, fold)

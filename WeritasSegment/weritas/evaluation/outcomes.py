@@ -21,7 +21,7 @@ from weritas.wording import listed
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class ScoredCase:
     """What one method, or the second reader, made of one case.
 
     Attributes:
@@ -53,13 +53,13 @@ class Outcome:
         return replace(truth, masks=bits.reshape(truth.masks.shape).astype(bool))
 
 
-def read_outcome(case: Case, truth: Labels, labels: Labels, method: str, fold: str) -> Outcome:
+def read_outcome(case: Case, truth: Labels, labels: Labels, method: str, fold: str) -> ScoredCase:
     """The outcome of masks that were not made by a fit."""
     packed = zlib.compress(np.packbits(aligned(labels, truth)[0].masks).tobytes(), 1)
-    return Outcome(case, fold, method, compare(labels, truth), packed)
+    return ScoredCase(case, fold, method, compare(labels, truth), packed)
 
 
-def fitted_outcome(case: Case, model: Model, fold: str) -> Outcome:
+def fitted_outcome(case: Case, model: Model, fold: str) -> ScoredCase:
     """Outline a case, with no start and no corrections. One that fails or is refused scores Dice 0."""
     example = case.load()
     truth, method = example.labels, model.card.method

@@ -12,7 +12,7 @@ from weritas import __version__
 from weritas.describe import describe
 from weritas.evaluation import charts, statistics, tables
 from weritas.evaluation.features import feature_pictures
-from weritas.evaluation.outcomes import Outcome
+from weritas.evaluation.outcomes import ScoredCase
 from weritas.evaluation.results import Evaluation
 from weritas.fitting.model import Model
 from weritas.formats.atomic import atomic_path
@@ -47,7 +47,7 @@ class _Learned:
 class _Section:
     method: str
     overlays: list[Picture]
-    failures: list[Outcome]
+    failures: list[ScoredCase]
     sizes: list[Picture]
     confidence: list[Picture]
     learned: _Learned | None
@@ -115,7 +115,7 @@ def _section(evaluation: Evaluation, method: str, model: Model | None, origin: s
     )
 
 
-def _overlay(rank: str, outcome: Outcome, plane: Plane | None) -> Picture:
+def _overlay(rank: str, outcome: ScoredCase, plane: Plane | None) -> Picture:
     example = outcome.case.load()
     pixels = 300 if example.scan.grid.dimensions == 2 else 224
     labels = outcome.labels(example.labels)
@@ -124,7 +124,7 @@ def _overlay(rank: str, outcome: Outcome, plane: Plane | None) -> Picture:
     return Picture(data_uri(picture), f"{rank}: {outcome.case.name}, Dice {outcome.dice:.3f}{remark}")
 
 
-def _sizes(evaluation: Evaluation, outlined: Sequence[Outcome]) -> list[Picture]:
+def _sizes(evaluation: Evaluation, outlined: Sequence[ScoredCase]) -> list[Picture]:
     unit = voxel_size(evaluation.grid)[1]
     pictures = []
     for name in evaluation.structures:
@@ -154,11 +154,11 @@ def _confidence(evaluation: Evaluation, method: str) -> list[Picture]:
     confidence, errors = statistics.case_confidence(evaluation, method)
     if len(errors) > 1:
         caption = "Each outlined case."
-        if found := statistics.foresight(confidence, errors):
+        if found := statistics.error_detection(confidence, errors):
             caption += f" Of the worst tenth (Dice up to {1 - found.large:.3f}), {_caught(found)}"
         pictures.append(Picture(charts.confidence_by_case(confidence, 1 - errors), caption))
     confidence, errors = statistics.boundary_confidence(evaluation, method)
-    if found := statistics.foresight(confidence, errors):
+    if found := statistics.error_detection(confidence, errors):
         unit = evaluation.grid.unit
         caption = (
             "All boundary points, in tenths by confidence. "
@@ -168,14 +168,14 @@ def _confidence(evaluation: Evaluation, method: str) -> list[Picture]:
     return pictures
 
 
-def _caught(found: statistics.Foresight) -> str:
+def _caught(found: statistics.ErrorDetection) -> str:
     return (
-        f"{found.caught:.0%} are in the least confident fifth; guessing would give 20%. "
+        f"{found.recall:.0%} are in the least confident fifth; guessing would give 20%. "
         f"The area under the ROC curve is {found.auc:.2f}."
     )
 
 
-def _learned(model: Model, origin: str, typical: Outcome) -> _Learned:
+def _learned(model: Model, origin: str, typical: ScoredCase) -> _Learned:
     card = [line for line in describe(model.card) if line[0] != "Accuracy"]
     maps = feature_pictures(model, typical.case.load())
     features = [Picture(data_uri(picture), f"{name} ({share:.0%})") for name, share, picture in maps]

@@ -8,7 +8,7 @@ import numpy as np
 from weritas.arrays import Floats
 from weritas.core.card import Accuracy
 from weritas.evaluation.metrics import METRICS
-from weritas.evaluation.outcomes import Outcome
+from weritas.evaluation.outcomes import ScoredCase
 from weritas.fitting.model import Model
 from weritas.formats.names import PathLike
 from weritas.formats.tables import write_table
@@ -35,7 +35,7 @@ class Evaluation:
         by_patient: whether every case's patient was known.
     """
 
-    outcomes: Sequence[Outcome]
+    outcomes: Sequence[ScoredCase]
     grid: Grid
     design: str
     models: Mapping[tuple[str, str], Model]
@@ -52,14 +52,14 @@ class Evaluation:
     def structures(self) -> list[str]:
         return list(dict.fromkeys(name for outcome in self.outcomes for name in outcome.scores))
 
-    def of(self, method: str | None = None) -> list[Outcome]:
+    def of(self, method: str | None = None) -> list[ScoredCase]:
         """The outcomes of one method; by default, of the first."""
         method = method or self.methods[0]
         return [outcome for outcome in self.outcomes if outcome.method == method]
 
     def scored(
         self, method: str | None, column: str, structure: str | None = None
-    ) -> list[tuple[Outcome, float]]:
+    ) -> list[tuple[ScoredCase, float]]:
         """Each value of a metric with its outcome: of one structure, or of all."""
         return [
             (outcome, scores[column])

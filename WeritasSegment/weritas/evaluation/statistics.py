@@ -9,8 +9,8 @@ from scipy import stats
 from weritas.arrays import Floats
 from weritas.evaluation.results import Evaluation
 
-LARGE_ERROR_SHARE = 0.1
-DOUBTFUL_SHARE = 0.2
+LARGE_ERROR_FRACTION = 0.1
+LEAST_CONFIDENT_FRACTION = 0.2
 
 
 @dataclass(frozen=True)
@@ -52,31 +52,33 @@ def limits_of_agreement(found: Floats, true: Floats) -> tuple[float, float, floa
 
 
 @dataclass(frozen=True)
-class Foresight:
+class ErrorDetection:
     """How well low confidence finds the large errors, which are the worst tenth.
 
     Attributes:
         large: the error from which on it is large.
         auc: the chance that a large error has less confidence than a small one. 0.5 is guessing.
-        caught: the share of large errors that lie in the least confident fifth. 0.2 is guessing.
+        recall: the fraction of large errors that lie in the least confident fifth. 0.2 is guessing.
     """
 
     large: float
     auc: float
-    caught: float
+    recall: float
 
 
-def foresight(confidence: Floats, errors: Floats) -> Foresight | None:
+def error_detection(confidence: Floats, errors: Floats) -> ErrorDetection | None:
     """Of `(n,)` values each; None if there are fewer than ten, or all errors are equal."""
-    if len(errors) < 1 / LARGE_ERROR_SHARE:
+    if len(errors) < 1 / LARGE_ERROR_FRACTION:
         return None
-    limit = float(np.quantile(errors, 1 - LARGE_ERROR_SHARE))
+    limit = float(np.quantile(errors, 1 - LARGE_ERROR_FRACTION))
     large = errors >= limit
     if large.all():
         return None
     ranks = stats.rankdata(confidence)
     auc = 0.5 + (ranks[~large].mean() - ranks[large].mean()) / len(ranks)
-    return Foresight(limit, float(auc), float(np.mean(ranks[large] <= DOUBTFUL_SHARE * len(ranks))))
+    return ErrorDetection(
+        limit, float(auc), float(np.mean(ranks[large] <= LEAST_CONFIDENT_FRACTION * len(ranks)))
+    )
 
 
 def boundary_confidence(evaluation: Evaluation, method: str | None = None) -> tuple[Floats, Floats]:
