@@ -1,36 +1,23 @@
 """Rebuild the ready models: `python benchmarks/build_models.py --data FOLDER`.
 
-The accuracy on each card is that of the same training in five folds. It is read from the output folder, and
-measured if it is not there.
+The accuracy on each card is measured anew, by the same training in five folds.
 """
 
 import argparse
-import csv
 import os
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 from accuracy_runs import READY_RECIPES, Runs
 from weritas.cli.terminal import progress_bar
-from weritas.core.card import Accuracy
 from weritas.core.settings import Settings
+from weritas.evaluation.workflow import train
 from weritas.model_file.archive import READY_MODELS, model_path, save_model
-from weritas.training.train import train
 
 TERMS = (
     "Research use only; not covered by the code's licence. Trained on the PROMISE12 scans and their readers' "
     "outlines. Cite Litjens et al., Medical Image Analysis 18:359-373, 2014, doi:10.1016/j.media.2013.12.002."
 )
-
-
-def accuracy(runs: Runs, name: str) -> Accuracy:
-    results = runs.out / f"recipe-{name}" / "results.csv"
-    if not results.exists():
-        runs.ready_recipe(name)
-    rows = list(csv.DictReader(results.read_text(encoding="utf-8-sig").splitlines()))
-    dice = float(np.mean([float(row["dice"]) for row in rows]))
-    return Accuracy(dice, len(rows), len({row["fold"] for row in rows}))
 
 
 def main() -> None:
@@ -50,7 +37,9 @@ def main() -> None:
                 runs.cases("prostate"), method=method, settings=settings, jobs=given.jobs, progress=progress
             )
         card = replace(
-            model.card, accuracy=accuracy(runs, name), terms=f"{TERMS} {model.card.terms}".rstrip()
+            model.card,
+            accuracy=runs.ready_recipe(name).accuracy(),
+            terms=f"{TERMS} {model.card.terms}".rstrip(),
         )
         save_model(replace(model, card=card), model_path(name))
         print(f"{name}: {model_path(name).stat().st_size / 1e6:.1f} MB, {card.accuracy}")
