@@ -2,7 +2,7 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
 
@@ -58,7 +58,7 @@ class Boundary:
 
 
 class Outliner(Protocol):
-    """A trained method. It is a frozen dataclass of arrays and plain values, which the model file stores."""
+    """A trained method: a frozen dataclass that its folder's schema table lists."""
 
     @property
     def shape_model(self) -> ShapeModel:
@@ -72,6 +72,3 @@ class Outliner(Protocol):
 
         The contours of a step on one slice of a volume have points `(n, 2)`.
         """
-
-    def feature_choices(self) -> Sequence[Any]:
-        """The texture features that were chosen, for methods that choose any."""

@@ -1,64 +1,34 @@
-"""What a training takes over from an earlier model, or from a pretrained encoder."""
+"""When, and for how long, a training goes on from an earlier model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
 
 from weritas.core.cases import Case, Example
 from weritas.errors import WeritasError
-from weritas.features.prepared import Scales
 from weritas.fitting.model import Model
-from weritas.locating.locator import Locator
-from weritas.locating.presence import Presence
-from weritas.methods.cascade.outliner import CascadeOutliner
-from weritas.methods.cascade.regions import Regions
-from weritas.methods.cascade.regressor import Regressor
-from weritas.nn.convnext import CREDIT, Encoder, fetch_encoder
 from weritas.training.fingerprints import fingerprint, only_added
 from weritas.training_data.examples import Survey, survey
-from weritas.wording import counted
 
-_LEAST_SHARE = 0.15
+_LEAST_FRACTION = 0.15
 _MOST_SIZE_RATIO = 1.5
 
 
-@dataclass(frozen=True, eq=False)
-class Reuse:
-    """The networks to go on from. Shapes and texture statistics are always learned afresh.
+def training_fraction(earlier: Model, fingerprints: Sequence[str]) -> float:
+    """Of a full training: a little, plus the fraction of the cases that are new to `earlier`, or changed.
 
-    Attributes:
-        scales: those at which the networks read a scan.
-        share: of the usual training, which such a network still gets.
-        notes, terms: for the new model's card.
+    A model without fingerprints cannot say which those are, so all count as new.
     """
-
-    scales: Scales
-    share: float = 1.0
-    locator: Locator | None = None
-    presence: Presence | None = None
-    regressor: Regressor | None = None
-    regions: Regions | None = None
-    deep: Regions | Encoder | None = None
-    notes: tuple[str, ...] = ()
-    terms: str = ""
+    known = set(earlier.card.fingerprints)
+    return min(_LEAST_FRACTION + sum(own not in known for own in fingerprints) / len(fingerprints), 1)
 
 
-def reuse_of(earlier: Model, common: Survey, cases: int) -> Reuse:
-    """What `earlier` offers to so many `cases`, or an error if it learned something else."""
+def require_compatible(earlier: Model, common: Survey) -> None:
+    """Raise an error if `earlier` learned something else than the cases show."""
     if difference := _difference(earlier, common):
         raise WeritasError(f"Training cannot go on from the earlier model. {difference}")
-    cascade = earlier.outliner if isinstance(earlier.outliner, CascadeOutliner) else None
-    card = earlier.card
-    return Reuse(
-        earlier.scales,
-        min(_LEAST_SHARE + max(1 - card.cases / cases, 0), 1),
-        earlier.locator,
-        earlier.presence,
-        cascade.regressor if cascade else None,
-        cascade.regions if cascade else None,
-        cascade.deep_regions if cascade else None,
-        (f"Its networks went on from a model that had learned from {counted(card.cases, 'scan')}.",),
-        card.terms,
-    )
+
+
+def reuse_of(earlier: Model, common: Survey, cases: int) -> None:
+    require_compatible(earlier, common)
 
 
 def can_go_on_from(earlier: Model, cases: Sequence[Case]) -> bool:
@@ -77,13 +47,6 @@ def read_cases(cases: Sequence[Case]) -> tuple[Survey, tuple[str, ...]]:
         return case.name, example
 
     return survey(map(loaded, cases)), tuple(fingerprints)
-
-
-def with_encoder(reuse: Reuse) -> Reuse:
-    """With the pretrained encoder and its credit, unless there is a deep network to go on from."""
-    if reuse.deep:
-        return reuse
-    return replace(reuse, deep=fetch_encoder(), terms=f"{reuse.terms} {CREDIT}".lstrip())
 
 
 def _difference(earlier: Model, common: Survey) -> str:

@@ -1,29 +1,25 @@
-"""From annotated cases to a model."""
+"""From annotated cases to a model, by any method. `evaluation.workflow` checks the cases first."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from weritas.core.card import Card
 from weritas.core.cases import Case
-from weritas.core.settings import DEFAULT_METHOD, MIN_CASES, MOST_PATCH_EFFORT, Settings, checked_method
+from weritas.core.settings import MIN_CASES, MOST_PATCH_EFFORT, Settings
 from weritas.errors import WeritasError
 from weritas.fitting.model import Model
 from weritas.locating.locator_training import train_locator
+from weritas.locating.paper_start_training import train_paper_start
 from weritas.locating.presence_training import train_presence
-from weritas.methods.cascade.outliner import CascadeOutliner
-from weritas.methods.cascade.region_training import LEAST_EFFORT
-from weritas.methods.cascade.training import train_cascade
-from weritas.methods.contours.slice_outliner import SliceOutliner
-from weritas.methods.contours.stack_outliner import StackOutliner
-from weritas.methods.contours.start_training import train_start
-from weritas.methods.contours.training import train_contours
-from weritas.parallel import Tick, run_tasks
+from weritas.methods.plan import TrainingInputs
+from weritas.methods.registry import METHODS, method_named
+from weritas.parallel import Task, Tick, run_tasks
 from weritas.progress import Progress, part, silent
-from weritas.training.reuse import Reuse, read_cases, reuse_of, with_encoder
-from weritas.training_data.examples import PreparedExample, prepared_example
+from weritas.training.reuse import read_cases, require_compatible, training_fraction
+from weritas.training_data.examples import PreparedExample, Survey, prepared_example
 from weritas.training_data.symmetry import find_mirror
+from weritas.wording import counted, listed
 
 _POOR_REPRESENTATION = 0.85
 
@@ -40,80 +36,85 @@ def train(
 ) -> Model:
     """Learn a model. The same cases and seed give the same model, whatever `jobs` (None: every core).
 
-    With an `earlier` model of the same structures, its networks go on learning, which is far quicker. The
-    new model has then seen that one's cases too, so never test it on them.
+    The networks of an `earlier` model go on learning. Shapes and texture statistics are learned afresh.
     """
-    method = checked_method(method or DEFAULT_METHOD)
+    chosen = method_named(method)
     if len(cases) < MIN_CASES:
         names = "".join(f" ('{case.name}')" for case in cases)
         raise WeritasError(f"Training needs at least {MIN_CASES} cases, but there are {len(cases)}{names}.")
     if seed < 0:
         raise WeritasError(f"The seed must be 0 or more, not {seed}.")
+    if settings.pretrained and "pretrained" not in chosen.settings:
+        able = [own.name for own in METHODS.values() if "pretrained" in own.settings]
+        raise WeritasError(f"A pretrained network needs the method {listed(able)}.")
     progress("Reading the cases", 0.0)
-    common, fingerprints = read_cases(cases)
-    reuse = reuse_of(earlier, common, len(cases)) if earlier else Reuse(common.scales)
-    if settings.pretrained:
-        if method != "cascade" or common.dimensions != 3 or settings.effort < LEAST_EFFORT:
-            raise WeritasError(
-                "A pretrained network needs the method cascade, volumes rather than single slices, "
-                f"and an effort of {LEAST_EFFORT} or more."
-            )
-        reuse = with_encoder(reuse)
-    common = replace(common, scales=reuse.scales)
+    survey, fingerprints = read_cases(cases)
+    fraction = 1.0
+    if earlier:
+        require_compatible(earlier, survey)
+        # Its networks read scans at its own scales.
+        survey, fraction = replace(survey, scales=earlier.scales), training_fraction(earlier, fingerprints)
 
     def prepared(case: Case, _: Tick) -> PreparedExample:
-        return prepared_example(case, common)
+        return prepared_example(case, survey)
 
     examples = run_tasks(
-        [partial(prepared, c) for c in cases], jobs, "Preparing the scans", part(progress, 0.02, 0.05)
+        [partial(prepared, case) for case in cases], jobs, "Preparing the scans", part(progress, 0.02, 0.05)
     )
-    mirror = find_mirror(examples, settings.mirror)
-    # A missed organ costs everything, so even the quickest training gives these two their due.
-    effort = min(max(settings.effort, settings.effort**0.5 / 2), MOST_PATCH_EFFORT) * reuse.share
-    finder: list[Callable[[Tick], Any]] = [
-        partial(train_locator, examples, mirror, effort, seed, reuse.locator),
-        partial(train_presence, examples, mirror, effort, seed, reuse.presence),
-    ]
-    rest = part(progress, 0.05, 1)
-    outliner: CascadeOutliner | SliceOutliner | StackOutliner
-    if method == "cascade":
-        (locator, presence), outliner, representation = train_cascade(
-            examples, common, settings, mirror, seed, jobs, rest, finder, reuse
-        )
-    else:
-        (locator, presence), outliner, representation = train_contours(
-            examples, common, method, settings, mirror, seed, jobs, rest, finder
-        )
-    notes = [
-        f"Structure '{structure.name}' is too variable for a shape model: its shapes match their own masks "
-        f"with a Dice of only {dice:.2f}."
-        for structure, dice in zip(common.structures, representation, strict=True)
-        if dice < _POOR_REPRESENTATION
-    ]
+    mirror, start = find_mirror(examples, settings.mirror), chosen.start(settings)
+    outliner = earlier.outliner if earlier else None
+    inputs = TrainingInputs(
+        chosen.name, examples, survey, settings, start, mirror, seed, jobs, outliner, fraction
+    )
+    plan = chosen.plan(inputs, part(progress, 0.05, 0.13))
+    notes = _representation_notes(survey, plan.representation)
+
+    # A missed organ fails the whole fit, so the locator and the refusal get more than a low effort asks.
+    effort = min(max(settings.effort, settings.effort**0.5 / 2), MOST_PATCH_EFFORT) * fraction
+    shared = examples, mirror, effort, seed
+    locator = Task(partial(train_locator, *shared, earlier.locator if earlier else None))
+    presence = Task(partial(train_presence, *shared, earlier.presence if earlier else None))
+    tasks = sorted([locator, presence, *plan.tasks], key=lambda task: not task.long)
+    run_tasks(tasks, jobs, "Learning the boundary", part(progress, 0.13, 0.95))
+    outliner = plan.outliner(part(progress, 0.95, 1))
+    progress("Finishing", 1.0)
+
+    if earlier:
+        learned = counted(earlier.card.cases, "scan")
+        notes.append(f"Its networks went on from a model that had learned from {learned}.")
     card = Card(
-        method=method,
+        method=chosen.name,
         settings=settings,
         seed=seed,
-        structures=common.structures,
-        dimensions=common.dimensions,
-        plane=common.plane,
-        unit=common.unit,
-        phase=common.phase,
+        structures=survey.structures,
+        dimensions=survey.dimensions,
+        plane=survey.plane,
+        unit=survey.unit,
+        phase=survey.phase,
         cases=len(cases),
         patients=len({case.patient for case in cases}),
-        representation=representation,
-        notes=(*notes, *reuse.notes),
-        terms=reuse.terms,
+        representation=plan.representation,
+        notes=tuple(notes),
+        terms=f"{earlier.card.terms if earlier else ''} {plan.terms}".strip(),
         fingerprints=fingerprints,
         retrained=earlier is not None,
     )
     return Model(
         card,
-        common.scales,
-        locator,
-        presence,
+        survey.scales,
+        locator.outcome,
+        presence.outcome,
         outliner,
-        common.overlapping,
-        train_start(examples, method, settings),
+        survey.overlapping,
+        train_paper_start(examples, start),
         confines=True,
     )
+
+
+def _representation_notes(survey: Survey, representation: Sequence[float]) -> list[str]:
+    return [
+        f"Structure '{structure.name}' is too variable for a shape model: its shapes match their own masks "
+        f"with a Dice of only {dice:.2f}."
+        for structure, dice in zip(survey.structures, representation, strict=True)
+        if dice < _POOR_REPRESENTATION
+    ]

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 
 from weritas.fitting.outliner import Landmarks
+from weritas.geometry.overlap import dice
 from weritas.geometry.raster import Raster
 from weritas.parallel import Tick, run_tasks
 from weritas.progress import Progress
@@ -61,5 +62,4 @@ def representation(examples: Sequence[PreparedExample], shapes: Sequence[Shape])
 
 def _dice(shape: Shape, mask: Raster, margin: int = 2) -> float:
     truth = np.pad(mask.values, margin)
-    filled = fill(shape.at(mask.to_index(shape.points) + margin), truth.shape)
-    return 2 * np.count_nonzero(filled & truth) / (np.count_nonzero(filled) + np.count_nonzero(truth))
+    return dice(fill(shape.at(mask.to_index(shape.points) + margin), truth.shape), truth)

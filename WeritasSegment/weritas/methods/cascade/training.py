@@ -1,14 +1,14 @@
 """Teaching the cascade: corresponding shapes, their statistics, and the networks."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from weritas.arrays import Floats
-from weritas.core.settings import MOST_PATCH_EFFORT, Settings
+from weritas.core.settings import MOST_PATCH_EFFORT
+from weritas.errors import WeritasError
 from weritas.features.prepared import Scales
 from weritas.features.pyramid import Pyramid
 from weritas.geometry.mirror import Mirror
@@ -26,15 +26,15 @@ from weritas.methods.cascade.regressor import (
     step_at,
     zoom_for,
 )
-from weritas.nn.convnext import Encoder
+from weritas.methods.plan import TrainingInputs, TrainingPlan
+from weritas.nn.convnext import CREDIT, Encoder, fetch_encoder
 from weritas.nn.dense import Network
 from weritas.nn.dense_training import laplace_gradient, train_network
-from weritas.parallel import Tick, run_tasks
-from weritas.progress import Progress, part
+from weritas.parallel import Task, Tick
+from weritas.progress import Progress
 from weritas.shapes.model import ShapeModel
 from weritas.shapes.shape import Shape
 from weritas.shapes.smooth_modes import smooth_modes
-from weritas.training.reuse import Reuse
 from weritas.training_data.augmentation import (
     CASES_PER_DRAW,
     Appearance,
@@ -45,7 +45,6 @@ from weritas.training_data.augmentation import (
     turns,
     with_softened,
 )
-from weritas.training_data.examples import PreparedExample, Survey
 
 _EXAMPLES = {2: 1_000_000, 3: 2_400_000}
 _NETWORKS = 2
@@ -56,21 +55,12 @@ _SPREAD = 2.0  # of the pushes off the boundary, in steps
 _SLIDE = 0.7  # of the pushes along a contour, against those across it
 
 
-def train_cascade(
-    examples: Sequence[PreparedExample],
-    survey: Survey,
-    settings: Settings,
-    mirror: Mirror | None,
-    seed: int,
-    jobs: int | None,
-    progress: Progress,
-    beside: Sequence[Callable[[Tick], Any]],
-    reuse: Reuse,
-) -> tuple[list[Any], CascadeOutliner, tuple[float, ...]]:
-    """The outcomes of the tasks `beside`, which share the cores; the cascade; and how well its shapes fit."""
-    shapes, landmarks = corresponding_shapes(
-        examples, survey, settings.landmarks, jobs, part(progress, 0, 0.07)
-    )
+def plan(inputs: TrainingInputs, progress: Progress) -> TrainingPlan:
+    """Match the shapes and learn their statistics. The tasks train the networks."""
+    examples, survey, settings, mirror = inputs.examples, inputs.survey, inputs.settings, inputs.mirror
+    earlier = inputs.earlier if isinstance(inputs.earlier, CascadeOutliner) else None
+    starts, terms = _region_starts(inputs, earlier)
+    shapes, landmarks = corresponding_shapes(examples, survey, settings.landmarks, inputs.jobs, progress)
     model = ShapeModel.learn(shapes[0], np.array([shape.points for shape in shapes]), settings.variance)
     count = _SMOOTH_MODES[survey.dimensions] * len(survey.structures)
     model = model.with_modes(smooth_modes(model.mean, survey.scales.size, survey.scales.thickness, count))
@@ -86,32 +76,42 @@ def train_cascade(
         steps,
         mirror,
     )
-    effort = min(settings.effort, MOST_PATCH_EFFORT) * (reuse.share if reuse.regressor else 1)
+    effort = min(settings.effort, MOST_PATCH_EFFORT) * (inputs.fraction if earlier else 1)
     rows = int(_EXAMPLES[survey.dimensions] * effort)
-    tasks: list[Callable[[Tick], Any]] = [
-        partial(_learn, lessons, rows, start, np.random.default_rng([seed, 2, number]))
-        for number, start in enumerate(reuse.regressor.networks if reuse.regressor else [None] * _NETWORKS)
+    networks = [
+        Task(partial(_learn, lessons, rows, start, np.random.default_rng([inputs.seed, 2, n])), long=True)
+        for n, start in enumerate(earlier.regressor.networks if earlier else [None] * _NETWORKS)
     ]
-    # The longest tasks go first, so that the cores finish together.
-    starts = _region_starts(survey, settings, reuse)
-    regions_from = partial(train_regions, examples, lessons.pyramids, mirror)
-    tasks[:0] = [
-        partial(regions_from, settings.effort * (reuse.share if isinstance(own, Regions) else 1), seed, own)
-        for own in reversed(starts)
-    ]
-    outcomes = run_tasks([*tasks, *beside], jobs, "Learning the boundary", part(progress, 0.07, 1))
-    regions, outcomes = outcomes[: len(starts)][::-1], outcomes[len(starts) :]
-    outliner = CascadeOutliner(
-        model, Regressor(tuple(outcomes[:_NETWORKS]), steps, mirror), landmarks, *regions
-    )
-    return outcomes[_NETWORKS:], outliner, representation(examples, shapes)
+
+    def learn_regions(start: Regions | Encoder | None, tick: Tick) -> Regions:
+        effort = settings.effort * (inputs.fraction if isinstance(start, Regions) else 1)
+        return train_regions(examples, lessons.pyramids, mirror, effort, inputs.seed, start, tick)
+
+    regions = [Task(partial(learn_regions, start), long=True) for start in starts]
+
+    def outliner(_: Progress) -> CascadeOutliner:
+        regressor = Regressor(tuple(task.outcome for task in networks), steps, mirror)
+        return CascadeOutliner(model, regressor, landmarks, *(task.outcome for task in regions))
+
+    return TrainingPlan(representation(examples, shapes), [*reversed(regions), *networks], outliner, terms)
 
 
-def _region_starts(survey: Survey, settings: Settings, reuse: Reuse) -> list[Regions | Encoder | None]:
-    """What the small region network and the deep one start from, as far as the model gets them."""
-    if survey.dimensions == 2 or not (reuse.regions or settings.effort >= LEAST_EFFORT):
-        return []
-    return [reuse.regions, reuse.deep] if reuse.deep else [reuse.regions]
+def _region_starts(
+    inputs: TrainingInputs, earlier: CascadeOutliner | None
+) -> tuple[list[Regions | Encoder | None], str]:
+    """What the small network and the deep one start from, if the model gets them; and any credit due."""
+    small, deep = (earlier.regions, earlier.deep_regions) if earlier else (None, None)
+    worthwhile = inputs.survey.dimensions == 3 and inputs.settings.effort >= LEAST_EFFORT
+    if inputs.settings.pretrained and not worthwhile:
+        raise WeritasError(
+            "A pretrained network needs volumes rather than single slices, "
+            f"and an effort of {LEAST_EFFORT} or more."
+        )
+    if deep:
+        return [small, deep], ""
+    if inputs.settings.pretrained:
+        return [small, fetch_encoder()], CREDIT
+    return [small] if small or worthwhile else [], ""
 
 
 def _stage_steps(scales: Scales, dimensions: int) -> Floats:

@@ -1,31 +1,31 @@
 """Training the papers' methods, on single slices or on volumes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from weritas.arrays import Floats
 from weritas.core.settings import Settings
 from weritas.features.prepared import Scales
-from weritas.geometry.mirror import Mirror
 from weritas.methods.contours.branch_training import as_structures, branches_of, mirror_of
 from weritas.methods.contours.branches import Branch
 from weritas.methods.contours.classifier_training import train_refiner
+from weritas.methods.contours.classifiers import Refiner
+from weritas.methods.contours.discs import DiscScorer
+from weritas.methods.contours.profiles import ProfileScorer
 from weritas.methods.contours.scorer_training import train_discs, train_profiles
 from weritas.methods.contours.slice_model import SliceModel
 from weritas.methods.contours.slice_outliner import SliceOutliner
 from weritas.methods.contours.stack_outliner import StackOutliner
-from weritas.methods.contours.start_training import start_of
 from weritas.methods.contours.track_training import train_track
-from weritas.methods.contours.training_slices import TrainingSlice, draws_of, start_error, trace
-from weritas.parallel import Tick, run_tasks
-from weritas.progress import Progress, part
+from weritas.methods.contours.training_slices import Draw, TrainingSlice, draws_of, start_error, trace
+from weritas.methods.plan import TrainingInputs, TrainingPlan
+from weritas.parallel import Task, Tick, run_tasks
+from weritas.progress import Progress
 from weritas.shapes.model import ShapeModel
 from weritas.shapes.shape import Shape
-from weritas.training_data.examples import PreparedExample, Survey
 
 DRAWS = 240  # slices that each level of each zone learns from, at an effort of 1
 ZONES = 3
@@ -50,18 +50,9 @@ def level_pixels(scales: Scales, levels: int | None) -> Floats:
     return np.geomspace(finest, coarsest, count)[::-1]
 
 
-def train_contours(
-    examples: Sequence[PreparedExample],
-    common: Survey,
-    method: str,
-    settings: Settings,
-    mirror: Mirror | None,
-    seed: int,
-    jobs: int | None,
-    progress: Progress,
-    beside: Sequence[Callable[[Tick], Any]],
-) -> tuple[list[Any], SliceOutliner | StackOutliner, tuple[float, ...]]:
-    """The outcomes of the tasks `beside`, which share the cores; the outliner; how well its shapes fit."""
+def plan(inputs: TrainingInputs, progress: Progress) -> TrainingPlan:
+    """Place landmarks on every slice. The tasks train the scorers."""
+    examples, common, settings, mirror = inputs.examples, inputs.survey, inputs.settings, inputs.mirror
     single, placed = common.dimensions == 2, any(example.outlines for example in examples)
     structures = range(len(common.structures))
     branches = [Branch(structure) for structure in structures]
@@ -74,73 +65,74 @@ def train_contours(
 
     named = [common.structures[branch.structure] for branch in branches]
     tracing = [partial(trace, examples, named, index, settings, mirror) for index in range(len(branches))]
-    traced = run_tasks(tracing, jobs, "Placing landmarks", part(progress, 0, 0.1))
+    traced = run_tasks(tracing, inputs.jobs, "Placing landmarks", progress)
     owners = np.array([branch.structure for branch in branches])
     dice = np.bincount(owners, [own.representation for own in traced]) / np.bincount(owners)
-    size, locating = traced[0].size, _START_ERRORS[start_of(method, settings)]
+    size, locating = traced[0].size, _START_ERRORS[inputs.start]
 
     if single:
         groups = [_joined([own.slices for own in traced])]
     else:
         groups = [_zone(own.slices, zone) for own in traced for zone in range(ZONES)]
     pixels = level_pixels(common.scales, settings.levels)
-    tasks = _tasks(groups, pixels, size, method, settings, seed)
-    learning = part(progress, 0.1, 1 if single else 0.92)
-    outcomes = run_tasks([*beside, *tasks.values()], jobs, "Learning the boundary", learning)
-    other, learned = outcomes[: len(beside)], dict(zip(tasks, outcomes[len(beside) :], strict=True))
-    models = [
-        SliceModel(
-            _shape_model(group, settings),
-            tuple(learned[index, level] for level in range(len(pixels))),
-            learned.get((index, len(pixels))),
-        )
-        for index, group in enumerate(groups)
-    ]
-    if single:
-        boxed = np.array([one.boxed for one in groups[0].slices])
-        error, landmarks = (
-            start_error(boxed - boxed.mean(axis=0), locating),
-            [own.landmarks for own in traced],
-        )
-        outliner = SliceOutliner(models[0], boxed.mean(axis=0), size, error, tuple(landmarks))
-        return other, outliner, tuple(dice.tolist())
+    scorers = [_scorer_tasks(inputs, group, n, pixels, size) for n, group in enumerate(groups)]
 
-    following = [
-        partial(train_track, examples, own, branch, models[n * ZONES :][:ZONES], locating, settings.effort)
-        for n, (own, branch) in enumerate(zip(traced, branches, strict=True))
-    ]
-    tracks = run_tasks(following, jobs, "Learning the ends", part(progress, 0.92, 1))
-    middles = _joined([_middle_slices(own.slices, len(examples)) for own in traced])
-    template = replace(middles.template, owner=owners[middles.template.owner])
-    shown = _shape_model(replace(middles, template=template), settings)
-    return other, StackOutliner(tuple(tracks), shown), tuple(dice.tolist())
-
-
-def _tasks(
-    groups: Sequence[_Group],
-    pixels: Floats,
-    size: float,
-    method: str,
-    settings: Settings,
-    seed: int,
-) -> dict[tuple[int, int], Callable[[Tick], Any]]:
-    """By group and level, each with its own random numbers. The level after the last is the refiner."""
-    scorer, _, refinement = method.partition("+")
-    count = max(_LEAST_DRAWS, round(DRAWS * settings.effort))
-
-    def learn(index: int, level: int, tick: Tick) -> Any:
-        random = np.random.default_rng([seed, 2, index, level])
-        template = groups[index].template
-        draws = draws_of(groups[index].slices, count, size, settings.as_written, random)
-        if level == len(pixels):
-            return train_refiner(draws, template, float(pixels[-1]), refinement, settings, random, tick)
-        if scorer == "profile":
-            return train_profiles(draws, template, float(pixels[level]), settings)
-        return train_discs(draws, template, float(pixels[level]), scorer, settings, random, tick)
+    def outliner(progress: Progress) -> SliceOutliner | StackOutliner:
+        models = [
+            SliceModel(
+                _shape_model(group, settings),
+                tuple(task.outcome for task in levels),
+                refiner.outcome if refiner else None,
+            )
+            for group, (levels, refiner) in zip(groups, scorers, strict=True)
+        ]
+        if single:
+            boxed = np.array([one.boxed for one in groups[0].slices])
+            error = start_error(boxed - boxed.mean(axis=0), locating)
+            return SliceOutliner(
+                models[0], boxed.mean(axis=0), size, error, tuple(t.landmarks for t in traced)
+            )
+        following = [
+            partial(
+                train_track, examples, own, branch, models[n * ZONES :][:ZONES], locating, settings.effort
+            )
+            for n, (own, branch) in enumerate(zip(traced, branches, strict=True))
+        ]
+        tracks = run_tasks(following, inputs.jobs, "Learning the ends", progress)
+        middles = _joined([_middle_slices(own.slices, len(examples)) for own in traced])
+        template = replace(middles.template, owner=owners[middles.template.owner])
+        return StackOutliner(tuple(tracks), _shape_model(replace(middles, template=template), settings))
 
     # The finest levels take longest, so they go first.
-    levels = [*reversed(range(len(pixels))), *([len(pixels)] if refinement else [])]
-    return {(index, level): partial(learn, index, level) for level in levels for index in range(len(groups))}
+    tasks = [levels[level] for level in reversed(range(len(pixels))) for levels, _ in scorers]
+    refiners = [refiner for _, refiner in scorers if refiner]
+    return TrainingPlan(tuple(dice.tolist()), [*tasks, *refiners], outliner)
+
+
+def _scorer_tasks(
+    inputs: TrainingInputs, group: _Group, index: int, pixels: Floats, size: float
+) -> tuple[list[Task[DiscScorer | ProfileScorer]], Task[Refiner] | None]:
+    """The task of each level of group `index`, and that of its refiner. Each has its own random numbers."""
+    scorer, _, refinement = inputs.method.partition("+")
+    settings = inputs.settings
+    count = max(_LEAST_DRAWS, round(DRAWS * settings.effort))
+
+    def samples(level: int) -> tuple[list[Draw], np.random.Generator]:
+        random = np.random.default_rng([inputs.seed, 2, index, level])
+        return draws_of(group.slices, count, size, settings.as_written, random), random
+
+    def learn_level(level: int, tick: Tick) -> DiscScorer | ProfileScorer:
+        (draws, random), pixel = samples(level), float(pixels[level])
+        if scorer == "profile":
+            return train_profiles(draws, group.template, pixel, settings)
+        return train_discs(draws, group.template, pixel, scorer, settings, random, tick)
+
+    def learn_refiner(tick: Tick) -> Refiner:
+        draws, random = samples(len(pixels))
+        return train_refiner(draws, group.template, float(pixels[-1]), refinement, settings, random, tick)
+
+    levels = [Task(partial(learn_level, level)) for level in range(len(pixels))]
+    return levels, Task(learn_refiner) if refinement else None
 
 
 def _shape_model(group: _Group, settings: Settings) -> ShapeModel:

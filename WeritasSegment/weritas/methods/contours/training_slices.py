@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from weritas.arrays import Floats, Ints
+from weritas.arrays import Bools, Floats, Ints
 from weritas.core.cases import Example
 from weritas.core.labels import Labels, Structure
 from weritas.core.scan import Scan
@@ -13,6 +13,7 @@ from weritas.core.settings import Settings
 from weritas.fitting.outliner import Landmarks
 from weritas.geometry.boxes import size_of
 from weritas.geometry.mirror import Mirror
+from weritas.geometry.overlap import dice
 from weritas.geometry.raster import Raster
 from weritas.methods.contours.slice_outliner import curve_through
 from weritas.parallel import Tick
@@ -116,8 +117,9 @@ def trace(
     matched = correspondence(sources, settings.landmarks, slide=not settings.as_written)
     slices = [replace(one, points=points) for one, points in zip(unmatched, matched.points, strict=True)]
     indices = matched.landmarks if len(matched.landmarks) else np.arange(matched.points.shape[1])
-    dice = _representation(examples, structure, slices)
-    return Traced(structure, slices, Landmarks(indices, matched.names), dice)
+    return Traced(
+        structure, slices, Landmarks(indices, matched.names), _representation(examples, structure, slices)
+    )
 
 
 def draws_of(
@@ -139,7 +141,7 @@ def draws_of(
 def _representation(
     examples: Sequence[PreparedExample], structure: int, slices: Sequence[TrainingSlice]
 ) -> float:
-    shared, total = np.zeros((2, len(examples)))
+    by_case: list[list[Bools]] = [[] for _ in examples]
     for one in slices:
         if not one.mirrored:
             mask = examples[one.case].masks[structure]
@@ -147,9 +149,8 @@ def _representation(
                 mask = mask.slice(one.number - round(mask.origin[0] / mask.spacing[0]))
             curve = curve_through(one.points, np.zeros(len(one.points)))[0]
             filled = fill(Shape.from_contours([mask.to_index(curve)]), mask.values.shape)
-            shared[one.case] += np.count_nonzero(filled & mask.values)
-            total[one.case] += np.count_nonzero(filled) + np.count_nonzero(mask.values)
-    return float(np.mean(2 * shared / total))
+            by_case[one.case].append(np.stack([filled, mask.values]))
+    return float(np.mean([dice(*np.stack(pairs, axis=1)) for pairs in by_case]))
 
 
 def start_error(departures: Floats, locating: float) -> float:

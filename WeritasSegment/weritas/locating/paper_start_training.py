@@ -4,26 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from weritas.core.settings import Settings
+from weritas.core.settings import StartKind
 from weritas.locating.paper_start import TEMPLATE_PIXELS, PaperStart, template_spacing
-from weritas.training_data.examples import PreparedExample
+from weritas.training_data.examples import PreparedExample, typical_extent
 
 
-def start_of(method: str, settings: Settings) -> str:
-    """How the first shape is placed: "learned", "template" or "centre"."""
-    if settings.start is not None:
-        return settings.start
-    if not settings.as_written or method == "cascade":
-        return "learned"
-    return "template" if method.startswith("profile") else "centre"
-
-
-def train_start(examples: Sequence[PreparedExample], method: str, settings: Settings) -> PaperStart | None:
+def train_paper_start(examples: Sequence[PreparedExample], start: StartKind) -> PaperStart | None:
     """What takes the learned locator's place, if anything does."""
-    start = start_of(method, settings)
     if start == "learned":
         return None
-    extent = np.exp(np.mean([np.log(np.ptp(example.box, axis=0)) for example in examples], axis=0))
+    extent = typical_extent(examples)
     if start == "centre":
         return PaperStart(extent, None)
     side = TEMPLATE_PIXELS[len(extent)]
