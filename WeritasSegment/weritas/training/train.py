@@ -21,7 +21,9 @@ from weritas.training_data.examples import PreparedExample, Survey, prepared_exa
 from weritas.training_data.symmetry import find_mirror
 from weritas.wording import counted, listed
 
+# Dice of the training shapes with their own masks. Real organs reach over 0.9; one of two equal pieces, 0.67.
 _POOR_REPRESENTATION = 0.85
+_LEAST_REPRESENTATION = 0.7
 
 
 def train(
@@ -112,9 +114,15 @@ def train(
 
 
 def _representation_notes(survey: Survey, representation: Sequence[float]) -> list[str]:
-    return [
-        f"Structure '{structure.name}' is too variable for a shape model: its shapes match their own masks "
-        f"with a Dice of only {dice:.2f}."
-        for structure, dice in zip(survey.structures, representation, strict=True)
-        if dice < _POOR_REPRESENTATION
-    ]
+    """A note for each structure that its shapes match poorly, or an error if they do not match it at all."""
+    notes = []
+    for structure, dice in zip(survey.structures, representation, strict=True):
+        match = f"its shapes match their own masks with a Dice of only {dice:.2f}."
+        if dice < _LEAST_REPRESENTATION:
+            raise WeritasError(
+                f"A shape model cannot learn structure '{structure.name}': {match} Outline it on every slice "
+                "that shows it, give separate pieces labels of their own, and use enough landmarks."
+            )
+        if dice < _POOR_REPRESENTATION:
+            notes.append(f"Structure '{structure.name}' is too variable for a shape model: {match}")
+    return notes

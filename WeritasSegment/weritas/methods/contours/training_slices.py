@@ -150,7 +150,12 @@ def _representation(
             curve = curve_through(one.points, np.zeros(len(one.points)))[0]
             filled = fill(Shape.from_contours([mask.to_index(curve)]), mask.values.shape)
             by_case[one.case].append(np.stack([filled, mask.values]))
-    return float(np.mean([dice(*np.stack(pairs, axis=1)) for pairs in by_case]))
+    scores = np.array([dice(*np.stack(pairs, axis=1)) for pairs in by_case])
+    if examples[0].masks[structure].values.ndim == 3:
+        # The surface also fills any empty slices between the contours.
+        held = [held_slices(example.masks[structure]) for example in examples]
+        scores *= [2 * len(own) / (len(own) + np.ptp(own) + 1) for own in held]
+    return float(scores.mean())
 
 
 def start_error(departures: Floats, locating: float) -> float:
