@@ -28,7 +28,7 @@ def test_the_pseudo_inverse_serves_fewer_samples_than_pixels():
     moments.add(samples[None, 4:])
     gaps = queries - samples.mean(axis=0)
     expected = np.einsum("qi,ij,qj->q", gaps, np.linalg.pinv(np.cov(samples.T), 1e-9), gaps)
-    np.testing.assert_allclose(moments.gaussians(as_written=True).distances(queries[None])[0], expected, 1e-4)
+    np.testing.assert_allclose(moments.gaussians(paper_mode=True).distances(queries[None])[0], expected, 1e-4)
 
 
 @pytest.mark.parametrize("radius", range(1, 13))

@@ -9,34 +9,34 @@ from typing import Generic, TypeVar
 
 from weritas.progress import Progress, silent
 
-Outcome = TypeVar("Outcome")
+Returned = TypeVar("Returned")
 Tick = Callable[[float], None]
-"""A task calls it with the fraction of its own work that is done. It raises once the job is given up."""
+"""A task calls it with the fraction of its own work that is done. It raises once the job is cancelled."""
 
 
-class _GivenUp(Exception):
+class _Cancelled(Exception):
     pass
 
 
 @dataclass(eq=False)
-class Task(Generic[Outcome]):
+class Task(Generic[Returned]):
     """Work that keeps its outcome, so that tasks of different kinds can run together.
 
     Attributes:
         long: whether to start it before the others, so that the cores finish together.
     """
 
-    work: Callable[[Tick], Outcome]
+    work: Callable[[Tick], Returned]
     long: bool = False
-    outcome: Outcome = field(init=False)
+    outcome: Returned = field(init=False)
 
     def __call__(self, tick: Tick) -> None:
         self.outcome = self.work(tick)
 
 
 def run_tasks(
-    tasks: Sequence[Callable[[Tick], Outcome]], jobs: int | None, title: str, progress: Progress = silent
-) -> list[Outcome]:
+    tasks: Sequence[Callable[[Tick], Returned]], jobs: int | None, title: str, progress: Progress = silent
+) -> list[Returned]:
     """Run tasks on `jobs` threads, None being one for each core, and give their outcomes in order.
 
     Threads share the images, and numpy lets them run side by side. Each has one BLAS thread, so the
@@ -45,12 +45,12 @@ def run_tasks(
     from threadpoolctl import threadpool_limits
 
     fractions = [0.0] * len(tasks)
-    given_up, lock = Event(), Lock()
+    cancelled, lock = Event(), Lock()
 
-    def run(number: int) -> Outcome:
+    def run(number: int) -> Returned:
         def tick(done: float) -> None:
-            if given_up.is_set():
-                raise _GivenUp
+            if cancelled.is_set():
+                raise _Cancelled
             with lock:
                 fractions[number] = done
                 progress(title, sum(fractions) / len(fractions))
@@ -63,4 +63,4 @@ def run_tasks(
         try:
             return list(pool.map(run, range(len(tasks))))
         finally:
-            given_up.set()
+            cancelled.set()

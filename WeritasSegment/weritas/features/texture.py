@@ -114,13 +114,13 @@ def _gabor(image: Floats, sigma: int, angle: int) -> Floats:
 
 
 @lru_cache(256)
-def _wave_filter(length: int, sigma: int, share: float) -> Floats:
+def _wave_filter(length: int, sigma: int, direction_cosine: float) -> Floats:
     """`[real or imaginary, output, input]`: a Gaussian times a wave, as a banded matrix."""
     offsets = np.arange(-3 * sigma, 3 * sigma + 1)
     envelope = np.exp(-0.5 * (offsets / sigma) ** 2) / (np.sqrt(2 * np.pi) * sigma)
-    phase = 2 * np.pi * share * offsets / (GABOR_WAVELENGTH * sigma)
+    phase = 2 * np.pi * direction_cosine * offsets / (GABOR_WAVELENGTH * sigma)
     outputs = length - 6 * sigma
-    # Rows one longer than the input shift the taps by one place each when the array is refolded.
+    # Rows one longer than the input shift the taps by one place each when the array is reshaped.
     band = np.zeros((2, outputs, length + 1), np.float32)
     band[:, :, : len(offsets)] = (envelope * np.stack([np.cos(phase), np.sin(phase)]))[:, None]
     return band.reshape(2, -1)[:, : outputs * length].reshape(2, outputs, length)

@@ -61,7 +61,7 @@ def running(values: Array, length: int, axis: int, combine: np.ufunc = np.add) -
     return total.swapaxes(0, axis)
 
 
-def _boxed(values: Array, window: int, combine: np.ufunc = np.add) -> Array:
+def _over_windows(values: Array, window: int, combine: np.ufunc = np.add) -> Array:
     return running(running(values, window, -2, combine), window, -1, combine)
 
 
@@ -69,18 +69,20 @@ def first_order_map(name: str, image: Floats, levels: Ints, window: int) -> Floa
     """One of `FIRST_ORDER`. The mode is the commonest of the grey `levels`, the lowest in a tie."""
     size = window * window
     if name == "mean":
-        return _boxed(image, window) / size
+        return _over_windows(image, window) / size
     if name == "median":
         windows = sliding_window_view(image, (window, window))
         return np.sort(windows.reshape(*windows.shape[:2], size))[..., size // 2]
     if name == "mode":
         greys = np.arange(int(levels.max()) + 1, dtype=np.uint8)[:, None, None]
-        counts = _boxed((levels == greys).astype(np.min_scalar_type(size)), window)
+        counts = _over_windows((levels == greys).astype(np.min_scalar_type(size)), window)
         return np.where(counts == counts.max(axis=0), greys, 255).min(axis=0).astype(np.float32)
     if name == "range":
-        return _boxed(image, window, np.maximum) - _boxed(image, window, np.minimum)
+        return _over_windows(image, window, np.maximum) - _over_windows(image, window, np.minimum)
     precise = image.astype(float)
-    return np.sqrt(np.maximum(_boxed(precise**2, window) / size - (_boxed(precise, window) / size) ** 2, 0))
+    return np.sqrt(
+        np.maximum(_over_windows(precise**2, window) / size - (_over_windows(precise, window) / size) ** 2, 0)
+    )
 
 
 def haralick_maps(levels: Ints, window: int, greys: int) -> Floats:
@@ -97,8 +99,10 @@ def haralick_maps(levels: Ints, window: int, greys: int) -> Floats:
     strip = max(window, 2 * _STRIP_COUNTS // (columns * greys * greys))
     for first in range(0, rows, strip):
         counts, pairs = _pair_counts(levels[first : first + strip + window - 1], window, greys)
-        shares = counts.reshape(len(pairs), -1) * np.float32(1 / (2 * (window - 1) * (2 * window - 1)))
-        maps[:, first : first + strip] = _statistics(shares, pairs, greys).reshape(len(maps), -1, columns)
+        probabilities = counts.reshape(len(pairs), -1) * np.float32(1 / (2 * (window - 1) * (2 * window - 1)))
+        maps[:, first : first + strip] = _statistics(probabilities, pairs, greys).reshape(
+            len(maps), -1, columns
+        )
     return maps
 
 
@@ -139,14 +143,14 @@ def _pair_counts(levels: Ints, window: int, greys: int) -> tuple[Ints, Ints]:
     return counts + running(down[:, :, side:], side, 1), pairs
 
 
-def _statistics(shares: Floats, pairs: Ints, greys: int) -> Floats:
-    """`[feature, window]` from each window's shares `[pair, window]` of the unordered pairs."""
+def _statistics(probabilities: Floats, pairs: Ints, greys: int) -> Floats:
+    """`[feature, window]` from each window's probabilities `[pair, window]` of the unordered pairs."""
     _, histograms, unequal = _pair_tables(greys)
     unequal = unequal[pairs]
-    levels, sums, differences = np.split(histograms[:, pairs] @ shares, [greys, 3 * greys - 1])
-    # An unequal pair's share is split between two cells of the matrix.
-    energy = (1 - unequal / 2) @ (shares * shares)
-    entropy = _entropy(shares) + np.float32(np.log(2)) * (unequal @ shares)
+    levels, sums, differences = np.split(histograms[:, pairs] @ probabilities, [greys, 3 * greys - 1])
+    # An unequal pair's probability is split between two cells of the matrix.
+    energy = (1 - unequal / 2) @ (probabilities * probabilities)
+    entropy = _entropy(probabilities) + np.float32(np.log(2)) * (unequal @ probabilities)
 
     steps = np.arange(greys, dtype=np.float32)
     difference_average, inertia, homogeneity = np.stack([steps, steps**2, 1 / (1 + steps**2)]) @ differences
@@ -185,6 +189,6 @@ def _statistics(shares: Floats, pairs: Ints, greys: int) -> Floats:
     )
 
 
-def _entropy(shares: Floats) -> Floats:
-    logs = shares + np.float32(1e-20)
-    return -np.einsum("bw,bw->w", shares, np.log(logs, out=logs))
+def _entropy(probabilities: Floats) -> Floats:
+    logs = probabilities + np.float32(1e-20)
+    return -np.einsum("bw,bw->w", probabilities, np.log(logs, out=logs))

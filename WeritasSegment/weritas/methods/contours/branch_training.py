@@ -13,7 +13,7 @@ from weritas.methods.contours.branches import Branch
 from weritas.training_data.examples import PreparedExample
 
 _CUTS = np.linspace(-0.35, 0.35, 15)
-_WORTHWHILE = 0.08  # the share of a structure that a second contour must add
+_WORTHWHILE = 0.08  # the fraction of a structure that a second contour must add
 _OVERLAP = 0.06  # of the box: each branch learns to reach past the cut, so that trimming leaves no gap
 _MOST_CASES = 40
 
@@ -52,7 +52,7 @@ def mirror_of(branches: Sequence[Branch], mirror: Mirror) -> Mirror | None:
 
 
 def _pieces(mask: Bools) -> tuple[Ints, Floats]:
-    """The areas `(p,)` of a slice's pieces, and their centres `(p, 2)` as shares of it, from its centre."""
+    """The areas `(p,)` of a slice's pieces, and their centres `(p, 2)`, from -0.5 to 0.5 across it."""
     pieces, count = ndimage.label(mask, np.ones((3, 3)))
     centres = np.reshape(ndimage.center_of_mass(mask, pieces, range(1, count + 1)), (count, 2))
     return np.bincount(pieces.ravel(), minlength=1)[1:], (centres + 0.5) / mask.shape - 0.5
@@ -63,5 +63,5 @@ def _mask(example: PreparedExample, branch: Branch) -> Raster:
     if not branch.side:
         return mask
     sides = mask.values.shape[1:]
-    shares = (np.indices(sides)[branch.axis] + 0.5) / sides[branch.axis] - 0.5
-    return replace(mask, values=mask.values & (branch.side * (shares - branch.cut) > -_OVERLAP))
+    fractions = (np.indices(sides)[branch.axis] + 0.5) / sides[branch.axis] - 0.5
+    return replace(mask, values=mask.values & (branch.side * (fractions - branch.cut) > -_OVERLAP))

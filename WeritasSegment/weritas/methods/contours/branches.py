@@ -17,7 +17,7 @@ class Branch:
         structure: its index.
         side: -1 before the cut, 1 after it, and 0 for the whole structure.
         axis: that the cut runs across: 0 for the rows, 1 for the columns.
-        cut: as a share of the box round all structures, from its centre.
+        cut: as a fraction of the box round all structures, from its centre.
     """
 
     structure: int

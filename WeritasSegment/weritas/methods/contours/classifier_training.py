@@ -9,7 +9,7 @@ from weritas.arrays import Array, Bools, Floats
 from weritas.core.settings import Settings
 from weritas.methods.contours.classifiers import Forest, Neighbours, Refiner, haar_round
 from weritas.methods.contours.scorer_training import true_points
-from weritas.methods.contours.training_slices import Draw
+from weritas.methods.contours.training_slices import SampledSlice
 from weritas.parallel import Tick
 from weritas.shapes.shape import Shape
 
@@ -22,7 +22,7 @@ _TREES = 24
 
 
 def train_refiner(
-    draws: Sequence[Draw],
+    draws: Sequence[SampledSlice],
     template: Shape,
     pixel: float,
     kind: str,
@@ -42,20 +42,24 @@ def train_refiner(
 
 
 def _samples(
-    draws: Sequence[Draw], template: Shape, pixel: float, as_written: bool, random: np.random.Generator
+    draws: Sequence[SampledSlice],
+    template: Shape,
+    pixel: float,
+    paper_mode: bool,
+    random: np.random.Generator,
 ) -> tuple[Floats, Bools]:
     """Haar features `(n, samples, features)`, draw by draw, and which samples are true points."""
     samples = []
     for draw in draws:
         shape, spacing = template.at(draw.slice.points), pixel * draw.zoom
-        hits = true_points(shape, spacing, as_written)
+        hits = true_points(shape, spacing, paper_mode)
         away = random.uniform(*MISS_RANGE, (len(hits), MISSES, 1)) * np.resize([-1, 1], (MISSES, 1))
         misses = (
             hits[:, random.integers(hits.shape[1], size=MISSES)] + away * (shape.normals() * spacing)[:, None]
         )
         places = np.concatenate([hits, misses], axis=1)
         _, features = haar_round(
-            draw.slice.image, places.reshape(-1, 2), spacing, np.zeros((1, 2), int), as_written
+            draw.slice.image, places.reshape(-1, 2), spacing, np.zeros((1, 2), int), paper_mode
         )
         samples.append(features.reshape(*places.shape[:2], -1))
     return np.concatenate(samples, axis=1), np.tile(np.arange(places.shape[1]) < hits.shape[1], len(draws))

@@ -1,4 +1,4 @@
-"""KNN-ASM's last look: a classifier for each landmark votes on the Haar features of a small grid."""
+"""KNN-ASM's refinement: a classifier for each landmark votes on the Haar features of a small grid."""
 
 from collections.abc import Generator
 from dataclasses import dataclass
@@ -9,23 +9,23 @@ import numpy as np
 from weritas.arrays import Bools, Floats, Ints
 from weritas.geometry.raster import Raster
 from weritas.methods.contours.haar import HAAR_REACH, haar_features, integral_image
-from weritas.methods.contours.mahalanobis import standardised
+from weritas.methods.contours.mahalanobis import contrast_normalised
 from weritas.methods.contours.responses import Responses, crop_round, disc, nearest_pixels
 
-_DOUBT = 0.05  # added to each share of the votes, as no vote is certain
+_VOTE_SMOOTHING = 0.05  # added to each fraction of the votes, as no vote is certain
 _MOST_DEPTH = 64
 _LANDMARKS_PER_STEP = 48
 
 
 def haar_round(
-    image: Raster, points: Floats, pixel: Floats | float, offsets: Ints, as_written: bool
+    image: Raster, points: Floats, pixel: Floats | float, offsets: Ints, paper_mode: bool
 ) -> tuple[Floats, Floats]:
     """Places `(n, c, 2)` that lie `offsets` `(c, 2)` pixels from `points` `(n, 2)`, and their features."""
     crop = crop_round(image, points, pixel, int(np.abs(offsets).max()) + HAAR_REACH + 1)
     integral = Raster(integral_image(crop.values), crop.origin - crop.spacing / 2, crop.spacing)
     corners = nearest_pixels(integral, points, 0)[:, None] + offsets
     features = haar_features(integral.values, corners)
-    return integral.origin + corners * crop.spacing, features if as_written else standardised(features)
+    return integral.origin + corners * crop.spacing, features if paper_mode else contrast_normalised(features)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ class Neighbours:
             raise ValueError("the neighbours and their classes do not fit together")
 
     def votes(self, features: Floats, which: slice = slice(None)) -> Floats:
-        """`(n, c)`: the share of votes for "true" that the landmarks `which` give `(n, c, features)`."""
+        """`(n, c)`: the fraction of votes for "true" that the landmarks `which` give `(n, c, features)`."""
         samples, halves = (values[which] for values in self._searchable)
         votes = np.empty(features.shape[:2])
         for landmark, queries in enumerate(features):
@@ -69,22 +69,29 @@ class Forest:
         roots: `(n, trees)`.
         children: `(nodes, 2)`, for a feature at most, and above, the threshold. A leaf is its own child.
         features, thresholds: `(nodes,)`.
-        shares: `(nodes,)`, of true points among each node's samples.
+        probabilities: `(nodes,)`, the fraction of true points among each node's samples.
     """
 
     roots: Ints
     children: Ints
     features: Ints
     thresholds: Floats
-    shares: Floats
+    probabilities: Floats
 
     def __post_init__(self) -> None:
         nodes = np.append(self.roots, self.children)
-        if not 0 <= nodes.min() <= nodes.max() < len(self.children) == len(self.features) == len(self.shares):
+        if (
+            not 0
+            <= nodes.min()
+            <= nodes.max()
+            < len(self.children)
+            == len(self.features)
+            == len(self.probabilities)
+        ):
             raise ValueError("a tree's nodes do not fit together")
 
     def votes(self, features: Floats, which: slice = slice(None)) -> Floats:
-        """`(n, c)`: the share of votes for "true" that the landmarks `which` give `(n, c, features)`."""
+        """`(n, c)`: the fraction of votes for "true" that the landmarks `which` give `(n, c, features)`."""
         landmarks, candidates, width = features.shape
         rows = np.arange(landmarks * candidates).reshape(landmarks, candidates, 1) * width
         nodes = np.repeat(self.roots[which, None], candidates, axis=1)
@@ -93,7 +100,7 @@ class Forest:
             previous, nodes = nodes, self.children.take(2 * nodes + above)
             if np.array_equal(nodes, previous):
                 break
-        return self.shares.take(nodes).mean(axis=2)
+        return self.probabilities.take(nodes).mean(axis=2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,15 +114,17 @@ class Refiner:
 
     pixel: float
     radius: int
-    as_written: bool
+    paper_mode: bool
     classifier: Neighbours | Forest
 
     def read(self, image: Raster, points: Floats, zoom: float) -> Generator[None, None, Responses]:
         """Look round `points` `(n, 2)`, for an organ `zoom` times the usual size."""
-        places, features = haar_round(image, points, self.pixel * zoom, disc(self.radius), self.as_written)
+        places, features = haar_round(image, points, self.pixel * zoom, disc(self.radius), self.paper_mode)
         votes = np.empty(places.shape[:2])
         for first in range(0, len(points), _LANDMARKS_PER_STEP):
             yield
             which = slice(first, first + _LANDMARKS_PER_STEP)
             votes[which] = self.classifier.votes(features[which], which)
-        return Responses(places, np.log((1 - votes + _DOUBT) / (votes + _DOUBT)), self.pixel * zoom)
+        return Responses(
+            places, np.log((1 - votes + _VOTE_SMOOTHING) / (votes + _VOTE_SMOOTHING)), self.pixel * zoom
+        )

@@ -9,7 +9,7 @@ import numpy as np
 from weritas.arrays import Floats, Ints
 from weritas.features.texture import BORDER, FEATURE_NAMES, feature_maps
 from weritas.geometry.raster import Raster
-from weritas.methods.contours.mahalanobis import Gaussians, standardised
+from weritas.methods.contours.mahalanobis import Gaussians, contrast_normalised
 from weritas.methods.contours.responses import Reader, Responses, crop_round, disc, nearest_pixels
 from weritas.shapes.shape import Shape
 
@@ -33,12 +33,12 @@ def disc_basis(radius: int) -> Floats:
     return (basis * np.sign(np.diag(triangle)))[:, 1 : len(pixels) - 1].astype(np.float32)
 
 
-def described(discs: Floats, radius: int, as_written: bool) -> Floats:
+def disc_descriptors(discs: Floats, radius: int, paper_mode: bool) -> Floats:
     """Discs `(..., pixels)` as the scorer compares them."""
-    if as_written:
+    if paper_mode:
         return discs
     basis = disc_basis(radius)
-    return standardised((discs.reshape(-1, len(basis)) @ basis).reshape(*discs.shape[:-1], -1))
+    return contrast_normalised((discs.reshape(-1, len(basis)) @ basis).reshape(*discs.shape[:-1], -1))
 
 
 def texture_round(
@@ -68,7 +68,7 @@ class DiscScorer:
 
     pixel: float
     radius: int
-    as_written: bool
+    paper_mode: bool
     features: Ints
     gaussians: Gaussians
     weights: Floats
@@ -87,8 +87,8 @@ class DiscScorer:
     def reader(self, image: Raster, shape: Shape, zoom: float) -> Generator[None, None, Reader]:
         """Compute the chosen features near `shape`, for an organ `zoom` times the usual size."""
         used, rows = np.unique(self.features, return_inverse=True)
-        # As written the search is not held near its start, so it needs room to wander.
-        slack = 3 * self.radius if self.as_written else _DRIFT
+        # In paper mode, the search is not held near its start, so it needs room to wander.
+        slack = 3 * self.radius if self.paper_mode else _DRIFT
         maps = texture_round(image, shape.points, self.pixel * zoom, 2 * self.radius + slack, used)
         yield
         _, height, width = maps.values.shape
@@ -100,12 +100,14 @@ class DiscScorer:
 
         def read(shape: Shape) -> Responses:
             pixels = nearest_pixels(maps, shape.points, 2 * self.radius)
-            moved = np.flatnonzero(np.abs(pixels - centres).max(axis=1) > (0 if self.as_written else _DRIFT))
+            moved = np.flatnonzero(np.abs(pixels - centres).max(axis=1) > (0 if self.paper_mode else _DRIFT))
             if len(moved):
                 centres[moved] = pixels[moved]
                 middles = planes[moved] + (centres[moved] @ [width, 1])[:, None]
                 discs = maps.values.take(middles[..., None, None] + (steps[:, None] + steps))
-                distances = self.gaussians.distances(described(discs, self.radius, self.as_written), moved)
+                distances = self.gaussians.distances(
+                    disc_descriptors(discs, self.radius, self.paper_mode), moved
+                )
                 sums = np.einsum("nm,nmc->nc", self.weights[moved], distances)
                 costs[moved] = self.gains[moved, None] * (sums - self.usual[moved, None])
             places = maps.origin + (centres[:, None] + offsets) * maps.spacing

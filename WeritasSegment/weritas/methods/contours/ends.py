@@ -7,7 +7,7 @@ import numpy as np
 from weritas.arrays import Floats
 
 INDEPENDENT = 0.12
-"""Slices nearer than this share of the structure's length tell much the same, and share one vote."""
+"""Slices nearer than this fraction of the structure's length tell much the same, and share one vote."""
 
 
 @dataclass(frozen=True)
@@ -17,7 +17,7 @@ class End:
     Attributes:
         threshold: the match, less that of the clearest slice, at which it is as likely there as not.
         slope: log-odds for each unit of match above that; 0 if the match tells nothing.
-        error: how far from where it is expected the end usually lies, as a share of the length.
+        error: how far from where it is expected the end usually lies, as a fraction of the length.
     """
 
     threshold: float
@@ -29,8 +29,8 @@ class End:
 
         Args:
             matches: `(slices,)`, from the clearest slice outwards.
-            first: how far the clearest slice lies inside the expected end, as a share of the length.
-            step: the distance between slices, as a share of the length.
+            first: how far the clearest slice lies inside the expected end, as a fraction of the length.
+            step: the distance between slices, as a fraction of the length.
         """
         odds = np.clip(self.slope * (matches - matches[0] - self.threshold), -4, 4)
         overshoot = (np.arange(len(matches)) + 0.5) * step - first

@@ -9,7 +9,7 @@ from weritas.arrays import Floats, Ints
 
 SHRINKAGE = 0.5
 _FLAT = 0.02
-_NULL_VARIANCE = 1e-6  # as a share of the largest; float32 samples hold nothing below it
+_NULL_VARIANCE = 1e-6  # as a fraction of the largest; float32 samples hold nothing below it
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,16 +29,18 @@ class Gaussians:
             raise ValueError("means and covariances do not fit together")
 
     @classmethod
-    def of(cls, means: Floats, covariances: Floats, as_written: bool) -> "Gaussians":
-        """Inverts `covariances`: as written by pseudo-inverse, or else shrunk towards a ball."""
-        if as_written:
+    def of(cls, means: Floats, covariances: Floats, paper_mode: bool) -> "Gaussians":
+        """Inverts `covariances`: in paper mode by pseudo-inverse, or else shrunk towards the identity."""
+        if paper_mode:
             variances, axes = np.linalg.eigh(covariances)
             seen = variances > np.maximum(_NULL_VARIANCE * variances[..., -1:], 1e-12)
             whiteners = axes * (seen / np.sqrt(np.where(seen, variances, 1)))[..., None, :]
         else:
             size = means.shape[-1]
-            ball = (np.trace(covariances, axis1=-2, axis2=-1) / size + 1e-3)[..., None, None] * np.eye(size)
-            shrunk = (1 - SHRINKAGE) * covariances + SHRINKAGE * ball
+            isotropic = (np.trace(covariances, axis1=-2, axis2=-1) / size + 1e-3)[..., None, None] * np.eye(
+                size
+            )
+            shrunk = (1 - SHRINKAGE) * covariances + SHRINKAGE * isotropic
             whiteners = np.linalg.cholesky(np.linalg.inv(shrunk))
         return cls(means.astype(np.float32), whiteners.astype(np.float32))
 
@@ -69,13 +71,13 @@ class Moments:
         self._sums += precise.sum(axis=-2)
         self._products += precise.swapaxes(-1, -2) @ precise
 
-    def gaussians(self, as_written: bool) -> Gaussians:
+    def gaussians(self, paper_mode: bool) -> Gaussians:
         means = np.asarray(self._sums) / self._count
         scatter = self._products - self._count * means[..., :, None] * means[..., None, :]
-        return Gaussians.of(means, scatter / max(self._count - 1, 1), as_written)
+        return Gaussians.of(means, scatter / max(self._count - 1, 1), paper_mode)
 
 
-def standardised(values: Floats) -> Floats:
+def contrast_normalised(values: Floats) -> Floats:
     """Zero-mean samples `(..., size)` scaled to a spread of one, so that contrast does not matter."""
     squares = np.einsum("...k,...k->...", values, values)[..., None] / values.shape[-1]
     return values / np.sqrt(squares + np.float32(_FLAT**2))

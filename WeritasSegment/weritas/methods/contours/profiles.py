@@ -8,22 +8,22 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from weritas.arrays import Floats
 from weritas.geometry.raster import Raster
-from weritas.methods.contours.mahalanobis import Gaussians, standardised
+from weritas.methods.contours.mahalanobis import Gaussians, contrast_normalised
 from weritas.methods.contours.responses import Reader, Responses, crop_round
 from weritas.shapes.shape import Shape
 
 
-def profiles_along(crop: Raster, points: Floats, normals: Floats, radius: int, as_written: bool) -> Floats:
+def profiles_along(crop: Raster, points: Floats, normals: Floats, radius: int, paper_mode: bool) -> Floats:
     """`(n, 2 radius + 1, size)`: the profile centred on each pixel within `radius` along each normal."""
     steps = np.arange(-2 * radius, 2 * radius + 1)[:, None] * crop.spacing
     lines = points[:, None] + steps * normals[:, None]
-    if as_written:
-        slopes = np.diff(sliding_window_view(crop.sample(lines), 2 * radius + 1, axis=1))
-        return slopes / (np.abs(slopes).sum(axis=2, keepdims=True) + 1e-6)
+    if paper_mode:
+        derivatives = np.diff(sliding_window_view(crop.sample(lines), 2 * radius + 1, axis=1))
+        return derivatives / (np.abs(derivatives).sum(axis=2, keepdims=True) + 1e-6)
     sideways = (normals[:, ::-1] * [1, -1] * crop.spacing)[:, None]
     greys = np.mean([crop.sample(lines + side * sideways) for side in (-1, 0, 1)], axis=0)
     windows = sliding_window_view(greys, 2 * radius + 1, axis=1)
-    return standardised(windows - windows.mean(axis=2, keepdims=True))
+    return contrast_normalised(windows - windows.mean(axis=2, keepdims=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +40,7 @@ class ProfileScorer:
 
     pixel: float
     radius: int
-    as_written: bool
+    paper_mode: bool
     gaussians: Gaussians
     gains: Floats
     usual: Floats
@@ -54,7 +54,7 @@ class ProfileScorer:
 
         def read(shape: Shape) -> Responses:
             normals = shape.normals()
-            profiles = profiles_along(crop, shape.points, normals, self.radius, self.as_written)
+            profiles = profiles_along(crop, shape.points, normals, self.radius, self.paper_mode)
             costs = self.gains[:, None] * (self.gaussians.distances(profiles) - self.usual[:, None])
             return Responses(shape.points[:, None] + steps * normals[:, None], costs, pixel, normals)
 

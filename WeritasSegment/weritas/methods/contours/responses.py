@@ -38,10 +38,10 @@ class Responses:
 
     def expected(self, points: Floats, reach: float) -> Targets:
         """A soft minimum, for landmarks about `reach` pixels from `points`. Its spread is its error."""
-        shares, _ = self._shares(points, reach)
-        mean = np.einsum("nc,ncd->nd", shares, self.places)
+        weights, _ = self._softmax(points, reach)
+        mean = np.einsum("nc,ncd->nd", weights, self.places)
         offsets = self.places - mean[:, None]
-        spread = (offsets * shares[..., None]).transpose(0, 2, 1) @ offsets
+        spread = (offsets * weights[..., None]).transpose(0, 2, 1) @ offsets
         if self.normals is not None:
             sideways = self.normals[:, ::-1] * [1, -1] * reach * self.pixel
             spread += sideways[:, :, None] * sideways[:, None]
@@ -49,17 +49,17 @@ class Responses:
 
     def match(self, points: Floats) -> Floats:
         """`(n,)`: the log-likelihood of a boundary within about a pixel of each point."""
-        return self._shares(points, 1.0)[1]
+        return self._softmax(points, 1.0)[1]
 
     def _squares(self, points: Floats) -> Floats:
         return ((self.places - points[:, None]) ** 2).sum(axis=2) / self.pixel**2
 
-    def _shares(self, points: Floats, reach: float) -> tuple[Floats, Floats]:
+    def _softmax(self, points: Floats, reach: float) -> tuple[Floats, Floats]:
         logs = -self.costs - self._squares(points) / (2 * reach**2)
         peaks = logs.max(axis=1)
-        shares = np.exp(logs - peaks[:, None])
-        totals = shares.sum(axis=1)
-        return shares / totals[:, None], peaks + np.log(totals)
+        weights = np.exp(logs - peaks[:, None])
+        totals = weights.sum(axis=1)
+        return weights / totals[:, None], peaks + np.log(totals)
 
 
 Reader = Callable[[Shape], Responses]

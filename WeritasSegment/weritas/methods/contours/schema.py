@@ -17,15 +17,14 @@ RECORDS = {
     "contours.slice_model": (SliceModel, "shape_model scorers refiner"),
     "contours.disc_scorer": (
         DiscScorer,
-        "pixel radius paper_mode=as_written features gaussians weights gains usual correlations trials "
-        "trial_moments",
+        "pixel radius paper_mode features gaussians weights gains usual correlations trials trial_moments",
     ),
-    "contours.profile_scorer": (ProfileScorer, "pixel radius paper_mode=as_written gaussians gains usual"),
+    "contours.profile_scorer": (ProfileScorer, "pixel radius paper_mode gaussians gains usual"),
     "contours.gaussians": (Gaussians, "means whiteners"),
-    "contours.refiner": (Refiner, "pixel radius paper_mode=as_written classifier"),
+    "contours.refiner": (Refiner, "pixel radius paper_mode classifier"),
     "contours.neighbours": (Neighbours, "samples true k"),
-    "contours.forest": (Forest, "roots children features thresholds probabilities=shares"),
-    "contours.track": (Track, "branch zones boxed span size start_error landmarks ends"),
+    "contours.forest": (Forest, "roots children features thresholds probabilities"),
+    "contours.track": (Track, "branch zones=sections boxed span size start_error landmarks ends"),
     "contours.branch": (Branch, "structure side axis cut"),
     "contours.end": (End, "threshold slope error"),
 }

@@ -8,46 +8,48 @@ from weritas.arrays import Floats, Ints
 from weritas.core.settings import Settings
 from weritas.features.texture import FEATURE_NAMES, INTENSITY
 from weritas.geometry.raster import Raster
-from weritas.methods.contours.discs import DiscScorer, described, texture_round
+from weritas.methods.contours.discs import DiscScorer, disc_descriptors, texture_round
 from weritas.methods.contours.mahalanobis import Gaussians, Moments
 from weritas.methods.contours.profiles import ProfileScorer, profiles_along
 from weritas.methods.contours.responses import crop_round, disc, nearest_pixels
 from weritas.methods.contours.selection import running_correlations, second_trials, select_features
-from weritas.methods.contours.training_slices import Draw
+from weritas.methods.contours.training_slices import SampledSlice
 from weritas.parallel import Tick
 from weritas.shapes.shape import Shape
 
 SLIDES = (0.0, -1.5, 1.5)
 """Pixels along the boundary: the places beside a landmark look like it, and count as true points too."""
 CANDIDATES = 20  # places tried round each landmark of a slice
-SELECTION_SHARE = 0.4  # of the draws, whose maps are kept for choosing features
+SELECTION_FRACTION = 0.4  # of the draws, whose maps are kept for choosing features
 _BATCH = 16
 _GAINS = np.geomspace(0.05, 8, 24)
 
 
-def true_points(shape: Shape, spacing: Floats, as_written: bool) -> Floats:
-    """`(n, slides, 2)`: each landmark, and unless `as_written` the places beside it on the boundary."""
+def true_points(shape: Shape, spacing: Floats, paper_mode: bool) -> Floats:
+    """`(n, slides, 2)`: each landmark, and unless `paper_mode` the places beside it on the boundary."""
     tangents = shape.normals()[:, ::-1] * [1, -1]
-    slides = np.array(SLIDES[:1] if as_written else SLIDES)
+    slides = np.array(SLIDES[:1] if paper_mode else SLIDES)
     return shape.points[:, None] + slides[:, None] * (tangents * spacing)[:, None]
 
 
-def train_profiles(draws: Sequence[Draw], template: Shape, pixel: float, settings: Settings) -> ProfileScorer:
+def train_profiles(
+    draws: Sequence[SampledSlice], template: Shape, pixel: float, settings: Settings
+) -> ProfileScorer:
     """The mean and covariance of each landmark's profile."""
-    radius, as_written = settings.radius, settings.as_written
+    radius, paper_mode = settings.radius, settings.as_written
     moments, lines = Moments(), []
     for draw in draws:
         shape = template.at(draw.slice.points)
         crop = crop_round(draw.slice.image, shape.points, pixel * draw.zoom, 2 * radius + 3)
-        lines.append(profiles_along(crop, shape.points, shape.normals(), radius, as_written))
+        lines.append(profiles_along(crop, shape.points, shape.normals(), radius, paper_mode))
         moments.add(lines[-1][:, radius, None])
-    gaussians = moments.gaussians(as_written)
+    gaussians = moments.gaussians(paper_mode)
     costs = np.stack([gaussians.distances(line) for line in lines], axis=1)
-    return ProfileScorer(pixel, radius, as_written, gaussians, *_calibration(np.roll(costs, -radius, axis=2)))
+    return ProfileScorer(pixel, radius, paper_mode, gaussians, *_calibration(np.roll(costs, -radius, axis=2)))
 
 
 def train_discs(
-    draws: Sequence[Draw],
+    draws: Sequence[SampledSlice],
     template: Shape,
     pixel: float,
     method: str,
@@ -56,10 +58,10 @@ def train_discs(
     tick: Tick,
 ) -> DiscScorer:
     """Model every feature's discs at every landmark, and keep those that `method` chooses."""
-    radius, as_written = settings.radius, settings.as_written
+    radius, paper_mode = settings.radius, settings.as_written
     count = len(template.points)
     pool = np.array([INTENSITY]) if method == "intensity" else np.arange(len(FEATURE_NAMES))
-    selecting = max(min(len(draws), 8), round(SELECTION_SHARE * len(draws)))
+    selecting = max(min(len(draws), 8), round(SELECTION_FRACTION * len(draws)))
 
     moments = Moments()
     kept: list[tuple[Raster, Shape]] = []
@@ -70,13 +72,13 @@ def train_discs(
             selected = len(kept) < selecting
             margin = 2 * radius if selected else radius + 2
             maps = texture_round(draw.slice.image, shape.points, pixel * draw.zoom, margin, pool)
-            pixels = nearest_pixels(maps, true_points(shape, maps.spacing, as_written), radius)
+            pixels = nearest_pixels(maps, true_points(shape, maps.spacing, paper_mode), radius)
             batch.append(_discs_at(maps, pixels, settings))
             if selected:
                 kept.append((maps, shape))
         moments.add(np.concatenate(batch, axis=2))
         tick(0.6 * first / len(draws))
-    gaussians = moments.gaussians(as_written)
+    gaussians = moments.gaussians(paper_mode)
 
     # The first candidate is the landmark itself.
     costs = np.empty((count, len(pool), len(kept), CANDIDATES), np.float32)
@@ -89,7 +91,7 @@ def train_discs(
         gaps = pixels - maps.to_index(shape.points)[:, None]
         # An image seldom tells where along the boundary a place lies, so only the distance across it counts.
         across = np.abs(np.einsum("ncd,nd->nc", gaps, shape.normals()))
-        distances[:, index] = np.linalg.norm(gaps, axis=2) if as_written else across
+        distances[:, index] = np.linalg.norm(gaps, axis=2) if paper_mode else across
         tick(0.6 + 0.4 * index / len(kept))
 
     picks = [_pick(*pair, method, settings, random) for pair in zip(costs, distances, strict=True)]
@@ -99,9 +101,9 @@ def train_discs(
     return DiscScorer(
         pixel,
         radius,
-        as_written,
+        paper_mode,
         pool[chosen],
-        Gaussians(gaussians.means[chosen, own], whiteners if as_written else whiteners.astype(np.float16)),
+        Gaussians(gaussians.means[chosen, own], whiteners if paper_mode else whiteners.astype(np.float16)),
         weights,
         *_calibration(np.einsum("nm,nmsc->nsc", weights, costs[own, chosen])),
         correlations,
@@ -115,7 +117,7 @@ def _discs_at(maps: Raster, pixels: Ints, settings: Settings) -> Floats:
     strides = [maps.values.shape[2], 1]
     places = (pixels @ strides)[..., None] + disc(settings.radius) @ strides
     discs = maps.values.reshape(len(maps.values), -1).take(places, axis=1)
-    return described(discs, settings.radius, settings.as_written)
+    return disc_descriptors(discs, settings.radius, settings.as_written)
 
 
 def _pick(

@@ -26,7 +26,7 @@ REACH = 2.0  # pixels: how far from a point its landmark is expected
 STIFFNESS = 2.0  # neighbouring discs overlap, so their errors are not independent
 OUTLIER = 2.0  # standard deviations
 ITERATIONS = 4
-ITERATIONS_AS_WRITTEN = 10
+PAPER_ITERATIONS = 10
 TOLERANCE = 0.1  # pixels
 PRIOR_LOOSENESS = 3.0  # all points of a guess share one error
 # In pixels: how far a refiner should move a point, over what stretch moves agree, and how large they are.
@@ -79,13 +79,13 @@ class SliceModel:
             raise ValueError("the scorers do not fit the shape model")
 
     @property
-    def as_written(self) -> bool:
-        return self.scorers[0].as_written
+    def paper_mode(self) -> bool:
+        return self.scorers[0].paper_mode
 
     def fit(self, image: Raster, guess: Guess, near: bool = False) -> Generator[Step, None, Contours]:
         """Search level by level, then refine. A guess that is `near` needs no coarsest level."""
         model = self.shape_model
-        zoom = 1.0 if self.as_written else guess.zoom
+        zoom = 1.0 if self.paper_mode else guess.zoom
         state = model.project(guess.points)
         shape = model.shape(state)
         first = int(near and len(self.scorers) > 2)
@@ -98,7 +98,7 @@ class SliceModel:
         if self.refiner is not None:
             step = Step("refine", shape, level=number)
             votes = yield from _showing(step, self.refiner.read(image, shape.points, zoom))
-            shape = untangled(_refined(shape, votes, self.as_written))
+            shape = untangled(_refined(shape, votes, self.paper_mode))
             yield replace(step, shape=shape, iteration=1)
         return Contours(shape.points, _error(shape, responses), float(responses.match(shape.points).mean()))
 
@@ -110,11 +110,11 @@ class SliceModel:
 
     def _level(self, read: Reader, pixel: float, guess: Guess) -> Level:
         model = self.shape_model
-        if self.as_written:
+        if self.paper_mode:
             return Level(
                 lambda shape: read(shape).cheapest(shape.points),
                 lambda _, targets: model.project(targets.points, _CLIP_ONLY),
-                ITERATIONS_AS_WRITTEN,
+                PAPER_ITERATIONS,
                 TOLERANCE * pixel,
             )
         prior = Targets.round(guess.points, guess.error * PRIOR_LOOSENESS)
@@ -132,9 +132,9 @@ def _showing(step: Step, work: Generator[None, None, Outcome]) -> Generator[Step
     return mapped(work, lambda _: step)
 
 
-def _refined(shape: Shape, votes: Responses, as_written: bool) -> Shape:
+def _refined(shape: Shape, votes: Responses, paper_mode: bool) -> Shape:
     """The shape moved to where a refiner's votes point, free of the shape model."""
-    if as_written:
+    if paper_mode:
         return shape.at(votes.cheapest(shape.points).points)
     # Single votes are noisy, so the moves along the normals are a smooth curve fitted to them.
     normals = shape.normals()
@@ -177,7 +177,7 @@ def _choice(scorer: DiscScorer, level: int, landmark: int) -> FeatureChoice:
         tuple(scorer.weights[landmark].tolist()),
         tuple(scorer.correlations[landmark].tolist()),
         tuple(
-            Trial(FEATURE_NAMES[feature], tuple(moments.tolist()), scorer.as_written)
+            Trial(FEATURE_NAMES[feature], tuple(moments.tolist()), scorer.paper_mode)
             for feature, moments in trials
         ),
     )

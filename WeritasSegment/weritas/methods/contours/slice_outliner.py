@@ -24,7 +24,7 @@ _CURVE_POINTS = 64
 
 
 def in_box(boxed: Floats, placement: Placement) -> Floats:
-    """View coordinates within a slice of points `(..., 2)` given as shares of the box, from its centre."""
+    """View coordinates within a slice of points `(..., 2)` given as fractions of the box, from its centre."""
     turn = rotation_by(np.array([placement.rotation]))
     return placement.centre[-2:] + (boxed * placement.extent[-2:]) @ turn.T
 
@@ -50,9 +50,9 @@ class SliceOutliner:
     """All structures of a slice, in one shape model.
 
     Attributes:
-        boxed: `(n, 2)`, the mean contours as shares of the box round them, from its centre.
+        boxed: `(n, 2)`, the mean contours as fractions of the box round them, from its centre.
         size: of the usual box, mm.
-        start_error: how far the mean in a box that was found lies from the truth, as a share of its size.
+        start_error: how far the mean in a box that was found lies from the truth, as a fraction of its size.
         landmarks: of each structure.
     """
 

@@ -63,10 +63,12 @@ class StackOutliner:
         return Boundary(self._joined(parts), np.concatenate(errors), tuple(marks))
 
     def feature_choices(self) -> list[FeatureChoice]:
-        """Of the middle zones. Landmarks are numbered on through the structures, as in `shape_model`."""
+        """Of the middle sections. Landmarks are numbered on through the structures, as in `shape_model`."""
         choices, first = [], 0
         for track in self.tracks:
-            choices += [replace(c, landmark=first + c.landmark) for c in track.zone_at(0.5).feature_choices()]
+            choices += [
+                replace(c, landmark=first + c.landmark) for c in track.section_at(0.5).feature_choices()
+            ]
             first += len(track.boxed[0])
         return choices
 
@@ -80,8 +82,8 @@ class StackOutliner:
             low, high = placement.centre[0] + placement.extent[0] * np.array([-0.5, 0.5])
         else:
             low, high = (np.sort(placement.slices) + np.array([-0.5, 0.5])) * view.spacing[0]
-        shares = np.array([track.span for track in self.tracks])
-        return low + (high - low) * (shares - shares.min()) / np.ptp(shares)
+        fractions = np.array([track.span for track in self.tracks])
+        return low + (high - low) * (fractions - fractions.min()) / np.ptp(fractions)
 
 
 def _owned(owner: int, step: Step) -> Step:

@@ -20,17 +20,23 @@ from weritas.methods.contours.slice_model import SliceModel
 from weritas.methods.contours.slice_outliner import SliceOutliner
 from weritas.methods.contours.stack_outliner import StackOutliner
 from weritas.methods.contours.track_training import train_track
-from weritas.methods.contours.training_slices import Draw, TrainingSlice, draws_of, start_error, trace
+from weritas.methods.contours.training_slices import (
+    SampledSlice,
+    TrainingSlice,
+    sampled_slices,
+    start_error,
+    trace,
+)
 from weritas.methods.plan import TrainingInputs, TrainingPlan
 from weritas.parallel import Task, Tick, run_tasks
 from weritas.progress import Progress
 from weritas.shapes.model import ShapeModel
 from weritas.shapes.shape import Shape
 
-DRAWS = 240  # slices that each level of each zone learns from, at an effort of 1
-ZONES = 3
+DRAWS = 240  # slices that each level of each section learns from, at an effort of 1
+SECTIONS = 3
 _LEAST_DRAWS = 12
-# How far off each start's box is, as a share of its size.
+# How far off each start's box is, as a fraction of its size.
 _START_ERRORS = {"learned": 0.05, "template": 0.15, "centre": 0.4}
 
 
@@ -68,12 +74,12 @@ def plan(inputs: TrainingInputs, progress: Progress) -> TrainingPlan:
     traced = run_tasks(tracing, inputs.jobs, "Placing landmarks", progress)
     owners = np.array([branch.structure for branch in branches])
     dice = np.bincount(owners, [own.representation for own in traced]) / np.bincount(owners)
-    size, locating = traced[0].size, _START_ERRORS[inputs.start]
+    size, box_error = traced[0].size, _START_ERRORS[inputs.start]
 
     if single:
         groups = [_joined([own.slices for own in traced])]
     else:
-        groups = [_zone(own.slices, zone) for own in traced for zone in range(ZONES)]
+        groups = [_section(own.slices, section) for own in traced for section in range(SECTIONS)]
     pixels = level_pixels(common.scales, settings.levels)
     scorers = [_scorer_tasks(inputs, group, n, pixels, size) for n, group in enumerate(groups)]
 
@@ -88,13 +94,19 @@ def plan(inputs: TrainingInputs, progress: Progress) -> TrainingPlan:
         ]
         if single:
             boxed = np.array([one.boxed for one in groups[0].slices])
-            error = start_error(boxed - boxed.mean(axis=0), locating)
+            error = start_error(boxed - boxed.mean(axis=0), box_error)
             return SliceOutliner(
                 models[0], boxed.mean(axis=0), size, error, tuple(t.landmarks for t in traced)
             )
         following = [
             partial(
-                train_track, examples, own, branch, models[n * ZONES :][:ZONES], locating, settings.effort
+                train_track,
+                examples,
+                own,
+                branch,
+                models[n * SECTIONS :][:SECTIONS],
+                box_error,
+                settings.effort,
             )
             for n, (own, branch) in enumerate(zip(traced, branches, strict=True))
         ]
@@ -117,9 +129,9 @@ def _scorer_tasks(
     settings = inputs.settings
     count = max(_LEAST_DRAWS, round(DRAWS * settings.effort))
 
-    def samples(level: int) -> tuple[list[Draw], np.random.Generator]:
+    def samples(level: int) -> tuple[list[SampledSlice], np.random.Generator]:
         random = np.random.default_rng([inputs.seed, 2, index, level])
-        return draws_of(group.slices, count, size, settings.as_written, random), random
+        return sampled_slices(group.slices, count, size, settings.as_written, random), random
 
     def learn_level(level: int, tick: Tick) -> DiscScorer | ProfileScorer:
         (draws, random), pixel = samples(level), float(pixels[level])
@@ -149,14 +161,14 @@ def _joined(structures: Sequence[Sequence[TrainingSlice]]) -> _Group:
     return _Group(slices, template)
 
 
-def _zone(slices: Sequence[TrainingSlice], zone: int) -> _Group:
-    """A zone's slices. A structure only a slice or two thick lends it the nearest ones."""
-    gaps = np.abs(np.array([one.share for one in slices]) * ZONES - zone - 0.5)
+def _section(slices: Sequence[TrainingSlice], section: int) -> _Group:
+    """A section's slices. A structure only a slice or two thick lends it the nearest ones."""
+    gaps = np.abs(np.array([one.height for one in slices]) * SECTIONS - section - 0.5)
     widest = max(0.5, np.sort(gaps)[1])
     return _joined([[one for one, gap in zip(slices, gaps, strict=True) if gap <= widest]])
 
 
 def _middle_slices(slices: Sequence[TrainingSlice], cases: int) -> list[TrainingSlice]:
-    by_nearness = sorted(slices, key=lambda one: -abs(one.share - 0.5))
+    by_nearness = sorted(slices, key=lambda one: -abs(one.height - 0.5))
     middle = {one.case: one for one in by_nearness if not one.mirrored}
     return [middle[case] for case in range(cases)]

@@ -34,7 +34,7 @@ class TrainingSlice:
     Attributes:
         points: `(n, 2)`, its contours in view coordinates, mm.
         box: `(2, 2)`, the corners within the slice of the box round all of the case's structures.
-        share: its height within the structure, from 0 to 1; 0.5 for a single slice.
+        height: within the structure, from 0 to 1; 0.5 for a single slice.
         case: the index of the example.
         number: of the slice in the view; None for a single slice.
     """
@@ -42,7 +42,7 @@ class TrainingSlice:
     image: Raster
     points: Floats
     box: Floats
-    share: float
+    height: float
     case: int
     patient: str
     number: int | None
@@ -54,12 +54,12 @@ class TrainingSlice:
 
     @property
     def boxed(self) -> Floats:
-        """`(n, 2)`: the points as shares of the box, from its centre."""
+        """`(n, 2)`: the points as fractions of the box, from its centre."""
         return (self.points - self.box.mean(axis=0)) / np.ptp(self.box, axis=0)
 
 
 @dataclass(frozen=True, eq=False)
-class Draw:
+class SampledSlice:
     """A slice, and the factors `(2,)` by which its pixels are scaled when it is read."""
 
     slice: TrainingSlice
@@ -102,7 +102,7 @@ def trace(
         whole, view = _uncut(example, structures), example.image.view
         placed = [number for number, _ in placed_outlines(whole, view, structures[structure].name)]
         for mirrored, drawn in enumerate([structure, mirror.partners[structure]] if mirror else [structure]):
-            for number, share in _heights(example.masks[drawn], _MOST_SLICES // len(examples), placed):
+            for number, height in _heights(example.masks[drawn], _MOST_SLICES // len(examples), placed):
                 source = source_of(whole, view, drawn, number)
                 image = example.image.raster if number is None else example.image.slice(number)
                 box = example.box[:, -2:]
@@ -111,7 +111,7 @@ def trace(
                 sources.append(source)
                 unmatched.append(
                     TrainingSlice(
-                        image, np.empty((0, 2)), box, share, case, example.patient, number, bool(mirrored)
+                        image, np.empty((0, 2)), box, height, case, example.patient, number, bool(mirrored)
                     )
                 )
     matched = correspondence(sources, settings.landmarks, slide=not settings.as_written)
@@ -122,18 +122,18 @@ def trace(
     )
 
 
-def draws_of(
-    slices: Sequence[TrainingSlice], count: int, size: float, as_written: bool, random: np.random.Generator
-) -> list[Draw]:
+def sampled_slices(
+    slices: Sequence[TrainingSlice], count: int, size: float, paper_mode: bool, random: np.random.Generator
+) -> list[SampledSlice]:
     """`count` of the slices, in random order, each scaled to the usual `size` and then stretched a little.
 
-    As written, slices are taken as they are, and once at most.
+    In paper mode, slices are taken as they are, and once at most.
     """
     order = random.permutation(len(slices))
-    if as_written:
-        return [Draw(slices[index], np.ones(2)) for index in order[:count]]
+    if paper_mode:
+        return [SampledSlice(slices[index], np.ones(2)) for index in order[:count]]
     return [
-        Draw(slices[index], slices[index].size / size * np.exp(random.normal(0, _STRETCH, 2)))
+        SampledSlice(slices[index], slices[index].size / size * np.exp(random.normal(0, _STRETCH, 2)))
         for index in np.resize(order, count).tolist()
     ]
 
@@ -158,9 +158,9 @@ def _representation(
     return float(scores.mean())
 
 
-def start_error(departures: Floats, locating: float) -> float:
-    """How far the mean in a box that is off by `locating` lies from contours with these `departures`."""
-    return float(np.hypot(np.sqrt(np.mean(departures**2)), locating))
+def start_error(departures: Floats, box_error: float) -> float:
+    """How far the mean in a box that is off by `box_error` lies from contours with these `departures`."""
+    return float(np.hypot(np.sqrt(np.mean(departures**2)), box_error))
 
 
 def held_slices(mask: Raster) -> Ints:
@@ -169,7 +169,7 @@ def held_slices(mask: Raster) -> Ints:
 
 
 def _heights(mask: Raster, count: int, placed: Sequence[int | None]) -> Iterator[tuple[int | None, float]]:
-    """The number and share of `count` evenly spread slices of a structure, and of those with landmarks."""
+    """The number and height of `count` evenly spread slices of a structure, and of those with landmarks."""
     if mask.values.ndim == 2:
         yield None, 0.5
         return
