@@ -5,16 +5,8 @@ from dataclasses import asdict
 from weritas.core.card import Card
 from weritas.core.labels import Structure
 from weritas.core.settings import Settings
+from weritas.methods.registry import METHODS
 from weritas.wording import counted, listed
-
-_METHODS = {
-    "cascade": "small networks that learned how far away the boundary is",
-    "weritas": "WERITAS: a few texture features, chosen and weighted for each landmark",
-    "mantra": "MANTRA: texture features drawn at random for each landmark",
-    "intensity": "a disc of grey levels round each landmark",
-    "profile": "the classic active shape model: grey levels along each landmark's normal",
-}
-_REFINEMENTS = {"": "", "knn": ", refined by nearest neighbours", "forest": ", refined by a random forest"}
 
 
 def structure_title(structure: Structure) -> str:
@@ -26,24 +18,25 @@ def summary(card: Card) -> str:
     """One line: what the model outlines, in what, and how well."""
     names = listed([structure_title(structure) for structure in card.structures])
     accuracy = f"; Dice {card.accuracy.dice:.2f}" if card.accuracy else "; accuracy not measured"
+    if card.accuracy and card.retrained:
+        accuracy += " when trained afresh"
     learned = f"learned from {counted(card.cases, 'scan')}"
     return f"{names[:1].upper()}{names[1:]} in {_scans(card)}, {learned}{accuracy}."
 
 
 def describe(card: Card) -> list[tuple[str, str]]:
     """All that the card says, as headings and sentences."""
-    scorer, _, refinement = card.method.partition("+")
     structures = [
         structure_title(s) + ("" if s.name == str(s.label) else f" (label {s.label})")
         for s in card.structures
     ]
-    method = f"{card.method} ({_METHODS[scorer]}{_REFINEMENTS[refinement]})"
-    if card.dimensions == 3 and scorer != "cascade":
-        method += ", slice by slice"
+    method = METHODS[card.method]
+    slices = ", slice by slice" if card.dimensions == 3 and method.slice_by_slice else ""
+    bound = "at most " if card.accuracy and not card.accuracy.by_patient else ""
     lines = [
         ("Outlines", f"{listed(structures)} in {_scans(card)}."),
-        ("Learned from", f"{counted(card.cases, 'scan')} of {counted(card.patients, 'patient')}."),
-        ("Method", f"{method}."),
+        ("Learned from", f"{counted(card.cases, 'scan')} of {bound}{counted(card.patients, 'patient')}."),
+        ("Method", f"{method.name} ({method.description}){slices}."),
         ("Accuracy", _accuracy(card)),
     ]
     if card.phase is not None:
@@ -77,7 +70,10 @@ def _scans(card: Card) -> str:
 def _accuracy(card: Card) -> str:
     if card.accuracy is None:
         return "Not measured."
+    split = "patient" if card.accuracy.by_patient else "case, since the patients were not known"
+    afresh = " That is of fresh trainings on these scans. This model went on from an earlier one."
     return (
         f"Mean Dice {card.accuracy.dice:.3f} on {counted(card.accuracy.cases, 'scan')} that training did not "
-        f"see, by cross-validation in {card.accuracy.folds} folds split by patient."
+        f"see, by cross-validation in {card.accuracy.folds} folds split by {split}."
+        f"{afresh if card.retrained else ''}"
     )
