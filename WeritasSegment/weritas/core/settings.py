@@ -1,7 +1,7 @@
 """Method names, and the settings of training."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from weritas.errors import WeritasError
 
@@ -46,7 +46,7 @@ class Settings:
         levels: resolutions that a contour method searches, coarse to fine.
         features: texture features that `weritas` and `mantra` keep for each landmark.
         radius: of the texture disc, in pixels of each level.
-        variance: share of the shapes' variance that the PCA modes keep.
+        variance: fraction of the shapes' variance that the PCA modes keep.
         start: how the first shape is placed. None is "learned", or the paper's way with `as_written`.
         as_written: run a contour method as its paper has it, without our changes.
         effort: scales the training of the networks. Beyond 3, only the region networks learn longer.
@@ -72,3 +72,6 @@ class Settings:
             value = getattr(self, name)
             if value is not None and not low <= value <= high:
                 raise WeritasError(f"The setting '{name}' must lie between {low} and {high}, not {value}.")
+        if self.start not in (None, *get_args(StartKind)):
+            kinds = ", ".join(get_args(StartKind))
+            raise WeritasError(f"The setting 'start' must be one of {kinds}, not {self.start!r}.")
