@@ -1,6 +1,7 @@
 """Landmark files of every Slicer version."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from weritas import WeritasError
 from weritas.core.cases import Outline
 from weritas.formats import markups
-from weritas.formats.markups import read_markups, write_markups
+from weritas.formats.markups import markups_stem, read_markups, write_markups
 
 COLUMNS = "# columns = id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID\n"
 
@@ -41,6 +42,10 @@ SAME_POINT = [
     ("again.fcsv", fcsv("RAS", "n,1,2,3,0,0,0,1,1,1,0,a,,\r,2,0")),
     ("one.fcsv", fcsv(1, "n,-1,-2,3e0,0,0,0,1,1,1,0,a,,")),
     ("sheet.fcsv", fcsv("LPS;;", "n,-1,-2,3,0,0,0,1,1,1,0,a,,").replace(",", ";")),
+    ("lps.csv", "label,l,p,s,defined,selected,visible,locked,description\na,-1,-2,3,1,1,1,0,\n"),
+    ("ras.TSV", "label\tr\ta\ts\na\t1\t2\t3\n"),
+    ("sheet.csv", "Points of 3 May\r\n\r\nS (mm);Label;R (mm);A (mm);Defined\r\n3,0;a;1,00;2;TRUE\r\n"),
+    ("renamed.csv", fcsv("LPS", "n,-1,-2,3,0,0,0,1,1,1,0,a,,")),
     ("lps.mrk.json", mrk({"type": "Fiducial", "controlPoints": [point()]})),
     ("ras.mrk.json", mrk({"coordinateSystem": "RAS", "controlPoints": [point(position=(1, 2, 3))]})),
     ("um.mrk.json", mrk({"coordinateUnits": "um", "controlPoints": [point(position=(-1e3, -2e3, 3e3))]})),
@@ -57,7 +62,9 @@ def test_every_version_gives_ras(tmp_path, name, text):
     ("name", "text"),
     [
         ("a.fcsv", fcsv("RAS", "n,1,2,3,0,0,0,1,1,1,0,a,,,2,0", "n,0,0,0,0,0,0,1,1,1,0,apex,,,0,0")),
+        ("a.csv", "label,r,a,s,defined\na,1,2,3,1\napex,0,0,0,0\n"),
         ("a.mrk.json", mrk({"controlPoints": [point(), point("apex", "", positionStatus="undefined")]})),
+        ("a.csv", "label,r,a,s,defined\na,1,2,3,1\napex,0,0,0,0\n"),
         ("a.mrk.json", mrk({"controlPoints": [point(), point("apex", positionStatus="preview")]})),
     ],
 )
@@ -156,3 +163,14 @@ def test_real_files(real_data, name, count, first):
     (outline,), _ = read_markups(real_data / "formats" / "markups" / name)
     assert len(outline.points) == count
     np.testing.assert_allclose(outline.points[0], first, atol=1e-3)
+
+
+@pytest.mark.parametrize("text", ["label,x,y,z\na,1,2,3", "label,r,p,s\na,1,2,3", "case,patient\na,b"])
+def test_a_table_must_name_its_axes(tmp_path, text):
+    with pytest.raises(WeritasError, match="r, a, s or l, p, s"):
+        read(tmp_path, "a.csv", text)
+
+
+def test_other_tables_are_no_landmarks():
+    names = ("a.b.CSV", "Cases.csv", "a.schema.csv")
+    assert [markups_stem(Path(name)) for name in names] == ["a.b", None, None]

@@ -1,4 +1,4 @@
-"""Slicer's landmark files: `.mrk.json`, and `.fcsv` of every version."""
+"""Slicer's landmark files: `.mrk.json`, `.fcsv` of every version, and the table of control points."""
 
 import csv
 import json
@@ -15,13 +15,13 @@ from weritas.core.scan import Scan
 from weritas.errors import WeritasError
 from weritas.formats.atomic import atomic_path
 from weritas.formats.picture_scale import slicer_scale
-from weritas.formats.tables import read_text
+from weritas.formats.tables import read_table, read_text
 from weritas.geometry.grid import swap_ras_lps
 
 MAX_MARKUPS_BYTES = 100_000_000
 MAX_LANDMARKS = 100_000
 MAX_COORDINATE = 1e6
-EXTENSIONS = (".mrk.json", ".json", ".fcsv")
+EXTENSIONS = (".mrk.json", ".json", ".fcsv", ".csv", ".tsv")
 SCHEMA = (
     "https://raw.githubusercontent.com/slicer/slicer/master/Modules/Loadable/Markups/Resources/Schema/"
     "markups-schema-v1.0.3.json#"
@@ -30,6 +30,9 @@ _OUTLINE_TYPES = ("Fiducial", "ClosedCurve", "Curve")
 _SYSTEMS = {"0": "RAS", "RAS": "RAS", "1": "LPS", "LPS": "LPS"}
 _MILLIMETRES = {"mm": 1.0, "um": 0.001}
 _STATUSES = ("", "0", "1", "2", "3")
+_NOT_LANDMARKS = re.compile(r"cases\.csv|.*\.schema\.[ct]sv")
+_LAST_AXIS = "r, a, s or l, p, s"
+_PLACED = {"": True, "1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 _SLICER_3_COLUMNS = "label,x,y,z,sel,vis"
 _SLICER_4_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
 
@@ -47,6 +50,8 @@ class _Markup:
 
 def markups_stem(path: Path) -> str | None:
     """The name of a landmark file without its extension; None for any other file."""
+    if _NOT_LANDMARKS.fullmatch(path.name.lower()):
+        return None
     return next((path.name[: -len(end)] for end in EXTENSIONS if path.name.lower().endswith(end)), None)
 
 
@@ -59,7 +64,12 @@ def read_markups(path: Path | str, scan: Scan | None = None) -> tuple[tuple[Outl
     path = Path(path)
     text = read_text(path, MAX_MARKUPS_BYTES)
     notes: list[str] = []
-    markups = [_from_fcsv(path, text)] if path.suffix.lower() == ".fcsv" else _from_json(path, text, notes)
+    if path.suffix.lower() not in (".fcsv", ".csv", ".tsv"):
+        markups = _from_json(path, text, notes)
+    elif path.suffix.lower() == ".fcsv" or "fiducial" in text[:40].lower().partition("#")[2]:
+        markups = [_from_fcsv(path, text)]
+    else:
+        markups = [_from_table(path)]
     if sum(len(markup.positions) for markup in markups) > MAX_LANDMARKS:
         raise WeritasError(f"{path} holds more than the limit of {MAX_LANDMARKS} landmarks.")
     outlines, scale = [], slicer_scale(scan)
@@ -142,6 +152,27 @@ def _json_position(point: dict[str, Any]) -> list[Any] | None:
     if status in ("undefined", "preview", "missing") or "position" not in point:
         return None
     return point["position"] if status == "defined" and isinstance(point["position"], list) else []
+
+
+def _from_table(path: Path) -> _Markup:
+    """As the Markups module exports it. The headings name the coordinate system."""
+    spellings = {axis: (f"{axis}(mm)?",) for axis in "ralp"} | {
+        _LAST_AXIS: ("s(mm)?",),
+        "defined": ("defined",),
+    }
+    labels: list[str] = []
+    positions: list[Any] = []
+    system = "LPS"
+    for row in read_table(path, (_LAST_AXIS,), spellings):
+        system = "RAS" if {"r", "a"} <= row.keys() else "LPS"
+        if system == "LPS" and not {"l", "p"} <= row.keys():
+            raise WeritasError(f"{path} needs the columns {_LAST_AXIS}.")
+        position = [row[axis].replace(",", ".") for axis in (*system[:2].lower(), _LAST_AXIS)]
+        if (placed := _PLACED.get(row.get("defined", "").lower())) is None:
+            raise WeritasError(f"Line {row.line} of {path} has neither 0 nor 1 under 'defined'.")
+        labels.append(row.get("label", ""))
+        positions.append(position if placed and any(position) else None)
+    return _Markup("", system, labels, positions)
 
 
 def _from_fcsv(path: Path, text: str) -> _Markup:
