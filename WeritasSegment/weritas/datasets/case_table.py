@@ -2,14 +2,28 @@
 
 import re
 from collections.abc import Callable, Sequence
+from difflib import get_close_matches
 from pathlib import Path
+from typing import get_args
 
+from weritas.core.cases import OutlineOrigin
 from weritas.datasets.layouts import folded
 from weritas.errors import WeritasError
 from weritas.formats.names import stem
-from weritas.formats.tables import Row, read_table
+from weritas.formats.tables import Row, bare, read_table
 
 ORIGIN, LEFT_OUT, PHASE, UNIT = "outline_origin", "left_out", "recorded_phase", "length_unit"
+IDENTIFIER = "(id|code|no|nr|number)"
+CASE_HEADINGS = ("cases?", f"case({IDENTIFIER}|name)", f"(scan|image|file)({IDENTIFIER}|name)?")
+_HEADINGS = {
+    "case": CASE_HEADINGS,
+    "patient": ("patients?", "patient(id|code)", f"patient{IDENTIFIER}"),
+    LEFT_OUT: ("(left|leave)out(yesno|yn)?", "excluded?(yesno|yn)?"),
+    ORIGIN: ("outlines?origin|originof(the)?outline",),
+    PHASE: ("recordedphase",),
+    UNIT: ("lengthunits?",),
+}
+_LIKE_LEFT_OUT = re.compile("(left|leave).*out|exclu|^(omit|skip|ignore|include)|^(use|used|keep|drop)$")
 _YES = ("yes", "y", "true", "1", "x")
 _NO = ("", "no", "n", "false", "0")
 
@@ -50,7 +64,9 @@ def rows_by_case(path: Path, names: Sequence[str]) -> tuple[dict[str, Row], list
     matched: dict[str, Row] = {}
     unmatched = []
     spellings: dict[str, str] = {}
-    for row in read_table(path, ("case", "patient")):
+    rows = read_table(path, ("case", "patient"), _HEADINGS)
+    _refuse_lookalikes(path, rows)
+    for row in rows:
         row["patient"] = spellings.setdefault(_as_number(row["patient"]), row["patient"])
         name = match(row)
         if name is None:
@@ -61,6 +77,22 @@ def rows_by_case(path: Path, names: Sequence[str]) -> tuple[dict[str, Row], list
         if earlier != row:
             raise WeritasError(f"Lines {earlier.line} and {row.line} of {path} disagree about case {name}.")
     return matched, unmatched
+
+
+def _refuse_lookalikes(path: Path, rows: list[Row]) -> None:
+    """Any other column may serve for folds, but one that was meant as ours must not pass unread."""
+    headings = rows[0] if rows else Row()
+    lacking = {bare(name): name for name in _HEADINGS if name not in headings}
+    for heading in (heading for heading in headings if heading not in _HEADINGS):
+        cells = {row[heading].lower() for row in rows} - {""}
+        meant = [lacking[close] for close in get_close_matches(bare(heading), lacking, cutoff=0.8)]
+        meant += [LEFT_OUT] * bool(_LIKE_LEFT_OUT.search(bare(heading)))
+        meant += [ORIGIN] * (cells <= set(get_args(OutlineOrigin)))
+        if cells and (name := next((name for name in meant if name not in headings), None)):
+            raise WeritasError(
+                f"{path} has a column '{heading}', which Weritas would not read. If it means '{name}', "
+                f"head it so. If not, add an empty column '{name}' beside it."
+            )
 
 
 def _as_number(text: str) -> str:

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
@@ -15,6 +16,9 @@ _DELIMITERS = ",;\t|"
 # What a spreadsheet would run as a formula, also behind quotes that we added for that reason.
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
+
+Spellings = Mapping[str, Sequence[str]]
+"""For each column's name, patterns for the `bare` headings that stand for it, the best first."""
 
 
 class Row(dict[str, str]):
@@ -35,8 +39,8 @@ def read_text(path: Path, limit: int) -> str:
         raise WeritasError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
 
 
-def read_table(path: Path | str, required: Sequence[str]) -> list[Row]:
-    """The rows below the first line that has all the `required` headings, which are in lower case.
+def read_table(path: Path | str, required: Sequence[str], spellings: Spellings | None = None) -> list[Row]:
+    """The rows below the first line that has all the `required` columns, whose names are in lower case.
 
     Commas, semicolons or tabs may separate cells. Titles above the headings and empty rows are skipped.
     """
@@ -46,19 +50,28 @@ def read_table(path: Path | str, required: Sequence[str]) -> list[Row]:
         for first, line in enumerate(lines[:_TITLE_ROWS]):
             for delimiter in sorted(_DELIMITERS, key=line.count, reverse=True):
                 cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-                headings = [_cell(cell).lower() for cell in cells]
-                headings = [_wanted(heading, headings, required) for heading in headings]
+                typed = [_cell(cell).lower() for cell in cells]
+                headings = _named(typed, spellings or {})
                 if any(headings) and set(required) <= set(headings):
-                    return _rows(path, headings, _records(path, lines, first + 1, delimiter))
+                    return _rows(path, typed, headings, _records(path, lines, first + 1, delimiter))
     except csv.Error as error:
         raise WeritasError(f"{path} is not a CSV table: {error}.") from error
     raise WeritasError(f"{path} has no row of headings with {' and '.join(map(repr, required))}.")
 
 
-def _wanted(heading: str, headings: list[str], required: Sequence[str]) -> str:
-    """Where there is no column "patient", one headed "Patient ID" or "patient_code" stands for it."""
-    short = re.sub(r"[ _\-]?(id|code)$", "", heading)
-    return short if short in required and short not in headings else heading
+def bare(heading: str) -> str:
+    """Without letter case, spaces and punctuation: "Left out?" and "left_out" are both "leftout"."""
+    return re.sub(r"[^\w%]|_", "", unicodedata.normalize("NFKC", heading).casefold())
+
+
+def _named(typed: list[str], spellings: Spellings) -> list[str]:
+    names: dict[str, str] = {}
+    for name, patterns in spellings.items():
+        found = (
+            [heading for heading in typed if re.fullmatch(pattern, bare(heading))] for pattern in patterns
+        )
+        names |= dict.fromkeys(next(filter(None, found), []), name)
+    return [names.get(heading, heading) for heading in typed]
 
 
 def _records(path: Path, lines: list[str], first: int, delimiter: str) -> list[tuple[int, list[str]]]:
@@ -71,15 +84,19 @@ def _records(path: Path, lines: list[str], first: int, delimiter: str) -> list[t
     return records
 
 
-def _rows(path: Path, headings: list[str], records: Iterable[tuple[int, list[str]]]) -> list[Row]:
+def _rows(
+    path: Path, typed: list[str], headings: list[str], records: Iterable[tuple[int, list[str]]]
+) -> list[Row]:
     named = [heading for heading in headings if heading]
     if len(set(named)) < len(named):
-        raise WeritasError(f"{path} has two columns headed '{max(named, key=named.count)}'.")
+        twice = max(named, key=named.count)
+        first, second, *_ = (text for text, heading in zip(typed, headings, strict=True) if heading == twice)
+        raise WeritasError(f"{path} has two columns for the same thing: '{first}' and '{second}'. Keep one.")
     width = headings.index(named[-1]) + 1
     rows = []
     for line, record in records:
         cells = [_cell(cell) for cell in record]
-        if not any(cells) or [cell.lower() for cell in cells[:width]] == headings[:width]:
+        if not any(cells) or [cell.lower() for cell in cells[:width]] == typed[:width]:
             continue
         if any(cells[width:]):
             raise WeritasError(f"Line {line} of {path} has more cells than there are headings.")
