@@ -55,7 +55,7 @@ def test_annotate_train_place_watch_correct_accept_retrain_save_reopen(desktop, 
     assert dice(automatic, truth) > 0.8
 
     # Accept it as it is; then think again, correct it, and hand it over once more.
-    desktop.click(panel.keeping.train_button)
+    desktop.click(panel.exporting.train_button)
     user.settle()
     assert user.table()[3] == ["case004", "case004", "Accepted, segments"]
     desktop.open("WeritasSegment")
@@ -65,7 +65,7 @@ def test_annotate_train_place_watch_correct_accept_retrain_save_reopen(desktop, 
     desktop.click_in_view(GRID.to_ras(index))
     corrected = mask_of(finish(desktop, panel))
     assert distance_to_boundary(corrected, GRID, GRID.to_ras(index)) < 2 and (corrected != automatic).any()
-    desktop.click(panel.keeping.train_button)
+    desktop.click(panel.exporting.train_button)
     user.settle()
     assert user.table()[3:] == [["case004", "case004", "Corrected, segments"]]
     assert np.array_equal(read_dataset(glands.folder)[3].load().labels.masks[0], corrected)

@@ -411,13 +411,13 @@ def test_own_models_are_listed_and_a_damaged_file_is_named(desktop, volume, tmp_
 
 def test_saving_asks_for_a_name_and_says_why_dicom_cannot_be_had(desktop, volume, tmp_path):
     panel = open_panel(desktop, model_file())
-    outline, keeping = segmented(desktop, panel), panel.keeping
-    keeping.format_box.setCurrentIndex(keeping.format_box.findData("dicom-seg"))
-    assert not keeping.save_button.enabled and "not loaded from DICOM" in keeping.notice.text
+    outline, exporting = segmented(desktop, panel), panel.exporting
+    exporting.format_box.setCurrentIndex(exporting.format_box.findData("dicom-seg"))
+    assert not exporting.save_button.enabled and "not loaded from DICOM" in exporting.notice.text
 
-    keeping.format_box.setCurrentIndex(keeping.format_box.findData("nifti"))
+    exporting.format_box.setCurrentIndex(exporting.format_box.findData("nifti"))
     desktop.answer(tmp_path / "Prüfung 1.5")
-    desktop.click(keeping.save_button)
+    desktop.click(exporting.save_button)
     assert np.array_equal(read_labels(tmp_path / "Prüfung 1.5.nii.gz", GRID)[0].masks[0], mask_of(outline))
 
 

@@ -18,7 +18,7 @@ from weritas.shapes.shape import Shape
 from WeritasLib.outlining.export import save_outline
 from WeritasLib.outlining.models import located, model_named
 from WeritasLib.outlining.outline import VOLUME, SceneOutline
-from WeritasLib.outlining.record import Part, Record, start_to_view
+from WeritasLib.outlining.record import OutlineRecord, Part, start_to_view
 from WeritasLib.segments import Segmentation, add_segment, lay_on, new_segmentation
 from WeritasLib.volumes import Volume, from_world, phase_count, scan_from_volume
 
@@ -96,7 +96,9 @@ class Run:
         )
         view = self.view
         start = start_to_view(self._start, view)
-        record = Record(self._model_name, view.plane, view.shape, self.scan.phase, start, parts, psa=psa)
+        record = OutlineRecord(
+            self._model_name, view.plane, view.shape, self.scan.phase, start, parts, psa=psa
+        )
         outline = SceneOutline(segmentation, record)
         outline.corrections.begin(self._fit, result)
         return outline

@@ -11,7 +11,7 @@ from weritas.formats.masks import resampled
 from weritas.geometry.view import View
 
 from WeritasLib.outlining.outline import VOLUME, SceneOutline
-from WeritasLib.outlining.record import Part, Record, checksum
+from WeritasLib.outlining.record import OutlineRecord, Part, checksum
 from WeritasLib.segments import segmentation_from_labels
 from WeritasLib.volumes import Volume, grid_of, volume_from_scan
 
@@ -33,7 +33,7 @@ def open_case(review: Review, record: BatchRecord) -> Volume:
         for n, s in enumerate(labels.structures)
     )
     SceneOutline(
-        segmentation, Record(record.model, view.plane, view.shape, None, None, parts, psa=record.psa)
+        segmentation, OutlineRecord(record.model, view.plane, view.shape, None, None, parts, psa=record.psa)
     )
     return volume
 

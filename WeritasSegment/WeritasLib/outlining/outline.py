@@ -22,7 +22,7 @@ from WeritasLib import RECORD_ATTRIBUTE
 from WeritasLib.markups import Markups, stop_placing
 from WeritasLib.outlining import measuring
 from WeritasLib.outlining.corrections import POINTS, Corrections
-from WeritasLib.outlining.record import Part, Record, checksum
+from WeritasLib.outlining.record import OutlineRecord, Part, checksum
 from WeritasLib.segments import Segmentation, as_displayed, read_mask, show_in_3d
 from WeritasLib.shape_display import remove_nodes
 from WeritasLib.stepper import Stepper, Work
@@ -43,7 +43,7 @@ class SceneOutline(slicer.util.VTKObservationMixin):
 
     _known: ClassVar[dict[Segmentation, "SceneOutline"]] = {}
 
-    def __init__(self, segmentation: Segmentation, record: Record) -> None:
+    def __init__(self, segmentation: Segmentation, record: OutlineRecord) -> None:
         super().__init__()
         if segmentation in self._known:
             self._known[segmentation]._forget()
@@ -70,7 +70,7 @@ class SceneOutline(slicer.util.VTKObservationMixin):
         text = segmentation.GetAttribute(RECORD_ATTRIBUTE)
         if not text:
             raise WeritasError(_("'{name}' was not made by Weritas.").format(name=segmentation.GetName()))
-        return cls(segmentation, Record.from_json(text))
+        return cls(segmentation, OutlineRecord.from_json(text))
 
     @classmethod
     def all(cls) -> list["SceneOutline"]:
@@ -84,11 +84,11 @@ class SceneOutline(slicer.util.VTKObservationMixin):
         return [outline for outline in outlines if outline.exists]
 
     @property
-    def record(self) -> Record:
+    def record(self) -> OutlineRecord:
         return self._record
 
     @record.setter
-    def record(self, record: Record) -> None:
+    def record(self, record: OutlineRecord) -> None:
         self._record = record
         self.segmentation.SetAttribute(RECORD_ATTRIBUTE, record.to_json())
 

@@ -42,7 +42,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Record:
+class OutlineRecord:
     """Kept as JSON in an attribute of the segmentation node.
 
     Attributes:
@@ -65,7 +65,7 @@ class Record:
         return json.dumps({"format": FORMAT, "record": to_plain(self, _no_arrays)})
 
     @classmethod
-    def from_json(cls, text: str) -> "Record":
+    def from_json(cls, text: str) -> "OutlineRecord":
         try:
             fields = json.loads(text)
             if fields["format"] > FORMAT:

@@ -75,7 +75,7 @@ class Choices:
             s.name for s, box in zip(self.card.structures, self.structure_boxes, strict=True) if box.checked
         ]
 
-    def lack(self) -> str | None:
+    def missing_choice(self) -> str | None:
         """What must still be chosen before a fit, as a sentence."""
         if self.volume is None:
             return _("Load a scan first.")

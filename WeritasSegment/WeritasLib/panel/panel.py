@@ -14,7 +14,7 @@ from WeritasLib.outlining.models import model_named
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.panel.choices import Choices
 from WeritasLib.panel.correcting import Correcting
-from WeritasLib.panel.keeping import Keeping
+from WeritasLib.panel.exporting import Exporting
 from WeritasLib.panel.measurements import MeasurementRows
 from WeritasLib.panel.options import Options
 from WeritasLib.panel.outline_chooser import OutlineChooser
@@ -61,17 +61,19 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
         self.placing = Placing(self.notice, self._refresh_buttons)
         self.player = Player(self.notice, self.refresh)
         self._under_segment = row(self.place_button, self.player.watch_box)
-        self._lack = Notice()
+        self._missing_notice = Notice()
         doing = (self.segment_button, self._under_segment, self.placing.box, self.player.box)
-        form.addRow(column(self.choices.summary, *doing, self._lack, self.notice, self.sample_button))
+        form.addRow(
+            column(self.choices.summary, *doing, self._missing_notice, self.notice, self.sample_button)
+        )
 
         self._check_box, form = section(layout, _("Check and correct"))
         self.outlines = OutlineChooser(form, self.refresh)
         self.correcting = Correcting(form)
         self._measure_box, form = section(layout, _("Measurements"))
         self.measurements = MeasurementRows(form)
-        self._keep_box, form = section(layout, _("Keep"))
-        self.keeping = Keeping(form, self._settled)
+        self._export_box, form = section(layout, _("Keep"))
+        self.exporting = Exporting(form, self._settled)
         self._review_box, form = section(layout, _("Review a batch"), collapsed=True)
         self.reviewing = Reviewing(form, self._outline_of, self._show_case)
         section(layout, _("About the model"), collapsed=True)[1].addRow(self.choices.details)
@@ -147,11 +149,11 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
         idle = not running and self.placing.placement is None
         self.correcting.work_on(outline if self._entered and idle else None)
         self.outlines.set_aside(not idle)
-        for box in (self._check_box, self._measure_box, self._keep_box):
+        for box in (self._check_box, self._measure_box, self._export_box):
             box.setVisible(outline is not None and idle)
         self._review_box.setVisible(idle)
         self.reviewing.refresh()
-        self.keeping.show(outline)
+        self.exporting.show(outline)
         self.measurements.show(outline)
         self.options.apply(outline, self.correcting.doubt)
         self.placing.set_visible(not running)
@@ -164,16 +166,20 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
     def _refresh_buttons(self) -> None:
         if self._held:
             return
-        running, placing, lack = self.player.running, self.placing.placement is not None, self.choices.lack()
+        running, placing, missing = (
+            self.player.running,
+            self.placing.placement is not None,
+            self.choices.missing_choice(),
+        )
         self.choices.set_enabled(not running and not placing)
         self.segment_button.setText(_("Segment from here") if placing else _("Segment"))
         unplaced = _("Click on the organ first.") if placing and self.placing.start is None else None
-        self.segment_button.disable_with_reason(_("A fit is running.") if running else lack or unplaced)
-        self.place_button.disable_with_reason(lack)
+        self.segment_button.disable_with_reason(_("A fit is running.") if running else missing or unplaced)
+        self.place_button.disable_with_reason(missing)
         self.place_button.setChecked(placing)
         self.place_button.setText(_("Stop placing") if placing else _("Place mean shape"))
         self._under_segment.setVisible(not running)
-        self._lack.say(lack or "")
+        self._missing_notice.say(missing or "")
         self.sample_button.setVisible(self.choices.volume is None)
 
     def _chosen(self) -> None:
@@ -316,7 +322,7 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
     def _fold_for_review(self) -> None:
         """In a review, keep correcting and deciding close together."""
         reviewing = self.reviewing.review is not None
-        self._first_box.collapsed = self._keep_box.collapsed = reviewing
+        self._first_box.collapsed = self._export_box.collapsed = reviewing
         self._review_box.collapsed = not reviewing
 
     def _stored_parts(self) -> tuple[Choices, Player, OutlineChooser, Reviewing, Options]:

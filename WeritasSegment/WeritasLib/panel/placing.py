@@ -8,7 +8,7 @@ from slicer.i18n import tr as _
 from weritas.fitting.model import Model
 from weritas.fitting.steps import Start
 
-from WeritasLib.outlining.placement import Placement
+from WeritasLib.outlining.start_handles import StartHandles
 from WeritasLib.views import show_volume, shown_slice
 from WeritasLib.volumes import Volume
 from WeritasLib.widgets import Button, Notice, column, quiet, row, text_label
@@ -19,7 +19,7 @@ class Placing:
 
     def __init__(self, notice: Notice, changed: Callable[[], None]) -> None:
         self._notice, self._changed = notice, changed
-        self.placement: Placement | None = None
+        self.placement: StartHandles | None = None
         self.hint = Notice()
         self._controls = qt.QWidget()
         self.box = column(self.hint, self._controls)
@@ -49,7 +49,7 @@ class Placing:
     def begin(self, volume: Volume, model: Model) -> None:
         self.end()
         show_volume(volume, model.card.plane)
-        self.placement = Placement(volume, model, self._refresh)
+        self.placement = StartHandles(volume, model, self._refresh)
         view = self.placement.view
         with quiet(self.size_slider):
             self.size_slider.suffix = f" {view.grid.unit}"

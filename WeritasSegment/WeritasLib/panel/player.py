@@ -11,7 +11,7 @@ from weritas.shapes.shape import Shape
 
 from WeritasLib.logic import Run
 from WeritasLib.outlining.outline import SceneOutline
-from WeritasLib.outlining.placement import slices_of
+from WeritasLib.outlining.start_handles import slices_of
 from WeritasLib.shape_display import ShapeDisplay
 from WeritasLib.stepper import Stepper, Work
 from WeritasLib.views import remember_views, show_point, show_slice, show_volume, shown_slice

@@ -18,7 +18,7 @@ from WeritasLib.widgets import Button, Notice, ask_save_path, column, row
 _FOLDER_SETTING = "Weritas/ResultFolder"
 
 
-class Keeping:
+class Exporting:
     """`settled` gives the present outline with every click applied."""
 
     def __init__(self, form: qt.QFormLayout, settled: Callable[[], SceneOutline]) -> None:

@@ -21,7 +21,7 @@ _CENTRE, _EDGE = 0, 1
 _SMALLEST = 4  # pixels across
 
 
-class Placement(slicer.util.VTKObservationMixin):
+class StartHandles(slicer.util.VTKObservationMixin):
     """Waits for a click on the organ's centre, and then follows the handles. Nothing of it is saved.
 
     Attributes:
