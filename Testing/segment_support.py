@@ -16,6 +16,7 @@ from host.dicom import load_series
 from scipy import ndimage
 from vtk.util.numpy_support import numpy_to_vtk
 from weritas.phantoms import phantom_cases, phantom_grid, rotation
+from WeritasLib.segments import read_mask, write_mask
 from WeritasLib.volumes import volume_from_scan
 
 GRIDS = {
@@ -108,7 +109,7 @@ def distance_to_boundary(mask, grid, point):
     return np.linalg.norm(grid.to_ras(np.argwhere(edge)) - point, axis=1).min()
 
 
-def paint(outline, index):
+def paint(outline, index, segment=0):
     """Add a block round an array index as Segment Editor's brush does, and return the block."""
     block = np.zeros(outline.view.grid.shape, bool)
     block[tuple(slice(middle - 1, middle + 2) for middle in index)] = True
@@ -117,9 +118,12 @@ def paint(outline, index):
     brush.SetDimensions(block.shape[::-1])
     brush.GetPointData().SetScalars(numpy_to_vtk(block.astype(np.uint8).ravel(), deep=True))
     logic = slicer.vtkSlicerSegmentationsModuleLogic
-    logic.SetBinaryLabelmapToSegment(
-        brush, outline.segmentation, outline.segment_ids[0], logic.MODE_MERGE_MAX
-    )
+    target = outline.segment_ids[segment]
+    others = [other for other in outline.segment_ids if other != target]  # It overwrites all, by default.
+    logic.SetBinaryLabelmapToSegment(brush, outline.segmentation, target, logic.MODE_MERGE_MAX)
+    for other in others:
+        emptied = read_mask(outline.segmentation, other, outline.volume) & ~block
+        write_mask(outline.segmentation, other, emptied, outline.volume)
     return block
 
 

@@ -5,7 +5,6 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pydicom
@@ -330,15 +329,12 @@ def test_saving_spares_the_scans_own_file_and_explains_dicom(logic, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["result.seg.dcm", "result.rtstruct.dcm"])
-def test_a_dicom_result_refers_to_its_series_whichever_way_slicer_stacked_it(
-    logic, tmp_path, monkeypatch, name
-):
+def test_a_dicom_result_refers_to_its_series_whichever_way_slicer_stacked_it(logic, tmp_path, name):
     files = write_series(tmp_path / "series", stored(EXAMPLE.scan.voxels), GRID)
     volume = volume_from_scan(phantom(100, phantom_grid(flip=(0,))).scan, "scan")
-    # As the DICOM module leaves a volume. Its database cannot run here.
+    # As the DICOM module leaves a volume.
     volume.SetAttribute("DICOM.instanceUIDs", "2.25.7 2.25.8")
-    database = SimpleNamespace(fileForInstance={"2.25.7": str(files[-1])}.get)
-    monkeypatch.setattr(slicer, "dicomDatabase", database, raising=False)
+    slicer.dicomDatabase.files["2.25.7"] = str(files[-1])
     outline = logic.segment(volume, model_file())
     logic.save(outline, tmp_path / name)
 

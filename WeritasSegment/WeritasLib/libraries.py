@@ -12,6 +12,10 @@ from slicer.i18n import tr as _
 from weritas.errors import WeritasError
 
 _PACKAGES = {"skimage": "scikit-image", "sklearn": "scikit-learn", "PIL": "pillow"}
+# Slicer 5.10 has pydicom 2, which no later highdicom accepts.
+_PACKAGES["highdicom"] = (
+    "highdicom==0.22.0" if importlib.metadata.version("pydicom").startswith("2.") else "highdicom>=0.27"
+)
 
 
 def require(purpose: str, *modules: str) -> None:

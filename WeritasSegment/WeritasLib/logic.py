@@ -17,8 +17,9 @@ from weritas.shapes.shape import Shape
 
 from WeritasLib.outlining.export import save_outline
 from WeritasLib.outlining.models import located, model_named
-from WeritasLib.outlining.outline import VOLUME, SceneOutline
+from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.outlining.record import OutlineRecord, Part, start_to_view
+from WeritasLib.outlining.stored import VOLUME
 from WeritasLib.segments import Segmentation, add_segment, lay_on, new_segmentation
 from WeritasLib.volumes import Volume, from_world, phase_count, scan_from_volume
 
@@ -52,7 +53,7 @@ class Run:
         self.view = self.model.view(self.scan)
         self._start = start
         self._points = np.reshape(points, (-1, 3)).astype(float)
-        self._fit = Fit(self.scan, self.model, start)
+        self._fit = Fit(self.scan, self.model, start, structures=structures or ())
         self._result: Result | None = None
 
     def steps(self) -> Iterator[Step]:
@@ -65,35 +66,31 @@ class Run:
         return self._result
 
     def kept_points(self, shape: Shape) -> Bools:
-        """`(n,)`: which points of one of the fit's shapes belong to the chosen structures."""
+        """`(n,)`: which points of a step's shape belong to the chosen structures."""
         return np.isin(shape.owner, self.chosen)
 
     def middle(self, shape: Shape) -> Floats:
-        """`(3,)`, RAS, mm: the middle of the first chosen structure."""
+        """`(3,)`, RAS, mm: the middle of the first chosen structure in a step's shape."""
         first = shape.points[shape.owner == self.chosen[0]]
         return (first if len(first) else shape.points).mean(axis=0)
 
     def keep(self, segmentation: Segmentation | None = None) -> SceneOutline:
         """Finish the fit and put it in the scene, in a new segmentation node unless one is given."""
         result = self.result()
-        structures = self.model.card.structures
         twin = self._untouched_twin() if segmentation is None else None
-        psa = next((o.record.psa for o in reversed(SceneOutline.all()) if o.volume is self.volume), None)
+        # The volumes of a sequence need not be one patient's, so the phase must be the same too.
+        earlier = [o.record for o in SceneOutline.all(self.volume) if o.record.phase == self.scan.phase]
+        psa = next((record.psa for record in reversed(earlier) if record.psa is not None), None)
         if segmentation is None:
-            name = twin.segmentation.GetName() if twin else ""
+            name = _("{name} outline").format(name=self.volume.GetName())
             if twin:
+                name = twin.segmentation.GetName()
                 twin.remove()
-            segmentation = new_segmentation(
-                self.volume, _("{name} outline").format(name=self.volume.GetName())
-            )
-            segmentation.SetName(name or segmentation.GetName())
+            segmentation = new_segmentation(self.volume, name)
         elif not segmentation.GetSegmentation().GetNumberOfSegments():
             lay_on(segmentation, self.volume)
         segmentation.SetNodeReferenceID(VOLUME, self.volume.GetID())
-        parts = tuple(
-            Part(add_segment(segmentation, structures[n].name), n, structures[n].name, structures[n].label)
-            for n in self.chosen
-        )
+        parts = tuple(Part(add_segment(segmentation, own), own) for own in result.labels.structures)
         view = self.view
         start = start_to_view(self._start, view)
         record = OutlineRecord(
@@ -105,12 +102,12 @@ class Run:
 
     def _untouched_twin(self) -> SceneOutline | None:
         """An earlier outline of the same things that holds nothing of the user's, and so can be replaced."""
-        for outline in SceneOutline.all():
+        names = {structure.name for structure in self.result().labels.structures}
+        for outline in SceneOutline.all(self.volume):
             record = outline.record
             if (
-                outline.volume is self.volume
-                and (record.model, record.phase) == (self._model_name, self.scan.phase)
-                and {part.index for part in record.parts} <= set(self.chosen)
+                (record.model, record.phase) == (self._model_name, self.scan.phase)
+                and {part.name for part in record.parts} <= names
                 and outline.is_untouched()
             ):
                 return outline
@@ -161,15 +158,22 @@ class WeritasSegmentLogic(ScriptedLoadableModuleLogic):
         outline.measure()
         return outline
 
-    def correct(self, outline: SceneOutline, points: ArrayLike) -> None:
-        """Add points `(p, 3)` on the true boundary. `outline.corrections` has undo and redo."""
-        added = from_world(outline.volume, np.reshape(points, (-1, 3)))
-        outline.corrections.apply(np.vstack([outline.corrections.points, added]))
+    def correct(self, outline: SceneOutline, points: ArrayLike, structure: str = "") -> None:
+        """Add points `(p, 3)` on the true boundary of a structure, by default the nearest.
+
+        `outline.corrections` has undo and redo.
+        """
+        corrections, added = outline.corrections, from_world(outline.volume, np.reshape(points, (-1, 3)))
+        chosen, corrections.structure = corrections.structure, structure
+        try:
+            corrections.apply(np.vstack([corrections.points, added]))
+        finally:
+            corrections.structure = chosen
         outline.measure()
 
     def outlines(self, volume: Volume | None = None) -> list[SceneOutline]:
         """The outlines in the scene, or those of one volume; the oldest first."""
-        return [outline for outline in SceneOutline.all() if volume is None or outline.volume is volume]
+        return SceneOutline.all(volume)
 
     def save(self, outline: SceneOutline, path: str | Path, format: str | None = None) -> None:
         """Write the segments as they are now, in any of the command line's formats."""

@@ -10,13 +10,13 @@ from slicer.i18n import tr as _
 from vtk.util import numpy_support
 from weritas import __version__
 from weritas.arrays import Array, Bools, Ints
-from weritas.core.anatomy import Terminology, parse_name
 from weritas.core.labels import Labels, Structure
 from weritas.errors import WeritasError
 from weritas.geometry.boxes import bounding_box
 from weritas.geometry.grid import Grid
 from weritas.shapes.shape import Shape
 
+from WeritasLib.node_names import unique_name
 from WeritasLib.shape_display import polydata_of
 from WeritasLib.volumes import Volume, grid_of, transform_between
 
@@ -27,9 +27,8 @@ _SURFACE = slicer.vtkSegmentationConverter.GetSegmentationClosedSurfaceRepresent
 
 
 def add_node(class_name: str, name: str, beside: slicer.vtkMRMLNode) -> slicer.vtkMRMLNode:
-    """A new node, filed with another. Its name is made unique, since saving names files after nodes."""
-    scene = slicer.mrmlScene
-    node = scene.AddNewNodeByClass(class_name, scene.GenerateUniqueName(name))
+    """A new node that is saved in a file of its own, and filed with another."""
+    node = slicer.mrmlScene.AddNewNodeByClass(class_name, unique_name(name))
     file_beside(node, beside)
     return node
 
@@ -57,10 +56,12 @@ def lay_on(node: Segmentation, volume: Volume) -> None:
     node.SetReferenceImageGeometryParameterFromVolumeNode(volume)
 
 
-def add_segment(node: Segmentation, name: str) -> str:
-    """Add an empty segment with the colour and terminology that go with its name, and return its ID."""
-    term = Terminology.of(*parse_name(name), node.GetSegmentation().GetNumberOfSegments())
-    segment_id = node.GetSegmentation().AddEmptySegment("", name, [part / 255 for part in term.colour])
+def add_segment(node: Segmentation, structure: Structure | str) -> str:
+    """Add an empty segment with the colour and terminology of a structure or a name, and return its ID."""
+    structure = Structure(structure, 1) if isinstance(structure, str) else structure
+    term = structure.terminology(node.GetSegmentation().GetNumberOfSegments())
+    colour = [part / 255 for part in term.colour]
+    segment_id = node.GetSegmentation().AddEmptySegment("", structure.name, colour)
     segment = node.GetSegmentation().GetSegment(segment_id)
     segment.SetTag(slicer.vtkSegment.GetTerminologyEntryTagName(), term.slicer_entry)
     segment.SetTag("DICOM.SegmentAlgorithmType", "SEMIAUTOMATIC")
@@ -81,7 +82,7 @@ def segmentation_from_labels(labels: Labels, volume: Volume, name: str) -> Segme
     """A new segmentation with a segment for each structure, in order. `labels` lie on the volume's grid."""
     node = new_segmentation(volume, name)
     for structure, mask in zip(labels.structures, labels.masks, strict=True):
-        write_mask(node, add_segment(node, structure.name), mask, volume)
+        write_mask(node, add_segment(node, structure), mask, volume)
     return node
 
 

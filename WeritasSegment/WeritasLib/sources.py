@@ -2,13 +2,16 @@
 
 import json
 from dataclasses import asdict, replace
+from functools import lru_cache, partial
 from pathlib import Path
 
 import slicer
 from slicer.i18n import tr as _
 from weritas.core.scan import Scan, Source
-from weritas.core.sequences import weighting_named
-from weritas.formats.names import PICTURE_SUFFIXES, VOLUME_SUFFIXES, suffix
+from weritas.core.sequences import SeriesFacts
+from weritas.errors import WeritasError
+from weritas.formats.dicom.files import Frame, frames_of, read_file
+from weritas.formats.names import is_dicom
 
 _SOURCE, _FRAME_OF_REFERENCE = "Weritas.Source", "Weritas.FrameOfReference"
 _Volume = slicer.vtkMRMLScalarVolumeNode
@@ -24,10 +27,9 @@ def dicom_file(volume: _Volume) -> Path | None:
     """One file of the DICOM series that the volume was loaded from; None if there is none."""
     instances = (volume.GetAttribute("DICOM.instanceUIDs") or "").split()
     database = getattr(slicer, "dicomDatabase", None)
-    if instances and database and (name := database.fileForInstance(instances[0])):
-        return Path(name)
-    file = file_of(volume)
-    return file if file and suffix(file) not in (*VOLUME_SUFFIXES, *PICTURE_SUFFIXES) else None
+    name = database.fileForInstance(instances[0]) if instances and database else ""
+    file = Path(name) if name else file_of(volume)
+    return file if file and file.is_file() and is_dicom(file) else None
 
 
 def note_source(volume: _Volume, scan: Scan) -> None:
@@ -66,7 +68,7 @@ def same_study(first: _Volume, second: _Volume) -> bool:
 def caption(volume: _Volume, phase: int | None = None) -> str:
     """The patient, date and series, as far as they are known. The volume's name stands in for the series."""
     source = source_of(volume) or Source(Path())
-    patient = " ".join(source.patient_name.replace("^", " ").split())
+    patient = source.patient_name
     if source.patient_id not in ("", patient):
         patient = f"{patient} ({source.patient_id})" if patient else source.patient_id
     parts = [patient, source.date, source.series or volume.GetName()]
@@ -74,37 +76,61 @@ def caption(volume: _Volume, phase: int | None = None) -> str:
     return " · ".join(filter(None, parts))
 
 
+def series_facts(volume: _Volume) -> SeriesFacts:
+    """What its header says of the kind of image or, without the files, what its description does."""
+    if frame := _first_frame(dicom_file(volume)):
+        return frame.facts(0)
+    description, modality = (_attribute(volume, None, name) for name in ("SeriesDescription", "Modality"))
+    return SeriesFacts(description, modality=modality)
+
+
 def _identity(volume: _Volume) -> tuple[Source | None, str]:
     if noted := volume.GetAttribute(_SOURCE):
         fields = json.loads(noted)
         source = Source(**fields | {"path": Path(fields["path"]), "files": (Path(fields["path"]),)})
         return source, volume.GetAttribute(_FRAME_OF_REFERENCE) or ""
-    return _from_hierarchy(volume)
-
-
-def _from_hierarchy(volume: _Volume) -> tuple[Source | None, str]:
-    """What the DICOM module noted. A saved scene keeps that, also where the series' files are absent."""
-    file = dicom_file(volume) or file_of(volume)
-    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
-    item = hierarchy.GetItemByDataNode(volume)
-
-    def noted(name: str, level: str = "") -> str:
-        owner = hierarchy.GetItemAncestorAtLevel(item, level) if item and level else item
-        return hierarchy.GetItemAttribute(owner, f"DICOM.{name}") if owner else ""
-
-    patient, date = noted("PatientID", "Patient"), noted("StudyDate", "Study")
-    if file is None and not patient:
+    dicom = dicom_file(volume)
+    file, attribute = dicom or file_of(volume), partial(_attribute, volume, _first_frame(dicom))
+    study, date = attribute("StudyInstanceUID", "Study"), attribute("StudyDate", "Study")
+    if file is None and not study:
         return None, ""
-    description = noted("SeriesDescription")
     source = Source(
         file or Path(volume.GetName()),
         (file,) if file else (),
-        series=f"{noted('SeriesNumber')} {description}".strip(),
-        series_uid=hierarchy.GetItemUID(item, "DICOM") if item else "",
-        patient_id=patient,
-        patient_name=noted("PatientName", "Patient"),
-        study_uid=noted("StudyInstanceUID", "Study"),
+        series=f"{attribute('SeriesNumber')} {attribute('SeriesDescription')}".strip(),
+        series_uid=attribute("SeriesInstanceUID"),
+        patient_id=attribute("PatientID", "Patient"),
+        patient_name=" ".join(attribute("PatientName", "Patient").replace("^", " ").split()),
+        study_uid=study,
         date=f"{date[:4]}-{date[4:6]}-{date[6:]}" if len(date) == 8 else "",
-        weighting=weighting_named(description),
+        weighting=series_facts(volume).weighting,
     )
-    return source, noted("FrameOfReferenceUID")
+    return source, attribute("FrameOfReferenceUID")
+
+
+def _attribute(volume: _Volume, frame: Frame | None, keyword: str, level: str = "") -> str:
+    """From the DICOM header or else from the subject hierarchy, which a saved scene keeps.
+
+    `level` is that of the item above the volume's own that the DICOM module notes it in.
+    """
+    if frame:
+        return str(frame.header.get(keyword) or "").strip()
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    item = hierarchy.GetItemByDataNode(volume)
+    if item and level:
+        item = hierarchy.GetItemAncestorAtLevel(item, level)
+    if item and keyword == "SeriesInstanceUID":
+        return hierarchy.GetItemUID(item, "DICOM")
+    return hierarchy.GetItemAttribute(item, f"DICOM.{keyword}") if item else ""
+
+
+def _first_frame(file: Path | None) -> Frame | None:
+    return _read_frame(file, file.stat().st_mtime_ns) if file else None
+
+
+@lru_cache(maxsize=64)
+def _read_frame(file: Path, changed: int) -> Frame | None:
+    try:
+        return frames_of(file, read_file(file))[0]
+    except WeritasError:
+        return None  # Slicer has loaded it all the same.

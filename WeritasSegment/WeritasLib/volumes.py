@@ -13,8 +13,10 @@ from weritas.arrays import Floats
 from weritas.core.scan import Scan
 from weritas.errors import WeritasError
 from weritas.formats.names import PICTURE_SUFFIXES, suffix
+from weritas.formats.stored import grey
 from weritas.geometry.grid import Grid
 
+from WeritasLib.node_names import unique_name
 from WeritasLib.sources import file_of, frame_of_reference, note_source, source_of
 
 Volume: TypeAlias = slicer.vtkMRMLScalarVolumeNode
@@ -75,7 +77,7 @@ def scan_from_volume(volume: Volume, phase: int | None = None) -> Scan:
     if voxels.ndim == 3:
         return Scan(voxels.copy(), grid, phase, source)
     if voxels.ndim == 4 and grid.dimensions == 2 and voxels.shape[3] in (3, 4):
-        return Scan(voxels[..., :3].mean(axis=3, dtype=np.float32), grid, phase, source)  # A colour picture.
+        return Scan(grey(voxels).copy(), grid, phase, source)  # A colour picture.
     raise WeritasError(
         _("'{name}' has several values in each voxel. Choose a grey-level volume.").format(name=name)
     )
@@ -84,7 +86,7 @@ def scan_from_volume(volume: Volume, phase: int | None = None) -> Scan:
 def volume_from_scan(scan: Scan, name: str) -> Volume:
     """A new volume node in the scene."""
     volume = slicer.util.addVolumeFromArray(
-        np.ascontiguousarray(scan.voxels), scan.grid.ijk_to_ras, slicer.mrmlScene.GenerateUniqueName(name)
+        np.ascontiguousarray(scan.voxels), scan.grid.ijk_to_ras, unique_name(name)
     )
     volume.SetAttribute(_UNIT, scan.grid.unit)
     note_source(volume, scan)

@@ -1,14 +1,14 @@
 """Correct an outline by points on the true boundary, one undoable step at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 from slicer.i18n import tr as _
 from weritas.arrays import Bools, Floats
 from weritas.errors import WeritasError
+from weritas.fitting.corrections import Correction
 from weritas.fitting.fit import Fit
 from weritas.fitting.result import Result
 from weritas.shapes.shape import Shape
@@ -16,25 +16,39 @@ from weritas.shapes.shape import Shape
 from WeritasLib.markups import Markups, placed_points
 from WeritasLib.outlining.edits import merged
 from WeritasLib.outlining.models import model_named
-from WeritasLib.outlining.record import Part, checksum, packed, start_from_view, unpacked
+from WeritasLib.outlining.record import (
+    OutlineRecord,
+    Part,
+    as_point,
+    checksum,
+    correction_from_view,
+    correction_to_view,
+    packed,
+    start_from_view,
+    unpacked,
+)
+from WeritasLib.outlining.stored import StoredOutline
 from WeritasLib.segments import add_node, write_mask
 from WeritasLib.shape_display import CORRECTING
 from WeritasLib.volumes import lies_in, scan_from_volume
 
-if TYPE_CHECKING:
-    from WeritasLib.outlining.outline import SceneOutline
-
 POINTS = "WeritasPoints"
 UNDO_STEPS = 100
 _SAME_PLACE = 1e-3  # mm
+# Of a structure's voxels. Another number of BLAS threads, as in Slicer against a batch, moves a few.
+_SAME_OUTLINE = 0.01
+
+
+def index_in(result: Result, part: Part) -> int:
+    """The place of a part's structure among a result's."""
+    return [structure.name for structure in result.labels.structures].index(part.name)
 
 
 @dataclass(frozen=True)
 class _State:
     """All that undo restores. `masks` are packed, by segment ID."""
 
-    points: tuple[tuple[float, ...], ...]
-    parts: tuple[Part, ...]
+    record: OutlineRecord
     masks: dict[str, str]
 
 
@@ -43,21 +57,28 @@ class Corrections:
 
     Attributes:
         result: the engine's result for the present points; None until the fit has been rebuilt.
+        structure: the model's name of the one that new points correct; empty for the nearest.
     """
 
-    def __init__(self, outline: "SceneOutline") -> None:
-        self._outline = outline
+    def __init__(self, outline: StoredOutline, changed: Callable[[], None]) -> None:
+        self._outline, self._changed = outline, changed
+        self.structure = ""
         self._fit: Fit | None = None
         self.result: Result | None = None
-        self._previewed: tuple[Floats, Result] | None = None
+        self._previewed: tuple[list[Correction], Result] | None = None
         self._history: list[_State] = []
         self._position = -1
 
     @property
-    def points(self) -> Floats:
-        """`(p, 3)`, in the volume's own frame (RAS, mm): the points that the segments follow."""
+    def applied(self) -> list[Correction]:
+        """Those that the segments follow, in the volume's own frame."""
         view = self._outline.view
-        return view.to_ras(np.reshape(self._outline.record.points, (-1, view.dimensions)))
+        return [correction_from_view(own, view) for own in self._outline.record.corrections]
+
+    @property
+    def points(self) -> Floats:
+        """`(p, 3)`, RAS, mm: where they are."""
+        return np.reshape([own.point for own in self.applied], (-1, 3))
 
     @property
     def node(self) -> Markups | None:
@@ -71,24 +92,28 @@ class Corrections:
 
     @property
     def can_undo(self) -> bool:
-        return self._position > 0 or bool(self._outline.record.points)
+        return self._position > 0 or bool(self._outline.record.corrections)
 
     @property
     def can_redo(self) -> bool:
         return self._position < len(self._history) - 1
 
     def model_changed(self) -> bool:
-        """Whether the rebuilt fit differs from the one that made the outline, as after an update."""
-        result, view = self.result, self._outline.view
-        return result is not None and any(
-            part.fitted not in (0, checksum(result.labels.masks[part.index], view))
-            for part in self._outline.parts
-        )
+        """Whether the rebuilt fit would replace an unpainted segment by another, as after an update."""
+        outline, result = self._outline, self.result
+        if result is None:
+            return False
+        for part in outline.parts:
+            current = outline.mask(part)
+            differing = np.count_nonzero(current != result.labels.masks[index_in(result, part)])
+            if differing > _SAME_OUTLINE * np.count_nonzero(current) and not outline.is_painted(part):
+                return True
+        return False
 
     def begin(self, fit: Fit, result: Result) -> None:
         """Write a finished fit into the outline's empty segments."""
         self._fit = fit
-        self._write(result, result.points)
+        self._write(result)
 
     def preparing(self) -> Iterator[None]:
         """Rebuild the fit in short steps, if this outline has none in memory. The segments do not change."""
@@ -100,16 +125,18 @@ class Corrections:
         if view.shape != record.shape:
             raise WeritasError(_("The volume has changed since it was outlined. Segment it again."))
         model = model_named(record.model)
-        names = [structure.name for structure in model.card.structures]
-        if any(names[part.index : part.index + 1] != [part.name] for part in record.parts):
+        names = [part.name for part in record.parts]
+        if not {*names} <= {structure.name for structure in model.card.structures}:
             raise WeritasError(
                 _("'{model}' is no longer the model that made this outline.").format(model=record.model)
             )
         yield
-        fit = Fit(scan_from_volume(outline.volume, record.phase), model, start_from_view(record.start, view))
-        for _step in fit.steps(self.points):
+        scan = scan_from_volume(outline.volume, record.phase)
+        fit = Fit(scan, model, start_from_view(record.start, view), structures=names)
+        for _step in fit.steps(corrections=self.applied):
             yield
-        self._fit, self.result = fit, fit.result(self.points)
+        self._fit, self.result = fit, fit.result(corrections=self.applied)
+        self._recover_verdict()
         yield
         self.note_edits()
 
@@ -132,16 +159,16 @@ class Corrections:
         for _step in self.searching(points):
             pass
         assert self._fit is not None
-        if self._previewed is None or not np.array_equal(points, self._previewed[0]):
-            self._previewed = points, self._fit.result(points)
+        wanted = self._corrections_at(points)
+        if self._previewed is None or wanted != self._previewed[0]:
+            self._previewed = wanted, self._fit.result(corrections=wanted)
         return self._previewed[1]
 
     def apply(self, points: ArrayLike) -> None:
         """Make the boundary pass through these points `(p, 3)`, in the volume's own frame, and no others."""
-        points = np.reshape(points, (-1, 3)).astype(float)
         result = self.preview(points)
         self.note_edits()
-        self._write(result, points)
+        self._write(result)
 
     def moved_points(self) -> Floats | None:
         """The point list's points `(p, 3)`, if the segments do not follow them yet."""
@@ -158,17 +185,14 @@ class Corrections:
         result = self.result
         if result is None or result.labels.grid.dimensions == 2 or part.name in result.cut_off:
             return None
-        return (
-            result.shape.parts()[part.index]
-            if np.array_equal(mask, result.labels.masks[part.index])
-            else None
-        )
+        index = index_in(result, part)
+        return result.shape.parts()[index] if np.array_equal(mask, result.labels.masks[index]) else None
 
     def undo(self) -> None:
         self.note_edits()
         if self._position > 0:
             self._restore(self._position - 1)
-        elif self._outline.record.points:
+        elif self._outline.record.corrections:
             # A scene keeps no history, but its points can still be taken back, the last one first.
             later = self._history
             self.apply(self.points[:-1])
@@ -208,41 +232,65 @@ class Corrections:
             node.SetAndObserveTransformNodeID(self._outline.volume.GetTransformNodeID())
         return node
 
-    def _write(self, result: Result, points: Floats) -> None:
-        outline, before, self.result = self._outline, self.result, result
+    def _corrections_at(self, points: Floats) -> list[Correction]:
+        """A point that was there before, or has been dragged, stays with its structure."""
+        applied, known, corrections = self.applied, self.points, []
+        for place, point in enumerate(points):
+            same = np.flatnonzero(np.linalg.norm(known - point, axis=1) <= _SAME_PLACE).tolist()
+            if same or len(points) == len(applied):
+                earlier = applied[same[0] if same and place not in same else place]
+                corrections.append(replace(earlier, point=as_point(point)))
+            else:
+                corrections.append(Correction(as_point(point), self.structure or self._remaining_near(point)))
+        return corrections
+
+    def _remaining_near(self, point: Floats) -> str:
+        """Empty, which leaves the choice to the engine, unless that might pick a deleted structure."""
+        parts, result = self._outline.parts, self.result
+        if result is None or len(parts) == len(self._outline.record.parts):
+            return ""
+        shapes = result.shape.parts()
+        distances = [np.linalg.norm(shapes[index_in(result, p)].points - point, axis=1).min() for p in parts]
+        return parts[np.argmin(distances)].name
+
+    def _write(self, result: Result) -> None:
+        outline, before, self.result, points = self._outline, self.result, result, result.points
         view = outline.view
         distances = np.linalg.norm(points[:, None] - self.points, axis=2)
         clicks = points[(distances > _SAME_PLACE).all(axis=1)]
         parts = {part.segment_id: part for part in outline.record.parts}
         masks = {}
         for part in outline.parts:
-            mask = fitted = result.labels.masks[part.index]
+            index = index_in(result, part)
+            mask = fitted = result.labels.masks[index]
             edits = ""
             if before is not None:
                 current = outline.mask(part)
                 edited = unpacked(part.edited, view)
                 if checksum(current, view) != part.fitted:  # Otherwise only the model can have changed.
-                    edited |= current != before.labels.masks[part.index]
+                    edited |= current != before.labels.masks[index]
                 mask, edited = merged(current, edited, fitted, clicks, view)
                 edits = packed(edited, view)
             write_mask(outline.segmentation, part.segment_id, mask, outline.volume, self.surface(part, mask))
             parts[part.segment_id] = replace(part, fitted=checksum(fitted, view), edited=edits)
             masks[part.segment_id] = packed(mask, view)
-        kept = tuple(map(tuple, view.from_ras(points).tolist()))
-        outline.record = replace(outline.record, points=kept, parts=tuple(parts.values()))
+        outline.record = replace(
+            outline.record.with_verdict(result),
+            corrections=tuple(correction_to_view(own, view) for own in result.corrections),
+            parts=tuple(parts.values()),
+        )
         self._remember(masks)
         self._announce()
 
     def _remember(self, masks: dict[str, str]) -> None:
-        record = self._outline.record
-        steps = [*self._history[: self._position + 1], _State(record.points, record.parts, masks)]
+        steps = [*self._history[: self._position + 1], _State(self._outline.record, masks)]
         self._history = steps[-UNDO_STEPS - 1 :]
         self._position = len(self._history) - 1
 
     def _restore(self, position: int) -> None:
         outline, state = self._outline, self._history[position]
         self._position = position
-        outline.record = replace(outline.record, points=state.points, parts=state.parts)
+        outline.record = replace(state.record, psa=outline.record.psa)
         if self.ready:
             self.result = self.preview(self.points)
         for part in outline.parts:
@@ -251,9 +299,16 @@ class Corrections:
                 write_mask(
                     outline.segmentation, part.segment_id, mask, outline.volume, self.surface(part, mask)
                 )
+        self._recover_verdict()
         self._announce()
 
+    def _recover_verdict(self) -> None:
+        """The first release's scenes kept no confidence or flags."""
+        outline = self._outline
+        if self.result is not None and outline.record.confidence is None and not self.model_changed():
+            outline.record = outline.record.with_verdict(self.result)
+
     def _announce(self) -> None:
-        if self.node is not None or self._outline.record.points:
+        if self.node is not None or self._outline.record.corrections:
             self.show_points()
-        self._outline.measure_soon()
+        self._changed()

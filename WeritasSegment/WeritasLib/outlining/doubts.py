@@ -1,25 +1,65 @@
-"""Where an outline is still worth a look."""
+"""Where an outline is still worth a look, and what to tell the user of it."""
+
+from dataclasses import dataclass
 
 import numpy as np
+from slicer.i18n import tr as _
 from weritas.arrays import Bools
 from weritas.fitting.result import DOUBTFUL_BELOW, DoubtfulSlice, Result
 
+from WeritasLib.outlining.corrections import index_in
 from WeritasLib.outlining.outline import SceneOutline
 
 
-def doubts(outline: SceneOutline, result: Result) -> tuple[Bools, list[DoubtfulSlice]]:
-    """The doubtful points of `result.shape`, `(n,)`, and the slices to check, the most doubtful first.
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """What is known of an outline's quality.
 
-    Left out are structures that the outline does not have, and places that the user has redrawn.
+    Attributes:
+        warning: whether the report is doubtful, or a click would bring another outline.
+        points: `(n,)`, which points of the fit's shape are doubtful; None until the fit has been rebuilt.
+        slices: those to check, the most doubtful first.
     """
+
+    text: str
+    warning: bool
+    points: Bools | None
+    slices: list[DoubtfulSlice]
+
+
+def verdict_on(outline: SceneOutline) -> Verdict:
+    """The report's flags and notes, and the doubtful places if the fit is ready."""
+    report, corrections = outline.report, outline.corrections
+    result = corrections.result if corrections.ready else None
+    changed = result is not None and corrections.model_changed()
+    points, slices = (None, []) if result is None or changed else _doubts(outline, result)
+    sentences = [flag.text for flag in report.flags]
+    if report.confidence is not None:
+        sentences.insert(0, _("Confidence {confidence:.0%}.").format(confidence=report.confidence))
+    if slices:
+        numbers = ", ".join(str(doubtful.index) for doubtful in slices)
+        sentences.append(_("Slices to check: {numbers}.").format(numbers=numbers))
+    if points is not None and points.any():
+        sentences.append(_("Doubtful parts are yellow."))
+    if changed:
+        sentences.append(
+            _("The model now gives another outline than this one. A click switches to it; Undo goes back.")
+        )
+    text = " ".join(dict.fromkeys([*sentences, *report.notes]))
+    return Verdict(text, report.doubtful or changed, points, slices)
+
+
+def _doubts(outline: SceneOutline, result: Result) -> tuple[Bools, list[DoubtfulSlice]]:
+    """Left out are structures that the user has deleted, and places that the user has redrawn."""
     shape, view = result.shape, outline.view
-    open_to_doubt = np.isin(shape.owner, [part.index for part in outline.parts])
+    open_to_doubt = np.zeros(len(shape.points), bool)
     around = np.insert(np.indices((3, 3)).reshape(2, -1).T - 1, view.order[0], 0, axis=1)
     voxels = np.round(view.grid.to_index(shape.points)).astype(int)[:, None] + around
     k, j, i = np.clip(voxels, 0, np.subtract(view.grid.shape, 1)).T
     for part in outline.parts:
-        redrawn = (outline.mask(part)[k, j, i] != result.labels.masks[part.index][k, j, i]).any(axis=0)
-        open_to_doubt &= ~(redrawn & (shape.owner == part.index))
+        index = index_in(result, part)
+        redrawn = (outline.mask(part)[k, j, i] != result.labels.masks[index][k, j, i]).any(axis=0)
+        open_to_doubt |= (shape.owner == index) & ~redrawn
     doubtful, slices = result.point_confidence < DOUBTFUL_BELOW, []
     for suggested in result.slices_to_check:
         worst = np.linalg.norm(shape.points - suggested.position, axis=1).argmin()

@@ -15,24 +15,56 @@ from weritas.formats.results import DICOM_FORMATS, check_result, format_of, writ
 from weritas.geometry.view import View
 from weritas.shapes.shape import Shape
 
+from WeritasLib.libraries import require
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.sources import dicom_file
-from WeritasLib.volumes import Volume, scan_from_volume
+from WeritasLib.volumes import scan_from_volume
+
+_LIBRARIES = {"dicom-seg": ("DICOM Segmentation", "highdicom"), "rtstruct": ("RT Structure Set", "skimage")}
 
 
-def why_not_dicom(volume: Volume) -> str | None:
-    """Why an outline of the volume cannot be saved as DICOM; None if it can."""
-    if dicom_file(volume) is not None:
-        return None
-    return _(
-        "A DICOM result must refer to its source series, and '{name}' was not loaded from DICOM. "
-        "Load the scan through the DICOM module, or save as NIfTI or NRRD."
-    ).format(name=volume.GetName())
+def require_writer(format: str) -> None:
+    """Install, with consent, any library that writing this format needs and Slicer lacks."""
+    if format in _LIBRARIES:
+        require(*_LIBRARIES[format])
+
+
+def why_not_saved(outline: SceneOutline, format: str) -> str | None:
+    """Why the outline, as it is now, cannot be saved in this format; None if nothing is known against it."""
+    flat = outline.view.dimensions == 2
+    if format == "png" and not flat:
+        return _("A PNG holds only one slice.")
+    if format == "stl" and flat:
+        return _("A single slice has no surface.")
+    if format in DICOM_FORMATS and dicom_file(outline.volume) is None:
+        return _(
+            "A DICOM result must refer to its source series, and '{name}' was not loaded from DICOM. "
+            "Load the scan through the DICOM module, or save as NIfTI or NRRD."
+        ).format(name=outline.volume.GetName())
+    if format == "landmarks":
+        if (result := outline.corrections.result) is not None and not result.landmarks:
+            return _("This model fits a surface, not landmarks.")
+        if any(map(outline.is_painted, outline.parts)) or outline.corrections.model_changed():
+            return _(
+                "Landmarks come from the model's fit, and this outline is no longer that fit. "
+                "Save it as a mask, which has your edits."
+            )
+    return None
+
+
+def prepare_saving(outline: SceneOutline, format: str) -> None:
+    """Do and refuse all that does not depend on the file's name."""
+    if format == "landmarks":
+        outline.corrections.preview(outline.corrections.points)
+    if reason := why_not_saved(outline, format):
+        raise WeritasError(reason)
+    require_writer(format)
 
 
 def save_outline(outline: SceneOutline, path: Path, format: str | None = None) -> None:
     """Write the segments as they are now. Any file at `path` is replaced, unless it is the scan's."""
     format = format_of(path, format)
+    prepare_saving(outline, format)
     labels = outline.labels()
     if format in DICOM_FORMATS:
         scan = _dicom_scan(outline)
@@ -46,17 +78,18 @@ def save_outline(outline: SceneOutline, path: Path, format: str | None = None) -
         write_stl(_surfaces(outline), path)
     elif format == "landmarks":
         result = outline.corrections.preview(outline.corrections.points)
-        names = {part.name for part in outline.parts}
-        landmarks = tuple(landmarks for landmarks in result.landmarks if landmarks.structure in names)
-        write_result(replace(result, landmarks=landmarks), scan, path, format=format)
+        names = {part.name: own.name for part, own in zip(outline.parts, labels.structures, strict=True)}
+        kept = [
+            replace(own, structure=names[own.structure]) for own in result.landmarks if own.structure in names
+        ]
+        write_result(replace(result, landmarks=tuple(kept)), scan, path, format=format)
     else:
         write_labels(labels, scan, path, format=format, edited=outline.origin() == "corrected")
 
 
 def _dicom_scan(outline: SceneOutline) -> Scan:
     file = dicom_file(outline.volume)
-    if file is None:
-        raise WeritasError(why_not_dicom(outline.volume))
+    assert file is not None
     return read_image(file, usual_phase=outline.record.phase)
 
 
@@ -81,6 +114,7 @@ def _reordered(labels: Labels, outline: SceneOutline, scan: Scan) -> Labels:
 
 def _surfaces(outline: SceneOutline) -> Shape:
     """The segments' surfaces as the 3D view shows them, edits included."""
+    outline.fill_parents()
     outline.add_surface()
     parts = []
     for segment_id in outline.segment_ids:

@@ -1,59 +1,59 @@
-"""A result in the scene: ordinary segments, which know their making and keep their measurements true."""
+"""A result in the scene, which keeps its measurements true and stays off other patients' scans."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import ClassVar
 
-import numpy as np
 import qt
 import slicer
 import vtk
 from slicer.i18n import tr as _
-from weritas.arrays import Bools, Floats
-from weritas.core.anatomy import PROSTATE, parse_name
-from weritas.core.cases import OutlineOrigin
-from weritas.core.labels import Labels, Structure
+from weritas.core.labels import Labels
 from weritas.errors import WeritasError
-from weritas.geometry.boxes import bounding_box
-from weritas.geometry.view import View
+from weritas.fitting.flags import Flag
+from weritas.fitting.result import Provenance
 from weritas.measuring.measurements import Measurements, checked_psa, measure
+from weritas.reporting.case_report import CaseReport
 
 from WeritasLib import RECORD_ATTRIBUTE
-from WeritasLib.markups import Markups, stop_placing
+from WeritasLib.markups import stop_placing
 from WeritasLib.outlining import measuring
-from WeritasLib.outlining.corrections import POINTS, Corrections
-from WeritasLib.outlining.record import OutlineRecord, Part, checksum
-from WeritasLib.segments import Segmentation, as_displayed, read_mask, show_in_3d
+from WeritasLib.outlining.corrections import Corrections
+from WeritasLib.outlining.record import OutlineRecord
+from WeritasLib.outlining.stored import VOLUME, StoredOutline, read_record
+from WeritasLib.screen import ScreenWatcher, keep_to_scan
+from WeritasLib.segments import Segmentation, as_displayed, show_in_3d
 from WeritasLib.shape_display import remove_nodes
+from WeritasLib.sources import source_of
 from WeritasLib.stepper import Stepper, Work
-from WeritasLib.volumes import Volume, grid_of, is_resized
+from WeritasLib.volumes import Volume, is_resized
 
-VOLUME = "WeritasVolume"
 _AFTER_BRUSH_STROKE = 0.2  # seconds
 
 
-class SceneOutline(slicer.util.VTKObservationMixin):
+class SceneOutline(StoredOutline, slicer.util.VTKObservationMixin):
     """There is one for each segmentation node that Weritas has filled. Get it with `of`.
 
     Attributes:
         corrections: the user's boundary points, with undo and redo.
         measurements: as in the table node. They follow any change to the segments.
-        listeners: called after the measurements have changed.
+        listeners: called after the measurements or the views have changed.
     """
 
     _known: ClassVar[dict[Segmentation, "SceneOutline"]] = {}
 
     def __init__(self, segmentation: Segmentation, record: OutlineRecord) -> None:
-        super().__init__()
+        StoredOutline.__init__(self, segmentation, record)
+        slicer.util.VTKObservationMixin.__init__(self)
         if segmentation in self._known:
             self._known[segmentation]._forget()
         self._known[segmentation] = self
-        self.segmentation = segmentation
-        self.record = record
-        self.corrections = Corrections(self)
+        self.corrections = Corrections(self, self.measure_soon)
         self.measurements: tuple[Measurements, ...] = ()
+        self._edited = False
         self.listeners: list[Callable[[], None]] = []
         self._stepper = Stepper()
+        self._screen = ScreenWatcher(self._screen_changed)
         events = slicer.vtkSegmentation
         for event in (events.SourceRepresentationModified, events.SegmentRemoved, events.SegmentModified):
             self.addObserver(segmentation, event, self._segments_changed)
@@ -67,48 +67,31 @@ class SceneOutline(slicer.util.VTKObservationMixin):
         """The outline in a segmentation node, also after the scene was reopened."""
         if segmentation in cls._known:
             return cls._known[segmentation]
-        text = segmentation.GetAttribute(RECORD_ATTRIBUTE)
-        if not text:
-            raise WeritasError(_("'{name}' was not made by Weritas.").format(name=segmentation.GetName()))
-        return cls(segmentation, OutlineRecord.from_json(text))
+        words = {"name": segmentation.GetName()}
+        if not segmentation.GetAttribute(RECORD_ATTRIBUTE):
+            raise WeritasError(_("'{name}' was not made by Weritas.").format(**words))
+        if segmentation.GetNodeReference(VOLUME) is None:
+            raise WeritasError(_("The scan of '{name}' is not in the scene.").format(**words))
+        return cls(segmentation, read_record(segmentation))
 
     @classmethod
-    def all(cls) -> list["SceneOutline"]:
-        """Those in the scene that can be worked on, the oldest first."""
-        outlines = []
+    def all(cls, volume: Volume | None = None) -> list["SceneOutline"]:
+        """Those in the scene, or of one volume, that can be worked on; the oldest first."""
+        return [found for found in cls._found(volume) if isinstance(found, cls) and found.exists]
+
+    @classmethod
+    def fault(cls, volume: Volume) -> str:
+        """Why an outline of the volume is only an ordinary segmentation to us; empty if none is."""
+        return next((str(found) for found in cls._found(volume) if isinstance(found, WeritasError)), "")
+
+    @classmethod
+    def _found(cls, volume: Volume | None) -> Iterator["SceneOutline | WeritasError"]:
         for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
-            try:
-                outlines.append(cls.of(node))
-            except WeritasError:
-                continue  # To us it is an ordinary segmentation.
-        return [outline for outline in outlines if outline.exists]
-
-    @property
-    def record(self) -> OutlineRecord:
-        return self._record
-
-    @record.setter
-    def record(self, record: OutlineRecord) -> None:
-        self._record = record
-        self.segmentation.SetAttribute(RECORD_ATTRIBUTE, record.to_json())
-
-    @property
-    def volume(self) -> Volume:
-        """The volume that was outlined; None once it has left the scene."""
-        return self.segmentation.GetNodeReference(VOLUME)
-
-    @property
-    def view(self) -> View:
-        return View.of(grid_of(self.volume), self.record.plane)
-
-    @property
-    def parts(self) -> list[Part]:
-        """The structures whose segments the user has not deleted."""
-        return [part for part in self.record.parts if self._segment(part)]
-
-    @property
-    def segment_ids(self) -> list[str]:
-        return [part.segment_id for part in self.parts]
+            if volume is None or node.GetNodeReference(VOLUME) is volume:
+                try:
+                    yield cls.of(node)
+                except WeritasError as error:
+                    yield error
 
     @property
     def exists(self) -> bool:
@@ -118,8 +101,8 @@ class SceneOutline(slicer.util.VTKObservationMixin):
 
     @property
     def busy(self) -> bool:
-        """Whether the measurements have yet to catch up with the segments."""
-        return self._stepper.running
+        """Whether it has yet to catch up with the segments or the views."""
+        return self._stepper.running or self._screen.pending
 
     @property
     def table(self) -> slicer.vtkMRMLTableNode:
@@ -130,29 +113,21 @@ class SceneOutline(slicer.util.VTKObservationMixin):
     def diameter_lines(self) -> list[slicer.vtkMRMLMarkupsLineNode]:
         return measuring.diameter_lines(self.segmentation)
 
-    def mask(self, part: Part) -> Bools:
-        """A segment as it is now, `[k, j, i]` on the volume's grid."""
-        return read_mask(self.segmentation, part.segment_id, self.volume)
-
-    def labels(self) -> Labels:
-        """The segments as they are now, with their names and the model's label values."""
-        structures = tuple(Structure(self._segment(part).GetName(), part.label) for part in self.parts)
-        return Labels(np.stack([self.mask(part) for part in self.parts]), grid_of(self.volume), structures)
-
-    def origin(self) -> OutlineOrigin:
-        """Whether the user has changed the boundary in any way, or left it as the model gave it."""
-        view = self.view
-        changed = self.record.points or any(checksum(self.mask(p), view) != p.fitted for p in self.parts)
-        return "corrected" if changed else "accepted"
-
-    def is_untouched(self) -> bool:
-        """Whether the node holds nothing of the user's: no correction, edit, new name or other segment."""
-        return (
-            self.segmentation.GetSegmentation().GetNumberOfSegments()
-            == len(self.record.parts)
-            == len(self.parts)
-            and all(self._segment(part).GetName() == part.name for part in self.parts)
-            and self.origin() == "accepted"
+    @property
+    def report(self) -> CaseReport:
+        """The latest measurements, with what the record says of the fit, under the segments' names."""
+        record = self.record
+        names = {part.name: own.name for part, own in zip(self.parts, self.structures, strict=True)}
+        flags = tuple(
+            Flag(flag.kind, flag.text, names.get(flag.structure, ""))
+            for flag in record.flags
+            if flag.structure in ("", *names)
+        )
+        made = Provenance(
+            source_of(self.volume), record.phase, record.model, record.model_hash, record.version
+        )
+        return CaseReport(
+            self.measurements, made, record.psa, record.confidence, flags, (), record.notes, self._edited
         )
 
     def set_psa(self, psa: float | None) -> None:
@@ -179,11 +154,6 @@ class SceneOutline(slicer.util.VTKObservationMixin):
             }
             show_in_3d(self.segmentation, self.volume, surfaces)
 
-    def middle(self) -> Floats | None:
-        """`(3,)`, in the volume's own frame: the middle of the first segment; None if that is empty."""
-        box = bounding_box(self.mask(self.parts[0]))
-        return self.view.grid.to_ras([(side.start + side.stop - 1) / 2 for side in box]) if box else None
-
     def is_visible(self) -> bool:
         display = self.segmentation.GetDisplayNode()
         return bool(
@@ -199,6 +169,7 @@ class SceneOutline(slicer.util.VTKObservationMixin):
                 display.SetSegmentVisibility(segment_id, visible)
         for line in self.diameter_lines:
             line.SetDisplayVisibility(visible)
+        self._keep_to_scan()
 
     def remove(self) -> None:
         """Take the segmentation out of the scene, with its points, table and lines."""
@@ -206,31 +177,42 @@ class SceneOutline(slicer.util.VTKObservationMixin):
         self._forget()
         remove_nodes(*companions, self.segmentation)
 
-    def _segment(self, part: Part) -> slicer.vtkSegment:
-        return self.segmentation.GetSegmentation().GetSegment(part.segment_id)
-
     def _companions(self) -> list[slicer.vtkMRMLNode]:
-        points: Markups | None = self.segmentation.GetNodeReference(POINTS)
-        stop_placing(points)
-        return [points, self.table, *self.diameter_lines]
+        stop_placing(self.corrections.node)
+        return [self.corrections.node, self.table, *self.diameter_lines]
+
+    def _keep_to_scan(self) -> None:
+        if self.volume is not None:
+            keep_to_scan(self.volume, [self.segmentation, *self.diameter_lines])
+
+    def _screen_changed(self) -> None:
+        self._keep_to_scan()
+        self._tell_listeners()
+
+    def _tell_listeners(self) -> None:
+        for listener in list(self.listeners):
+            listener()
 
     def _measuring(self) -> Work:
         measurements: list[Measurements] = []
         resized = self.exists and is_resized(self.volume)
-        for part in self.parts if self.exists else []:
-            # A prostate keeps its diameters under whatever name the user gives the segment.
-            name = part.name if parse_name(part.name)[0] == PROSTATE else self._segment(part).GetName()
-            mask, grid = self.mask(part), grid_of(self.volume)
-            if resized and mask.any():  # Like Segment Statistics and Slicer's rulers.
-                mask, grid = as_displayed(mask, self.volume)
-            measurements += measure(Labels(mask[None], grid, (Structure(name, part.label),)))
+        if self.exists:
+            labels, self._edited = self.labels(), self.origin() == "corrected"
+            yield None
+            if resized:  # As displayed, like Segment Statistics and Slicer's rulers.
+                for own, structure in zip(labels.masks, labels.structures, strict=True):
+                    mask, grid = as_displayed(own, self.volume) if own.any() else (own, labels.grid)
+                    measurements += measure(Labels(mask[None], grid, (structure,)))
+            else:
+                measurements += measure(labels)
             yield None
         self.measurements = tuple(measurements)
         if self.volume is not None:
-            frame = None if resized else self.volume.GetTransformNodeID()
+            frame, is_new = None if resized else self.volume.GetTransformNodeID(), self.table is None
             yield from measuring.publishing(self.segmentation, frame, measurements, self.record.psa)
-        for listener in list(self.listeners):
-            listener()
+            if is_new:  # Later, the user may have chosen to see it on another scan.
+                self._keep_to_scan()
+        self._tell_listeners()
 
     def _segments_changed(self, *_event: object) -> None:
         self.measure_soon(_AFTER_BRUSH_STROKE)
@@ -248,6 +230,7 @@ class SceneOutline(slicer.util.VTKObservationMixin):
 
     def _forget(self, *_event: object) -> None:
         self._stepper.stop()
+        self._screen.close()
         self.removeObservers()
         self.corrections.release()
         self._known.pop(self.segmentation, None)

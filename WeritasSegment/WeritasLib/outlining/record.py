@@ -5,21 +5,22 @@ are kept in view coordinates, and masks upright (see `weritas.geometry.view`): n
 """
 
 import base64
-import json
 import zlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NoReturn
 
 import numpy as np
-from slicer.i18n import tr as _
+from weritas import __version__
 from weritas.arrays import Bools, Floats
-from weritas.errors import WeritasError
+from weritas.core.labels import Structure
+from weritas.fitting.corrections import Correction
+from weritas.fitting.flags import Flag
+from weritas.fitting.result import Result
 from weritas.fitting.steps import Start
 from weritas.geometry.view import Plane, View
-from weritas.model_file.plain import from_plain, to_plain
+from weritas.reporting.case_report import CaseReport
 
-FORMAT = 1
+Point = tuple[float, float, float]
 
 
 @dataclass(frozen=True)
@@ -27,29 +28,31 @@ class Part:
     """One structure of an outline.
 
     Attributes:
-        index: its place among the model's structures.
-        name: as the model has it. The user may rename the segment.
-        fitted: the `checksum` of the mask that the model and the correction points give.
+        structure: as the model has it. The user may rename the segment.
+        fitted: the `checksum` of the mask that the model and the corrections give; 0 if that is unknown.
         edited: the voxels that were set by other tools before the last correction, `packed`; or empty.
     """
 
     segment_id: str
-    index: int
-    name: str
-    label: int
+    structure: Structure
     fitted: int = 0
     edited: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.structure.name
 
 
 @dataclass(frozen=True)
 class OutlineRecord:
-    """Kept as JSON in an attribute of the segmentation node.
+    """Kept in an attribute of the segmentation node, as `record_schema` lays down.
 
     Attributes:
         model: a ready model's name, or a file.
         shape: of the volume, upright.
-        start: with its centre in view coordinates and its slices counted upright.
-        points: the corrections that the segments follow, in view coordinates.
+        start, corrections: as `start_to_view` and `correction_to_view` give them.
+        model_hash, version, confidence, flags, notes: of the fit that was last written into the segments.
+            The confidence is None if the scene did not keep it.
     """
 
     model: str
@@ -58,46 +61,69 @@ class OutlineRecord:
     phase: int | None
     start: Start | None
     parts: tuple[Part, ...]
-    points: tuple[tuple[float, ...], ...] = ()
+    corrections: tuple[Correction, ...] = ()
     psa: float | None = None
+    model_hash: str = ""
+    version: str = __version__
+    confidence: float | None = None
+    flags: tuple[Flag, ...] = ()
+    notes: tuple[str, ...] = ()
 
-    def to_json(self) -> str:
-        return json.dumps({"format": FORMAT, "record": to_plain(self, _no_arrays)})
-
-    @classmethod
-    def from_json(cls, text: str) -> "OutlineRecord":
-        try:
-            fields = json.loads(text)
-            if fields["format"] > FORMAT:
-                raise WeritasError(
-                    _("This outline is from a newer Weritas. Update the extension to correct it.")
-                )
-            return from_plain(cls, fields["record"], _no_arrays)
-        except (ValueError, KeyError, TypeError) as error:
-            raise WeritasError(_("The scene's record of how this outline was made is damaged.")) from error
+    def with_verdict(self, report: Result | CaseReport) -> "OutlineRecord":
+        """With what a result or its report says of the fit, and of the model and program that made it."""
+        made = report.provenance
+        return replace(
+            self,
+            model_hash=made.model_hash,
+            version=made.version,
+            confidence=report.confidence,
+            flags=report.flags,
+            notes=report.notes,
+        )
 
 
-def _no_arrays(_value: object) -> NoReturn:
-    raise TypeError("a record holds no arrays")
+def correction_to_view(correction: Correction, view: View) -> Correction:
+    """A correction as a record keeps it."""
+    return replace(correction, point=_to_view(correction.point, view))
+
+
+def correction_from_view(correction: Correction, view: View) -> Correction:
+    """A record's correction as the engine takes it."""
+    return replace(correction, point=_from_view(correction.point, view))
 
 
 def start_to_view(start: Start | None, view: View) -> Start | None:
-    """A start as a record keeps it. In a single slice, its centre has 0 for the slice coordinate."""
-    return _converted(start, view, lambda centre: np.append(0, view.from_ras(centre))[-3:])
+    """A start as a record keeps it, with its slices counted upright."""
+    return _converted(start, view, _to_view)
 
 
 def start_from_view(start: Start | None, view: View) -> Start | None:
     """A record's start as the engine takes it."""
-    return _converted(start, view, lambda centre: view.to_ras(centre[-view.dimensions :]))
+    return _converted(start, view, _from_view)
 
 
-def _converted(start: Start | None, view: View, moved: Callable[[Floats], Floats]) -> Start | None:
+def _converted(start: Start | None, view: View, moved: Callable[[Point, View], Point]) -> Start | None:
     if start is not None and start.centre is not None:
-        start = replace(start, centre=tuple(moved(np.array(start.centre)).tolist()))
+        start = replace(start, centre=moved(start.centre, view))
     if start is not None and start.slices is not None:
         first, last = sorted(view.stored_slice(int(index)) for index in start.slices)
         start = replace(start, slices=(first, last))
     return start
+
+
+def _to_view(point: Point, view: View) -> Point:
+    """In a single slice, the slice coordinate is 0."""
+    return as_point(np.append(0, view.from_ras(np.array(point)))[-3:])
+
+
+def _from_view(point: Point, view: View) -> Point:
+    return as_point(view.to_ras(np.array(point)[-view.dimensions :]))
+
+
+def as_point(values: Floats) -> Point:
+    """Three finite numbers, or a ValueError."""
+    first, second, third = np.asarray_chkfinite(values, float).tolist()
+    return first, second, third
 
 
 def checksum(mask: Bools, view: View) -> int:

@@ -8,20 +8,17 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 from weritas.errors import WeritasError
-from weritas.fitting.flags import LOW_CONFIDENCE
-from weritas.fitting.result import DoubtfulSlice, Result
-from weritas.wording import listed
+from weritas.fitting.result import DoubtfulSlice
 
 from WeritasLib.markups import Markups, interaction_node, is_placing, start_placing, stop_placing
-from WeritasLib.outlining.doubts import doubts
+from WeritasLib.outlining.corrections import index_in
+from WeritasLib.outlining.doubts import verdict_on
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.segments import open_segment_editor
 from WeritasLib.shape_display import CORRECTING, DOUBTFUL, ShapeDisplay
 from WeritasLib.stepper import Stepper, Work
 from WeritasLib.views import show_point, show_volume
 from WeritasLib.widgets import Button, Notice, column, quiet, row, text_label
-
-_SLICES_NAMED = 5
 
 
 class Correcting(slicer.util.VTKObservationMixin):
@@ -52,6 +49,9 @@ class Correcting(slicer.util.VTKObservationMixin):
             self._toggle,
         )
         self.click_button.setCheckable(True)
+        self.structure_box = qt.QComboBox()
+        self.structure_box.setToolTip(_("Which structure your next clicks correct."))
+        self.structure_box.connect("currentIndexChanged(int)", self._structure_chosen)
         self.undo_button = Button(
             _("Undo"), _("Take back the last change."), lambda: self._change(lambda o: o.corrections.undo())
         )
@@ -67,6 +67,7 @@ class Correcting(slicer.util.VTKObservationMixin):
             column(
                 self.verdict,
                 row(self.next_button, self.click_button),
+                self.structure_box,
                 self.hint,
                 row(self.undo_button, self.redo_button, self.clear_button, self.editor_button),
                 self.notice,
@@ -96,7 +97,7 @@ class Correcting(slicer.util.VTKObservationMixin):
             interaction = interaction_node()
             self.addObserver(interaction, interaction.InteractionModeChangedEvent, self._refresh_buttons)
             self.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeAboutToBeRemovedEvent, self._node_leaving)
-            self.verdict.say(_("Looking for doubtful places…"))
+            self._show_verdict(outline)
             self._watch_points()
             self._stepper.start(self._opening(outline))
             self._refresh_buttons()
@@ -113,47 +114,49 @@ class Correcting(slicer.util.VTKObservationMixin):
     def refresh(self) -> None:
         """Show the outline's doubts as they are now."""
         outline = self._outline
-        if outline is None or not outline.exists or (result := outline.corrections.result) is None:
+        if outline is None or not outline.exists or outline.corrections.result is None:
             return
         if not outline.corrections.ready:
             self._follow()
             return
         outline.corrections.note_edits()
-        doubtful, self._slices = doubts(outline, result)
-        self.doubt.show(result.shape, outline.volume, result.plane, doubtful)
-        self._judge(outline, result, bool(doubtful.any()))
+        self._show_verdict(outline)
         self._watch_points()
         self._refresh_buttons()
 
-    def _judge(self, outline: SceneOutline, result: Result, coloured: bool) -> None:
-        unsure = result.confidence < LOW_CONFIDENCE
-        text = (
-            _("Low confidence ({confidence:.0%}): check every slice.")
-            if unsure
-            else _("Confidence {confidence:.0%}.")
-        )
-        if unsure and outline.view.dimensions == 2:
-            text = _("Low confidence ({confidence:.0%}): check the whole boundary.")
-        sentences = [text.format(confidence=result.confidence)]
-        if self._slices:
-            numbers = ", ".join(str(doubtful.index) for doubtful in self._slices[:_SLICES_NAMED])
-            sentences.append(_("Slices to check: {numbers}.").format(numbers=numbers))
-        if coloured:
-            sentences.append(_("Doubtful parts are yellow."))
-        cut_off = [part.name for part in outline.parts if part.name in result.cut_off]
-        if cut_off:
-            sentences.append(_("Cut off by the edge of the scan: {names}.").format(names=listed(cut_off)))
-        self.verdict.say(" ".join([*sentences, *result.notes]), "warning" if unsure or cut_off else "info")
-        if outline.corrections.model_changed():
-            text = _(
-                "The model now gives another outline than this one. A click switches to it; Undo goes back."
-            )
-            self.verdict.say(text, "warning")
+    def _show_verdict(self, outline: SceneOutline) -> None:
+        verdict, result = verdict_on(outline), outline.corrections.result
+        self._slices = verdict.slices
+        if result is None or verdict.points is None:
+            self.doubt.remove()
+        else:
+            self.doubt.show(result.shape, outline.volume, result.plane, verdict.points)
+        text = f"{verdict.text} {self._obstacle}".strip() or _("Looking for doubtful places…")
+        self.verdict.say(text, "warning" if verdict.warning or self._obstacle else "info")
+
+    def _list_structures(self, outline: SceneOutline) -> None:
+        box, corrections = self.structure_box, outline.corrections
+        titles = {"": _("Correct the nearest structure")}
+        for part, structure in zip(outline.parts, outline.structures, strict=True):
+            titles[part.name] = _("Correct {name}").format(name=structure.name)
+        with quiet(box):
+            if [(box.itemData(n), box.itemText(n)) for n in range(box.count)] != list(titles.items()):
+                box.clear()
+                for name, title in titles.items():
+                    box.addItem(title, name)
+            box.setCurrentIndex(max(box.findData(corrections.structure), 0))
+        corrections.structure = box.currentData
+        box.setVisible(len(outline.parts) > 1)
+
+    def _structure_chosen(self, _index: int) -> None:
+        if self._outline is not None:
+            self._outline.corrections.structure = self.structure_box.currentData
 
     def _refresh_buttons(self, *_event: object) -> None:
         outline = self._outline
         if outline is None:
             return
+        self._list_structures(outline)
         corrections, placing = outline.corrections, is_placing(self._points)
         with quiet(self.click_button):
             self.click_button.setChecked(placing)
@@ -164,12 +167,12 @@ class Correcting(slicer.util.VTKObservationMixin):
         self.undo_button.disable_with_reason(None if corrections.can_undo else _("There is nothing to undo."))
         self.redo_button.disable_with_reason(None if corrections.can_redo else _("There is nothing to redo."))
         self.clear_button.disable_with_reason(
-            self._obstacle if outline.record.points else _("You have placed no points.")
+            self._obstacle if outline.record.corrections else _("You have placed no points.")
         )
         if placing:
             self.hint.setText(_("Click where the boundary should be. Right-click to stop."))
         else:
-            self.hint.setText(_("Drag a green point to move it.") if outline.record.points else "")
+            self.hint.setText(_("Drag a green point to move it.") if outline.record.corrections else "")
         self.hint.setVisible(bool(self.hint.text))
 
     def _watch_points(self) -> None:
@@ -215,16 +218,16 @@ class Correcting(slicer.util.VTKObservationMixin):
                 self.refresh()
         except WeritasError as error:
             self._obstacle = _("Clicks cannot correct this outline, but Segment Editor can.") + f" {error}"
-            self.verdict.say(self._obstacle, "warning")
+            self._show_verdict(outline)
             stop_placing(self._points)
             self._refresh_buttons()
             return
         try:
             while (points := corrections.moved_points()) is not None:
                 yield from corrections.searching(points)
-                shape = corrections.preview(points).shape
-                shown = np.isin(shape.owner, [part.index for part in outline.parts])
-                self.preview.show(shape, outline.volume, outline.record.plane, shown)
+                result = corrections.preview(points)
+                shown = np.isin(result.shape.owner, [index_in(result, part) for part in outline.parts])
+                self.preview.show(result.shape, outline.volume, outline.record.plane, shown)
                 if self._dragging:
                     return
                 yield None

@@ -7,10 +7,9 @@ from pathlib import Path
 import qt
 import slicer
 from slicer.i18n import tr as _
-from weritas.formats.results import DICOM_FORMATS, FORMATS
+from weritas.formats.results import FORMATS
 
-from WeritasLib.libraries import require
-from WeritasLib.outlining.export import save_outline, why_not_dicom
+from WeritasLib.outlining.export import prepare_saving, save_outline, why_not_saved
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.volumes import phase_count, show_phase
 from WeritasLib.widgets import Button, Notice, ask_save_path, column, row
@@ -66,24 +65,17 @@ class Exporting:
     def _obstacle(self) -> str | None:
         if self._outline is None:
             return _("Segment a scan first.")
-        format, flat = self.format_box.currentData, self._outline.view.dimensions == 2
-        if format == "png" and not flat:
-            return _("A PNG holds only one slice.")
-        if format == "stl" and flat:
-            return _("A single slice has no surface.")
-        return why_not_dicom(self._outline.volume) if format in DICOM_FORMATS else None
+        return why_not_saved(self._outline, self.format_box.currentData)
 
     def _save(self) -> None:
         outline, format = self._settled(), self.format_box.currentData
-        path = self._asked_path(outline, format)
-        if path is None or not outline.exists:
-            return
         with self.notice.catching():
-            if format == "rtstruct":
-                require(self.format_box.currentText, "skimage")
-            save_outline(outline, path, format)
-            qt.QSettings().setValue(_FOLDER_SETTING, str(path.parent))
-            self.notice.say(_("Saved as {path}").format(path=path), "good")
+            prepare_saving(outline, format)
+            path = self._asked_path(outline, format)
+            if path is not None and outline.exists:
+                save_outline(outline, path, format)
+                qt.QSettings().setValue(_FOLDER_SETTING, str(path.parent))
+                self.notice.say(_("Saved as {path}").format(path=path), "good")
 
     def _asked_path(self, outline: SceneOutline, format: str) -> Path | None:
         endings = FORMATS[format]
@@ -97,6 +89,7 @@ class Exporting:
         phase = outline.record.phase
         if phase is not None and max(phase, 1) < phase_count(outline.volume):
             show_phase(outline.volume, phase)
+        outline.fill_parents()
         slicer.util.selectModule("WeritasTrain")
         slicer.util.getModuleWidget("WeritasTrain").add_outline(
             outline.volume, outline.segmentation, outline.segment_ids, outline.origin()

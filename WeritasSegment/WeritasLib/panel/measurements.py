@@ -1,12 +1,13 @@
-"""Show an outline's measurements, and take the PSA."""
+"""Lay out an outline's report, and take the PSA."""
 
 import html
+from dataclasses import replace
 
 import qt
 from slicer.i18n import tr as _
-from weritas.describe import structure_title
 
 from WeritasLib.outlining.outline import SceneOutline
+from WeritasLib.sources import caption
 from WeritasLib.volumes import is_resized
 from WeritasLib.widgets import quiet, text_label
 
@@ -16,6 +17,10 @@ class MeasurementRows:
 
     def __init__(self, form: qt.QFormLayout) -> None:
         self._outline: SceneOutline | None = None
+        self.heading = text_label()
+        self.heading.setStyleSheet("QLabel { font-weight: bold; }")
+        self.heading.setToolTip(_("The patient, date and series that these numbers belong to."))
+        form.addRow(self.heading)
         self.numbers = text_label()
         self.numbers.setTextFormat(qt.Qt.RichText)
         self.numbers.setTextInteractionFlags(qt.Qt.TextSelectableByMouse)
@@ -34,19 +39,22 @@ class MeasurementRows:
         self._psa_label = qt.QLabel(_("PSA:"))
         form.addRow(self._psa_label, self.psa_box)
 
+    def commit(self) -> None:
+        """Give a PSA that is still being typed to the outline that it was typed for."""
+        self.psa_box.interpretText()
+
     def show(self, outline: SceneOutline | None) -> None:
+        if outline is not self._outline:
+            self.commit()
         self._outline = outline
-        measurements, psa = (outline.measurements, outline.record.psa) if outline else ((), None)
-        rows = []
-        for measured in measurements:
-            if len(measurements) > 1:
-                rows.append(
-                    f"<tr><td colspan=2><i>{html.escape(structure_title(measured.structure))}</i></td></tr>"
-                )
-            rows += [
-                f"<tr><td>{html.escape(what)}</td><td align=right><b>{html.escape(value)}</b></td></tr>"
-                for what, value in measured.lines(psa)
-            ]
+        report = outline.report if outline else None
+        measurements, psa = (report.measurements, report.psa) if report else ((), None)
+        self.heading.setText(caption(outline.volume, outline.record.phase) if outline else "")
+        lines = replace(report, confidence=None).lines() if report else []  # The verdict has the confidence.
+        rows = [
+            f"<tr><td>{html.escape(what)}</td><td align=right><b>{html.escape(value)}</b></td></tr>"
+            for what, value in lines
+        ]
         if outline and is_resized(outline.volume):
             caution = _("Measured as displayed. The scan's transform changes its sizes.")
             rows.append(f"<tr><td colspan=2><i>{html.escape(caution)}</i></td></tr>")
@@ -60,5 +68,5 @@ class MeasurementRows:
                 self.psa_box.setValue(psa or 0)
 
     def _psa_typed(self, psa: float) -> None:
-        if self._outline is not None:
+        if self._outline is not None and self._outline.exists:
             self._outline.set_psa(psa or None)

@@ -7,12 +7,13 @@ import slicer
 from slicer.i18n import tr as _
 
 from WeritasLib.outlining.outline import SceneOutline
+from WeritasLib.sources import same_study
 from WeritasLib.volumes import Volume
 from WeritasLib.widgets import quiet
 
 
 class OutlineChooser:
-    """Choosing an outline hides the other outlines of the same structures, which would lie on top of it."""
+    """Choosing an outline hides its study's other outlines of the same structures."""
 
     def __init__(self, form: qt.QFormLayout, changed: Callable[[], None]) -> None:
         self._changed = changed
@@ -36,7 +37,7 @@ class OutlineChooser:
         self._chosen = [*(other for other in self._chosen if other is not outline and other.exists), outline]
         names = {part.name for part in outline.parts}
         for other in SceneOutline.all():
-            if names & {part.name for part in other.parts}:
+            if names & {part.name for part in other.parts} and same_study(outline.volume, other.volume):
                 other.set_visible(other is outline)
 
     def set_aside(self, aside: bool) -> None:
@@ -63,7 +64,7 @@ class OutlineChooser:
                     self.choose(current)
                 if not current.measurements:
                     current.measure_soon()
-        self._listed = [outline for outline in SceneOutline.all() if outline.volume is volume]
+        self._listed = SceneOutline.all(volume) if volume else []
         names = [outline.segmentation.GetName() for outline in self._listed]
         with quiet(self.box):
             if names != [self.box.itemText(index) for index in range(self.box.count)]:

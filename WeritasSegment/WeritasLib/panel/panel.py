@@ -22,6 +22,8 @@ from WeritasLib.panel.placing import Placing
 from WeritasLib.panel.player import Player
 from WeritasLib.panel.reviewing import Reviewing
 from WeritasLib.sample import START_ATTRIBUTE, load_sample
+from WeritasLib.screen import ScreenWatcher, scan_on_screen
+from WeritasLib.series_choice import ScanFollower
 from WeritasLib.stepper import Stepper, Work
 from WeritasLib.views import centre_3d_views, show_point, show_volume
 from WeritasLib.volumes import Volume, shown_phase
@@ -41,7 +43,8 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
         self._soon = qt.QTimer()
         self._soon.setSingleShot(True)
         self._soon.connect("timeout()", self.refresh)
-        self._restore_due = True
+        self._restore_due = self._screen_changed = True
+        self._screen, self._follower = ScreenWatcher(self._screen_turned), ScanFollower()
 
         self._first_box, form = section(layout, _("Segment"))
         self.choices = Choices(form, self._chosen)
@@ -109,10 +112,11 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
             or self._surfacing.running
             or measuring
             or self._soon.isActive()
+            or self._screen.pending
         )
 
     def enter(self) -> None:
-        self._entered = True
+        self._entered = self._screen_changed = True
         self._relist()
 
     def exit(self) -> None:
@@ -125,6 +129,7 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
         """Stop all work, and let go of the scene."""
         self._scene_closing()
         self.removeObservers()
+        self._screen.close()
         self._soon.stop()
 
     def use_model(self, model: str | Path) -> None:
@@ -138,6 +143,9 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
             self._restore()
         if self._held:
             return
+        gone = self._volume is None or self._volume.GetScene() is None
+        if self._entered and (self._screen_changed or gone):
+            self._follow_screen()
         volume, placement = self.choices.volume, self.placing.placement
         if volume is not self._volume:
             self._volume_changed(volume)
@@ -160,6 +168,18 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
         self._refresh_buttons()
         self._store()
 
+    def _screen_turned(self) -> None:
+        self._screen_changed = True
+        self.refresh()
+
+    def _follow_screen(self) -> None:
+        self._screen_changed = False
+        card, shown = self.choices.card, scan_on_screen(self._volume)
+        plane, kind = (card.plane, card.settings.scan_kind) if card else (None, "")
+        suited = self._follower.scan(self._volume, plane, kind)
+        if shown is not None:
+            self.choices.volume_box.setCurrentNode(shown if SceneOutline.all(shown) else suited)
+
     def _refresh_soon(self, *_event: object) -> None:
         self._soon.start(0)
 
@@ -179,8 +199,9 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
         self.place_button.setChecked(placing)
         self.place_button.setText(_("Stop placing") if placing else _("Place mean shape"))
         self._under_segment.setVisible(not running)
-        self._missing_notice.say(missing or "")
-        self.sample_button.setVisible(self.choices.volume is None)
+        volume = self.choices.volume
+        self._missing_notice.say(missing or SceneOutline.fault(volume))
+        self.sample_button.setVisible(volume is None)
 
     def _chosen(self) -> None:
         if not self._held:
@@ -193,11 +214,13 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
         if before is not None:
             self.removeObserver(before, before.ImageDataModifiedEvent, self._refresh_soon)
         self.placing.end()
+        self.player.leave()  # Or cancelling would bring back the scan that the user has just left.
         self.player.cancel()
         if volume is not None:
             self.addObserver(volume, volume.ImageDataModifiedEvent, self._refresh_soon)  # Another phase.
             # A volume that is still being loaded has no voxels yet, and Slicer will show it anyway.
-            if self._entered and before is not None and volume.GetImageData() is not None:
+            shown = scan_on_screen(volume)
+            if self._entered and shown is not volume and (shown or before) and volume.GetImageData():
                 self._align()
 
     def _align(self) -> None:
@@ -217,9 +240,9 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
         self.refresh()
 
     def _segment(self) -> None:
+        self.refresh()
         volume, model, structures = self.choices.volume, self.choices.model, self.choices.structures
         assert volume is not None
-        self.refresh()
         start = self.placing.start
         self.notice.say("")
         if start is None and volume.GetAttribute(START_ATTRIBUTE):
@@ -265,6 +288,7 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
 
     def _outline_of(self, volume: Volume) -> SceneOutline | None:
         self.correcting.finish()
+        self.measurements.commit()
         return self.outlines.last_chosen(volume)
 
     def _show_case(self, volume: Volume | None) -> None:
@@ -286,8 +310,7 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
         self.player.cancel()
         self._surfacing.stop()
         self.placing.end()
-        with self.reviewing.notice.catching():
-            self.reviewing.save()
+        self.reviewing.save()
         self.correcting.work_on(None)
         self.outlines.set_aside(False)
         self.outlines.refresh(None, self._measured)
@@ -299,7 +322,7 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
 
     def _scene_replaced(self, *_event: object) -> None:
         # Not at once: the node lists catch up with the scene on this same event.
-        self._restore_due = True
+        self._restore_due = self._screen_changed = True
         self._refresh_soon()
 
     def _store(self) -> None:

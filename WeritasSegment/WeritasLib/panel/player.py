@@ -7,6 +7,7 @@ import slicer
 from slicer.i18n import tr as _
 from weritas.errors import OrganNotFound
 from weritas.fitting.steps import Step
+from weritas.methods.registry import method_named
 from weritas.shapes.shape import Shape
 
 from WeritasLib.logic import Run
@@ -159,16 +160,16 @@ class Player:
                 yield None
         result = run.result()
         yield None
-        if run.view.dimensions == 3 and run.model.card.method == "cascade":
+        if run.view.dimensions == 3 and not method_named(run.model.card.method).slice_by_slice:
             yield from self._sweeping(run, result.shape)
         if self._steering:
-            show_point(run.volume, run.middle(result.shape))
+            show_point(run.volume, result.shape.parts()[0].points.mean(axis=0))
 
     def _sweeping(self, run: Run, surface: Shape) -> Work:
         """A surface moves in all slices at once, so leaf through them when it has settled."""
         first, last = slices_of(surface, run.view)
         if self._animating:
-            self.display.show(surface, run.volume, run.view.plane, run.kept_points(surface))
+            self.display.show(surface, run.volume, run.view.plane)
         for index in range(first, last + 1):
             if self._animating and (wait := self._frame(_SWEEP_STEP * min(1, 20 / (last - first + 1)))):
                 show_slice(run.volume, index, run.view.plane)

@@ -7,12 +7,10 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 from weritas.batch.records import Record
-from weritas.batch.review import Review
-from weritas.errors import WeritasError
 
-from WeritasLib.outlining.batch_case import CASE_ATTRIBUTE, open_case, reviewed_labels
 from WeritasLib.outlining.outline import SceneOutline
-from WeritasLib.shape_display import remove_nodes
+from WeritasLib.outlining.review import SceneReview
+from WeritasLib.screen import scan_on_screen
 from WeritasLib.volumes import Volume
 from WeritasLib.widgets import Button, Notice, column, quiet, row, text_label
 
@@ -20,7 +18,7 @@ _FOLDER_SETTING = "Weritas/BatchFolder"
 
 
 class Reviewing:
-    """One case is in the scene at a time. Its corrections are written whenever the user leaves it.
+    """The list of a batch's cases, and the buttons that decide on the present one.
 
     Args:
         outline_of: gives a volume's present outline, with every click applied.
@@ -34,8 +32,7 @@ class Reviewing:
         show: Callable[[Volume | None], None],
     ) -> None:
         self._outline_of, self._show = outline_of, show
-        self.review: Review | None = None
-        self.volume: Volume | None = None
+        self.review: SceneReview | None = None
 
         self.open_button = Button(
             _("Open a batch…"),
@@ -74,54 +71,52 @@ class Reviewing:
     @property
     def case(self) -> str | None:
         """The name of the case that is in the scene."""
-        in_scene = self.volume is not None and self.volume.GetScene() is not None
-        return self.volume.GetAttribute(CASE_ATTRIBUTE) if self.volume and in_scene else None
+        return self.review.case if self.review else None
+
+    @property
+    def volume(self) -> Volume | None:
+        return self.review.volume if self.review else None
 
     def open(self, folder: str | Path) -> None:
         """Open a batch where its review was left."""
         with self.notice.catching():
-            review = Review(folder)
-            self._leave_case()
+            self.save()
+            review = SceneReview(folder, self._outline_of)
+            if self.review:
+                self.review.leave()
             self.review = review
-            self._go_to(review.current())
+            self._go_to(self.review.batch.current())
         self.refresh()
 
     def close(self) -> None:
         with self.notice.catching():
-            self._leave_case()
-            self.forget()
+            if self.review:
+                self.review.leave()
+            self.review = None
+            self.notice.say("")
+            self._show(None)
 
     def save(self) -> None:
         """Write the present case's corrections to the batch."""
-        if self.review and self.case and (outline := self._outline_of(self.volume)):
-            self.review.save(self.case, reviewed_labels(self.review, self.case, outline))
-            if outline.record.psa != self._record(self.case).psa:
-                self.review.set_psa(self.case, outline.record.psa)
-
-    def forget(self) -> None:
-        """Let go of the batch, and leave the scene as it is."""
-        self.review = self.volume = None
-        self.notice.say("")
-        self._show(None)
-        self.refresh()
+        with self.notice.catching():
+            if self.review:
+                self.review.save()
 
     def store(self, settings: slicer.vtkMRMLScriptedModuleNode) -> None:
-        settings.SetParameter("Batch", str(self.review.folder.path) if self.review else "")
-        settings.SetNodeReferenceID("BatchVolume", self.volume.GetID() if self.volume and self.case else None)
+        settings.SetParameter("Batch", str(self.review.batch.folder.path) if self.review else "")
+        settings.SetNodeReferenceID("BatchVolume", self.volume.GetID() if self.volume else None)
 
     def restore(self, settings: slicer.vtkMRMLScriptedModuleNode) -> None:
         """Go on with a review that the scene was saved in."""
-        self.review = self.volume = None
-        if settings.GetParameter("Batch"):
+        self.review = None
+        if folder := settings.GetParameter("Batch"):
             with self.notice.catching():
-                self.review = Review(settings.GetParameter("Batch"))
-                volume = settings.GetNodeReference("BatchVolume")
-                known = [record.case for record in self.review.records]
-                self.volume = volume if volume and volume.GetAttribute(CASE_ATTRIBUTE) in known else None
+                self.review = SceneReview(folder, self._outline_of, settings.GetNodeReference("BatchVolume"))
         self.refresh()
 
     def refresh(self) -> None:
-        records = self.review.records if self.review else ()
+        records = self.review.batch.records if self.review else ()
+        shown = self.case if scan_on_screen(self.volume) in (self.volume, None) else None
         for widget in (self._buttons, self.progress, self.cases, self.close_button):
             widget.setVisible(bool(records))
         outlined = [record for record in records if record.status == "ok"]
@@ -133,15 +128,11 @@ class Reviewing:
                 self.cases.addItems([""] * len(records))
             for index, record in enumerate(records):
                 self.cases.item(index).setText(f"{record.case}  ·  {_state(record)}")
-            self.cases.setCurrentRow(next((n for n, r in enumerate(records) if r.case == self.case), -1))
+            self.cases.setCurrentRow(next((n for n, r in enumerate(records) if r.case == shown), -1))
         for button in (self.accept_button, self.reject_button):
-            button.disable_with_reason(None if self.case else _("Choose a case in the list."))
+            button.disable_with_reason(None if shown else _("Choose a case in the list."))
         waiting = any(not record.decision and record.case != self.case for record in outlined)
         self.next_button.disable_with_reason(None if waiting else _("No other case is waiting."))
-
-    def _record(self, case: str) -> Record:
-        assert self.review is not None
-        return next(record for record in self.review.records if record.case == case)
 
     def _ask(self) -> None:
         last = qt.QSettings().value(_FOLDER_SETTING) or ""
@@ -153,66 +144,35 @@ class Reviewing:
     def _row_chosen(self, index: int) -> None:
         if self.review is not None and index >= 0:
             with self.notice.catching():
-                self._go_to(self.review.records[index])
+                self._go_to(self.review.batch.records[index])
             self.refresh()
 
     def _next(self) -> None:
         assert self.review is not None
         with self.notice.catching():
-            self._go_to(self.review.next())
+            self._go_to(self.review.batch.next())
         self.refresh()
 
     def _decide(self, accepted: bool) -> None:
-        review, case = self.review, self.case
-        assert review is not None and case is not None
+        assert self.review is not None
         with self.notice.catching():
-            if accepted and self._outline_of(self.volume) is None:
-                raise WeritasError(_("The outline was deleted. Reject the case, or segment it again."))
-            self.save()
-            if accepted:
-                review.accept(case)
-            else:
-                review.reject(case)
-            self._remove_case()
-            self._go_to(review.next())
+            self.review.decide(accepted)
+            self._go_to(self.review.batch.next())
         self.refresh()
 
     def _go_to(self, record: Record | None) -> None:
         assert self.review is not None
-        if record is not None and record.status != "ok":
-            self.notice.say(record.error or _("The batch has not reached this scan yet."), "warning")
-            return
-        self._leave_case()
         if record is None:
+            self.review.leave()
             self.notice.say(_("Every case has been reviewed. The decisions are in measurements.csv."), "good")
             self._show(None)
-            return
-        self.notice.say("")
-        with slicer.util.WaitCursor():
-            self.review.go_to(record.case)
-            self.volume = open_case(self.review, self._record(record.case))
-            self._show(self.volume)
-
-    def _leave_case(self) -> None:
-        self.save()
-        self._remove_case()
-
-    def _remove_case(self) -> None:
-        """Remove what the batch has on disk. An outline that holds more of the user's stays."""
-        volume, self.volume = self.volume, None
-        if volume is None:
-            return
-        saved, spared = self._outline_of(volume), False
-        for outline in [outline for outline in SceneOutline.all() if outline.volume is volume]:
-            segments = outline.segmentation.GetSegmentation().GetNumberOfSegments()
-            if outline.is_untouched() or (outline is saved and segments == len(outline.parts)):
-                outline.remove()
-            else:
-                outline.segmentation.SetDisplayVisibility(False)
-                outline.set_visible(False)
-                spared = True
-        if not spared:
-            remove_nodes(volume)
+        elif record.status != "ok":
+            self.notice.say(record.error or _("The batch has not reached this scan yet."), "warning")
+        else:
+            self.notice.say("")
+            with slicer.util.WaitCursor():
+                self.review.go_to(record.case)
+                self._show(self.review.volume)
 
 
 def _state(record: Record) -> str:

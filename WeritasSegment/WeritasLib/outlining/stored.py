@@ -1,0 +1,127 @@
+"""An outline as the scene stores it: ordinary segments, and the record of their making."""
+
+from dataclasses import replace
+
+import numpy as np
+import slicer
+from weritas.arrays import Bools, Floats
+from weritas.core.cases import OutlineOrigin
+from weritas.core.labels import Labels, Structure, ancestors
+from weritas.geometry.boxes import bounding_box
+from weritas.geometry.view import View
+
+from WeritasLib import RECORD_ATTRIBUTE
+from WeritasLib.outlining.record import OutlineRecord, Part, checksum
+from WeritasLib.outlining.record_schema import record_from_json, record_to_json
+from WeritasLib.segments import Segmentation, read_mask, write_mask
+from WeritasLib.volumes import Volume, grid_of
+
+VOLUME = "WeritasVolume"
+
+
+def read_record(segmentation: Segmentation) -> OutlineRecord:
+    """The record in a node that has one, and whose volume is in the scene."""
+    volume = segmentation.GetNodeReference(VOLUME)
+
+    def mask_of(segment_id: str) -> Bools:
+        if segmentation.GetSegmentation().GetSegment(segment_id) is None:
+            return np.zeros(grid_of(volume).shape, bool)
+        return read_mask(segmentation, segment_id, volume)
+
+    return record_from_json(segmentation.GetAttribute(RECORD_ATTRIBUTE), mask_of)
+
+
+class StoredOutline:
+    """Reads the segments as they are now, whatever the user has done to them."""
+
+    def __init__(self, segmentation: Segmentation, record: OutlineRecord) -> None:
+        self.segmentation = segmentation
+        self.record = record
+
+    @property
+    def record(self) -> OutlineRecord:
+        return self._record
+
+    @record.setter
+    def record(self, record: OutlineRecord) -> None:
+        self._record = record
+        self.segmentation.SetAttribute(RECORD_ATTRIBUTE, record_to_json(record))
+
+    @property
+    def volume(self) -> Volume:
+        """The volume that was outlined; None once it has left the scene."""
+        return self.segmentation.GetNodeReference(VOLUME)
+
+    @property
+    def view(self) -> View:
+        return View.of(grid_of(self.volume), self.record.plane)
+
+    @property
+    def parts(self) -> list[Part]:
+        """The structures whose segments the user has not deleted."""
+        return [part for part in self.record.parts if self._segment(part)]
+
+    @property
+    def segment_ids(self) -> list[str]:
+        return [part.segment_id for part in self.parts]
+
+    @property
+    def structures(self) -> tuple[Structure, ...]:
+        """Of `parts`, under their segments' names. A name that states no anatomy keeps the model's."""
+        names = {part.name: self._segment(part).GetName() for part in self.parts}
+        models, structures = [part.structure for part in self.record.parts], []
+        for index, own in enumerate(models):
+            if own.name in names:
+                parents = (names.get(models[parent].name) for parent in ancestors(models, index))
+                stated = Structure(names[own.name], own.label)
+                if stated.name == own.name or not (stated.anatomy or stated.side):
+                    stated = replace(own, name=stated.name)
+                structures.append(
+                    replace(stated, inside=next(filter(None, parents), ""), remainder=own.remainder)
+                )
+        return tuple(structures)
+
+    def mask(self, part: Part) -> Bools:
+        """A segment as it is now, `[k, j, i]` on the volume's grid."""
+        return read_mask(self.segmentation, part.segment_id, self.volume)
+
+    def labels(self) -> Labels:
+        """The segments with the model's label values. A parent includes its children.
+
+        Its segment may not: by default, what Segment Editor adds to one segment it takes from all others.
+        """
+        masks = np.stack([self.mask(part) for part in self.parts])
+        return Labels(masks, grid_of(self.volume), self.structures).with_whole_parents()
+
+    def fill_parents(self) -> None:
+        """Make the segments the same as `labels`, for whatever reads them itself."""
+        for part, whole in zip(self.parts, self.labels().masks, strict=True):
+            if not np.array_equal(whole, self.mask(part)):
+                write_mask(self.segmentation, part.segment_id, whole, self.volume)
+
+    def is_painted(self, part: Part) -> bool:
+        """Whether a segment is other than the model and the corrections made it."""
+        return checksum(self.mask(part), self.view) != part.fitted
+
+    def origin(self) -> OutlineOrigin:
+        """Whether the user has changed the boundary in any way, or left it as the model gave it."""
+        changed = self.record.corrections or any(map(self.is_painted, self.parts))
+        return "corrected" if changed else "accepted"
+
+    def is_untouched(self) -> bool:
+        """Whether the node holds nothing of the user's: no correction, edit, new name or other segment."""
+        return (
+            self.segmentation.GetSegmentation().GetNumberOfSegments()
+            == len(self.record.parts)
+            == len(self.parts)
+            and all(self._segment(part).GetName() == part.name for part in self.parts)
+            and self.origin() == "accepted"
+        )
+
+    def middle(self) -> Floats | None:
+        """`(3,)`, in the volume's own frame: the middle of the first segment; None if that is empty."""
+        box = bounding_box(self.mask(self.parts[0]))
+        return self.view.grid.to_ras([(side.start + side.stop - 1) / 2 for side in box]) if box else None
+
+    def _segment(self, part: Part) -> slicer.vtkSegment:
+        return self.segmentation.GetSegmentation().GetSegment(part.segment_id)
