@@ -141,7 +141,7 @@ class User:
         options = self.trainer.options
         options.method_box.setCurrentIndex(options.method_box.findData(method))
         options.effort_box.setValue(round(100 * EFFORT))
-        options.levels_box.setValue(2)
+        options.setting_boxes["levels"].setValue(2)
         options.folds_box.setValue(folds)
         options.report_box.setChecked(report)
 

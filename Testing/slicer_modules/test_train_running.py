@@ -278,24 +278,39 @@ def without(monkeypatch):
 
 def test_nothing_is_installed_or_trained_after_a_refusal(user, without, monkeypatch):
     with_child(monkeypatch, "pass")
-    installed = without("sklearn", "joblib")
+    installed = without("sklearn", "threadpoolctl")
     user.choose("weritas+forest")
     user.press(user.trainer.train_button, False)
     assert (
-        "joblib, scikit-learn" in user.trainer.notice.text
+        "threadpoolctl, scikit-learn" in user.trainer.notice.text
         and "Nothing was installed" in user.trainer.notice.text
     )
     assert user.trainer.run is None and not installed
 
     user.choose("cascade")
     user.press(user.trainer.train_button, True)
-    assert user.trainer.run is not None and installed[0][0] == "joblib" and "scikit-learn" not in installed[0]
+    assert (
+        user.trainer.run is not None
+        and installed[0][0] == "threadpoolctl"
+        and "scikit-learn" not in installed[0]
+    )
 
 
 def test_cascade_trains_and_is_measured_without_the_reports_libraries(user, without, monkeypatch, tmp_path):
     absent = tmp_path / "absent"
     absent.mkdir()
-    for name in ("matplotlib", "jinja2", "sklearn", "typer", "rich", "highdicom", "slicer", "qt", "vtk"):
+    for name in (
+        "matplotlib",
+        "jinja2",
+        "sklearn",
+        "joblib",
+        "typer",
+        "rich",
+        "highdicom",
+        "slicer",
+        "qt",
+        "vtk",
+    ):
         (absent / f"{name}.py").write_text(f"raise ModuleNotFoundError('No module {name}', name='{name}')")
     monkeypatch.setenv("PYTHONPATH", str(absent))
     installed = without("matplotlib")

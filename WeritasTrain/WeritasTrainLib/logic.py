@@ -9,14 +9,14 @@ from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 from weritas.core.cases import Case, Example, OutlineOrigin
 from weritas.core.labels import Labels, Structure
-from weritas.core.settings import DEFAULT_METHOD, Settings, checked_method
+from weritas.core.settings import Settings
 from weritas.datasets.layouts import folded
 from weritas.datasets.training_set import TrainingSet
 from weritas.errors import WeritasError
 from weritas.fitting.model import Model
+from weritas.methods.registry import DEFAULT_METHOD, method_named
 from weritas.progress import Progress, silent
 from weritas.shapes.outlines import on_slices
-from weritas.training.checks import check_cases, require_trainable
 from WeritasLib.libraries import require
 from WeritasLib.markups import Markups
 from WeritasLib.model_folder import model_folder
@@ -66,8 +66,8 @@ class WeritasTrainLogic(ScriptedLoadableModuleLogic):
         Args:
             phase: of sequences, from 0; by default the one on display.
         """
-        require_libraries(checked_method(method))
-        from weritas.training.train import train
+        require_libraries(method)
+        from weritas.evaluation.workflow import train
 
         cases: list[Case] = []
         structures: tuple[Structure, ...] = ()
@@ -76,7 +76,6 @@ class WeritasTrainLogic(ScriptedLoadableModuleLogic):
             structures = structures or labels.structures
             example = Example(scan, _in_order(labels, structures, segmentation.GetName()))
             cases.append(Case.of(f"{len(cases) + 1} ({volume.GetName()})", example))
-        require_trainable(check_cases(cases))
         return train(cases, method=method, settings=settings or Settings(), seed=seed, progress=progress)
 
     @property
@@ -171,7 +170,7 @@ class WeritasTrainLogic(ScriptedLoadableModuleLogic):
         """
         job = job or Job()
         folder = self.training_set.folder
-        require_libraries(checked_method(job.method))
+        require_libraries(job.method)
         if job.report and job.folds:
             try:
                 require(_("The accuracy report"), "matplotlib", "jinja2")
@@ -186,8 +185,7 @@ class WeritasTrainLogic(ScriptedLoadableModuleLogic):
 
 def require_libraries(method: str) -> None:
     """Ask to install what a method trains with, if it is missing."""
-    forest = ("sklearn",) if method.endswith("+forest") else ()
-    require(_("Training"), "skimage", "joblib", "threadpoolctl", *forest)
+    require(_("Training"), "skimage", "threadpoolctl", *method_named(method).libraries)
 
 
 def _labels_of(segmentation: Segmentation, volume: Volume) -> Labels:

@@ -6,7 +6,8 @@ from typing import Any
 
 import qt
 from slicer.i18n import tr as _
-from weritas.core.settings import CONTOUR_METHODS, DEFAULT_METHOD, METHODS, Settings
+from weritas.core.settings import LIMITS, Settings
+from weritas.methods.registry import DEFAULT_METHOD, METHODS
 
 from WeritasTrainLib.panel.parts import fold, narrow_combo, show_row
 from WeritasTrainLib.running.job import Job
@@ -18,8 +19,9 @@ class Options:
     def __init__(self, form: qt.QFormLayout, changed: Callable[[], None]) -> None:
         self._changed: Callable[[], None] = lambda: None  # until all rows are there
         self.method_box = narrow_combo(_("How the model finds the boundary. The first suits most work."))
-        for method in sorted(METHODS, key=lambda name: (name != DEFAULT_METHOD, "weritas" not in name, name)):
-            self.method_box.addItem(_title(method), method)
+        for name, method in METHODS.items():
+            note = _("recommended") if name == DEFAULT_METHOD else name
+            self.method_box.addItem(f"{method.title} ({note})", name)
         form.addRow(_("Method:"), self.method_box)
 
         self.box, self._form = fold(form, _("Advanced"))
@@ -27,22 +29,29 @@ class Options:
         self.kind_edit.setPlaceholderText(_("such as T2"))
         self.kind_edit.setToolTip(_("A note for those who use the model."))
         self._form.addRow(_("Kind of scan:"), self.kind_edit)
+        percent = [100 * limit for limit in LIMITS["effort"]]
         self.effort_box = self._number(
-            _("Effort:"), _("More can be more accurate, and takes longer."), 1, 1000
+            _("Effort:"), _("More can be more accurate, and takes longer."), *percent
         )
         self.effort_box.setSuffix(" %")
         self.effort_box.setSingleStep(10)
-        self.landmarks_box = self._number(
-            _("Points on a contour:"),
-            _("Your landmarks are kept; any more lie evenly between them."),
-            3,
-            1000,
-        )
-        self.levels_box = self._number(
-            _("Resolutions:"), _("How many are searched, from coarse to fine."), 0, 6
-        )
-        self.features_box = self._number(_("Features:"), _("How many textures each point uses."), 1, 84)
-        self.radius_box = self._number(_("Radius:"), _("Of the disc round each point, in pixels."), 1, 12)
+        self.setting_boxes = {
+            name: self._number(title, tip, *LIMITS[name])
+            for name, title, tip in (
+                (
+                    "landmarks",
+                    _("Points on a contour:"),
+                    _("Yours are kept; any more lie evenly between them."),
+                ),
+                ("levels", _("Resolutions:"), _("How many are searched, from coarse to fine.")),
+                ("features", _("Features:"), _("How many textures each point uses.")),
+                ("radius", _("Radius:"), _("Of the disc or profile at each point, in pixels.")),
+            )
+        }
+        for name, box in self.setting_boxes.items():
+            if getattr(Settings(), name) is None:
+                box.setMinimum(box.minimum - 1)
+                box.setSpecialValueText(_("Automatic"))
         self.folds_box = self._number(
             _("Accuracy folds:"),
             _("Each fold trains once more, and tests on the patients it left out."),
@@ -52,8 +61,6 @@ class Options:
         self.seed_box = self._number(
             _("Random seed:"), _("The same cases and seed give the same model."), 0, 99999
         )
-        for box in (self.landmarks_box, self.levels_box):
-            box.setSpecialValueText(_("Automatic"))
         self.folds_box.setSpecialValueText(_("Do not measure"))
         self.report_box = qt.QCheckBox(_("Write a report"))
         self.report_box.setToolTip(
@@ -78,8 +85,8 @@ class Options:
         settings = Settings(effort=self.effort_box.value / 100, scan_kind=self.kind_edit.text.strip())
         chosen: dict[str, Any] = {
             name: None if box.specialValueText and box.value == box.minimum else box.value
-            for name, box in self._method_settings().items()
-            if _applies(name, method)
+            for name, box in self.setting_boxes.items()
+            if name in METHODS[method].settings
         }
         folds = self.folds_box.value if self.folds_box.value > 1 else 0
         return Job(
@@ -95,7 +102,7 @@ class Options:
         self.method_box.setCurrentIndex(max(self.method_box.findData(job.method), 0))
         self.kind_edit.setText(job.settings.scan_kind)
         self.effort_box.setValue(round(100 * job.settings.effort))
-        for name, box in self._method_settings().items():
+        for name, box in self.setting_boxes.items():
             box.setValue(getattr(job.settings, name) or box.minimum)
         self.folds_box.setValue(job.folds)
         self.seed_box.setValue(job.seed)
@@ -107,51 +114,15 @@ class Options:
         self.method_box.setEnabled(enabled)
         self.box.setEnabled(enabled)
 
-    def _method_settings(self) -> dict[str, qt.QSpinBox]:
-        return {
-            "landmarks": self.landmarks_box,
-            "levels": self.levels_box,
-            "features": self.features_box,
-            "radius": self.radius_box,
-        }
-
-    def _number(self, title: str, tip: str, least: int, most: int) -> qt.QSpinBox:
+    def _number(self, title: str, tip: str, least: float, most: float) -> qt.QSpinBox:
         box = qt.QSpinBox()
-        box.setRange(least, most)
+        box.setRange(round(least), round(most))
         box.setToolTip(tip)
         box.connect("valueChanged(int)", self._edited)
         self._form.addRow(title, box)
         return box
 
     def _edited(self) -> None:
-        for name, box in self._method_settings().items():
-            show_row(self._form, box, _applies(name, self.method_box.currentData))
+        for name, box in self.setting_boxes.items():
+            show_row(self._form, box, name in METHODS[self.method_box.currentData].settings)
         self._changed()
-
-
-def _applies(setting: str, method: str) -> bool:
-    scorers = {
-        "features": ("weritas", "mantra"),
-        "radius": ("weritas", "mantra", "intensity"),
-    }.get(setting, CONTOUR_METHODS)
-    return method.partition("+")[0] in scorers
-
-
-def _title(method: str) -> str:
-    scorer, _plus, refinement = method.partition("+")
-    title = {
-        "cascade": _("Learned boundary"),
-        "weritas": _("WERITAS textures"),
-        "profile": _("Grey-level profiles"),
-        "intensity": _("Grey-level discs"),
-        "mantra": _("Random textures"),
-    }[scorer]
-    if refinement:
-        title = (_("{method}, with kNN") if refinement == "knn" else _("{method}, with a forest")).format(
-            method=title
-        )
-    return (
-        _("{method} (recommended)").format(method=title)
-        if method == DEFAULT_METHOD
-        else f"{title} ({method})"
-    )

@@ -5,7 +5,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from weritas.core.settings import DEFAULT_METHOD, Settings
+from weritas.core.settings import Settings
+from weritas.methods.registry import DEFAULT_METHOD
 
 Stage = Literal["check", "train", "measure", "report"]
 

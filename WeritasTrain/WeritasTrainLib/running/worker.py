@@ -1,22 +1,19 @@
 """The child process. It writes only into the scratch folder, so it can be killed at any moment."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from joblib import parallel_config
-from threadpoolctl import threadpool_limits
-from weritas.datasets.dataset import Dataset, read_dataset
+from weritas.core.cases import Case
 from weritas.errors import WeritasError
-from weritas.evaluation.cross_validation import evaluate
+from weritas.evaluation import workflow
 from weritas.evaluation.features import feature_pictures
-from weritas.evaluation.folds import is_truth
+from weritas.evaluation.folds import fold_count
 from weritas.fitting.model import Model
 from weritas.model_file.archive import load_model, save_model
 from weritas.progress import Progress
-from weritas.training.checks import check_cases, with_repeats_joined
 from weritas.training.reuse import reuse_of
-from weritas.training.train import train
 from weritas.training_data.examples import survey
 
 from WeritasTrainLib.running.history import Training
@@ -33,17 +30,15 @@ class Worker:
     def run(self, folder: Path, models: Path) -> None:
         """Check, train and measure. The model is handed over before the slower measuring starts."""
         job = self._job
-        checking = self._stage("check")
-        dataset = read_dataset(folder)
-        findings = check_cases(dataset, checking)
-        halted = any(f.stops or (job.seen is not None and str(f) not in job.seen) for f in findings)
-        self.tell(findings=[asdict(finding) for finding in findings], halted=halted)
+        cases = workflow.check(folder, self._stage("check"))
+        halted = any(f.stops or (job.seen is not None and str(f) not in job.seen) for f in cases.findings)
+        self.tell(findings=[asdict(finding) for finding in cases.findings], halted=halted)
         if halted:
             return
         training = self._stage("train")
-        earlier = self._earlier(Training.latest(folder, models), dataset) if job.reuse else None
-        model = train(
-            dataset,
+        earlier = self._earlier(Training.latest(folder, models), cases) if job.reuse else None
+        model = workflow.train(
+            cases,
             method=job.method,
             settings=job.settings,
             seed=job.seed,
@@ -52,41 +47,33 @@ class Worker:
             progress=training,
         )
         save_model(model, self._scratch / MODEL)
-        self.tell(trained=self._features(model, dataset), cases=[case.name for case in dataset])
+        self.tell(trained=self._features(model, cases), cases=[case.name for case in cases])
         if job.folds:
-            patients = {case.patient for case in with_repeats_joined(dataset, findings) if is_truth(case)}
-            self._measure(model, dataset, min(job.folds, len(patients)))
+            self._measure(model, cases)
 
     def tell(self, **news: object) -> None:
         with (self._scratch / NEWS).open("a", encoding="ascii") as file:
             file.write(json.dumps(news) + "\n")
 
-    def _earlier(self, last: Training | None, dataset: Dataset) -> Model | None:
+    def _earlier(self, last: Training | None, cases: Sequence[Case]) -> Model | None:
         """The last model, if this is the same job with more cases. One left out must be forgotten."""
-        if last is None or not set(last.cases) < {case.name for case in dataset}:
+        if last is None or not set(last.cases) < {case.name for case in cases}:
             return None
         try:
             model = load_model(last.model)
             card, job = model.card, self._job
             if (card.method, card.settings, card.seed) != (job.method, job.settings, job.seed):
                 return None
-            reuse_of(model, survey((case.name, case.load()) for case in dataset), len(dataset))
+            reuse_of(model, survey((case.name, case.load()) for case in cases), len(cases))
         except WeritasError:
             return None
         return model
 
-    def _measure(self, model: Model, dataset: Dataset, folds: int) -> None:
+    def _measure(self, model: Model, cases: Sequence[Case]) -> None:
         job = self._job
-        evaluation = evaluate(
-            dataset,
-            methods=model.card.method,
-            folds=folds,
-            settings=job.settings,
-            seed=job.seed,
-            jobs=job.jobs,
-            progress=self._stage("measure"),
+        model, evaluation = workflow.with_accuracy(
+            model, cases, folds=fold_count(cases, job.folds), jobs=job.jobs, progress=self._stage("measure")
         )
-        model = evaluation.recorded_in(model)
         save_model(model, self._scratch / MEASURED_MODEL)
         self.tell(measured=[[o.case.name, o.dice, o.failure] for o in evaluation.outcomes])
         if job.report:
@@ -95,12 +82,12 @@ class Worker:
 
             write_report(evaluation, self._scratch / RESULTS, models=[model])
 
-    def _features(self, model: Model, dataset: Dataset) -> list[tuple[str, float, str]]:
+    def _features(self, model: Model, cases: Sequence[Case]) -> list[tuple[str, float, str]]:
         """Draw the features that were chosen most. Gives each one's name, share and file."""
         (self._scratch / RESULTS).mkdir()
         features = []
         for number, (name, share, picture) in enumerate(
-            feature_pictures(model, dataset[0].load(), _MAP_PIXELS)
+            feature_pictures(model, cases[0].load(), _MAP_PIXELS)
         ):
             file = f"feature{number + 1}.png"
             picture.save(self._scratch / RESULTS / file)
@@ -125,9 +112,7 @@ def main(folder: Path, scratch: Path, models: Path) -> None:
     """Train on the training set `folder`."""
     worker = Worker(scratch)
     try:
-        # Folds run on threads, as training does: no further Python has to be started from Slicer's own.
-        with parallel_config(backend="threading"), threadpool_limits(1):
-            worker.run(folder, models)
+        worker.run(folder, models)
     except WeritasError as error:
         worker.tell(error=str(error))
     worker.tell(finished=True)
