@@ -1,6 +1,7 @@
 """Training from the panel: findings, results, and every way in which a run can end."""
 
 import importlib.util
+import json
 import os
 import signal
 import subprocess
@@ -92,7 +93,7 @@ def picture(label):
 
 def test_results_of_a_contour_method(user, tmp_path):
     training_set = user.widget.logic.training_set
-    training_set.set_outline("case005", labels=training_set.load("case005").labels, origin="accepted")
+    training_set.set_outline("case005", labels=training_set.load("case005").labels, origin="corrected")
     earlier = earlier_model(tmp_path)
     user.choose("weritas", report=True)
     user.press(user.trainer.train_button)
@@ -110,7 +111,7 @@ def test_results_of_a_contour_method(user, tmp_path):
     training = results.training
     assert training.model.name == "glands v2.weritas" and earlier.read_bytes() == b"earlier"
     accuracy = read_card(training.model).accuracy
-    assert accuracy.cases == 4 and "only accepted" in results.explanation.text
+    assert accuracy.cases == 4 and "a model began" in results.explanation.text
     assert accuracy.dice == pytest.approx(np.mean([score.dice for score in training.scores]))
     assert results.accuracy.text == f"Accuracy: Dice {accuracy.dice:.2f}" and accuracy.dice > 0.5
 
@@ -145,6 +146,47 @@ def test_training_goes_on_from_the_last_model_only_while_cases_are_added(user):
     assert not went_on(0, 1, 2)
     assert went_on(0, 1, 2, 3)
     assert not went_on(1, 2, 3, 4), "a case that was left out must be forgotten"
+    mend(user, "case002")
+    assert not went_on(0, 1, 2, 3, 4), "and so must an outline that was wrong"
+
+
+def mend(user, name):
+    training_set = user.widget.logic.training_set
+    labels = training_set.load(name).labels
+    training_set.set_outline(name, labels=replace(labels, masks=np.roll(labels.masks, 1, axis=-1)))
+    user.panel.refresh()
+
+
+def test_the_panel_says_when_the_cases_differ_from_those_learned(user):
+    training_set, notice = user.widget.logic.training_set, user.results.notice
+    training_set.set_left_out("case005", True)
+    user.choose("cascade", folds=1)
+    user.train()
+    assert not notice.text
+    training_set.set_left_out("case005", False)
+    user.choose("cascade", folds=2)
+    user.train()
+    assert "trained afresh" in user.results.explanation.text
+
+    labels = training_set.load("case002").labels
+    mend(user, "case002")
+    assert "Train again" in notice.text
+    training_set.set_outline("case002", labels=labels)
+    user.panel.refresh()
+    assert not notice.text
+
+
+def test_a_training_of_the_first_release_is_shown_and_judged_by_its_files(user, tmp_path):
+    model, folder = earlier_model(tmp_path), tmp_path / "glands" / "trainings" / "1"
+    model.write_bytes(next(Path(__file__).parents[1].glob("fixtures/model_v1_*.weritas")).read_bytes())
+    cases = [f"case00{number}" for number in range(1, 6)]
+    summary = {"model": model.name, "cases": cases, "features": [], "scores": [["case003", 0.5, ""]]}
+    folder.mkdir(parents=True)
+    (folder / "summary.json").write_text(json.dumps(summary))
+    user.panel.refresh()
+    assert "case003" in user.results.worst.label.text and not user.results.notice.text
+    mend(user, "case002")
+    assert "Train again" in user.results.notice.text
 
 
 def test_cases_that_look_wrong_are_named_before_training(user, tmp_path):

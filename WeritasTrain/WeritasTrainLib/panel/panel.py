@@ -83,7 +83,7 @@ class TrainPanel(slicer.util.VTKObservationMixin):
         trainer.show_set(entries)
         self.cases.show(training_set, entries, {finding.case: finding.text for finding in trainer.findings})
         training = self._logic.latest_training() if training_set else None
-        self.results.show(training, entries, measuring=run is not None and run.training is not None)
+        self.results.show(training, measuring=run is not None and run.training is not None)
         self.editor.proposer.training = training
         if run is None:
             self.editor.in_use = ()

@@ -1,21 +1,20 @@
 """The last section: how good the newest model is, and what it learned."""
 
 import shutil
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import qt
 import slicer
 from slicer.i18n import tr as _
-from weritas.core.card import Card
-from weritas.datasets.training_set import Entry
+from weritas.core.card import Accuracy, Card
 from weritas.formats.atomic import atomic_path
 from weritas.model_file.archive import read_card
 from WeritasLib.widgets import Button, Notice, ask_save_path, row, section, text_label
 
-from WeritasTrainLib.annotating.conventions import usable
 from WeritasTrainLib.panel.learned import Features, ShapeModes
 from WeritasTrainLib.panel.parts import CaseLinks, headline
+from WeritasTrainLib.running.changes import cases_changed
 from WeritasTrainLib.running.history import Training
 
 _WORST_SHOWN = 3
@@ -49,17 +48,17 @@ class Results:
         self.modes = ShapeModes(form, self.notice)
         self.features = Features(form)
 
-    def show(self, training: Training | None, entries: Sequence[Entry], *, measuring: bool) -> None:
+    def show(self, training: Training | None, *, measuring: bool) -> None:
         """`measuring` says that the accuracy and the report may still come."""
         self.training = training
         self.box.setVisible(training is not None)
         if training is None:
             return
-        now = {entry.name for entry in usable(entries)}
         outdated = _("The cases have changed since this model was made. Train again to learn from them.")
-        self.notice.say(outdated if now != set(training.cases) else "")
         with self.notice.catching():
-            self._show_card(read_card(training.model), training, measuring)
+            card = read_card(training.model)
+            self._show_card(card, training, measuring)
+            self.notice.say(outdated if cases_changed(training, card) else "")
         worst = training.scores[:_WORST_SHOWN]
         self._worst_title.setVisible(bool(worst))
         self.worst.show([(s.case, s.failure or _("Dice {dice:.2f}").format(dice=s.dice)) for s in worst])
@@ -79,13 +78,7 @@ class Results:
             )
             return
         self.accuracy.setText(_("Accuracy: Dice {dice:.2f}").format(dice=card.accuracy.dice))
-        text = _(
-            "The mean overlap with your outlines, where 1 is perfect. Each of {cases} cases was outlined "
-            "by a model that had not seen that patient."
-        ).format(cases=card.accuracy.cases)
-        if card.accuracy.cases < card.cases:
-            text += " " + _("Outlines that you only accepted are not counted.")
-        self.explanation.setText(text)
+        self.explanation.setText(_explanation(card, card.accuracy))
 
     def _use(self) -> None:
         if self.training is not None:
@@ -106,3 +99,17 @@ class Results:
                 with atomic_path(target) as temporary:
                     shutil.copyfile(model, temporary)
                 self.notice.say(_("Saved as {path}").format(path=target), "good")
+
+
+def _explanation(card: Card, accuracy: Accuracy) -> str:
+    sentences = [_("The mean overlap with your outlines, where 1 is perfect.")]
+    if accuracy.by_patient:
+        sentences.append(_("Each of {cases} cases was outlined by a model that had not seen that patient."))
+    else:
+        sentences.append(_("Each of {cases} cases was outlined by a model that had not seen that case."))
+        sentences.append(_("If any are of one person, give them one patient code and train again."))
+    if accuracy.cases < card.cases:
+        sentences.append(_("Outlines that a model began are not counted."))
+    if card.retrained:
+        sentences.append(_("Those models were trained afresh, while this one went on from an earlier model."))
+    return " ".join(sentences).format(cases=accuracy.cases)

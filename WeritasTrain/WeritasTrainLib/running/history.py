@@ -1,7 +1,7 @@
 """What each training of a set gave. It is kept in the set's folder, under `trainings/1`, `trainings/2`..."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -35,8 +35,9 @@ class Training:
     Attributes:
         folder: of its summary, feature maps and report.
         model: the file, among the user's own models.
-        cases: that it learned from.
+        cases: that it learned from, in the order of its card's fingerprints.
         scores: from the worst case to the best; empty until the accuracy has been measured.
+        stamps: the cases' `file_stamps` at the time. Weritas 0.1.0 kept none.
     """
 
     folder: Path
@@ -44,6 +45,7 @@ class Training:
     cases: tuple[str, ...] = ()
     features: tuple[Feature, ...] = ()
     scores: tuple[Score, ...] = ()
+    stamps: dict[str, str] = field(default_factory=dict)
 
     @classmethod
     def next(cls, training_set: Path, models: Path) -> "Training":
@@ -63,14 +65,17 @@ class Training:
                 saved = json.loads((folder / _SUMMARY).read_text(encoding="utf-8"))
                 features = tuple(Feature(str(n), float(s), Path(f).name) for n, s, f in saved["features"])
                 scores = tuple(Score(str(c), float(dice), str(why)) for c, dice, why in saved["scores"])
-                found = cls(
-                    folder, models / Path(saved["model"]).name, tuple(saved["cases"]), features, scores
-                )
+                model, cases = models / Path(saved["model"]).name, tuple(saved["cases"])
+                found = cls(folder, model, cases, features, scores, dict(saved.get("stamps", {})))
             except (OSError, LookupError, TypeError, ValueError):
                 continue  # It is only a record: the cases and the model do not depend on it.
             if found.model.is_file():
                 return found
         return None
+
+    @property
+    def training_set(self) -> Path:
+        return self.folder.parents[1]
 
     @property
     def report(self) -> Path | None:

@@ -112,7 +112,8 @@ class TrainingRun:
         elif "trained" in news:
             features = tuple(Feature(*feature) for feature in news["trained"])
             training = Training.next(self._training_set, self._models)
-            self._keep(replace(training, cases=tuple(news["cases"]), features=features), MODEL)
+            cases, stamps = tuple(news["cases"]), news["stamps"]
+            self._keep(replace(training, cases=cases, features=features, stamps=stamps), MODEL)
         elif "measured" in news and self.training is not None:
             scores = sorted((Score(*score) for score in news["measured"]), key=lambda score: score.dice)
             self._keep(replace(self.training, scores=tuple(scores)), MEASURED_MODEL)

@@ -13,9 +13,9 @@ from weritas.evaluation.folds import fold_count
 from weritas.fitting.model import Model
 from weritas.model_file.archive import load_model, save_model
 from weritas.progress import Progress
-from weritas.training.reuse import reuse_of
-from weritas.training_data.examples import survey
+from weritas.training.reuse import can_go_on_from
 
+from WeritasTrainLib.running.changes import file_stamps
 from WeritasTrainLib.running.history import Training
 from WeritasTrainLib.running.job import MEASURED_MODEL, MODEL, NEWS, RESULTS, Job, Stage
 
@@ -30,6 +30,7 @@ class Worker:
     def run(self, folder: Path, models: Path) -> None:
         """Check, train and measure. The model is handed over before the slower measuring starts."""
         job = self._job
+        stamps = file_stamps(folder)  # Before the cases are read, so that no later change is missed.
         cases = workflow.check(folder, self._stage("check"))
         halted = any(f.stops or (job.seen is not None and str(f) not in job.seen) for f in cases.findings)
         self.tell(findings=[asdict(finding) for finding in cases.findings], halted=halted)
@@ -47,7 +48,7 @@ class Worker:
             progress=training,
         )
         save_model(model, self._scratch / MODEL)
-        self.tell(trained=self._features(model, cases), cases=[case.name for case in cases])
+        self.tell(trained=self._features(model, cases), cases=[case.name for case in cases], stamps=stamps)
         if job.folds:
             self._measure(model, cases)
 
@@ -56,18 +57,16 @@ class Worker:
             file.write(json.dumps(news) + "\n")
 
     def _earlier(self, last: Training | None, cases: Sequence[Case]) -> Model | None:
-        """The last model, if this is the same job with more cases. One left out must be forgotten."""
-        if last is None or not set(last.cases) < {case.name for case in cases}:
+        """The last model, if cases were only added. One that was changed or left out must be forgotten."""
+        if last is None:
             return None
         try:
             model = load_model(last.model)
-            card, job = model.card, self._job
-            if (card.method, card.settings, card.seed) != (job.method, job.settings, job.seed):
-                return None
-            reuse_of(model, survey((case.name, case.load()) for case in cases), len(cases))
         except WeritasError:
             return None
-        return model
+        card, job = model.card, self._job
+        same_options = (card.method, card.settings, card.seed) == (job.method, job.settings, job.seed)
+        return model if same_options and can_go_on_from(model, cases) else None
 
     def _measure(self, model: Model, cases: Sequence[Case]) -> None:
         job = self._job
