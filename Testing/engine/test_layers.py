@@ -1,4 +1,7 @@
-"""The layers of the region networks, their slopes, and the pretrained encoder's weights."""
+"""The networks' layers, gradients, losses and training, and the pretrained encoder."""
+
+import logging
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,22 +9,24 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 from scipy.special import expit
-from weritas.nn.backpropagation import slopes
+from weritas.locating.locator_training import LocatorLoss
+from weritas.nn.architectures import convnext_encoder, deep_unet, new_mlp, new_unet, small_unet
+from weritas.nn.backpropagation import gradients
 from weritas.nn.convnext import encoder_from
-from weritas.nn.layers import depthwise, folded, layer_outputs, matrix_shapes, unfolded, windows
-from weritas.nn.unet import DEEP, ENCODER, SMALL, UNet
-from weritas.nn.unet_training import loss_slope, untrained
-from weritas.stepping import finish
+from weritas.nn.losses import LaplaceLoss, SegmentationLoss, laplace_parameters
+from weritas.nn.network import Layer, Network, weight_shapes
+from weritas.nn.operations import depth_to_space, depthwise, im2col, space_to_depth
+from weritas.nn.training import train_mlp
 
 seeds = st.integers(0, 2**32 - 1)
 
 
 @given(seeds, st.sampled_from([(1, 1, 1), (1, 3, 3), (3, 3, 3)]))
-def test_windows_and_a_matrix_make_a_convolution(seed, kernel):
+def test_im2col_and_a_matrix_make_a_convolution(seed, kernel):
     random = np.random.default_rng(seed)
     values, weights = random.normal(size=(4, 5, 6, 2)), random.normal(size=(*kernel, 2))
     expected = sum(ndimage.correlate(values[..., n], weights[..., n], mode="constant") for n in range(2))
-    assert windows(values, kernel) @ weights.ravel() == pytest.approx(expected.ravel())
+    assert im2col(values, kernel) @ weights.ravel() == pytest.approx(expected.ravel())
 
 
 def each_channel_alone(values, kernels):
@@ -36,10 +41,10 @@ def test_depthwise_correlates_each_channel_alone_even_in_slices_smaller_than_its
     assert np.allclose(depthwise(values, np.moveaxis(kernels, 0, -1)), each_channel_alone(values, kernels))
 
 
-def test_folding_keeps_each_block_together_and_can_be_undone():
+def test_space_to_depth_keeps_each_block_together_and_can_be_undone():
     values = np.arange(2 * 4 * 6 * 3.0).reshape(2, 4, 6, 3)
-    assert np.array_equal(folded(values, (1, 2, 2))[1, 1, 2], values[1, 2:4, 4:6].ravel())
-    assert np.array_equal(unfolded(folded(values, (2, 2, 2)), (2, 2, 2)), values)
+    assert np.array_equal(space_to_depth(values, (1, 2, 2))[1, 1, 2], values[1, 2:4, 4:6].ravel())
+    assert np.array_equal(depth_to_space(space_to_depth(values, (2, 2, 2)), (2, 2, 2)), values)
 
 
 def change_by(nudge, values, loss):
@@ -50,38 +55,92 @@ def change_by(nudge, values, loss):
     return after - loss()
 
 
+def filled(architecture, numbers):
+    """A network on two channels, with weights from `numbers(shape)`."""
+    shapes = weight_shapes(list(architecture), 2, list(architecture.values()))
+    weights = tuple(numbers(shape) * shape[0] ** -0.5 for shape in shapes)
+    return Network(tuple(architecture), weights, tuple(0.1 * numbers(shape[1:]) for shape in shapes))
+
+
+RESIDUAL_MLP = {
+    Layer("first", "dense"): 5,
+    Layer("second", "dense", before="layer_norm", skip="first"): 5,
+    Layer("last", "dense", before="gelu", skip="input", relu=False): 2,
+}
+
+
 @pytest.mark.parametrize(
-    ("layers", "field"), [(SMALL, (8, 16, 16)), (DEEP, (4, 32, 48))], ids=["small", "deep"]
+    ("architecture", "shape"),
+    [(RESIDUAL_MLP, (9,)), (small_unet(2), (8, 16, 16)), (deep_unet(2), (4, 32, 48))],
+    ids=["dense", "small", "deep"],
 )
-def test_the_slopes_are_those_of_the_loss(layers, field):
+def test_backpropagation_agrees_with_finite_differences(architecture, shape):
     random = np.random.default_rng(0)
-    weights = [random.normal(0, rows**-0.5, (rows, columns)) for rows, columns in matrix_shapes(layers, 2, 2)]
-    biases = [random.normal(0, 0.1, matrix.shape[1]) for matrix in weights]
-    inputs, pull = random.normal(size=(2, *field, 2))
-
-    def outputs():
-        return list(layer_outputs(layers, weights, biases, inputs))
-
-    for values, slope in zip([*weights, *biases], slopes(layers, weights, outputs(), pull), strict=True):
+    network = filled(architecture, random.standard_normal)
+    inputs, pull = random.normal(size=(2, *shape, 2))
+    found = gradients(network, dict(network.activations(inputs)), pull)
+    for values, gradient in zip(network.weights + network.biases, found, strict=True):
         nudge = random.normal(0, 1e-9, values.shape)
-        change = change_by(nudge, values, lambda: (outputs()[-1] * pull).sum())
-        assert change == pytest.approx((slope * nudge).sum(), rel=1e-3)
+        change = change_by(nudge, values, lambda: (network(inputs) * pull).sum())
+        assert change == pytest.approx((gradient * nudge).sum(), rel=1e-3)
 
 
-@given(seeds, st.floats(0, 1))
-def test_the_loss_is_cross_entropy_and_dice_over_the_voxels_that_count(seed, dice_weight):
-    random = np.random.default_rng(seed)
-    logits, targets = random.normal(size=(3, 4, 5, 2)), random.random((3, 4, 5, 2))
-    counted, nudge = random.random((3, 4, 5)) < 0.7, random.normal(0, 1e-7, logits.shape)
+def assert_gradient(value, gradient, outputs, random):
+    nudge = random.normal(0, 1e-7, outputs.shape)
+    expected = (gradient * nudge).sum()
+    assert change_by(nudge, outputs, value) == pytest.approx(expected, rel=1e-4, abs=1e-10)
 
-    def loss():
-        chances, true = expit(logits[counted]), targets[counted]
-        dices = 2 * (chances * true).sum(axis=0) / ((chances + true).sum(axis=0) + 1)
-        entropy = -(true * np.log(chances) + (1 - true) * np.log(1 - chances)).sum()
-        return entropy - dice_weight * counted.size * dices.sum()
 
-    expected = (loss_slope(logits, targets, counted, dice_weight) * nudge).sum()
-    assert change_by(nudge, logits, loss) == pytest.approx(expected, abs=1e-10)
+@given(seeds, st.floats(0, 1), st.sampled_from([1, 2]))
+def test_the_segmentation_loss_is_cross_entropy_and_dice_over_what_was_annotated(seed, dice_weight, channels):
+    random, loss = np.random.default_rng(seed), SegmentationLoss(dice_weight)
+    logits, truth = random.normal(size=(3, 4, 5, 2)), random.random((3, 4, 5, 2))
+    annotated = random.random((3, 4, 5, channels)) < 0.7
+    expected = 0
+    for channel in range(2):
+        chances, true = (
+            own[..., channel][annotated[..., channel % channels]] for own in (expit(logits), truth)
+        )
+        expected -= (true * np.log(chances) + (1 - true) * np.log(1 - chances)).sum()
+        expected += dice_weight * 60 * (1 - 2 * (chances @ true) / ((chances + true).sum() + 1))
+    assert loss.value(logits, (truth, annotated)) == pytest.approx(expected)
+    assert not (loss.gradient(logits, (truth, annotated)) * ~annotated).any()
+    targets = truth, annotated * random.random(annotated.shape)
+    assert_gradient(lambda: loss.value(logits, targets), loss.gradient(logits, targets), logits, random)
+
+
+@given(seeds)
+def test_the_laplace_loss_has_its_gradient_also_for_outliers_and_unknown_targets(seed):
+    random, loss = np.random.default_rng(seed), LaplaceLoss()
+    outputs, targets = random.uniform(-2.9, 1.9, (40, 4)), random.normal(size=(40, 2))
+    targets[::5] = np.nan
+    gradient, detached = loss.gradient(outputs, targets), outputs.copy()
+    assert not gradient[::5].any()
+    assert_gradient(lambda: loss.value(outputs, targets, detached), gradient, outputs, random)
+
+
+def test_the_locators_loss_adds_cross_entropy_on_its_first_output():
+    random, loss = np.random.default_rng(0), LocatorLoss()
+    outputs, targets = random.normal(size=(40, 5)), random.random((40, 3))
+    gradient = loss.gradient(outputs, targets)
+    assert np.array_equal(gradient[:, 1:], LaplaceLoss().gradient(outputs[:, 1:], targets[:, 1:]))
+    assert_gradient(lambda: loss.value(outputs, targets), gradient[:, 0], outputs[:, 0], random)
+
+
+def test_training_lowers_the_logged_loss_and_learns_the_noise(caplog):
+    random = np.random.default_rng(0)
+
+    def sample(_):
+        inputs = random.uniform(-1, 1, (2000, 1)).astype(np.float32)
+        return inputs, 3 * inputs + random.laplace(0, np.where(inputs > 0, 0.5, 0.1))
+
+    with caplog.at_level(logging.DEBUG, "weritas.nn.training"):
+        network = train_mlp(sample, LaplaceLoss(), (32, 32, 2), 60_000, random, lambda _: None)
+    losses = [record.args[-1] for record in caplog.records]
+    assert np.mean(losses[-10:]) < 0.5 * losses[0]
+    locations, scales = laplace_parameters(network(np.array([[-0.6], [0.6]], np.float32)))
+    assert locations.ravel() == pytest.approx([-1.8, 1.8], abs=0.1)
+    assert scales.ravel() == pytest.approx([0.1, 0.5], rel=0.3)
 
 
 def test_the_encoder_computes_convnext_from_timms_tensors():
@@ -116,26 +175,31 @@ def test_the_encoder_computes_convnext_from_timms_tensors():
             tensors[f"{name}.gamma"] = gamma = random.normal(0, 0.5, channels)
             x = x + gamma * convolved(f"{name}.mlp.fc2", y * expit(1.702 * y), channels)
 
-    network = untrained(1, encoder_from(tensors), random)
-    *_, found = layer_outputs(
-        ENCODER, network.weights[: len(ENCODER)], network.biases[: len(ENCODER)], inputs
-    )
+    found = Network(tuple(convnext_encoder()), *zip(*encoder_from(tensors), strict=True))(inputs)
     assert np.allclose(found, x, atol=1e-3)
 
 
-def test_the_deep_networks_layers_stay_as_stored_models_need_them():
-    def waves(*shape):
+def test_a_new_deep_network_is_wired_as_the_released_one():
+    def waves(shape):
         return np.sin(np.arange(np.prod(shape)) ** 2 % 1009).reshape(shape).astype(np.float32)
 
-    shapes = matrix_shapes(DEEP, 2, 1)
-    weights = tuple(waves(*shape) * shape[0] ** -0.5 for shape in shapes)
-    network = UNet(weights, tuple(0.1 * waves(shape[1]) for shape in shapes), deep=True)
-    logits = finish(network.logits(waves(2, 32, 32, 2)))
+    logits = filled(deep_unet(1), waves)(waves((2, 32, 32, 2)))
     assert logits[1, 5, 10:14, 0] == pytest.approx([-0.9177, -0.1321, -0.5121, 0.5487], abs=1e-3)
 
 
+@pytest.mark.parametrize(
+    "change",
+    [{"name": "down1"}, {"source": "logits"}, {"skip": "down1"}, {"skip": "x"}, {"kernel": (1, 3, 3)}],
+)
+def test_layers_that_do_not_fit_together_are_refused(change):
+    network = new_unet(1, None, np.random.default_rng(0))
+    layers = list(network.layers)
+    layers[2] = replace(layers[2], **change)
+    with pytest.raises(ValueError, match="do not fit"):
+        replace(network, layers=tuple(layers))
+
+
 def test_weights_that_do_not_suit_the_layers_are_refused():
-    small = untrained(1, None, np.random.default_rng(0))
-    for weights, deep in ((small.weights, True), ((small.weights[0][1:], *small.weights[1:]), False)):
-        with pytest.raises(ValueError, match="do not fit"):
-            UNet(weights, small.biases, deep)
+    network = new_mlp([3, 4, 2], np.random.default_rng(0))
+    with pytest.raises(ValueError, match="do not fit"):
+        replace(network, weights=(network.weights[0], network.weights[1][1:]))

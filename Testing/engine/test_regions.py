@@ -18,9 +18,10 @@ from weritas.geometry.raster import Raster
 from weritas.locating.placement import Placement
 from weritas.methods.cascade import training as cascade
 from weritas.methods.cascade.outliner import CascadeOutliner
-from weritas.methods.cascade.regions import RegionMap, voxel_counts
+from weritas.methods.cascade.region_training import DEEP_LATTICE, SMALL_LATTICE
+from weritas.methods.cascade.regions import RegionMap
 from weritas.nn import convnext as pretrained
-from weritas.nn.unet import DEEP, SMALL
+from weritas.nn.architectures import deep_unet, small_unet
 from weritas.phantoms import phantom, phantom_cases
 from weritas.shapes.surfaces import isosurface
 from weritas.stepping import finish
@@ -53,8 +54,9 @@ def deep_model(volume_cases):
 
 @given(st.tuples(*[st.floats(10, 200)] * 3), st.booleans())
 def test_any_organ_gets_a_field_that_the_network_can_read(extent, deep):
-    counts = np.array(voxel_counts(np.array(extent), deep))
-    assert not (counts % np.prod([layer.fold for layer in (DEEP if deep else SMALL)], axis=0)).any()
+    lattice, layers = (DEEP_LATTICE, deep_unet(1)) if deep else (SMALL_LATTICE, small_unet(1))
+    counts = np.array(lattice.counts(np.array(extent), layers))
+    assert not (counts % np.prod([layer.down for layer in layers], axis=0)).any()
     assert 20_000 < counts.prod() / (3 if deep else 1) < 200_000
 
 

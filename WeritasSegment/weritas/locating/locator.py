@@ -13,7 +13,8 @@ from weritas.features.patches import PatchSource, centred, lattice, terms
 from weritas.geometry.boxes import size_of
 from weritas.geometry.raster import Raster
 from weritas.locating.placement import Placement
-from weritas.nn.dense import Network, estimates
+from weritas.nn.losses import laplace_parameters
+from weritas.nn.network import Network
 
 # Lengths are shares of the organ's size.
 PIXEL = 1 / 10
@@ -124,8 +125,8 @@ class Locator:
         """From patches at `places` `(m, d)`: logits of being near, centres `(m, d)`, and sides `(m, d)`."""
         sizes = np.clip(sizes, self.size / 2.5, self.size * 2.5)[:, None]
         maps = np.concatenate([places[:, None], sizes[:, None] * np.eye(places.shape[1])], axis=1)
-        outputs = self.network(source.read(maps, self._basis))
-        offsets, log_sides = np.split(estimates(outputs[:, 1:])[0] / OUTPUT_GAIN, 2, axis=1)
+        outputs = self.network(source.read(maps, self._basis)).astype(float)
+        offsets, log_sides = np.split(laplace_parameters(outputs[:, 1:])[0] / OUTPUT_GAIN, 2, axis=1)
         sides = self.extent * sizes / self.size * np.exp(np.clip(log_sides, -1, 1))
         return outputs[:, 0], places + offsets * sizes, sides
 

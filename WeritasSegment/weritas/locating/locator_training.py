@@ -1,6 +1,6 @@
 """Teaching the locator."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import expit
@@ -12,7 +12,8 @@ from weritas.geometry.mirror import Mirror
 from weritas.geometry.raster import Raster
 from weritas.locating.decoys import decoy
 from weritas.locating.locator import NEAR, OUTPUT_GAIN, PIXEL, Locator, patch_offsets
-from weritas.nn.dense_training import laplace_gradient, train_network
+from weritas.nn.losses import LaplaceLoss, cross_entropy
+from weritas.nn.training import Predict, train_mlp
 from weritas.parallel import Tick
 from weritas.training_data.augmentation import (
     CASES_PER_DRAW,
@@ -30,6 +31,19 @@ _EXAMPLES = {2: 500_000, 3: 1_000_000}
 _PER_CASE = 128
 _DECOYS = 12
 _HIDDEN = (128, 96, 64)
+_NEAR_WEIGHT = 3
+
+
+class LocatorLoss:
+    """Cross-entropy on the first column, whether the organ is near, and a Laplace loss on the rest."""
+
+    def value(self, outputs: Floats, targets: Floats) -> float:
+        near = _NEAR_WEIGHT * float(cross_entropy(outputs[:, 0], targets[:, 0]).sum())
+        return near + LaplaceLoss().value(outputs[:, 1:], targets[:, 1:])
+
+    def gradient(self, outputs: Floats, targets: Floats) -> Floats:
+        near = _NEAR_WEIGHT * (expit(outputs[:, :1]) - targets[:, :1])
+        return np.hstack([near, LaplaceLoss().gradient(outputs[:, 1:], targets[:, 1:])])
 
 
 def train_locator(
@@ -91,7 +105,7 @@ def train_locator(
     decoys = [PatchSource.of(decoy(random, dimensions, size), size * PIXEL) for _ in range(count)]
     hardest = [np.zeros((0, dimensions + 1)) for _ in decoys]
 
-    def decoy_patches(index: int, network: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
+    def decoy_patches(index: int, network: Predict) -> tuple[Floats, Floats]:
         """Each visit looks again near the places, and at the sizes, that fooled the network last time."""
         known = np.repeat(hardest[index], 3, axis=0)
         fresh = _PER_CASE - len(known)
@@ -104,15 +118,11 @@ def train_locator(
         hardest[index] = spots[np.argsort(-network(plain)[:, 0])[: _PER_CASE // 6]]
         return appearance.vary(plain), np.tile([0] + [np.nan] * 2 * dimensions, (_PER_CASE, 1))
 
-    def draw(network: Callable[[Floats], Floats]) -> tuple[Floats, Floats]:
+    def draw(network: Predict) -> tuple[Floats, Floats]:
         parts = [patches_of(index) for index in some_cases(random, len(examples))]
         parts += [decoy_patches(index, network) for index in random.permutation(count)[: CASES_PER_DRAW // 5]]
         inputs, targets = zip(*parts, strict=True)
         return np.concatenate(inputs), np.concatenate(targets)
 
-    def gradient(outputs: Floats, targets: Floats) -> Floats:
-        nearness = 3 * (expit(outputs[:, :1]) - targets[:, :1])
-        return np.hstack([nearness, laplace_gradient(outputs[:, 1:], targets[:, 1:])])
-
     widths = (*_HIDDEN, 1 + 4 * dimensions)
-    return Locator(train_network(draw, gradient, widths, rows, random, tick, start), extent)
+    return Locator(train_mlp(draw, LocatorLoss(), widths, rows, random, tick, start), extent)

@@ -18,7 +18,8 @@ from weritas.geometry.boxes import box_round, size_of
 from weritas.geometry.raster import Raster
 from weritas.locating.locator import OUTPUT_GAIN
 from weritas.locating.placement import Placement
-from weritas.nn.dense import Network, estimates
+from weritas.nn.losses import laplace_parameters
+from weritas.nn.network import Network
 
 # Lengths are shares of the organ's size, and places shares of the sides of its box.
 PIXEL = 1 / 30
@@ -62,7 +63,9 @@ def agreement(network: Network, typical: float, image: Raster, box: Floats) -> f
     )
     axes = np.broadcast_to(size * np.eye(len(sides)), (seen.sum(), len(sides), len(sides)))
     patches = source.read(np.concatenate([points[seen, None], axes], axis=1), terms(offsets))
-    guesses, errors = (values[:, None] / OUTPUT_GAIN for values in estimates(network(patches)))
+    guesses, errors = (
+        values[:, None] / OUTPUT_GAIN for values in laplace_parameters(network(patches).astype(float))
+    )
     chances = softmax(-(np.abs(guesses - places[seen]) / (errors + 0.02)).sum(axis=2), axis=1)
     # One patch in ten may be a freak, and costs no more than that.
     return float(np.log(0.1 + 0.9 * seen.sum() * chances.diagonal()).mean())

@@ -10,7 +10,8 @@ from weritas.geometry.boxes import size_of
 from weritas.geometry.mirror import Mirror
 from weritas.locating.locator import OUTPUT_GAIN
 from weritas.locating.presence import FIELD, PIXEL, Presence, agreement, grain, patch_offsets, patch_size
-from weritas.nn.dense_training import laplace_gradient, train_network
+from weritas.nn.losses import LaplaceLoss
+from weritas.nn.training import train_mlp
 from weritas.parallel import Tick
 from weritas.training_data.augmentation import (
     CASES_PER_DRAW,
@@ -75,7 +76,7 @@ def train_presence(
         return np.concatenate(patches), OUTPUT_GAIN * places * signs
 
     rows = int(_EXAMPLES[dimensions] * effort)
-    network = train_network(draw, laplace_gradient, (*_HIDDEN, 2 * dimensions), rows, random, tick, start)
+    network = train_mlp(draw, LaplaceLoss(), (*_HIDDEN, 2 * dimensions), rows, random, tick, start)
     usual = np.median(
         [agreement(network, size, e.image.raster, e.box) for e in examples[:: len(examples) // 30 + 1]]
     )

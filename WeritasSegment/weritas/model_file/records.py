@@ -8,16 +8,15 @@ from weritas.locating.locator import Locator
 from weritas.locating.paper_start import PaperStart
 from weritas.locating.presence import Presence
 from weritas.model_file.schema import Table
-from weritas.nn.dense import Network
-from weritas.nn.unet import UNet
+from weritas.nn.network import Layer, Network
 from weritas.shapes.model import ShapeModel
 from weritas.shapes.shape import Shape
 
 RECORDS: Table = {
     "model": (Model, "card scales locator presence outliner overlapping start confines"),
     "scales": (Scales, "size thickness pixel"),
-    "network": (Network, "weights biases"),
-    "unet": (UNet, "weights biases deep"),
+    "network": (Network, "layers weights biases"),
+    "layer": (Layer, "name kind kernel space_to_depth=down depth_to_space=up source skip before relu"),
     "locator": (Locator, "network extent"),
     "presence": (Presence, "network size usual least least_logit grain whitening"),
     "shape_model": (ShapeModel, "mean modes variances weights rotation_spread scale_spread"),

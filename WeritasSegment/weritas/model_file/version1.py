@@ -23,7 +23,7 @@ _TAGS = {
     "Locator": "locator",
     "Presence": "presence",
     "Network": "network",
-    "UNet": "unet",
+    "UNet": "network",
     "ShapeModel": "shape_model",
     "Shape": "shape",
     "Mirror": "mirror",
@@ -72,7 +72,73 @@ def _retagged(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     record = {_KEYS.get(key, key): _retagged(own) for key, own in value.items()}
-    return record | {"type": _TAGS.get(value["type"], value["type"])}
+    record["type"] = _TAGS.get(value["type"], value["type"])
+    if value["type"] == "Network":
+        hidden = [_layer(f"hidden{number}", kind="dense") for number in range(1, len(value["weights"]))]
+        record["layers"] = [*hidden, _layer("output", kind="dense", relu=False)]
+    elif value["type"] == "UNet":
+        record["layers"] = _deep_unet() if record.pop("deep", False) else _small_unet()
+    elif value["type"] == "Regions":
+        deep = value["network"].get("deep", False)
+        record["mirror"] = None if deep else record["mirror"]
+        record["lattice"] = {
+            "type": "cascade.lattice",
+            "voxels": 128_000 if deep else 46_000,
+            "aspect": [4 if deep else 2.4, 1, 1],
+            "field": 1.55,
+            "zoom_exponent": 0.8,
+        }
+    return record
+
+
+def _layer(name: str, **keys: Any) -> Record:
+    blocks = {key: [1, 1, 1] for key in ("kernel", "space_to_depth", "depth_to_space")}
+    plain = {"kind": "convolution", "source": "", "skip": "", "before": None, "relu": True}
+    return {"type": "layer", "name": name} | blocks | plain | keys
+
+
+def _small_unet() -> list[Record]:
+    return [
+        _layer("down1", space_to_depth=[1, 2, 2], kernel=[1, 3, 3]),
+        _layer("down2", space_to_depth=[2, 2, 2]),
+        _layer("encoder2", kernel=[3, 3, 3], skip="down2"),
+        _layer("down3", space_to_depth=[2, 2, 2]),
+        _layer("bottom1", kernel=[3, 3, 3], skip="down3"),
+        _layer("bottom2", kernel=[3, 3, 3], skip="bottom1"),
+        _layer("up2", depth_to_space=[2, 2, 2], skip="encoder2"),
+        _layer("decoder2", kernel=[3, 3, 3], skip="up2"),
+        _layer("up1", depth_to_space=[2, 2, 2], skip="down1"),
+        _layer("decoder1", kernel=[1, 3, 3], skip="up1"),
+        _layer("logits", depth_to_space=[1, 2, 2], relu=False),
+    ]
+
+
+def _deep_unet() -> list[Record]:
+    encoder = [_layer("convnext.stem", space_to_depth=[1, 4, 4], kernel=[3, 1, 1])]
+    for stage, (side, blocks) in enumerate([(1, 2), (2, 2), (2, 6)]):
+        encoder.append(_layer(f"convnext.{stage}.entry", space_to_depth=[1, side, side], before="layer_norm"))
+        for block in (f"convnext.{stage}.{number}" for number in range(blocks)):
+            encoder += [
+                _layer(f"{block}.depthwise", kind="depthwise", kernel=[1, 7, 7]),
+                _layer(f"{block}.expand", before="layer_norm"),
+                _layer(f"{block}.project", before="gelu", skip=encoder[-1]["name"]),
+            ]
+    return [
+        *(layer | {"relu": False} for layer in encoder),
+        _layer("bridge", before="layer_norm"),
+        _layer("down", space_to_depth=[2, 1, 1]),
+        _layer("bottom1", kernel=[3, 3, 3], skip="down"),
+        _layer("bottom2", kernel=[3, 3, 3], skip="bottom1"),
+        _layer("up3", depth_to_space=[2, 1, 1], skip="bridge"),
+        _layer("decoder3", kernel=[3, 3, 3], skip="up3"),
+        _layer("up2", depth_to_space=[1, 2, 2], relu=False),
+        _layer("join2", before="layer_norm", source="convnext.1.1.project", skip="up2"),
+        _layer("decoder2", kernel=[3, 3, 3], skip="join2"),
+        _layer("up1", depth_to_space=[1, 2, 2], relu=False),
+        _layer("join1", before="layer_norm", source="convnext.0.1.project", skip="up1"),
+        _layer("decoder1", kernel=[3, 3, 3], skip="join1"),
+        _layer("logits", depth_to_space=[1, 4, 4], relu=False),
+    ]
 
 
 def _parents(model: Record, fetch: Callable[[str], Array]) -> list[str]:

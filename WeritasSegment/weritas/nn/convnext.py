@@ -6,17 +6,14 @@ import numpy as np
 
 from weritas.arrays import Floats
 from weritas.errors import WeritasError
-from weritas.nn.unet import BLOCKS, INPUTS
+from weritas.nn.architectures import CONVNEXT_STAGES, UNET_INPUTS, Encoder
 
-_REPOSITORY = "timm/convnext_atto.d2_in1k"
+REPOSITORY = "timm/convnext_atto.d2_in1k"
 _REVISION = "435c0a8d02d5b872e90c8cde36887465982cb399"
 CREDIT = (
     "Its deep network began as Ross Wightman's ConvNeXt Atto (timm; Apache License 2.0), which learned from "
     "ImageNet, and was changed by training."
 )
-
-Encoder = tuple[tuple[Floats, Floats], ...]
-"""The matrix and the biases of each of the deep U-Net's first layers."""
 
 
 def fetch_encoder() -> Encoder:
@@ -29,9 +26,9 @@ def fetch_encoder() -> Encoder:
             "The pretrained network needs two more packages: pip install huggingface_hub safetensors"
         ) from error
     try:
-        return encoder_from(load_file(hf_hub_download(_REPOSITORY, "model.safetensors", revision=_REVISION)))
+        return encoder_from(load_file(hf_hub_download(REPOSITORY, "model.safetensors", revision=_REVISION)))
     except OSError as error:
-        raise WeritasError(f"{_REPOSITORY} could not be fetched from Hugging Face: {error}") from error
+        raise WeritasError(f"{REPOSITORY} could not be fetched from Hugging Face: {error}") from error
 
 
 def encoder_from(tensors: Mapping[str, Floats]) -> Encoder:
@@ -53,12 +50,12 @@ def _layers(tensors: Mapping[str, Floats]) -> Iterator[tuple[Floats, Floats]]:
         return kernel.reshape(-1, len(bias)), bias
 
     colours, bias = pair("stem.0")
-    stem = np.zeros((3, 4, 4, INPUTS, len(bias)), np.float32)
+    stem = np.zeros((3, 4, 4, UNET_INPUTS, len(bias)), np.float32)
     stem[..., 0, :] = np.moveaxis(colours, 0, -1)
     yield stem.reshape(-1, len(bias)), bias
     gains, offsets = pair("stem.1")
     yield np.diag(gains), offsets
-    for stage, blocks in enumerate(BLOCKS):
+    for stage, (_, blocks) in enumerate(CONVNEXT_STAGES):
         if stage:
             yield convolution(f"stages.{stage}.downsample.1", f"stages.{stage}.downsample.0")
         for block in (f"stages.{stage}.blocks.{number}" for number in range(blocks)):

@@ -1,54 +1,61 @@
-"""Moving a network's weights down the slope of its loss."""
+"""Gradient descent on a network's weights."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from weritas.arrays import Floats
+from weritas.nn.network import Network
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """So many `steps`, at a learning rate that warms up and then falls linearly to zero.
+
+    Attributes:
+        layer_rates: a factor on the learning rate for each layer; by default 1.
+        gradient_norm: to which the whole gradient is scaled at each step, if any.
+    """
+
+    steps: int
+    learning_rate: float
+    weight_decay: float
+    layer_rates: tuple[float, ...] = ()
+    gradient_norm: float | None = None
 
 
 class Optimiser:
-    """Makes `steps` steps, at a rate that warms up to `peak` and then falls to zero.
+    """Updates `network`, a float32 copy of the start, in place.
 
-    Hidden weights follow Muon (Jordan and others, 2024), which copes with the strong correlation of
-    neighbouring samples; the rest follows Adam. `paces` gives each layer only a share of the rate.
+    Hidden matrices follow Muon (Jordan and others, 2024), which copes with the strong correlation of
+    neighbouring samples. The last matrix and the biases follow Adam.
     """
 
-    def __init__(
-        self,
-        weights: Sequence[Floats],
-        biases: Sequence[Floats],
-        steps: int,
-        peak: float,
-        decay: float,
-        paces: Sequence[float] = (),
-    ) -> None:
-        self.weights = [matrix.astype(np.float32) for matrix in weights]
-        self.biases = [bias.astype(np.float32) for bias in biases]
-        self.steps, self.done = steps, 0
-        self._peak, self._decay = peak, decay
-        self._paces = 2 * (list(paces) or [1.0] * len(weights))
-        self._states = [(own, np.zeros_like(own), np.zeros_like(own)) for own in self.weights + self.biases]
+    def __init__(self, start: Network, schedule: Schedule) -> None:
+        count, parameters = len(start.layers), [p.astype(np.float32) for p in start.weights + start.biases]
+        self.network = Network(start.layers, tuple(parameters[:count]), tuple(parameters[count:]))
+        self._schedule, self._rates = schedule, 2 * (schedule.layer_rates or (1.0,) * count)
+        self._states = [(own, np.zeros_like(own), np.zeros_like(own)) for own in parameters]
 
-    def step(self, slopes: Sequence[Floats]) -> None:
-        """Follow the loss's slope in each matrix of weights, then in each vector of biases."""
-        self.done += 1
-        step, steps = self.done, self.steps
-        rate = self._peak * min(step / min(50, steps / 10), 1) * (1 - step / (steps + 1))
-        for number, ((values, momentum, energy), slope) in enumerate(zip(self._states, slopes, strict=True)):
+    def update(self, step: int, gradients: Sequence[Floats]) -> None:
+        """Take the step of that number, from 1, for the gradient of each matrix and then of each bias."""
+        schedule, steps = self._schedule, self._schedule.steps
+        if schedule.gradient_norm:
+            norm = sum(float(np.vdot(own, own)) for own in gradients) ** 0.5 + 1e-9
+            gradients = [own * (schedule.gradient_norm / norm) for own in gradients]
+        rate = schedule.learning_rate * min(step / min(50, steps / 10), 1) * (1 - step / (steps + 1))
+        for number, gradient in enumerate(gradients):
+            values, momentum, second_moment = self._states[number]
             momentum *= 0.9
             # The constant keeps idle weights out of float32's denormal range, which is slow.
-            momentum += slope + 1e-12
-            if number < len(self.weights) - 1:
-                change = 0.4 * max(values.shape) ** 0.5 * _orthogonalised(slope + 0.9 * momentum)
+            momentum += gradient + 1e-12
+            if number < len(self.network.layers) - 1:
+                change = 0.4 * max(values.shape) ** 0.5 * _orthogonalised(gradient + 0.9 * momentum)
             else:
-                energy += 0.01 * (slope**2 + 1e-12 - energy)
-                change = 0.1 * momentum / (1 - 0.9**step) / np.sqrt(energy / (1 - 0.99**step))
-            values -= rate * self._paces[number] * (change + self._decay * values)
-
-    def stored(self) -> tuple[tuple[Floats, ...], tuple[Floats, ...]]:
-        """The weights in float16, and the biases."""
-        return tuple(matrix.astype(np.float16) for matrix in self.weights), tuple(self.biases)
+                second_moment += 0.01 * (gradient**2 + 1e-12 - second_moment)
+                change = 0.1 * momentum / (1 - 0.9**step) / np.sqrt(second_moment / (1 - 0.99**step))
+            values -= rate * self._rates[number] * (change + schedule.weight_decay * values)
 
 
 def _orthogonalised(matrix: Floats) -> Floats:

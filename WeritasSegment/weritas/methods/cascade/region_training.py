@@ -1,6 +1,7 @@
 """Teaching the region network."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,9 +10,9 @@ from weritas.features.patches import STEPS_PER_UNIT
 from weritas.features.pyramid import Pyramid
 from weritas.geometry.mirror import Mirror
 from weritas.geometry.raster import Raster
-from weritas.methods.cascade.regions import FIELD, Regions, field_sides, network_inputs, places, voxel_counts
-from weritas.nn.convnext import Encoder
-from weritas.nn.unet_training import train_unet, untrained
+from weritas.methods.cascade.regions import Lattice, Regions, places
+from weritas.nn.architectures import Encoder, is_pretrained, new_unet
+from weritas.nn.training import train_unet
 from weritas.parallel import Tick
 from weritas.training_data.augmentation import field_of_view, mirror_signs, smooth_noise, turns
 from weritas.training_data.examples import PreparedExample, typical_extent
@@ -19,6 +20,8 @@ from weritas.training_data.examples import PreparedExample, typical_extent
 LEAST_EFFORT = 0.5  # below which a new network would only mislead
 _EXAMPLES = 3600
 _DEEP_EXAMPLES = 1200
+SMALL_LATTICE = Lattice(46_000, (2.4, 1, 1))
+DEEP_LATTICE = Lattice(128_000, (4, 1, 1))
 _FULL = 255
 
 
@@ -37,48 +40,57 @@ def train_regions(
     """
     random = np.random.default_rng([seed, 4, 0])
     if isinstance(start, Regions):
-        network, extent, pace = start.network, start.extent, 0.5
+        model, rate = start, 0.5
     else:
-        network, extent, pace = untrained(len(examples[0].masks), start, random), typical_extent(examples), 1
+        network, rate = new_unet(len(examples[0].masks), start, random), 1
+        model = Regions(network, DEEP_LATTICE if start else SMALL_LATTICE, typical_extent(examples), None)
+    deep = is_pretrained(model.network.layers[0])
     masks = [
         [Raster(np.pad(m.values, 1) * np.uint8(_FULL), m.origin - m.spacing, m.spacing) for m in e.masks]
         for e in examples
     ]
-    fields = _Fields(pyramids, masks, extent, mirror, network.deep, random)
-    count = int((_DEEP_EXAMPLES if network.deep else _EXAMPLES) * effort)
-    return Regions(train_unet(network, pace, fields.draw, count, tick), extent, mirror)
+    sampler = _Sampler(pyramids, masks, model, mirror, deep, random)
+    count = int((_DEEP_EXAMPLES if deep else _EXAMPLES) * effort)
+    # Test-time augmentation gains the deep network too little for its time.
+    network = train_unet(model.network, rate, sampler.sample, count, tick)
+    return replace(model, network=network, mirror=None if deep else mirror)
 
 
-class _Fields:
-    """Imagined scans: each a warped and relit training case, often blended into the one before."""
+class _Sampler:
+    """Augmented examples: each a warped and shaded training case, often mixed with the one before."""
 
     def __init__(
         self,
         pyramids: Sequence[Sequence[Pyramid]],
         masks: Sequence[Sequence[Raster]],
-        extent: Floats,
+        model: Regions,
         mirror: Mirror | None,
         deep: bool,
         random: np.random.Generator,
     ) -> None:
-        self._pyramids, self._masks, self._extent = pyramids, masks, extent
+        self._pyramids, self._masks, self._extent, self._lattice = (
+            pyramids,
+            masks,
+            model.extent,
+            model.lattice,
+        )
         self._mirror, self._deep, self._random = mirror, deep, random
-        self._counts = voxel_counts(extent, deep)
-        # A pretrained encoder needs less help against learning by heart.
-        self._boldness = 0.4 if deep else 1
+        self._counts = model.lattice.counts(model.extent, model.network.layers)
+        # A pretrained encoder needs less augmentation against overfitting.
+        self._strength = 0.4 if deep else 1
         self._earlier = self._warped()
 
-    def draw(self) -> tuple[Floats, Floats, Bools]:
+    def sample(self) -> tuple[Floats, Floats, Bools]:
         random, (ghost, other_masks, other_seen) = self._random, self._earlier
         self._earlier = field, masks, seen = self._warped()
         # Patching two patients together makes a third, with a shape that neither has.
-        if random.random() < 0.7 * self._boldness:
+        if random.random() < 0.7 * self._strength:
             share = np.clip(self._noise(4) + 0.5, 0, 1)
             field, masks = field + share * (ghost - field), masks + share[..., None] * (other_masks - masks)
             seen = seen & (other_seen | (share < 0.5))
-        field = field + random.normal(0, 0.25 * self._boldness) * ghost[::-1, ::-1]
-        noise = random.normal(0, 0.2 * self._boldness) * random.standard_normal(self._counts, np.float32)
-        return network_inputs((field + noise) * seen), masks, seen
+        field = field + random.normal(0, 0.25 * self._strength) * ghost[::-1, ::-1]
+        noise = random.normal(0, 0.2 * self._strength) * random.standard_normal(self._counts, np.float32)
+        return self._lattice.inputs((field + noise) * seen), masks, seen[..., None]
 
     def _warped(self) -> tuple[Floats, Floats, Bools]:
         """Intensities, masks with the structure last, and the voxels that lie within the scan."""
@@ -86,11 +98,11 @@ class _Fields:
         pyramid = self._pyramids[index][int(random.random() < 1 / 3)]
         centre, sides = pyramid.box.mean(axis=0), np.ptp(pyramid.box, axis=0)
         signs = mirror_signs(random, 1, 3, self._mirror)[0]
-        stretch = field_sides(sides, self._extent) * np.exp(
+        stretch = self._lattice.sides(sides, self._extent) * np.exp(
             random.normal(0, 0.12) + random.normal(0, 0.09, 3)
         )
         axes = ((stretch * signs)[:, None] * turns(random, 1, 3, 8)[0]).astype(np.float32)
-        bends = np.stack([self._noise(5) for _ in range(3)]) * (0.05 / FIELD)
+        bends = np.stack([self._noise(5) for _ in range(3)]) * (0.05 / self._lattice.field)
         points = np.tensordot(axes.T, np.moveaxis(places(self._counts), -1, 0) + bends, 1)
         points += (centre + sides * random.normal(0, 0.08, 3)).astype(np.float32)[:, None, None, None]
 
@@ -114,7 +126,7 @@ class _Fields:
         if self._deep:  # its voxels are finer than the pyramid's
             source = pyramid.unblurred()
             return source, source.bounds, 1
-        source = pyramid.source(FIELD * self._extent[-1] / self._counts[-1]).raster
+        source = pyramid.source(self._lattice.field * self._extent[-1] / self._counts[-1]).raster
         return source, source.bounds + source.spacing * [[1], [-1]], STEPS_PER_UNIT
 
     def _false_zone(self, points: Floats, centre: Floats, sides: Floats) -> Floats:

@@ -3,7 +3,7 @@
 A patch cannot tell the edge of an inner zone from the organ's own. This network can, but is less exact.
 """
 
-from collections.abc import Generator
+from collections.abc import Generator, Iterable
 from dataclasses import dataclass
 from functools import cache
 
@@ -15,14 +15,11 @@ from weritas.features.patches import centred, lattice
 from weritas.geometry.boxes import size_of
 from weritas.geometry.mirror import Mirror
 from weritas.geometry.raster import Raster
-from weritas.nn.unet import DEEP, SMALL, UNet
+from weritas.nn.network import Layer, Network
 from weritas.shapes.shape import Shape
 from weritas.shapes.targets import Targets
 
-FIELD = 1.55  # what the network sees, in sides of the organ's box
-# A network's layers, how many voxels it reads, and their shape.
-_SMALL_LATTICE = (SMALL, 46_000, (2.4, 1, 1))
-_DEEP_LATTICE = (DEEP, 128_000, (4, 1, 1))
+_MOST_VOXELS = 10_000_000
 _HALF_RAY = 8
 _OUTSIDE = -8.0
 # Dice is best served by taking in what has a chance of over half the Dice (Lipton and others, 2014).
@@ -32,19 +29,41 @@ _CAUTION = 2.0
 _FLOOR = 0.3  # voxels: the least error
 
 
-def voxel_counts(extent: Floats, deep: bool) -> tuple[int, ...]:
-    """The shape of the network's input, for an organ whose box typically has the sides `extent` `(3,)`."""
-    layers, voxels, voxel = _DEEP_LATTICE if deep else _SMALL_LATTICE
-    block = np.prod([layer.fold for layer in layers], axis=0)
-    counts = extent / voxel
-    counts *= (voxels / counts.prod()) ** (1 / 3)
-    return tuple(map(int, np.maximum(np.rint(counts / block), 2) * block))
+@dataclass(frozen=True)
+class Lattice:
+    """The voxels that a U-Net reads round an organ.
 
+    Attributes:
+        voxels: about how many.
+        aspect: the relative sides of one, for a typical organ.
+        field: the width of them all, in sides of the organ's box.
+        zoom_exponent: how the field follows the organ's size. It does so only partly, as the body does.
+    """
 
-def field_sides(sides: Floats, extent: Floats) -> Floats:
-    """`(3,)`, mm: the field for a box of `sides`. It follows the box only partly, as the body does."""
-    zoom = size_of(sides / extent)
-    return FIELD * extent * zoom**0.8 * np.sqrt(sides / extent / zoom)
+    voxels: int
+    aspect: tuple[float, float, float]
+    field: float = 1.55
+    zoom_exponent: float = 0.8
+
+    def __post_init__(self) -> None:
+        if not 0 < self.voxels <= _MOST_VOXELS or min(*self.aspect, self.field) <= 0:
+            raise ValueError("a lattice is empty or too large")
+
+    def counts(self, extent: Floats, layers: Iterable[Layer]) -> tuple[int, ...]:
+        """Its shape for a typical box of the sides `extent` `(3,)`, in whole blocks of those layers."""
+        block = np.prod([layer.down for layer in layers], axis=0)
+        counts = extent / self.aspect
+        counts *= (self.voxels / counts.prod()) ** (1 / 3)
+        return tuple(map(int, np.maximum(np.rint(counts / block), 2) * block))
+
+    def sides(self, sides: Floats, extent: Floats) -> Floats:
+        """`(3,)`, mm: the field for a box of `sides`, where a typical one has `extent`."""
+        zoom = size_of(sides / extent)
+        return self.field * extent * zoom**self.zoom_exponent * np.sqrt(sides / extent / zoom)
+
+    def inputs(self, intensities: Floats) -> Floats:
+        """`[slice, row, column, 2]`: the intensities, and how near each voxel is to the middle."""
+        return np.stack([intensities, _centrality(intensities.shape, self.field)], axis=-1, dtype=np.float32)
 
 
 @cache
@@ -54,13 +73,8 @@ def places(counts: tuple[int, ...]) -> Floats:
 
 
 @cache
-def _centrality(counts: tuple[int, ...]) -> Floats:
-    return 2 - 4 * FIELD * np.linalg.norm(places(counts), axis=-1)
-
-
-def network_inputs(field: Floats) -> Floats:
-    """`[slice, row, column, 2]`: a field's intensities, and how near each voxel is to its middle."""
-    return np.stack([field, _centrality(field.shape)], axis=-1, dtype=np.float32)
+def _centrality(counts: tuple[int, ...], field: float) -> Floats:
+    return 2 - 4 * field * np.linalg.norm(places(counts), axis=-1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,21 +108,23 @@ class Regions:
 
     Attributes:
         extent: `(3,)`, the sides of a typical box round the structures, mm.
+        mirror: for test-time augmentation, where that is valid and worth its time.
     """
 
-    network: UNet
+    network: Network
+    lattice: Lattice
     extent: Floats
     mirror: Mirror | None
 
     def look(self, image: Raster, box: Floats, glance: bool = False) -> Generator[None, None, RegionMap]:
         """What lies round `box` `(2, 3)`. More than a `glance` reads the mirrored scan too, if it helps."""
-        counts = voxel_counts(self.extent, self.network.deep)
-        spacing = field_sides(np.ptp(box, axis=0), self.extent) / counts
+        counts = self.lattice.counts(self.extent, self.network.layers)
+        spacing = self.lattice.sides(np.ptp(box, axis=0), self.extent) / counts
         origin = box.mean(axis=0) - spacing * (np.array(counts) - 1) / 2
-        inputs = network_inputs(image.on_lattice(origin, spacing, counts).values)
-        answer = yield from self.network.logits(inputs)
-        if self.mirror and not glance and not self.network.deep:
-            mirrored = yield from self.network.logits(np.flip(inputs, self.mirror.axis))
+        inputs = self.lattice.inputs(image.on_lattice(origin, spacing, counts).values)
+        answer = yield from self.network.steps(inputs)
+        if self.mirror and not glance:
+            mirrored = yield from self.network.steps(np.flip(inputs, self.mirror.axis))
             answer = (answer + np.flip(mirrored, self.mirror.axis)[..., list(self.mirror.partners)]) / 2
         return RegionMap(
             tuple(

@@ -10,7 +10,8 @@ from weritas.arrays import Floats, Ints
 from weritas.features.patches import centred, lattice, terms
 from weritas.features.pyramid import Pyramid
 from weritas.geometry.mirror import Mirror
-from weritas.nn.dense import Network, estimates
+from weritas.nn.losses import laplace_parameters
+from weritas.nn.network import Network
 from weritas.shapes.shape import Shape
 from weritas.shapes.targets import Targets
 
@@ -116,7 +117,7 @@ class Regressor:
             patches = read_patches(pyramid, self.steps[own], np.concatenate([centres[:, None], axes], axis=1))
             fineness = np.full(len(chosen), own / (len(self.steps) - 1))
             codes = place_codes(places * signs, normals * signs, owners, shape.owner[-1] + 1, fineness)
-            offsets, error = estimates(network(np.hstack([patches, codes])))
+            offsets, error = laplace_parameters(network(np.hstack([patches, codes])).astype(float))
             answers.append(centres + np.einsum("nk,nkd->nd", offsets, axes[:, : offsets.shape[1]]))
             errors.append(error * step)
         weights = np.array(errors)[:, :, :1] ** -2

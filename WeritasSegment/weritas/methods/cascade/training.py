@@ -27,9 +27,11 @@ from weritas.methods.cascade.regressor import (
     zoom_for,
 )
 from weritas.methods.plan import TrainingInputs, TrainingPlan
-from weritas.nn.convnext import CREDIT, Encoder, fetch_encoder
-from weritas.nn.dense import Network
-from weritas.nn.dense_training import laplace_gradient, train_network
+from weritas.nn.architectures import Encoder
+from weritas.nn.convnext import CREDIT, fetch_encoder
+from weritas.nn.losses import LaplaceLoss
+from weritas.nn.network import Network
+from weritas.nn.training import train_mlp
 from weritas.parallel import Task, Tick
 from weritas.progress import Progress
 from weritas.shapes.model import ShapeModel
@@ -156,9 +158,9 @@ def _learn(
         false_edges(random, np.vstack([near, wide]), min(rows // 20 + 1, 4096)), ((0, 0), (0, len(roughness)))
     )
     appearance = Appearance(random, np.vstack([near, wide, roughness]), edges)
-    return train_network(
+    return train_mlp(
         lambda _: _draw(lessons, appearance, random),
-        laplace_gradient,
+        LaplaceLoss(),
         (*_HIDDEN, 4 if dimensions == 2 else 2),
         rows,
         random,

@@ -1,0 +1,80 @@
+"""What layers compute, as matrix products. Arrays are float32 `[slice, row, column, channel]`."""
+
+from math import prod
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from weritas.arrays import Floats
+
+Block = tuple[int, int, int]
+ONE = (1, 1, 1)
+GELU_GAIN = 0.851  # Hendrycks and Gimpel's approximation, x sigmoid(1.702 x), written with tanh
+
+
+def gelu(values: Floats) -> Floats:
+    gated = np.tanh(GELU_GAIN * values)
+    gated += 1
+    gated *= values
+    return np.multiply(gated, 0.5, out=gated)
+
+
+def layer_norm(values: Floats) -> tuple[Floats, Floats]:
+    """With each voxel's channels of mean 0 and variance 1, and the standard deviation that they had."""
+    centred = values - channel_mean(values)
+    deviation = np.sqrt(channel_mean(centred * centred) + 1e-6)
+    return np.divide(centred, deviation, out=centred), deviation
+
+
+def channel_mean(values: Floats) -> Floats:
+    """`[slice, row, column, 1]`. A product is quicker than `mean` along so short an axis."""
+    count = values.shape[-1]
+    return values @ np.full((count, 1), 1 / count, values.dtype)
+
+
+def space_to_depth(values: Floats, block: Block) -> Floats:
+    """With the voxels of each block side by side as the channels of one."""
+    if block == ONE:
+        return values
+    counts = [size // side for size, side in zip(values.shape[:3], block, strict=True)]
+    parts = values.reshape(counts[0], block[0], counts[1], block[1], counts[2], block[2], -1)
+    return parts.transpose(0, 2, 4, 1, 3, 5, 6).reshape(*counts, -1)
+
+
+def depth_to_space(values: Floats, block: Block) -> Floats:
+    """Undoes `space_to_depth`."""
+    if block == ONE:
+        return values
+    parts = values.reshape(*values.shape[:3], *block, -1).transpose(0, 3, 1, 4, 2, 5, 6)
+    return parts.reshape(*np.multiply(values.shape[:3], block), -1)
+
+
+def im2col(values: Floats, kernel: Block) -> Floats:
+    """`(voxels, kernel's voxels * channels)`: each voxel's neighbourhood, with zero padding."""
+    count = prod(values.shape[:-1])
+    if kernel != ONE:
+        padded = np.pad(values, [*((side // 2, side // 2) for side in kernel), (0, 0)])
+        values = np.moveaxis(sliding_window_view(padded, kernel, (0, 1, 2)), 3, -1)
+    return values.reshape(count, values.shape[-1] if kernel == ONE else -1)
+
+
+def depthwise(values: Floats, kernels: Floats) -> Floats:
+    """Each channel correlated with its own of the `kernels` `[row, column, channel]`, slice by slice."""
+    side, (_, _, columns, channels) = len(kernels), values.shape
+    # A kernel's row is a banded matrix along the columns, so all the work is in matrix products.
+    banded = np.tensordot(kernels, bands(side, columns, values.dtype), (1, 0)).transpose(1, 0, 2, 3)
+    products = banded.reshape(channels, 1, side * columns, columns).mT @ row_windows(values, side)
+    return np.ascontiguousarray(products.transpose(3, 1, 2, 0))
+
+
+def bands(side: int, columns: int, dtype: np.dtype) -> Floats:
+    """`[kernel's column, input column, output column]`: one where the first joins the other two."""
+    return np.array([np.eye(columns, k=side // 2 - tap, dtype=dtype) for tap in range(side)])
+
+
+def row_windows(values: Floats, side: int) -> Floats:
+    """`[channel, row, side * column, slice]`: the `side` rows round each row, with zero padding."""
+    slices, rows, columns, channels = values.shape
+    padded = np.zeros((channels, rows + side - 1, columns, slices), values.dtype)
+    padded[:, side // 2 : side // 2 + rows] = values.transpose(3, 1, 2, 0)
+    return sliding_window_view(padded.reshape(channels, -1, slices), side * columns, 1)[:, ::columns].mT
