@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -73,15 +73,18 @@ def split(cases: Sequence[Case], folds: Folds = None, seed: int = 0) -> list[Fol
 
 
 def _own(cases: Sequence[Case], folds: Sequence[Fold]) -> list[Fold]:
-    """The user's folds, made of the checked cases of the same names."""
+    """The user's folds, with the patients that the checks gave the cases of those names."""
     if not folds or not all(any(map(is_truth, fold.test)) for fold in folds):
         raise WeritasError("An evaluation needs at least one fold, and a case to test in each.")
-    checked = {case.name: case for case in cases}
+    patients = {case.name: case.patient for case in cases}
     made = []
     for fold in folds:
-        if others := [case.name for case in (*fold.training, *fold.test) if case.name not in checked]:
+        if others := [case.name for case in (*fold.training, *fold.test) if case.name not in patients]:
             raise WeritasError(f"Fold {fold.name} has {named_cases(others)}, which the cases given lack.")
-        training, test = (tuple(checked[case.name] for case in own) for own in (fold.training, fold.test))
+        training, test = (
+            tuple(replace(case, patient=patients[case.name]) for case in own)
+            for own in (fold.training, fold.test)
+        )
         if both := {case.patient for case in training} & {case.patient for case in test}:
             raise WeritasError(f"Fold {fold.name} both learns from and tests patient {min(both)}.")
         made.append(Fold(fold.name, training, tuple(filter(is_truth, test))))

@@ -137,7 +137,7 @@ def _read(
 
 def _padded(labels: Labels, other: Labels) -> Labels:
     """With room for `other`. A segmentation cropped to its masks would hide false positives."""
-    box, grid = bounding_box(other.masks.any(axis=0)), labels.grid
+    box, grid = bounding_box(np.logical_or.reduce(other.masks)), labels.grid
     if not box or "px" in (grid.unit, other.grid.unit) or grid.dimensions == 2:
         return labels
     corners = grid.to_index(other.grid.to_ras(list(product(*((side.start, side.stop - 1) for side in box)))))

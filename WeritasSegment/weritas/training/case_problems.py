@@ -67,7 +67,7 @@ def unannotated_slices(example: Example) -> Iterator[Problem]:
     annotated = example.labels.annotated_slices
     if annotated and not example.outlines:
         axis = annotated[0][0]
-        filled = np.moveaxis(example.labels.masks.any(axis=0), axis, 0).any(axis=(1, 2))
+        filled = np.moveaxis(np.logical_or.reduce(example.labels.masks), axis, 0).any(axis=(1, 2))
         needed = np.flatnonzero(ndimage.binary_dilation(filled)).tolist()
         if lacking := [str(index) for index in needed if (axis, index) not in annotated]:
             yield f"Only some slices are annotated, and not {listed(lacking[:5])}, next to the masks.", True
@@ -76,7 +76,7 @@ def unannotated_slices(example: Example) -> Iterator[Problem]:
 def end_problems(example: Example, view: View) -> Iterator[Problem]:
     """Structures that touch are judged as one, since a zone may well end flat against the next."""
     labels = example.labels
-    box = bounding_box(view.upright(labels.masks.any(axis=0)), 10)
+    box = bounding_box(view.upright(np.logical_or.reduce(labels.masks)), 10)
     if not box:
         return
     voxels = view.upright(example.scan.voxels)[box]
