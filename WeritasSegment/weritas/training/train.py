@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from weritas.core.card import Card
 from weritas.core.cases import Case
@@ -76,7 +77,8 @@ def train(
     shared = examples, mirror, effort, seed
     locator = Task(partial(train_locator, *shared, earlier.locator if earlier else None))
     presence = Task(partial(train_presence, *shared, earlier.presence if earlier else None))
-    tasks = sorted([locator, presence, *plan.tasks], key=lambda task: not task.long)
+    tasks: list[Task[Any]] = [locator, presence, *plan.tasks]
+    tasks.sort(key=lambda task: not task.long)
     run_tasks(tasks, jobs, "Learning the boundary", part(progress, 0.13, 0.95))
     outliner = plan.outliner(part(progress, 0.95, 1))
     progress("Finishing", 1.0)
