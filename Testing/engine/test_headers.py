@@ -117,6 +117,7 @@ SAME_SCAN = {
     "copied kinds": lambda f: meta(f, "NRRD_kinds[2] = list", "vox_offset = 352"),
     "metaimage in cm": lambda f: meta(f, "DistanceUnits = cm", millimetres=10),
     "packed metaimage": lambda f: meta(f, "CompressedData = True", data=zlib.compress(RAW)),
+    "colons": lambda f: holding(f / "b.mhd", meta(f).read_bytes().replace(b" =", b":")),
     "skipped bytes": lambda f: meta(f, "HeaderSize = 3", data=b"abc" + RAW),
 }
 
@@ -126,7 +127,8 @@ def test_every_form_gives_the_same_scan(tmp_path, form):
     scan = read_image(SAME_SCAN[form](tmp_path))
     assert np.array_equal(scan.voxels, VOXELS)
     assert np.allclose(scan.grid.ijk_to_ras, AFFINE, atol=1e-3)
-    assert (scan.grid.unit, scan.notes) == ("mm", ())
+    assert scan.grid.unit == "mm"
+    assert len(scan.notes) == (form in ("centimetres", "micrometres", "metaimage in cm"))
     write_image(scan, tmp_path / "again.nii.gz")
     assert read_image(tmp_path / "again.nii.gz").grid.matches(GRID)
 
@@ -159,6 +161,7 @@ def test_a_whole_file_gets_its_true_cause(tmp_path, cause):
     [
         lambda f: patched(saved(f / "a.nii", change=qform_only), PIXDIM, "<3f", 0, 0, np.nan),
         lambda f: nrrd(f, steps=[]),
+        lambda f: nrrd(f, 'space units: "pixel" "pixel" "pixel"'),
         lambda f: meta(f, sized=False),
     ],
 )

@@ -22,6 +22,7 @@ from weritas.formats.text_headers import TextHeader, check_whole
 from weritas.geometry.grid import Grid
 
 _IMAGE_IO = {"NRRD": "NrrdImageIO", "MetaImage": "MetaImageIO"}
+_OTHER_UNIT = "The header's unit is not mm, and was converted. Slicer ignores it, and shows another size."
 _OTHER_CONTENT = {
     b"PK\3\4": "it is a zip archive",
     b"\x1f\x8b": "it is a gzip archive of something else",
@@ -125,12 +126,14 @@ def _read_with_itk(path: Path, header: TextHeader) -> Stored:
     except RuntimeError as error:
         if "allocate memory" in str(error):
             raise MemoryError from error
-        # ITK's last line is the cause, after the names of functions.
-        cause = re.sub(r".*(\): |\[nrrd\] \w+: )", "", str(error).strip().splitlines()[-1])
-        raise WeritasError(
-            f"{path} could not be read as {header.format}: {cause[:200].rstrip('.')}."
-        ) from error
-    return Stored(volumes, grid, tuple(dict.fromkeys([path, header.file])), header.colour, fields)
+        # The NRRD library's last line is the cause, after the names of functions. MetaImage gives none.
+        cause = re.sub(r"(.*\): |\[nrrd\] )(\w+: )?", "", str(error).strip().splitlines()[-1])[:200].rstrip(
+            "."
+        )
+        cause = cause if header.format == "NRRD" else "its header is not valid, or does not fit its voxels"
+        raise WeritasError(f"{path} could not be read as {header.format}: {cause}.") from error
+    notes = (_OTHER_UNIT,) * (header.millimetres != 1)
+    return Stored(volumes, grid, tuple(dict.fromkeys([path, header.file])), header.colour, fields, notes)
 
 
 def _in_header_unit(path: Path, grid: Grid, header: TextHeader) -> Grid:

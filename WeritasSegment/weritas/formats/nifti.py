@@ -55,6 +55,7 @@ def read_header(path: Path) -> np.void | None:
     return header
 
 
+@np.errstate(all="ignore")  # A damaged header holds absurd numbers, which the checks then refuse.
 def read_nifti(path: Path, header: np.void) -> Stored:
     """Every volume in the file, with its values scaled as the header says."""
     if not 1 <= header["dim"][0] <= 7 or not 0 <= header["vox_offset"] <= _MAX_EXTRA_BYTES:

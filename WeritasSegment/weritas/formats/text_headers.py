@@ -47,8 +47,8 @@ def read_header(path: Path) -> TextHeader | None:
         start = file.peek()
         if start.startswith(b"NRRD"):
             return _nrrd(path, *_fields(file, ": ", last=""))
-        if re.match(rb"\s*\w+\s*=", start):
-            return _meta(path, *_fields(file, "=", last="elementdatafile"))
+        if re.match(rb"[^\0]*\b(ObjectType|NDims)\s*[=:]", start) or b"ObjectType ".startswith(start):
+            return _meta(path, *_fields(file, "[=:]", last="elementdatafile"))
     return None
 
 
@@ -90,6 +90,8 @@ def _nrrd(path: Path, fields: dict[str, str], end: int | None) -> TextHeader:
             for unit, has in zip(re.findall('"(.*?)"', fields.get("units", "")), sized, strict=False)
             if has
         ]
+    if {unit.lower() for unit in units} & {"px", "pixel", "pixels"}:
+        sized = []
     return TextHeader(
         "NRRD",
         *_voxels(
@@ -106,15 +108,17 @@ def _meta(path: Path, fields: dict[str, str], end: int | None) -> TextHeader:
         raise truncated(path)
     yes = ("t", "T", "1")
     encoding = "zlib" if fields.get("compresseddata", "").startswith(yes) else "raw"
-    if not fields.get("binarydata", "true").startswith(yes) or fields.get("headersize", "0") not in (
-        "0",
-        "-1",
-    ):
-        encoding = ""
+    binary = fields.get("binarydata", "true").startswith(yes)
+    file, offset, encoding = _voxels(
+        path, end or 0, None if name.upper() == "LOCAL" else name, encoding * binary
+    )
+    skipped = fields.get("headersize", "")
     steps = (fields.get("elementspacing") or fields.get("elementsize", "")).split()
     return TextHeader(
         "MetaImage",
-        *_voxels(path, end or 0, None if name.upper() == "LOCAL" else name, encoding),
+        file,
+        max(offset, int(skipped[:18])) if skipped.isdecimal() else offset,
+        encoding,
         sum(size != "1" for size in fields.get("dimsize", "").split()[: len(steps)]),
         _millimetres(path, [fields.get("distanceunits", "")]),
     )
@@ -124,7 +128,7 @@ def _fields(file: BinaryIO, separator: str, last: str) -> tuple[dict[str, str], 
     """Values by key, in lower case and without spaces; and where the `last` key's line ends, if it comes."""
     fields = {}
     while file.tell() < _MAX_HEADER_BYTES and (line := file.readline(_MAX_HEADER_BYTES)):
-        key, _, value = line.decode(errors="replace").partition(separator)
+        key, value, *_ = *re.split(separator, line.decode(errors="replace"), maxsplit=1), ""
         fields[key := "".join(key.lower().split())] = value.strip()
         if key == last:
             return fields, file.tell()
