@@ -45,6 +45,7 @@ SAME_POINT = [
     ("lps.csv", "label,l,p,s,defined,selected,visible,locked,description\na,-1,-2,3,1,1,1,0,\n"),
     ("ras.TSV", "label\tr\ta\ts\na\t1\t2\t3\n"),
     ("sheet.csv", "Points of 3 May\r\n\r\nS (mm);Label;R (mm);A (mm);Defined\r\n3,0;a;1,00;2;TRUE\r\n"),
+    ("typed.csv", "label,l,p,s,defined\na,\u22121,-\uff12,3,1.0\n"),
     ("renamed.csv", fcsv("LPS", "n,-1,-2,3,0,0,0,1,1,1,0,a,,")),
     ("lps.mrk.json", mrk({"type": "Fiducial", "controlPoints": [point()]})),
     ("ras.mrk.json", mrk({"coordinateSystem": "RAS", "controlPoints": [point(position=(1, 2, 3))]})),

@@ -10,7 +10,7 @@ from weritas.core.cases import OutlineOrigin
 from weritas.datasets.layouts import folded
 from weritas.errors import WeritasError
 from weritas.formats.names import stem
-from weritas.formats.tables import Row, bare, read_table
+from weritas.formats.tables import Row, bare, read_table, yes_or_no
 
 ORIGIN, LEFT_OUT, PHASE, UNIT = "outline_origin", "left_out", "recorded_phase", "length_unit"
 IDENTIFIER = "(id|code|no|nr|number)"
@@ -24,15 +24,10 @@ _HEADINGS = {
     UNIT: ("lengthunits?",),
 }
 _LIKE_LEFT_OUT = re.compile("(left|leave).*out|exclu|^(omit|skip|ignore|include)|^(use|used|keep|drop)$")
-_YES = ("yes", "y", "true", "1", "x")
-_NO = ("", "no", "n", "false", "0")
 
 
 def is_left_out(row: Row) -> bool:
-    value = row.get(LEFT_OUT, "").lower()
-    if value not in _YES + _NO:
-        raise WeritasError(f"Line {row.line} of cases.csv has '{value}' under {LEFT_OUT}. Write yes or no.")
-    return value in _YES
+    return yes_or_no("cases.csv", row, LEFT_OUT, default=False)
 
 
 def case_matcher(path: Path, names: Sequence[str]) -> Callable[[Row], str | None]:

@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from weritas.core.scan import Scan
 from weritas.errors import WeritasError
 from weritas.formats.atomic import atomic_path
 from weritas.formats.picture_scale import slicer_scale
-from weritas.formats.tables import read_table, read_text
+from weritas.formats.tables import read_table, read_text, yes_or_no
 from weritas.geometry.grid import swap_ras_lps
 
 MAX_MARKUPS_BYTES = 100_000_000
@@ -32,7 +33,6 @@ _MILLIMETRES = {"mm": 1.0, "um": 0.001}
 _STATUSES = ("", "0", "1", "2", "3")
 _NOT_LANDMARKS = re.compile(r"cases\.csv|.*\.schema\.[ct]sv")
 _LAST_AXIS = "r, a, s or l, p, s"
-_PLACED = {"": True, "1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 _SLICER_3_COLUMNS = "label,x,y,z,sel,vis"
 _SLICER_4_COLUMNS = "id,x,y,z,ow,ox,oy,oz,vis,sel,lock,label,desc,associatedNodeID"
 
@@ -167,9 +167,9 @@ def _from_table(path: Path) -> _Markup:
         system = "RAS" if {"r", "a"} <= row.keys() else "LPS"
         if system == "LPS" and not {"l", "p"} <= row.keys():
             raise WeritasError(f"{path} needs the columns {_LAST_AXIS}.")
-        position = [row[axis].replace(",", ".") for axis in (*system[:2].lower(), _LAST_AXIS)]
-        if (placed := _PLACED.get(row.get("defined", "").lower())) is None:
-            raise WeritasError(f"Line {row.line} of {path} has neither 0 nor 1 under 'defined'.")
+        cells = (unicodedata.normalize("NFKC", row[axis]) for axis in (*system[:2].lower(), _LAST_AXIS))
+        position = [cell.replace(",", ".").replace("\N{MINUS SIGN}", "-") for cell in cells]
+        placed = yes_or_no(path, row, "defined", default=True)
         labels.append(row.get("label", ""))
         positions.append(position if placed and any(position) else None)
     return _Markup("", system, labels, positions)

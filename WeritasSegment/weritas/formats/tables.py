@@ -12,6 +12,7 @@ from weritas.formats.atomic import atomic_path
 
 MAX_TABLE_BYTES = 50_000_000
 _TITLE_ROWS = 50
+_YES, _NO = ("yes", "y", "true", "1", "x"), ("no", "n", "false", "0")
 _DELIMITERS = ",;\t|"
 # What a spreadsheet would run as a formula, also behind quotes that we added for that reason.
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
@@ -57,6 +58,16 @@ def read_table(path: Path | str, required: Sequence[str], spellings: Spellings |
     except csv.Error as error:
         raise WeritasError(f"{path} is not a CSV table: {error}.") from error
     raise WeritasError(f"{path} has no row of headings with {' and '.join(map(repr, required))}.")
+
+
+def yes_or_no(path: Path | str, row: Row, column: str, *, default: bool) -> bool:
+    """What a cell says, or `default` where it is empty or the column is missing."""
+    cell = re.sub(r"[.,]0+$", "", unicodedata.normalize("NFKC", row.get(column, "")).lower())
+    if cell not in ("", *_YES, *_NO):
+        raise WeritasError(
+            f"Line {row.line} of {path} has '{row[column][:20]}' under {column}. Write yes or no."
+        )
+    return cell in _YES if cell else default
 
 
 def bare(heading: str) -> str:
