@@ -1,4 +1,4 @@
-"""Method names, and the settings of training."""
+"""The settings of training."""
 
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -6,14 +6,6 @@ from typing import Literal, get_args
 from weritas.errors import WeritasError
 
 StartKind = Literal["learned", "template", "centre"]
-CONTOUR_METHODS = ("profile", "intensity", "mantra", "weritas")
-REFINEMENTS = ("knn", "forest")
-METHODS = (
-    "cascade",
-    *CONTOUR_METHODS,
-    *(f"{method}+{refinement}" for method in CONTOUR_METHODS for refinement in REFINEMENTS),
-)
-DEFAULT_METHOD = "cascade"
 MIN_CASES = 2
 MOST_PATCH_EFFORT = 3.0  # beyond which the networks that read patches gain nothing
 LIMITS: dict[str, tuple[float, float]] = {
@@ -24,17 +16,6 @@ LIMITS: dict[str, tuple[float, float]] = {
     "variance": (0.1, 1),
     "effort": (0.01, 100),
 }
-
-
-def checked_method(name: str) -> str:
-    """The method's name in lower case, or an error that lists the methods."""
-    method = name.strip().lower()
-    if method not in METHODS:
-        raise WeritasError(
-            f"There is no method '{name}'. Choose cascade, or one of {', '.join(CONTOUR_METHODS)}, "
-            "with +knn or +forest after it if you like."
-        )
-    return method
 
 
 @dataclass(frozen=True)

@@ -27,10 +27,6 @@ def require_compatible(earlier: Model, common: Survey) -> None:
         raise WeritasError(f"Training cannot go on from the earlier model. {difference}")
 
 
-def reuse_of(earlier: Model, common: Survey, cases: int) -> None:
-    require_compatible(earlier, common)
-
-
 def can_go_on_from(earlier: Model, cases: Sequence[Case]) -> bool:
     """Whether cases were only added to those of `earlier`, so that it holds nothing to be forgotten."""
     common, fingerprints = read_cases(cases)
