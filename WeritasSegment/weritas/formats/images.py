@@ -14,8 +14,10 @@ from weritas.errors import WeritasError
 from weritas.formats import itk_files
 from weritas.formats.names import (
     DICOM_SUFFIXES,
+    HEADER_SUFFIXES,
     PICTURE_SUFFIXES,
     VOLUME_SUFFIXES,
+    VOXEL_SUFFIXES,
     PathLike,
     is_hidden,
     is_plain_image,
@@ -31,12 +33,6 @@ from weritas.geometry.view import Plane
 __all__ = ["ScanLike", "as_scan", "is_image", "read_image", "read_stored", "stem", "write_image"]
 
 ScanLike = Scan | PathLike | sitk.Image
-_HEADERS = {
-    ".hdr": (".hdr", ".hdr.gz"),
-    ".img": (".hdr", ".hdr.gz"),
-    ".raw": (".mhd", ".nhdr"),
-    ".zraw": (".mhd",),
-}
 _WRITABLE = (".nii", ".nii.gz", ".nrrd", ".mha")
 
 
@@ -75,7 +71,7 @@ def read_image(
     usual_phase: int | None = None,
     files: Sequence[Path] = (),
 ) -> Scan:
-    """Read a NIfTI, NRRD or MetaImage file, a picture, a DICOM folder, or the series of one DICOM file.
+    """Read a NIfTI, NRRD or MetaImage file, a picture, or DICOM: a folder, a zip or one file of a series.
 
     Args:
         series: picks from a study, by the series' number, description or UID.
@@ -130,8 +126,9 @@ def is_image(path: PathLike) -> bool:
 
 def header_of(path: Path) -> Path | None:
     """The header beside a file that holds only voxels, such as `a.hdr` for `a.img`."""
-    endings = _HEADERS.get(suffix(path.name.lower().removesuffix(".gz")))
-    return companion(path, endings) if endings and path.is_file() else None
+    if suffix(path) not in VOXEL_SUFFIXES or not path.is_file():
+        return None
+    return companion(path, [end for end in HEADER_SUFFIXES if (".hdr" in end) == (".img" in suffix(path))])
 
 
 def read_stored(path: Path, *, palette_as_labels: bool = False, on: Grid | None = None) -> Stored:
