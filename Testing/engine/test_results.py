@@ -3,6 +3,8 @@
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pydicom
@@ -10,7 +12,17 @@ import pytest
 import SimpleITK as sitk
 from engine.synthetic_dicom import write_enhanced, write_series
 from PIL import Image
-from weritas import Labels, Scan, Structure, WeritasError, __version__, read_image
+from weritas import (
+    Labels,
+    Scan,
+    Structure,
+    WeritasError,
+    __version__,
+    load_model,
+    read_image,
+    segment,
+    write_result,
+)
 from weritas.formats.atomic import atomic_path
 from weritas.formats.images import write_image
 from weritas.formats.masks import read_labels
@@ -75,6 +87,9 @@ def test_a_segmentation_is_named_coloured_and_coded(tmp_path):
     field = sitk.ReadImage(tmp_path / "m.seg.nrrd").GetMetaData
     assert [field(f"Segment{n}_Name") for n in range(3)] == ["prostate", "two lines:=x", "前列腺"]
     assert "~SCT^123037004^Anatomical Structure~SCT^41216001^Prostate~^^~" in field("Segment0_Tags")
+    assert "|DICOM.SegmentAlgorithmType:AUTOMATIC|DICOM.SegmentAlgorithmName:Weritas|" in field(
+        "Segment0_Tags"
+    )
     assert len({field(f"Segment{n}_Color") for n in range(3)}) == 3
 
 
@@ -119,9 +134,8 @@ def test_each_frame_of_a_seg_refers_to_the_slice_and_phase_that_it_lies_on(tmp_p
         assert np.array_equal(pixels[image.get("ReferencedFrameNumber", 1) - 1], VOXELS[k] + 1)
 
 
-@pytest.mark.skipif(pydicom.__version__ < "3", reason="highdicom needs pydicom 3")
 def test_highdicom_reads_a_seg_the_same(tmp_path, dicom_scan):
-    highdicom = pytest.importorskip("highdicom")
+    highdicom = pytest.importorskip("highdicom", minversion="0.24")
     write_labels(Labels(MASKS[:2], GRID, STRUCTURES[:2]), dicom_scan, tmp_path / "m.dcm")
     seg = highdicom.seg.segread(tmp_path / "m.dcm")
     volume = seg.get_volume()
@@ -235,3 +249,35 @@ def test_a_full_disk_leaves_only_the_earlier_file(tmp_path, name):
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
+
+
+@pytest.fixture(scope="module")
+def nested_model():
+    return load_model(Path(__file__).parents[1] / "fixtures" / "model_v1_nested.weritas")
+
+
+def test_a_result_is_written_on_its_own_scan_however_that_is_given(tmp_path, nested_model, unseen_volume):
+    own = unseen_volume.scan
+    for name, scan in (
+        ("own.nrrd", own),
+        ("copy.mha", own),
+        ("other.nrrd", Scan(own.voxels[::-1], own.grid)),
+    ):
+        write_image(scan, tmp_path / name)
+    result = segment(read_image(tmp_path / "own.nrrd"), nested_model)
+    for scan in (tmp_path / "own.nrrd", str(tmp_path / "copy.mha"), sitk.ReadImage(tmp_path / "own.nrrd")):
+        write_result(result, scan, tmp_path / "m.nii.gz")
+        assert np.array_equal(read_labels(tmp_path / "m.nii.gz")[0].masks, result.labels.masks)
+    for scan in (tmp_path / "other.nrrd", Scan(VOXELS, GRID)):
+        with pytest.raises(WeritasError, match="is not the scan that was outlined"):
+            write_result(result, scan, tmp_path / "m.stl")
+
+
+def test_a_model_whose_structures_cross_is_refused_a_label_image_beforehand(tmp_path, nested_model):
+    scan = Scan(VOXELS, GRID)
+    apart = tuple(replace(structure, inside="") for structure in nested_model.card.structures)
+    crossing = replace(nested_model, card=replace(nested_model.card, structures=apart), overlapping=((0, 1),))
+    assert check_result(scan, tmp_path / "m.nii", model=nested_model) == "nifti"
+    assert check_result(scan, tmp_path / "m.seg.nrrd", model=crossing) == "seg.nrrd"
+    with pytest.raises(WeritasError, match="cannot hold both"):
+        check_result(scan, tmp_path / "m.nii", model=crossing)

@@ -7,11 +7,10 @@ that it describes, and counts only while that still matches.
 import re
 import zlib
 from collections.abc import Sequence
-from dataclasses import replace
 from urllib.parse import quote, unquote
 
 from weritas.arrays import Array
-from weritas.core.anatomy import ANATOMIES, SIDE_CODES, parse_name
+from weritas.core.anatomy import SIDE_CODES, parse_name
 from weritas.core.labels import Structure
 
 # They fit the ready models' names into NIfTI's 79 characters. Files hold these, so only add to them.
@@ -60,20 +59,6 @@ def parse_legend(legend: str, content: bytes | Array) -> tuple[Structure, ...]:
     for abbreviation, word in _ABBREVIATIONS.items():
         entries = entries.replace(abbreviation, word)
     return tuple(filter(None, map(parse_entry, entries.split(";"))))
-
-
-def with_codes(structure: Structure, type_code: str, side_code: str) -> Structure:
-    """With the anatomy and side that a file's SNOMED CT codes give it.
-
-    Renaming a segment leaves its codes as they were, so a name that says otherwise prevails.
-    """
-    anatomy, side = parse_name(structure.name)
-    side = side or next((key for key, code in SIDE_CODES.items() if code.value == side_code), structure.side)
-    coded = next((key for key, known in ANATOMIES.items() if known.code.value == type_code), "")
-    # One side of an unpaired organ is only a part of it.
-    if coded and not anatomy and (not side or parse_name(f"{side} {coded}")[0]):
-        anatomy = coded
-    return replace(structure, anatomy=anatomy or structure.anatomy, side=side)
 
 
 def _heading(entries: str, content: bytes | Array) -> str:

@@ -1,6 +1,6 @@
 """Reading masks: label images, `.seg.nrrd`, DICOM SEG and RTSTRUCT."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from pathlib import Path
@@ -12,7 +12,7 @@ from weritas.core.labels import Labels, Structure, ancestors, descendants
 from weritas.core.nesting import confine
 from weritas.core.scan import Scan
 from weritas.errors import WeritasError
-from weritas.formats.images import read_stored
+from weritas.formats.images import header_of, read_stored
 from weritas.formats.label_images import label_values, structures_in_legend
 from weritas.formats.limits import check_size, check_structure_count
 from weritas.formats.names import PathLike, is_plain_image
@@ -47,7 +47,7 @@ def read_labels(
         structures: those that the file was written from. It is read back as exactly these.
         legend: whether a label image that Weritas wrote gives its names and nesting, or only its values.
     """
-    path = Path(path)
+    path = _mask_path(path)
     scan, grid = (grid, grid.grid) if isinstance(grid, Scan) else (None, grid)
     file = _open(path, grid, structures, legend)
     if scan and scan.source:
@@ -91,7 +91,7 @@ def check_selection(selection: Selection, paths: Iterable[PathLike]) -> None:
     """Refuse a value that none of these masks has. It reads only as many of them as it must."""
     absent: list[int] | None = None
     held: set[int] = set()
-    for path in map(Path, paths):
+    for path in map(_mask_path, paths):
         try:
             segments = _open(path).segments
             lacking = _absent(path, segments, selection)
@@ -110,7 +110,7 @@ def check_selection(selection: Selection, paths: Iterable[PathLike]) -> None:
 
 def check_same_patient(first: PathLike, second: PathLike) -> None:
     """Refuse two DICOM masks that name different patients."""
-    paths = Path(first), Path(second)
+    paths = _mask_path(first), _mask_path(second)
     if not any(map(is_plain_image, paths)):
         _check_patient(paths[0], _open(paths[0]).patient_id, paths[1], _open(paths[1]).patient_id)
 
@@ -121,6 +121,10 @@ def resampled(labels: Labels, grid: Grid) -> Labels:
     return Labels(np.array(masks, bool).reshape(-1, *grid.shape), grid, labels.structures)
 
 
+def _mask_path(path: PathLike) -> Path:
+    return header_of(Path(path)) or Path(path)
+
+
 def _open(
     path: Path, grid: Grid | None = None, structures: Sequence[Structure] = (), legend: bool = True
 ) -> MaskFile:
@@ -129,7 +133,7 @@ def _open(
         from weritas.formats.dicom.masks import read_dicom_mask
 
         return read_dicom_mask(path, grid)
-    stored = read_stored(path, palette_as_labels=True)
+    stored = read_stored(path, palette_as_labels=True, on=grid)
     if grid is not None and "px" in (grid.unit, stored.grid.unit):
         stored = _pixel_for_pixel(path, stored, grid)
     if listed := listed_segments(path, stored):
@@ -154,7 +158,7 @@ def _open(
 
 
 def _check_patient(path: Path, patient_id: str, other: Path, other_id: str) -> None:
-    if patient_id and other_id and patient_id != other_id:
+    if patient_id.strip() and other_id.strip() and patient_id.split() != other_id.split():
         raise WeritasError(f"The mask {path} is of another patient than {other}: their patient IDs differ.")
 
 
@@ -206,7 +210,9 @@ def _by_name(segments: list[Segment]) -> _Groups:
 def _known(path: Path, segments: list[Segment], structures: Sequence[Structure]) -> _Groups:
     """By name; by as much of the name as DICOM holds; or else, for a renamed segment, by value."""
     groups: _Groups = {structure: [] for structure in structures}
-    for key in (lambda s: s.name, lambda s: short_name(s.name), lambda s: s.label):
+    keys: list[Callable[[Structure], object]] = [lambda s: s.name, lambda s: short_name(s.name)]
+    # DICOM numbers its segments from 1, whatever their labels were.
+    for key in [*keys, lambda s: s.label] if is_plain_image(path) else keys:
         for structure in structures:
             if not groups[structure]:
                 groups[structure] = [own for own in segments if key(own.structure) == key(structure)]

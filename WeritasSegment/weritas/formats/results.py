@@ -6,16 +6,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from weritas.core.labels import Labels
+import numpy as np
+
+from weritas.core.labels import Labels, are_nested
 from weritas.core.scan import Scan
 from weritas.errors import WeritasError
 from weritas.formats import itk_files
-from weritas.formats.label_images import write_label_image
+from weritas.formats.images import ScanLike, as_scan, read_image
+from weritas.formats.label_images import cannot_hold, write_label_image
 from weritas.formats.names import VOLUME_SUFFIXES, PathLike, suffix
+from weritas.formats.picture_scale import grid_in_slicer
 from weritas.formats.seg_nrrd import write_seg_nrrd
-from weritas.geometry.grid import Grid
 
 if TYPE_CHECKING:
+    from weritas.fitting.model import Model
     from weritas.fitting.result import Result
 
 # Each format's extensions. The first is the one that a batch gives its files.
@@ -32,13 +36,12 @@ FORMATS = {
 }
 DICOM_FORMATS = ("dicom-seg", "rtstruct")
 SHAPE_FORMATS = ("stl", "landmarks")
-_OTHER_SPELLINGS = {"seg": "dicom-seg", "dicom": "dicom-seg", "dicom-rtstruct": "rtstruct", "rt": "rtstruct"}
+_LABEL_IMAGE_FORMATS = ("nifti", "nrrd", "mha", "png")
 
 
 def format_named(name: str) -> str:
     """The key in `FORMATS` for a format's name or extension, in any letter case."""
-    text = name.strip().lower().lstrip(".").replace("_", "-").replace("seg-nrrd", "seg.nrrd")
-    text = _OTHER_SPELLINGS.get(text, text)
+    text = name.strip().lower().lstrip(".")
     for known, endings in FORMATS.items():
         if text == known or f".{text}" in endings:
             return known
@@ -84,8 +87,18 @@ def check_output(path: PathLike, inputs: Iterable[PathLike] = (), *, force: bool
         raise WeritasError(f"{path} exists already. Choose another name, or replace it with --force.")
 
 
-def check_result(scan: Scan, path: PathLike, *, format: str | None = None, force: bool = False) -> str:
-    """Refuse, before any work, a result that could not or must not be written. Gives its format."""
+def check_result(
+    scan: Scan,
+    path: PathLike,
+    *,
+    format: str | None = None,
+    force: bool = False,
+    model: "Model | None" = None,
+) -> str:
+    """Refuse, before any work, a result that could not or must not be written. Gives its format.
+
+    `model` is the one whose structures are all to be written.
+    """
     format = format_of(path, format)
     name = scan.source.path if scan.source else "The scan"
     if format in DICOM_FORMATS and not (scan.source and scan.source.series_uid):
@@ -99,27 +112,36 @@ def check_result(scan: Scan, path: PathLike, *, format: str | None = None, force
         raise WeritasError(f"{name} is a volume, and PNG holds one slice. Write NIfTI or NRRD.")
     if format == "stl" and scan.grid.dimensions == 2:
         raise WeritasError(f"{name} is a single slice, which has no surface to write as STL.")
+    if model and format in _LABEL_IMAGE_FORMATS:
+        structures = model.card.structures
+        for first, second in model.overlapping:
+            if not are_nested(structures, first, second):
+                raise cannot_hold(path, structures[first], structures[second])
     check_output(path, scan.source.files if scan.source else (), force=force)
     return format
 
 
-def write_result(result: "Result", scan: Scan, path: PathLike, *, format: str | None = None) -> None:
-    """Write an outline in `format`, or in the one that the extension names. It replaces any but an input."""
-    path = Path(path)
+def write_result(result: "Result", scan: ScanLike, path: PathLike, *, format: str | None = None) -> None:
+    """Write an outline in `format`, or in the one that the extension names. It replaces any but an input.
+
+    `scan` is the one that was outlined, or its path or SimpleITK image. Any other is refused.
+    """
+    path, made = Path(path), result.provenance
+    scan = as_scan(scan, series=made.source.series_uid if made.source else None, usual_phase=made.phase)
+    _check_own_scan(result, scan, path)
     format = check_result(scan, path, format=format, force=True)
     if format == "stl":
         from weritas.formats.stl import write_stl
 
         write_stl(result.shape, path)
     elif format == "landmarks":
-        from weritas.formats.markups import slicer_scale, write_markups
+        from weritas.formats.markups import write_markups
 
         if not result.landmarks:
             raise WeritasError(f"{path} was not written, because this model fits a surface, not landmarks.")
-        scale = slicer_scale(scan)
-        write_markups([replace(outline, points=outline.points * scale) for outline in result.landmarks], path)
+        write_markups(result.landmarks, path, scan)
     else:
-        write_labels(result.labels, scan, path, format=format, edited=len(result.points) > 0)
+        write_labels(result.labels, scan, path, format=format, edited=bool(result.corrections))
 
 
 def write_labels(
@@ -130,25 +152,37 @@ def write_labels(
     format = check_result(scan, path, format=format, force=True)
     if not labels.grid.matches(scan.grid):
         raise WeritasError(f"{path} was not written, because the masks are not on the scan's grid.")
+    algorithm_type = "SEMIAUTOMATIC" if edited else "AUTOMATIC"
     if format in DICOM_FORMATS:
         from weritas.formats.dicom.results import write_dicom
 
-        write_dicom(labels, scan, path, format, edited)
+        write_dicom(labels, scan, path, format, algorithm_type)
     elif format == "seg.nrrd":
-        write_seg_nrrd(replace(labels, grid=_grid_in_slicer(scan)), path)
+        write_seg_nrrd(replace(labels, grid=grid_in_slicer(scan)), path, algorithm_type)
     elif format in SHAPE_FORMATS:
         raise WeritasError(f"{path} was not written: {format} is written from a fit, not from a mask.")
     else:
-        write_label_image(replace(labels, grid=_grid_in_slicer(scan)), path, format, flat=_is_flat(scan))
+        write_label_image(replace(labels, grid=grid_in_slicer(scan)), path, format, flat=_is_flat(scan))
 
 
-def _grid_in_slicer(scan: Scan) -> Grid:
-    """Where Slicer puts the scan, so that a picture's mask lands on it there."""
-    if scan.grid.unit == "mm":
-        return scan.grid
-    from weritas.formats.markups import slicer_scale
-
-    return replace(scan.grid, ijk_to_ras=scan.grid.ijk_to_ras * [*slicer_scale(scan), 1])
+def _check_own_scan(result: "Result", scan: Scan, path: Path) -> None:
+    made, given = result.provenance.source, scan.source
+    pairs: list[tuple[object, object]] = [
+        (result.labels.grid.frame_of_reference, scan.grid.frame_of_reference),
+        (result.provenance.phase, scan.phase),
+    ]
+    if made and given:
+        pairs += [(made.series_uid, given.series_uid), (made.patient_id, given.patient_id)]
+    other = not result.labels.grid.matches(scan.grid) or any(len({*pair} - {"", None}) > 1 for pair in pairs)
+    # Another file may be a copy or a conversion of the one that was outlined.
+    if not other and made and given and made.path != given.path and made.path.exists():
+        outlined = read_image(made.path, series=made.series_uid or None, usual_phase=result.provenance.phase)
+        other = outlined.grid.matches(scan.grid) and not np.allclose(outlined.voxels, scan.voxels, 1e-3)
+    if other:
+        raise WeritasError(
+            f"{path} was not written, because {given.path if given else 'this'} is not the scan that was "
+            "outlined."
+        )
 
 
 def _is_flat(scan: Scan) -> bool:

@@ -9,7 +9,8 @@ import numpy as np
 from weritas.core.labels import Labels, Structure
 from weritas.errors import WeritasError
 from weritas.formats.itk_files import write_volumes
-from weritas.formats.legend import entry_of, parse_entry, with_codes
+from weritas.formats.legend import entry_of, parse_entry
+from weritas.formats.segments import with_codes
 from weritas.formats.stored import Stored
 
 _TAG = "Weritas.Structure"
@@ -42,8 +43,13 @@ def _structure(name: str, value: int, tags: str) -> Structure:
     return with_codes(replace(tagged, label=value), *[*codes, "", "", ""][2:4])
 
 
-def write_seg_nrrd(labels: Labels, path: Path) -> None:
-    """Write the masks on their whole grid. One that overlaps another goes into a further layer."""
+def write_seg_nrrd(labels: Labels, path: Path, algorithm_type: str = "") -> None:
+    """Write the masks on their whole grid. One that overlaps another goes into a further layer.
+
+    `algorithm_type` is DICOM's word for how a model made them. Slicer takes a segment without one as drawn.
+    """
+    made_by = f"DICOM.SegmentAlgorithmType:{algorithm_type}|DICOM.SegmentAlgorithmName:Weritas|"
+    made_by = made_by if algorithm_type else ""
     dtype = np.min_scalar_type(max((structure.label for structure in labels.structures), default=1))
     layers = [np.zeros(labels.grid.shape, dtype)]
     fields = {
@@ -66,7 +72,7 @@ def write_seg_nrrd(labels: Labels, path: Path) -> None:
             "LabelValue": str(structure.label),
             "Layer": str(layer),
             "Extent": " ".join(f"0 {length - 1}" for length in labels.grid.shape[::-1]),
-            "Tags": f"TerminologyEntry:{coded.slicer_entry}|{_TAG}:{entry_of(structure)}|",
+            "Tags": f"TerminologyEntry:{coded.slicer_entry}|{_TAG}:{entry_of(structure)}|{made_by}",
         }
         fields |= {f"Segment{number}_{key}": value for key, value in entries.items()}
     write_volumes(np.stack(layers), labels.grid, path, fields=fields)

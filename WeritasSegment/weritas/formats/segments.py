@@ -1,13 +1,14 @@
 """What every kind of mask file is turned into: named regions, each drawn only when it is wanted."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
 from scipy import ndimage
 
 from weritas.arrays import Bools
+from weritas.core.anatomy import ANATOMIES, SIDE_CODES, parse_name
 from weritas.core.labels import Structure
 from weritas.geometry.boxes import bounding_box
 from weritas.geometry.grid import Grid
@@ -44,6 +45,20 @@ class MaskFile:
     grid: Grid
     notes: tuple[str, ...] = ()
     patient_id: str = ""
+
+
+def with_codes(structure: Structure, type_code: str, side_code: str) -> Structure:
+    """With the anatomy and side that a file's SNOMED CT codes give it.
+
+    Renaming a segment leaves its codes as they were, so a name that says otherwise prevails.
+    """
+    anatomy, side = parse_name(structure.name)
+    side = side or next((key for key, code in SIDE_CODES.items() if code.value == side_code), structure.side)
+    coded = next((key for key, known in ANATOMIES.items() if known.code.value == type_code), "")
+    # One side of an unpaired organ is only a part of it.
+    if coded and not anatomy and (not side or parse_name(f"{side} {coded}")[0]):
+        anatomy = coded
+    return replace(structure, anatomy=anatomy or structure.anatomy, side=side)
 
 
 def short_name(name: str) -> str:

@@ -12,7 +12,7 @@ from weritas.formats.stored import without_warnings
 _NEEDED = ("StudyInstanceUID", "FrameOfReferenceUID", "SOPClassUID", "SOPInstanceUID")
 
 
-def write_dicom(labels: Labels, scan: Scan, path: Path, format: str, edited: bool) -> None:
+def write_dicom(labels: Labels, scan: Scan, path: Path, format: str, algorithm_type: str) -> None:
     """Write `labels`, which lie on `scan`, as "dicom-seg" or "rtstruct"."""
     if not labels.structures:
         raise WeritasError(f"{path} was not written, because there is no structure to write.")
@@ -30,4 +30,4 @@ def write_dicom(labels: Labels, scan: Scan, path: Path, format: str, edited: boo
         if lacking:
             raise WeritasError(f"{path} was not written: {frames[0].path} has no {lacking[0]} to refer to.")
         with atomic_path(path) as temporary:
-            build(labels, frames, "SEMIAUTOMATIC" if edited else "AUTOMATIC").save_as(temporary)
+            build(labels, frames, algorithm_type).save_as(temporary)
