@@ -11,39 +11,43 @@ from weritas.core.labels import Labels, Structure
 from weritas.errors import WeritasError
 from weritas.formats.itk_files import write_volumes
 from weritas.formats.legend import legend_of, parse_legend
-from weritas.formats.names import suffix
+from weritas.formats.names import PathLike, suffix
 from weritas.formats.stored import Stored
 
 _MOST_GREY_LABELS = 20
 _LEGEND_KEY = "Weritas_Legend"
-# The header key that takes a legend, and how many characters it holds. ITK's notes are NIfTI's description.
-_LEGEND_FIELDS = {"nifti": ("ITK_FileNotes", 79), "nrrd": (_LEGEND_KEY, 100_000), "mha": (_LEGEND_KEY, 4000)}
-WRITE_LEGENDS = False
+# The header key that takes a legend, and how many characters it holds.
+_LEGEND_FIELDS = {"nifti": ("descrip", 79), "mha": (_LEGEND_KEY, 4000)}
+_OTHER_LEGEND_FIELD = (_LEGEND_KEY, 50_000)
 
 
 def write_label_image(labels: Labels, path: Path, format: str, *, flat: bool) -> None:
     """Write as "nifti", "nrrd", "mha" or "png". With `flat`, the one slice is stored as a 2D image."""
-    key, room = _LEGEND_FIELDS.get(format, ("", 0))
+    key, room = _LEGEND_FIELDS.get(format, _OTHER_LEGEND_FIELD)
     if crossing := labels.crossing():
         from weritas.core.nesting import coverage, nested
 
         labels = replace(labels, structures=nested(labels.structures, coverage(labels.masks)))
     values = labels.label_map()
     legend = legend_of(labels.structures, values, short=format == "nifti")
-    fields = {key: legend} if len(legend) <= room and WRITE_LEGENDS else {}
+    fields = {key: legend} if len(legend) <= room else {}
     # Nesting that only the masks show would be lost without a legend.
     if crossing and (crossing := labels.crossing() if fields else crossing):
-        first, second = crossing[0]
-        raise WeritasError(
-            f"{path} was not written: '{first.name}' and '{second.name}' overlap, and a label image has "
-            "one value in each voxel. Write .seg.nrrd, DICOM SEG or RTSTRUCT, which can hold both."
-        )
+        raise cannot_hold(path, *crossing[0])
     if format == "png":
         from weritas.formats.pictures import write_picture
 
-        write_picture(values[0], path)
+        write_picture(values[0], path, fields)
     else:
         write_volumes(values[None], labels.grid, path, flat=flat, fields=fields)
+
+
+def cannot_hold(path: PathLike, first: Structure, second: Structure) -> WeritasError:
+    """The refusal of two structures that cross."""
+    return WeritasError(
+        f"{path} cannot hold both '{first.name}' and '{second.name}': they overlap, and a label image has "
+        "one value in each voxel. Write .seg.nrrd, DICOM SEG or RTSTRUCT."
+    )
 
 
 def structures_in_legend(stored: Stored, values: Array) -> Sequence[Structure]:
