@@ -4,12 +4,14 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from slicer.i18n import tr as _
 from weritas.core.cases import Example, Outline
 from weritas.core.labels import Structure, with_names
 from weritas.datasets.dataset import naming_of, reader_of
 from weritas.datasets.layouts import find_layout, folded
 from weritas.datasets.training_set import Entry, TrainingSet
 from weritas.errors import WeritasError
+from weritas.formats.masks import Selection
 from weritas.formats.tables import Row
 from weritas.geometry.view import View
 from weritas.shapes.anchors import given_names
@@ -80,6 +82,16 @@ def renamed(example: Example, structures: Sequence[str]) -> Example:
     labels = replace(example.labels, structures=with_names(own, [names.get(s.name, s.name) for s in own]))
     outlines = tuple(replace(o, structure=names.get(o.structure, o.structure)) for o in example.outlines)
     return replace(example, labels=labels, outlines=outlines)
+
+
+def selection_named(found: Sequence[Structure], typed: str) -> Selection:
+    """Label values by the names typed for them, with commas between. A value without a name is dropped."""
+    names = [name.strip() for name in typed.split(",")]
+    if len(names) != len(found):
+        text = _("Nothing was added: give one name for each of the values {values}.")
+        raise WeritasError(text.format(values=", ".join(structure.name for structure in found)))
+    pairs = list(zip(names, found, strict=True))
+    return {name: [s.label for own, s in pairs if own == name] for name in names if name}
 
 
 def numbered(names: Iterable[str]) -> tuple[Structure, ...]:

@@ -23,7 +23,7 @@ from WeritasLib.segments import Segmentation, labels_from_segmentation, segmenta
 from WeritasLib.volumes import Volume, grid_of, scan_from_volume
 
 from WeritasTrainLib import DRAFT_ATTRIBUTE
-from WeritasTrainLib.annotating.conventions import numbered
+from WeritasTrainLib.annotating.conventions import matching, numbered
 from WeritasTrainLib.annotating.landmarks import Landmarks, filled
 from WeritasTrainLib.annotating.ownership import note_use, other_scan_of, scene_outline_origin, tagged_origin
 
@@ -90,6 +90,19 @@ class Draft:
         self.node.SetNodeReferenceID("segmentation", segmentation.GetID() if segmentation else None)
         self.node.SetParameter("segments", json.dumps(dict(segments)))
         self.use("segments")
+
+    def match_segments(
+        self,
+        segmentation: Segmentation | None,
+        names: Mapping[str, str],
+        structures: Sequence[str],
+        *,
+        lone: bool,
+    ) -> None:
+        """Choose the segment that is named after each structure, if any. `names` are by segment ID."""
+        ids = {name: segment_id for segment_id, name in names.items()}
+        found = zip(structures, matching(structures, list(names.values()), lone=lone), strict=True)
+        self.choose_segments(segmentation, {structure: ids[n] for structure, n in found if n is not None})
 
     def add_segments(self, labels: Labels) -> None:
         """Take the outlines from a new segmentation of these masks."""
@@ -255,6 +268,12 @@ class Draft:
         if foreign and origin == "drawn":
             return tagged_origin(node, segment_ids)
         return "corrected" if origin == "accepted" and checksums != _checksums(labels) else origin
+
+
+def segment_names(segmentation: Segmentation | None) -> dict[str, str]:
+    """By segment ID."""
+    segments = segmentation.GetSegmentation() if segmentation else None
+    return {key: segments.GetSegment(key).GetName() for key in segments.GetSegmentIDs()} if segments else {}
 
 
 def _person(volume: Volume) -> int:

@@ -1,16 +1,20 @@
 """A model's outline as landmarks or segments that the user can adjust."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 import numpy as np
 from slicer.i18n import tr as _
 from weritas.arrays import Floats
 from weritas.core.cases import Outline
 from weritas.core.labels import Labels
+from weritas.core.scan import Scan
 from weritas.errors import WeritasError
+from weritas.fitting.fit import Fit
 from weritas.fitting.result import Result
 from weritas.geometry.view import View
 from weritas.shapes.contours import Masked, outline_of
+from WeritasLib.outlining.models import model_named
 
 from WeritasTrainLib.annotating.conventions import matching, numbered
 from WeritasTrainLib.annotating.draft import Draft
@@ -20,8 +24,14 @@ from WeritasTrainLib.annotating.guide import Guide
 _MOST_SLICES = 7
 
 
-def propose(draft: Draft, result: Result, guides: Mapping[str, Guide]) -> None:
-    """Give a draft the outline that a model made of its volume. `guides` has one for each structure."""
+def proposing(draft: Draft, scan: Scan, model: Path, guides: Mapping[str, Guide]) -> Iterator[None]:
+    """Outline a draft's scan in short steps, and give it the result. `guides` has one for each structure."""
+    fit = Fit(scan, model_named(model))
+    for _step in fit.steps():
+        yield
+    if draft.volume is None:  # It was deleted meanwhile.
+        return
+    result = fit.result()
     structures, labels = list(guides), result.labels
     theirs = [structure.name for structure in labels.structures]
     found = [theirs.index(name) for name in matching(structures, theirs, lone=True) if name is not None]

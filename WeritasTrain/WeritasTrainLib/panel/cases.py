@@ -13,7 +13,7 @@ from weritas.errors import WeritasError
 from weritas.formats.masks import Selection
 from WeritasLib.widgets import Button, Notice, quiet, row, section, text_label
 
-from WeritasTrainLib.annotating.conventions import Conventions, usable
+from WeritasTrainLib.annotating.conventions import Conventions, selection_named, usable
 from WeritasTrainLib.logic import WeritasTrainLogic
 
 NAME, PATIENT, STATE = range(3)
@@ -189,16 +189,7 @@ class Cases:
         typed = qt.QInputDialog.getText(
             self.title, _("Name the structures"), question, qt.QLineEdit.Normal, suggested
         )
-        names = [name.strip() for name in typed.split(",")]
-        if typed and len(names) != len(found):
-            raise WeritasError(
-                _("Nothing was added: give one name for each of the values {values}.").format(values=values)
-            )
-        selection: dict[str, list[int | str]] = {}
-        for name, structure in zip(names, found, strict=False):
-            if name:
-                selection.setdefault(name, []).append(structure.label)
-        return selection
+        return selection_named(found, typed) if typed else {}
 
 
 def _summary(entries: Sequence[Entry]) -> str:

@@ -16,13 +16,13 @@ from WeritasLib.volumes import Volume
 from WeritasLib.widgets import Button, Notice, row, section
 
 from WeritasTrainLib.annotating.conventions import Conventions
-from WeritasTrainLib.annotating.draft import Draft, Source
+from WeritasTrainLib.annotating.draft import Draft, Source, segment_names
 from WeritasTrainLib.annotating.visibility import keep_draft_to_its_scan, watch_screen
 from WeritasTrainLib.annotating.watcher import Watcher
 from WeritasTrainLib.panel.identity import Identity
 from WeritasTrainLib.panel.landmark_tools import LandmarkTools
 from WeritasTrainLib.panel.proposer import Proposer
-from WeritasTrainLib.panel.segment_tools import SegmentTools, names_by_id, segments_for
+from WeritasTrainLib.panel.segment_tools import SegmentTools
 
 
 class Editor(slicer.util.VTKObservationMixin):
@@ -167,13 +167,13 @@ class Editor(slicer.util.VTKObservationMixin):
         origin: OutlineOrigin | None = None,
     ) -> None:
         """Save segments as a case at once; or, if anything is unclear, lay them out for the user to save."""
-        names = {key: name for key, name in names_by_id(segmentation).items() if key in segment_ids}
+        names = {key: name for key, name in segment_names(segmentation).items() if key in segment_ids}
         structures = self._conventions.structures or self.identity.set_structures(list(names.values()))
         draft = Draft.of(volume)
         case = draft.case_in(self._set) if self._set else ""
         replaces = case and (draft.source != "segments" or draft.segmentation is not segmentation)
         # By name only: a prostate must not slip into a set of breasts that happens to be open.
-        draft.choose_segments(segmentation, segments_for(structures, names, lone=False))
+        draft.match_segments(segmentation, names, structures, lone=False)
         if origin and draft.segments:
             draft.began_as(origin)
         self.identity.choose(volume, keep_phase=True)

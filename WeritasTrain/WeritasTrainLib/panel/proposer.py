@@ -6,15 +6,13 @@ import qt
 from slicer.i18n import tr as _
 from weritas.core.scan import Scan
 from weritas.errors import OrganNotFound
-from weritas.fitting.fit import Fit
-from WeritasLib.outlining.models import model_named
 from WeritasLib.stepper import Stepper, Work
 from WeritasLib.volumes import scan_from_volume
 from WeritasLib.widgets import Button, Notice
 
 from WeritasTrainLib.annotating.draft import Draft
 from WeritasTrainLib.annotating.guide import Guide
-from WeritasTrainLib.annotating.proposal import propose
+from WeritasTrainLib.annotating.proposal import proposing
 from WeritasTrainLib.running.history import Training
 
 
@@ -59,19 +57,15 @@ class Proposer:
         if self._draft is not None and self.training is not None:
             self._notice.say("")
             with self._notice.catching():
-                self._stepper.start(
-                    self._fitting(self._draft, scan_from_volume(self._draft.volume), self.training)
-                )
+                scan = scan_from_volume(self._draft.volume)
+                self._stepper.start(self._fitting(self._draft, scan, self.training))
             self._changed()
 
     def _fitting(self, draft: Draft, scan: Scan, training: Training) -> Work:
         with self._notice.catching():
             try:
-                fit = Fit(scan, model_named(training.model))
-                for _step in fit.steps():
-                    yield None
+                yield from proposing(draft, scan, training.model, self._guides)
                 if draft.volume is not None:
-                    propose(draft, fit.result(), self._guides)
                     self._proposed(draft)
                     self._notice.say(_("Check every slice, correct what is off, and save."))
             except OrganNotFound:

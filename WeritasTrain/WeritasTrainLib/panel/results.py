@@ -1,6 +1,5 @@
 """The last section: how good the newest model is, and what it learned."""
 
-import shutil
 from collections.abc import Callable
 from pathlib import Path
 
@@ -8,14 +7,13 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 from weritas.core.card import Accuracy, Card
-from weritas.formats.atomic import atomic_path
 from weritas.model_file.archive import read_card
 from WeritasLib.widgets import Button, Notice, ask_save_path, row, section, text_label
 
 from WeritasTrainLib.panel.learned import Features, ShapeModes
 from WeritasTrainLib.panel.parts import CaseLinks, headline
 from WeritasTrainLib.running.changes import cases_changed
-from WeritasTrainLib.running.history import Training
+from WeritasTrainLib.running.history import Training, copy_whole
 
 _WORST_SHOWN = 3
 
@@ -96,8 +94,7 @@ class Results:
         title, kind = _("Save a copy"), _("Weritas models")
         if target := ask_save_path(self.box, title, Path.home() / model.name, kind, [model.suffix]):
             with self.notice.catching():
-                with atomic_path(target) as temporary:
-                    shutil.copyfile(model, temporary)
+                copy_whole(model, target)
                 self.notice.say(_("Saved as {path}").format(path=target), "good")
 
 

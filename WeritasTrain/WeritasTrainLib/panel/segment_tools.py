@@ -5,11 +5,10 @@ from collections.abc import Callable, Mapping, Sequence
 import qt
 import slicer
 from slicer.i18n import tr as _
-from WeritasLib.segments import Segmentation, open_segment_editor
+from WeritasLib.segments import open_segment_editor
 from WeritasLib.widgets import Button, quiet, row
 
-from WeritasTrainLib.annotating.conventions import matching
-from WeritasTrainLib.annotating.draft import Draft
+from WeritasTrainLib.annotating.draft import Draft, segment_names
 from WeritasTrainLib.panel.parts import group, narrow_combo, show_row
 
 
@@ -45,7 +44,9 @@ class SegmentTools:
             show_row(self._form, box, index < len(structures) and segmentation is not None)
         for box, structure in zip(self.segment_boxes, structures, strict=False):
             self._form.labelForField(box).setText(f"{structure}:")
-            _offer(box, {"": _("Choose a segment"), **names_by_id(segmentation)}, segments.get(structure, ""))
+            _offer(
+                box, {"": _("Choose a segment"), **segment_names(segmentation)}, segments.get(structure, "")
+            )
 
     def _add_row(self) -> None:
         box, label = narrow_combo(_("The segment that outlines this structure.")), qt.QLabel()
@@ -57,9 +58,8 @@ class SegmentTools:
     def _segmentation_chosen(self) -> None:
         if self._draft is not None:
             segmentation = slicer.mrmlScene.GetNodeByID(self.segmentation_box.currentData)
-            names = names_by_id(segmentation)
-            structures = self._chosen(list(names.values()))
-            self._draft.choose_segments(segmentation, segments_for(structures, names, lone=True))
+            structures = self._chosen(list(segment_names(segmentation).values()))
+            self._draft.match_segments(segmentation, segment_names(segmentation), structures, lone=True)
             self._changed()
 
     def _segment_chosen(self) -> None:
@@ -73,19 +73,6 @@ class SegmentTools:
     def _edit(self) -> None:
         if (draft := self._draft) is not None:
             open_segment_editor(draft.segmentation, draft.volume, next(iter(draft.segments.values())))
-
-
-def names_by_id(segmentation: Segmentation | None) -> dict[str, str]:
-    """Each segment's name."""
-    segments = segmentation.GetSegmentation() if segmentation else None
-    return {key: segments.GetSegment(key).GetName() for key in segments.GetSegmentIDs()} if segments else {}
-
-
-def segments_for(structures: Sequence[str], names: dict[str, str], *, lone: bool) -> dict[str, str]:
-    """The ID of the segment that is named after each structure, where there is one."""
-    ids = {name: segment_id for segment_id, name in names.items()}
-    found = zip(structures, matching(structures, list(names.values()), lone=lone), strict=True)
-    return {structure: ids[name] for structure, name in found if name is not None}
 
 
 def _offer(box: qt.QComboBox, titles: Mapping[str, str], chosen: str) -> None:

@@ -1,6 +1,7 @@
 """What each training of a set gave. It is kept in the set's folder, under `trainings/1`, `trainings/2`..."""
 
 import json
+import shutil
 from dataclasses import asdict, dataclass, field
 from itertools import count
 from pathlib import Path
@@ -88,6 +89,11 @@ class Training:
         del values["folder"]
         with atomic_path(self.folder / _SUMMARY) as temporary:
             temporary.write_text(json.dumps(values, indent=1) + "\n", encoding="utf-8")
+
+
+def copy_whole(source: Path, target: Path) -> None:
+    with atomic_path(target) as temporary:
+        shutil.copyfile(source, temporary)
 
 
 def _numbers(training_set: Path) -> list[int]:

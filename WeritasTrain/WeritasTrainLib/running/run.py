@@ -11,10 +11,9 @@ from typing import Any, Literal
 
 import weritas
 from weritas.errors import WeritasError
-from weritas.formats.atomic import atomic_path
 from weritas.training.checks import Finding
 
-from WeritasTrainLib.running.history import Feature, Score, Training
+from WeritasTrainLib.running.history import Feature, Score, Training, copy_whole
 from WeritasTrainLib.running.job import JOB, LOG, MEASURED_MODEL, MODEL, NEWS, RESULTS, Job, Stage
 from WeritasTrainLib.running.process import WorkerProcess
 
@@ -122,7 +121,7 @@ class TrainingRun:
         elif "finished" in news:
             if self.training is not None:
                 for file in (self._scratch / RESULTS).iterdir():
-                    _copy(file, self.training.folder / file.name)
+                    copy_whole(file, self.training.folder / file.name)
             self._end(self._ending)
 
     def _advance(self, stage: Stage, done: float) -> None:
@@ -137,9 +136,9 @@ class TrainingRun:
         self.stage, self.done = stage, done
 
     def _keep(self, training: Training, model: str) -> None:
-        _copy(self._scratch / model, training.model)
+        copy_whole(self._scratch / model, training.model)
         for feature in training.features:
-            _copy(self._scratch / RESULTS / feature.picture, training.folder / feature.picture)
+            copy_whole(self._scratch / RESULTS / feature.picture, training.folder / feature.picture)
         training.save()
         self.training = training
 
@@ -147,8 +146,3 @@ class TrainingRun:
         self.state = state
         self._process.end()
         shutil.rmtree(self._scratch, ignore_errors=True)
-
-
-def _copy(source: Path, target: Path) -> None:
-    with atomic_path(target) as temporary:
-        shutil.copyfile(source, temporary)
