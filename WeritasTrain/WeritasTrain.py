@@ -120,10 +120,10 @@ class WeritasTrainTest(ScriptedLoadableModuleTest):
         from WeritasLib.segments import labels_from_segmentation, segmentation_from_labels
         from WeritasLib.volumes import scan_from_volume, volume_from_scan
         from WeritasTrainLib.logic import require_libraries
-        from WeritasTrainLib.running.job import Job
+        from WeritasTrainLib.running.job import TrainingJob
         from WeritasTrainLib.running.run import TrainingRun
 
-        job = Job(settings=Settings(effort=0.05), folds=0)
+        job = TrainingJob(settings=Settings(effort=0.05), folds=0)
         try:
             require_libraries(job.method)
         except WeritasError as refusal:  # Under --testing, Slicer answers the question with no.

@@ -22,7 +22,7 @@ from WeritasLib.logic import WeritasSegmentLogic
 from WeritasLib.segments import segmentation_from_labels
 from WeritasLib.volumes import volume_from_scan
 from WeritasTrainLib.annotating.guide import Guide
-from WeritasTrainLib.running.job import Job
+from WeritasTrainLib.running.job import TrainingJob
 
 QUICK = Settings(effort=EFFORT)
 
@@ -75,7 +75,7 @@ def test_the_tutorials_scripts(logic, tmp_path, monkeypatch):
     for number in (1, 2, 3):
         nodes[f"volume{number}"], nodes[f"segmentation{number}"] = nodes_of(phantom(number, dimensions=2))
     short = [("3)])", "3)], settings=job.settings)"), ("start_training()", "start_training(job)")]
-    run_python("train-tutorial.md", short, job=Job(settings=QUICK, folds=0), **nodes)
+    run_python("train-tutorial.md", short, job=TrainingJob(settings=QUICK, folds=0), **nodes)
     assert len(list(tmp_path.rglob("glands*.weritas"))) == 2
     volume = volume_from_scan(phantom(100).scan, "scan")
     run_python("segment-tutorial.md", [('"prostate")', "model)")], volume_node=volume, model=model_file())
@@ -144,7 +144,7 @@ def test_the_child_process_makes_the_command_lines_model_from_placed_landmarks(l
     for seed in range(4):
         example = phantom(seed, dimensions=2)
         logic.add_case(volume_from_scan(example.scan, "scan"), markups={"gland": markups_of(example, [0])})
-    run = logic.start_training(Job(settings=QUICK, folds=0)).wait()
+    run = logic.start_training(TrainingJob(settings=QUICK, folds=0)).wait()
     assert (run.state, run.training) == ("finished", logic.latest_training()), run.error
     assert run.training.model == tmp_path / "models" / "Prüfung 前列腺 v1.weritas"
 

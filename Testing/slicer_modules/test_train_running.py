@@ -36,7 +36,7 @@ WORKER = """
 import os, sys, time
 def main(folder, scratch, models):
     (scratch / "model.weritas").write_bytes(b"half a model")
-    with open(scratch / "news.jsonl", "a") as news:
+    with open(scratch / "events.jsonl", "a") as news:
         news.write('{"stage": "train", "done": 0}\\n{"stage": "train", "do')
     os.write(1, b"\\xff\\xfe\\x00 odd \\x1b[2J\\n" * 20000 + b"<b>Out of luck \\xe4\\n")
     """
@@ -282,7 +282,7 @@ input()
 """
     command, modules = [sys.executable, "-c", fake_slicer, tmp_path], Path(process.__file__).parents[2]
     with subprocess.Popen(command, stdin=subprocess.PIPE, cwd=modules) as application:
-        while not (tmp_path / "news.jsonl").exists():
+        while not (tmp_path / "events.jsonl").exists():
             assert application.poll() is None
             time.sleep(0.05)
         assert is_alive(interpreter(tmp_path))
@@ -299,7 +299,7 @@ def test_time_left_counts_down_from_the_progress_so_far(user, monkeypatch):
     run = user.trainer.run
     user.desktop.wait_until(lambda: run.stage == "train")
     run._stage_began -= 60
-    with (run._scratch / "news.jsonl").open("a") as news:
+    with (run._scratch / "events.jsonl").open("a") as news:
         news.write('ne": 0.25}\n')
     user.desktop.wait_until(lambda: user.trainer.bar.value == 25)
     assert user.trainer.status.text == "Training the model… About 3 minutes left."

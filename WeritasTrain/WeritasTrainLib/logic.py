@@ -29,7 +29,7 @@ from WeritasTrainLib.annotating.draft import Draft
 from WeritasTrainLib.annotating.landmarks import outline_from
 from WeritasTrainLib.annotating.ownership import scan_of, scene_outline_origin, tagged_origin
 from WeritasTrainLib.running.history import Training
-from WeritasTrainLib.running.job import Job
+from WeritasTrainLib.running.job import TrainingJob
 from WeritasTrainLib.running.run import TrainingRun
 
 _FOLDER = "training set"
@@ -163,12 +163,12 @@ class WeritasTrainLogic(ScriptedLoadableModuleLogic):
         draft.show_case(training_set, name, example)
         return draft, problem
 
-    def start_training(self, job: Job | None = None) -> TrainingRun:
+    def start_training(self, job: TrainingJob | None = None) -> TrainingRun:
         """Check the training set, train on it and measure the accuracy, in a child process.
 
         The model is saved among the user's own models, under a new name.
         """
-        job = job or Job()
+        job = job or TrainingJob()
         folder = self.training_set.folder
         require_libraries(job.method)
         if job.report and job.folds:

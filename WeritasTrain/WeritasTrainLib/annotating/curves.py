@@ -117,7 +117,7 @@ class Curve:
         self.node.UnsetNthControlPointPosition(number)
         self.resume()
 
-    def strays(self, index: int) -> list[int]:
+    def points_off_slice(self, index: int) -> list[int]:
         """The numbers of the placed points that do not lie on a slice."""
         off = np.abs(self._heights() - index) > 0.5
         return np.flatnonzero(self.placed)[off].tolist()

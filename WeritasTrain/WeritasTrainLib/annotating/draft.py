@@ -24,10 +24,10 @@ from WeritasLib.volumes import Volume, grid_of, scan_from_volume
 
 from WeritasTrainLib import DRAFT_ATTRIBUTE
 from WeritasTrainLib.annotating.conventions import matching, numbered
-from WeritasTrainLib.annotating.landmarks import Landmarks, filled
+from WeritasTrainLib.annotating.landmarks import LandmarkCurves, filled
 from WeritasTrainLib.annotating.ownership import note_use, other_scan_of, scene_outline_origin, tagged_origin
 
-Source = Literal["landmarks", "segments"]
+OutlineKind = Literal["landmarks", "segments"]
 
 
 @dataclass(frozen=True)
@@ -47,14 +47,14 @@ class Draft:
         ]
 
     @classmethod
-    def of(cls, volume: Volume, source: Source = "landmarks") -> "Draft":
-        """The volume's draft; if it has none, a new one that starts with `source`."""
+    def of(cls, volume: Volume, kind: OutlineKind = "landmarks") -> "Draft":
+        """The volume's draft; if it has none, a new one that starts with `kind`."""
         for draft in cls.all():
             if draft.volume is volume:
                 return draft
         node = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLScriptedModuleNode", "Weritas case")
         node.SetAttribute(DRAFT_ATTRIBUTE, "1")
-        node.SetParameter("source", source)
+        node.SetParameter("source", kind)
         node.SetNodeReferenceID("volume", volume.GetID())
         return cls(node)
 
@@ -63,16 +63,16 @@ class Draft:
         return self.node.GetNodeReference("volume")
 
     @property
-    def landmarks(self) -> Landmarks:
-        return Landmarks(self.node, self.volume)
+    def landmarks(self) -> LandmarkCurves:
+        return LandmarkCurves(self.node, self.volume)
 
     @property
-    def source(self) -> Source:
+    def kind(self) -> OutlineKind:
         """Which of the two kinds of outline is the case's."""
         return "segments" if self.node.GetParameter("source") == "segments" else "landmarks"
 
-    def use(self, source: Source) -> None:
-        self.node.SetParameter("source", source)
+    def use(self, kind: OutlineKind) -> None:
+        self.node.SetParameter("source", kind)
 
     @property
     def segmentation(self) -> Segmentation | None:
@@ -116,11 +116,11 @@ class Draft:
         """Hide the segments that were opened or proposed for other scans: they would lie over this one."""
         for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
             if node.GetAttribute(DRAFT_ATTRIBUTE):
-                node.SetDisplayVisibility(node is self.segmentation and self.source == "segments")
+                node.SetDisplayVisibility(node is self.segmentation and self.kind == "segments")
 
     def middle(self) -> Floats | None:
         """A point `(3,)` in the middle of the outline, in the volume's own frame; None if there is none."""
-        if self.source == "landmarks":
+        if self.kind == "landmarks":
             outlines = self.landmarks.outlines()
             return (
                 max(outlines, key=lambda o: o.points.var(axis=0).sum()).points.mean(axis=0)
@@ -161,12 +161,12 @@ class Draft:
     def has_unsaved_landmarks(self) -> bool:
         return self._points_checksum() != (self.node.GetParameter("saved points") or "0")
 
-    def lacks(self, structures: Sequence[str]) -> str:
+    def obstacle_to_saving(self, structures: Sequence[str]) -> str:
         """What keeps it from being saved, in a sentence; empty if nothing does."""
         if not structures:
             return _("Name the structure to outline first.")
-        if self.source == "landmarks":
-            return self.landmarks.lacks(structures)
+        if self.kind == "landmarks":
+            return self.landmarks.obstacle_to_saving(structures)
         if self.segmentation and (other := other_scan_of(self.segmentation, self.volume)):
             return _(
                 "'{segmentation}' outlines the scan '{other}'. If it fits this scan too, say so with "
@@ -193,10 +193,8 @@ class Draft:
 
     def began_as(self, origin: OutlineOrigin) -> None:
         """Record where the present outline came from, so that saving can tell if it has changed."""
-        labels = (
-            self.landmarks.labels() if self.source == "landmarks" else self._segment_labels(self.segments)
-        )
-        self.node.SetParameter(f"{self.source} began", json.dumps([origin, _checksums(labels)]))
+        labels = self.landmarks.labels() if self.kind == "landmarks" else self._segment_labels(self.segments)
+        self.node.SetParameter(f"{self.kind} began", json.dumps([origin, _checksums(labels)]))
 
     def start_over(self) -> None:
         """Remove all landmarks, so that the next ones count as drawn."""
@@ -217,10 +215,10 @@ class Draft:
 
     def save(self, training_set: TrainingSet, structures: Sequence[str]) -> str:
         """Add it to the training set, or update its case there, and return the case's name."""
-        if problem := self.lacks(structures):
+        if problem := self.obstacle_to_saving(structures):
             raise WeritasError(problem)
         scan = scan_from_volume(self.volume)
-        outlines = self.landmarks.outlines() if self.source == "landmarks" else []
+        outlines = self.landmarks.outlines() if self.kind == "landmarks" else []
         outlines.sort(key=lambda outline: structures.index(outline.structure))
         labels = filled(outlines, scan.grid) if outlines else self._segment_labels(structures)
         for structure, mask in zip(labels.structures, labels.masks, strict=True):
@@ -237,7 +235,7 @@ class Draft:
             name = training_set.add(
                 scan, labels=masks, outlines=outlines, patient=self.patient, origin=origin
             )
-        if self.source == "segments":
+        if self.kind == "segments":
             note_use(self.segmentation, self.volume)
         # The training set may have known the DICOM patient already.
         self.set_patient(next(entry.patient for entry in training_set.entries() if entry.name == name))
@@ -261,10 +259,10 @@ class Draft:
 
     def _origin(self, labels: Labels) -> OutlineOrigin:
         node, segment_ids = self.segmentation, self.segments.values()
-        foreign = self.source == "segments" and not node.GetAttribute(DRAFT_ATTRIBUTE)
+        foreign = self.kind == "segments" and not node.GetAttribute(DRAFT_ATTRIBUTE)
         if foreign and (known := scene_outline_origin(node, segment_ids)):
             return known
-        origin, checksums = json.loads(self.node.GetParameter(f"{self.source} began") or '["drawn", []]')
+        origin, checksums = json.loads(self.node.GetParameter(f"{self.kind} began") or '["drawn", []]')
         if foreign and origin == "drawn":
             return tagged_origin(node, segment_ids)
         return "corrected" if origin == "accepted" and checksums != _checksums(labels) else origin

@@ -17,7 +17,7 @@ from weritas.shapes.curves import (
 from weritas.shapes.matching import matched_positions
 
 DEFAULT_POINTS = 12
-_DENSE = 192
+_DENSE_POINTS = 192
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +49,8 @@ class Guide:
         own = closed_curve(self.points)
         if signed_area(own) * signed_area(ring) < 0:
             ring = ring[::-1]
-        start = matched_positions(equally_spaced(ring, _DENSE)[None], equally_spaced(own, _DENSE))[0, 0]
+        dense_ring, dense_own = (equally_spaced(curve, _DENSE_POINTS) for curve in (ring, own))
+        start = matched_positions(dense_ring[None], dense_own)[0, 0]
         return points_at(ring, start + arc_positions(own)[:-1:STEPS_PER_SEGMENT])
 
 

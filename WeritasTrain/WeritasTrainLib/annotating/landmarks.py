@@ -25,7 +25,7 @@ _CURVE = "curve"
 _ABRUPT_END = 0.75
 
 
-class Landmarks:
+class LandmarkCurves:
     """The curves that a node of the scene, `owner`, refers to. Slices are array indices."""
 
     def __init__(self, owner: slicer.vtkMRMLNode, volume: Volume) -> None:
@@ -100,7 +100,7 @@ class Landmarks:
             )
         self.add([Outline(structure, on_slice(points, index, self.view), nearest.names)])
 
-    def vet(self, curve: Curve, number: int) -> str:
+    def check_placed_point(self, curve: Curve, number: int) -> str:
         """Keep a point that was just placed, or take it back and say why."""
         if not curve.placed[number]:
             return ""
@@ -124,12 +124,13 @@ class Landmarks:
             curve.flatten(index)
         return problem.format(slice=index)
 
-    def level(self, curve: Curve) -> None:
+    def snap_to_slice(self, curve: Curve) -> None:
         """Put a point back on its outline's slice after it was dragged, perhaps in another view."""
-        if curve.slice is not None and len(curve.strays(curve.slice)) <= 1:  # Else it was drawn aslant.
+        # With more than one point off, it was drawn at an angle to the slices.
+        if curve.slice is not None and len(curve.points_off_slice(curve.slice)) <= 1:
             curve.flatten(curve.slice)
 
-    def lacks(self, structures: Sequence[str]) -> str:
+    def obstacle_to_saving(self, structures: Sequence[str]) -> str:
         """What keeps the landmarks from being a case, in a sentence; empty if nothing does."""
         for curve in self.curves():
             if any(curve.placed) and not curve.complete:
@@ -155,7 +156,7 @@ class Landmarks:
         """Its first or last slice, where the outline is so large that the structure probably goes on."""
         view = self.view
         curves = [curve for curve in self.curves(structure) if curve.complete]
-        if any(curve.strays(curve.slice or 0) for curve in curves):
+        if any(curve.points_off_slice(curve.slice or 0) for curve in curves):
             return []  # The user's own markups, drawn in another plane than the scan's.
         areas = {curve.slice: abs(signed_area(view.from_ras(curve.points)[:, -2:])) for curve in curves}
         slices = self.slices(structure)

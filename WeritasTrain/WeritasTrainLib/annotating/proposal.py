@@ -37,7 +37,7 @@ def proposing(draft: Draft, scan: Scan, model: Path, guides: Mapping[str, Guide]
     found = [theirs.index(name) for name in matching(structures, theirs, lone=True) if name is not None]
     if len(found) < len(structures):
         raise WeritasError(_("The model outlines other structures than this training set. Train it again."))
-    if draft.source == "segments":
+    if draft.kind == "segments":
         draft.add_segments(Labels(labels.masks[found], labels.grid, numbered(structures)))
     else:
         for (structure, guide), index in zip(guides.items(), found, strict=True):

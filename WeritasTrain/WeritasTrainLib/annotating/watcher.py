@@ -13,7 +13,7 @@ from WeritasTrainLib.annotating.preview import Preview
 _PAUSE_IN_A_DRAG = 0.25  # seconds
 
 
-class Watcher(slicer.util.VTKObservationMixin):
+class LandmarkWatcher(slicer.util.VTKObservationMixin):
     """Slicer is still at work on a point when it reports it, so events only ask for a later `update`.
 
     Args:
@@ -29,7 +29,7 @@ class Watcher(slicer.util.VTKObservationMixin):
 
     def update(self, draft: Draft | None) -> str:
         """Show this draft's landmarks, and no other's. Says why, if a point had to be taken back."""
-        if draft is not None and draft.source != "landmarks":
+        if draft is not None and draft.kind != "landmarks":
             draft = None
         own = [curve.node for curve in draft.landmarks.curves()] if draft else []
         for node in curve_nodes():
@@ -42,9 +42,9 @@ class Watcher(slicer.util.VTKObservationMixin):
             before = self._placed.get(curve.node, curve.placed)
             for number, (was, now) in enumerate(zip(before, curve.placed, strict=False)):
                 if now and not was:
-                    problem = landmarks.vet(curve, number) or problem
+                    problem = landmarks.check_placed_point(curve, number) or problem
             if curve.node in self._dragged:
-                landmarks.level(curve)
+                landmarks.snap_to_slice(curve)
             curve.draw_line()
             if not any(curve.placed) and not is_placing(curve.node):
                 curve.remove()

@@ -71,9 +71,9 @@ class Cases:
             form.addRow(widget)
 
     def show(
-        self, training_set: TrainingSet | None, entries: Sequence[Entry], doubts: Mapping[str, str]
+        self, training_set: TrainingSet | None, entries: Sequence[Entry], findings: Mapping[str, str]
     ) -> None:
-        """`doubts` says, by case, what the last check found."""
+        """`findings` says, by case, what the last check found."""
         self._entries = entries
         self.title.setText(training_set.folder.name if training_set else _("None yet"))
         self.title.setToolTip(str(training_set.folder) if training_set else "")
@@ -89,11 +89,11 @@ class Cases:
             table.setRowCount(len(entries))
             for number, entry in enumerate(entries):
                 for column, text in enumerate(
-                    (entry.name, entry.patient, _state(entry, entry.name in doubts))
+                    (entry.name, entry.patient, _state(entry, entry.name in findings))
                 ):
                     self._cell(number, column).setText(text)
                 table.item(number, NAME).setCheckState(qt.Qt.Unchecked if entry.left_out else qt.Qt.Checked)
-                table.item(number, STATE).setToolTip(doubts.get(entry.name, ""))
+                table.item(number, STATE).setToolTip(findings.get(entry.name, ""))
         rows = min(len(entries), _ROWS_SHOWN) * table.verticalHeader().defaultSectionSize
         table.setFixedHeight(rows + table.horizontalHeader().sizeHint.height() + 2 * table.frameWidth)
         self._selected()
@@ -113,7 +113,7 @@ class Cases:
         return self.table.item(number, column)
 
     def _selected(self) -> None:
-        self.case_button.lacks(
+        self.case_button.disable_with_reason(
             None if self.table.currentRow() >= 0 else _("Select a case in the list first.")
         )
 
@@ -201,12 +201,12 @@ def _summary(entries: Sequence[Entry]) -> str:
     )
 
 
-def _state(entry: Entry, doubted: bool) -> str:
+def _state(entry: Entry, has_finding: bool) -> str:
     if entry.left_out:
         return _("Left out")
     if not entry.outlined:
         return _("None yet")
-    if doubted:
+    if has_finding:
         return _("Looks wrong: check it")
     origin = {"drawn": _("Drawn"), "corrected": _("Corrected"), "accepted": _("Accepted")}[entry.origin]
     return origin + ", " + (_("segments") if entry.has_labels else _("landmarks"))

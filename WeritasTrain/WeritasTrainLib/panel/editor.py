@@ -16,9 +16,9 @@ from WeritasLib.volumes import Volume
 from WeritasLib.widgets import Button, Notice, row, section
 
 from WeritasTrainLib.annotating.conventions import Conventions
-from WeritasTrainLib.annotating.draft import Draft, Source, segment_names
+from WeritasTrainLib.annotating.draft import Draft, OutlineKind, segment_names
 from WeritasTrainLib.annotating.visibility import keep_draft_to_its_scan, watch_screen
-from WeritasTrainLib.annotating.watcher import Watcher
+from WeritasTrainLib.annotating.watcher import LandmarkWatcher
 from WeritasTrainLib.panel.identity import Identity
 from WeritasTrainLib.panel.landmark_tools import LandmarkTools
 from WeritasTrainLib.panel.proposer import Proposer
@@ -43,11 +43,11 @@ class Editor(slicer.util.VTKObservationMixin):
         self.draft: Draft | None = None
         self._entered = False
         self._handed: tuple[Volume, Segmentation, Sequence[str]] | None = None  # waits for a suitable set
-        self._source: Source = "landmarks"  # for the next scan
+        self._kind: OutlineKind = "landmarks"  # for the next scan
         self._soon = qt.QTimer()
         self._soon.setSingleShot(True)
         self._soon.connect("timeout()", self.update)
-        self.watcher = Watcher(self.update_soon)
+        self.watcher = LandmarkWatcher(self.update_soon)
         self.notice = Notice()
 
         self.box, form = section(layout, _("2. Outline a case"))
@@ -119,8 +119,8 @@ class Editor(slicer.util.VTKObservationMixin):
             self.update_soon(0.1)
             return
         busy = self.draft is not None and self.draft.volume is not None and self.draft.has_unsaved_landmarks
-        volume, lack = self.identity.usable_volume(follow_new=not busy)
-        self._turn_to(Draft.of(volume, self._source) if volume and self._set else None)
+        volume, obstacle = self.identity.usable_volume(follow_new=not busy)
+        self._turn_to(Draft.of(volume, self._kind) if volume and self._set else None)
         self._observe()
         draft, structures = self.draft, self.identity.structures
         self.identity.show(draft)
@@ -131,24 +131,24 @@ class Editor(slicer.util.VTKObservationMixin):
         if draft is not None:
             keep_draft_to_its_scan(draft)
         if self._set is None:
-            lack = _("Create or open a training set first.")
+            obstacle = _("Create or open a training set first.")
         elif self.proposer.running:
-            lack = _("The model is outlining the scan.")
-        source = draft.source if draft else self._source
-        (self.landmarks_choice if source == "landmarks" else self.segments_choice).setChecked(True)
-        self.landmarks.box.setVisible(source == "landmarks")
-        self.segments.box.setVisible(source == "segments")
+            obstacle = _("The model is outlining the scan.")
+        kind = draft.kind if draft else self._kind
+        (self.landmarks_choice if kind == "landmarks" else self.segments_choice).setChecked(True)
+        self.landmarks.box.setVisible(kind == "landmarks")
+        self.segments.box.setVisible(kind == "segments")
         unnamed = "" if structures else _("Name the structure to outline first.")
-        self.landmarks.show(draft, structures, self._conventions.guides, lack or unnamed)
+        self.landmarks.show(draft, structures, self._conventions.guides, obstacle or unnamed)
         self.segments.show(draft, structures)
 
         case = draft.case_in(self._set) if draft and self._set else ""
         self.save_button.setText(
             _("Save changes to {case}").format(case=case.replace("&", "&&")) if case else _("Save case")
         )
-        self.save_button.lacks(lack or self._obstacle())
+        self.save_button.disable_with_reason(obstacle or self._obstacle())
         guides = {name: self.landmarks.guide(name) for name in structures}
-        self.proposer.show(draft, guides, lack or unnamed)
+        self.proposer.show(draft, guides, obstacle or unnamed)
 
     def show_draft(self, draft: Draft) -> None:
         """Turn to a draft, with the middle of its outline in the views."""
@@ -171,7 +171,7 @@ class Editor(slicer.util.VTKObservationMixin):
         structures = self._conventions.structures or self.identity.set_structures(list(names.values()))
         draft = Draft.of(volume)
         case = draft.case_in(self._set) if self._set else ""
-        replaces = case and (draft.source != "segments" or draft.segmentation is not segmentation)
+        replaces = case and (draft.kind != "segments" or draft.segmentation is not segmentation)
         # By name only: a prostate must not slip into a set of breasts that happens to be open.
         draft.match_segments(segmentation, names, structures, lone=False)
         if origin and draft.segments:
@@ -182,7 +182,7 @@ class Editor(slicer.util.VTKObservationMixin):
         self._handed = volume, segmentation, segment_ids
         if self._set is None:
             self.notice.say(_("Create or open a training set above, and the outline will be added to it."))
-        elif draft.lacks(structures):
+        elif draft.obstacle_to_saving(structures):
             text = _(
                 "This training set outlines {wanted}, not {found}. Match the segments, or open another set."
             )
@@ -202,7 +202,7 @@ class Editor(slicer.util.VTKObservationMixin):
         with self.notice.catching():
             if obstacle := self._obstacle():
                 raise WeritasError(obstacle)
-            if draft.source == "landmarks" and not all(_ends_there(draft, name) for name in structures):
+            if draft.kind == "landmarks" and not all(_ends_there(draft, name) for name in structures):
                 return
             draft.set_patient(self.identity.patient)
             with slicer.util.WaitCursor():
@@ -217,15 +217,15 @@ class Editor(slicer.util.VTKObservationMixin):
             return ""
         if self.draft.case_in(self._set) in self.in_use:
             return _("Training is reading this case. Wait until it ends, or cancel it.")
-        return self.draft.lacks(self.identity.structures)
+        return self.draft.obstacle_to_saving(self.identity.structures)
 
-    def _choice(self, text: str, tip: str, source: Source) -> qt.QRadioButton:
+    def _choice(self, text: str, tip: str, kind: OutlineKind) -> qt.QRadioButton:
         def choose() -> None:
             self.landmarks.stop()
             self.proposer.stop()
-            self._source = source
+            self._kind = kind
             if self.draft is not None:
-                self.draft.use(source)
+                self.draft.use(kind)
                 self.draft.show_own_segments()
             self.update()
 

@@ -14,7 +14,7 @@ from WeritasTrainLib.annotating.conventions import guides_in
 from WeritasTrainLib.annotating.curves import Curve, curve_nodes
 from WeritasTrainLib.annotating.draft import Draft
 from WeritasTrainLib.annotating.guide import DEFAULT_POINTS, Guide
-from WeritasTrainLib.annotating.landmarks import Landmarks
+from WeritasTrainLib.annotating.landmarks import LandmarkCurves
 from WeritasTrainLib.panel.markups_picker import MarkupsPicker
 from WeritasTrainLib.panel.parts import group, headline, narrow_combo, show_row
 from WeritasTrainLib.panel.pictures import guide_picture, show_picture
@@ -94,9 +94,9 @@ class LandmarkTools:
         return self._settled_guide(structure) or Guide.circle(self.count_box.value)
 
     def show(
-        self, draft: Draft | None, structures: Sequence[str], guides: Mapping[str, Guide], lack: str
+        self, draft: Draft | None, structures: Sequence[str], guides: Mapping[str, Guide], obstacle: str
     ) -> None:
-        """`lack` says why nothing can be placed yet; `draft` is None only if there is such a reason."""
+        """`obstacle` says why nothing can be placed yet; `draft` is None only if there is such a reason."""
         self._draft, self._guides = draft, guides
         box = self.structure_box
         if list(structures) != [box.itemText(index) for index in range(box.count)]:
@@ -105,13 +105,13 @@ class LandmarkTools:
                 box.addItems(list(structures))
         show_row(self._form, box, len(structures) > 1)
         show_row(self._form, self.count_box, self._settled_guide(self.structure) is None)
-        self.picker.show(lack)
-        if lack:
-            self._show_outline(None, _("Landmarks"), lack)
+        self.picker.show(obstacle)
+        if obstacle:
+            self._show_outline(None, _("Landmarks"), obstacle)
             self.coverage.setVisible(False)
             buttons = (self.place_button, self.undo_button, self.remove_button, self.clear_button)
             for button in (*buttons, self.previous_button, self.here_button, self.next_button):
-                button.lacks(lack)
+                button.disable_with_reason(obstacle)
         else:
             self._show_slice()
 
@@ -121,7 +121,7 @@ class LandmarkTools:
             stop_placing(node)
 
     @property
-    def _landmarks(self) -> Landmarks:
+    def _landmarks(self) -> LandmarkCurves:
         assert self._draft is not None
         return self._draft.landmarks
 
@@ -169,23 +169,25 @@ class LandmarkTools:
         no_slice = _("Scroll to a slice of the scan.") if here is None and curve is None else ""
         no_outline = "" if curve else _("This slice has no outline.")
         taken = _("This slice has an outline already.")
-        self.place_button.lacks(no_slice or (taken if complete else ""))
-        self.undo_button.lacks(
+        self.place_button.disable_with_reason(no_slice or (taken if complete else ""))
+        self.undo_button.disable_with_reason(
             no_outline or ("" if curve and any(curve.placed) else _("No point is placed yet."))
         )
-        self.remove_button.lacks(no_outline)
-        self.clear_button.lacks("" if landmarks.curves() else _("This scan has no landmarks."))
+        self.remove_button.disable_with_reason(no_outline)
+        self.clear_button.disable_with_reason("" if landmarks.curves() else _("This scan has no landmarks."))
         self._copying.setVisible(view.dimensions == 3)
-        self.here_button.lacks(
+        self.here_button.disable_with_reason(
             no_slice or (taken if curve else "" if slices else _("Outline one slice first."))
         )
         for button, step in ((self.previous_button, -1), (self.next_button, 1)):
             if here is None or not complete:
-                button.lacks(_("Outline this slice first."))
+                button.disable_with_reason(_("Outline this slice first."))
             elif not 0 <= here + step < view.grid.shape[view.order[0]]:
-                button.lacks(_("The scan ends here."))
+                button.disable_with_reason(_("The scan ends here."))
             else:
-                button.lacks(_("That slice has an outline already.") if here + step in slices else "")
+                button.disable_with_reason(
+                    _("That slice has an outline already.") if here + step in slices else ""
+                )
         self.coverage.setVisible(view.dimensions == 3 and bool(slices))
         if slices:
             self.coverage.setText(

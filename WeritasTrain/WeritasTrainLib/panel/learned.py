@@ -10,7 +10,7 @@ from weritas.shapes.model import ShapeModel
 from WeritasLib.outlining.models import model_named
 from WeritasLib.widgets import Notice, quiet, text_label
 
-from WeritasTrainLib.panel.parts import fold, narrow_combo, show_row
+from WeritasTrainLib.panel.parts import collapsible_group, narrow_combo, show_row
 from WeritasTrainLib.panel.pictures import shape_picture, show_picture
 from WeritasTrainLib.running.history import Training
 
@@ -27,7 +27,7 @@ class ShapeModes:
         self._notice = notice
         self._file: Path | None = None
         self._model: ShapeModel | None = None
-        self.box, self._form = fold(form, _("How the shape varies"))
+        self.box, self._form = collapsible_group(form, _("How the shape varies"))
         self.box.connect("toggled(bool)", lambda _open: self._load())
         self.picture = qt.QLabel()
         self.picture.setAlignment(qt.Qt.AlignCenter)
@@ -59,8 +59,8 @@ class ShapeModes:
                 with quiet(slider):
                     slider.setValue(0)
                 if mode < len(variances):
-                    share = round(100 * variances[mode] / variances.sum())
-                    title = _("Mode {number} ({share} %):").format(number=mode + 1, share=share)
+                    percent = round(100 * variances[mode] / variances.sum())
+                    title = _("Mode {number} ({percent} %):").format(number=mode + 1, percent=percent)
                     self._form.labelForField(slider).setText(title)
             self._draw()
 
@@ -74,12 +74,12 @@ class ShapeModes:
             )
 
 
-class Features:
+class FeatureMaps:
     """The textures that were chosen most, each with its map. It hides for a method that chooses none."""
 
     def __init__(self, form: qt.QFormLayout) -> None:
         self._maps: list[Path] = []
-        self.box, form = fold(form, _("Features chosen"))
+        self.box, form = collapsible_group(form, _("Features chosen"))
         self.list = narrow_combo(_("The share is that of the boundary's points which use the feature."))
         self.list.connect("currentIndexChanged(int)", lambda _index: self._draw())
         self.picture = qt.QLabel()
@@ -93,7 +93,7 @@ class Features:
         if maps != self._maps:
             self._maps = maps
             self.list.clear()
-            self.list.addItems([f"{feature.name} ({feature.share:.0%})" for feature in training.features])
+            self.list.addItems([f"{feature.name} ({feature.fraction:.0%})" for feature in training.features])
 
     def _draw(self) -> None:
         self.picture.clear()

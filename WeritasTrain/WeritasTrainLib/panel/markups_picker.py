@@ -10,7 +10,7 @@ from WeritasLib.markups import Markups
 from WeritasLib.widgets import Button
 
 from WeritasTrainLib.annotating.curves import curve_nodes
-from WeritasTrainLib.panel.parts import fold
+from WeritasTrainLib.panel.parts import collapsible_group
 
 _KINDS = ("vtkMRMLMarkupsFiducialNode", "vtkMRMLMarkupsClosedCurveNode")
 
@@ -20,14 +20,14 @@ class MarkupsPicker:
 
     def __init__(self, form: qt.QFormLayout, take: Callable[[], None]) -> None:
         self._listed: list[tuple[str, str]] = []
-        self.box, form = fold(form, _("Point lists and curves in the scene"))
+        self.box, form = collapsible_group(form, _("Point lists and curves in the scene"))
         self.list = qt.QListWidget()
         self.list.setMaximumHeight(5 * (self.list.fontMetrics().height() + 4))
         self.button = Button(_("Use the ticked ones"), _("Copy them as landmarks of this structure."), take)
         form.addRow(self.list)
         form.addRow(self.button)
 
-    def show(self, lack: str) -> None:
+    def show(self, obstacle: str) -> None:
         ours = curve_nodes()
         listed = [
             (node.GetID(), node.GetName())
@@ -43,7 +43,7 @@ class MarkupsPicker:
                 self.list.addItem(name)
                 self.list.item(self.list.count - 1).setCheckState(qt.Qt.Unchecked)
         self.box.setVisible(bool(listed))
-        self.button.lacks(lack)
+        self.button.disable_with_reason(obstacle)
 
     def ticked(self) -> list[Markups]:
         return [

@@ -9,8 +9,8 @@ from slicer.i18n import tr as _
 from weritas.core.settings import LIMITS, Settings
 from weritas.methods.registry import DEFAULT_METHOD, METHODS
 
-from WeritasTrainLib.panel.parts import fold, narrow_combo, show_row
-from WeritasTrainLib.running.job import Job
+from WeritasTrainLib.panel.parts import collapsible_group, narrow_combo, show_row
+from WeritasTrainLib.running.job import TrainingJob
 
 
 class Options:
@@ -24,7 +24,7 @@ class Options:
             self.method_box.addItem(f"{method.title} ({note})", name)
         form.addRow(_("Method:"), self.method_box)
 
-        self.box, self._form = fold(form, _("Advanced"))
+        self.box, self._form = collapsible_group(form, _("Advanced"))
         self.kind_edit = qt.QLineEdit()
         self.kind_edit.setPlaceholderText(_("such as T2"))
         self.kind_edit.setToolTip(_("A note for those who use the model."))
@@ -71,7 +71,7 @@ class Options:
         self.reuse_box.setToolTip(_("Far quicker, when you have only added cases since the last training."))
         self._form.addRow(self.reuse_box)
 
-        self.show(Job())
+        self.show(TrainingJob())
         self.method_box.connect("currentIndexChanged(int)", self._edited)
         self.kind_edit.connect("textChanged(QString)", self._edited)
         for box in (self.report_box, self.reuse_box):
@@ -79,7 +79,7 @@ class Options:
         self._changed = changed
 
     @property
-    def job(self) -> Job:
+    def job(self) -> TrainingJob:
         """As the rows on show have it."""
         method = self.method_box.currentData
         settings = Settings(effort=self.effort_box.value / 100, scan_kind=self.kind_edit.text.strip())
@@ -89,7 +89,7 @@ class Options:
             if name in METHODS[method].settings
         }
         folds = self.folds_box.value if self.folds_box.value > 1 else 0
-        return Job(
+        return TrainingJob(
             method,
             replace(settings, **chosen),
             self.seed_box.value,
@@ -98,7 +98,7 @@ class Options:
             self.reuse_box.checked,
         )
 
-    def show(self, job: Job) -> None:
+    def show(self, job: TrainingJob) -> None:
         self.method_box.setCurrentIndex(max(self.method_box.findData(job.method), 0))
         self.kind_edit.setText(job.settings.scan_kind)
         self.effort_box.setValue(round(100 * job.settings.effort))

@@ -13,7 +13,7 @@ from WeritasTrainLib.panel.cases import Cases
 from WeritasTrainLib.panel.editor import Editor
 from WeritasTrainLib.panel.results import Results
 from WeritasTrainLib.panel.training import Trainer
-from WeritasTrainLib.running.job import Job
+from WeritasTrainLib.running.job import TrainingJob
 
 _JOB = "job"
 
@@ -132,7 +132,7 @@ class TrainPanel(slicer.util.VTKObservationMixin):
         settings = self._logic.getParameterNode()
         # A scene without these options, or from a release with others, keeps the present ones.
         with suppress(LookupError, TypeError, ValueError, WeritasError):
-            self.trainer.options.show(Job.from_json(settings.GetParameter(_JOB)))
+            self.trainer.options.show(TrainingJob.from_json(settings.GetParameter(_JOB)))
         self.editor.identity.restore(settings)
         self._restoring = False
         self.refresh()

@@ -11,7 +11,7 @@ from WeritasLib.widgets import text_label
 _MOST_LINES = 12
 
 
-def fold(form: qt.QFormLayout, title: str) -> tuple[qt.QWidget, qt.QFormLayout]:
+def collapsible_group(form: qt.QFormLayout, title: str) -> tuple[qt.QWidget, qt.QFormLayout]:
     """Add a group that starts folded away to a section, and return it with its own form."""
     box = ctk.ctkCollapsibleGroupBox()
     box.title = title

@@ -12,7 +12,7 @@ from weritas.shapes.shape import Shape
 
 from WeritasTrainLib.annotating.guide import Guide
 
-_FINE = 3  # Pillow does not smooth its lines, so everything is drawn larger and then shrunk.
+_SUPERSAMPLING = 3  # Pillow does not smooth its lines, so everything is drawn larger and then shrunk.
 _GREY = (135, 135, 135, 255)
 _BLUE = (70, 130, 200, 255)
 _PALE_BLUE = (70, 130, 200, 45)
@@ -39,7 +39,7 @@ def guide_picture(guide: Guide, placed: Sequence[bool], coming: int | None, side
     middle, scale = (curve.min(axis=0) + curve.max(axis=0)) / 2, (side - 52) / np.ptp(curve, axis=0).max()
     curve, points = ((part - middle) * scale + side / 2 for part in (curve, guide.points[:, ::-1]))
     pen.polygon(_flat(curve), _PALE_BLUE)
-    pen.line(_flat(np.vstack([curve, curve[:2]])), _GREY, _FINE, "curve")
+    pen.line(_flat(np.vstack([curve, curve[:2]])), _GREY, _SUPERSAMPLING, "curve")
     outwards = Shape.from_contours([points]).normals()
     every = -(-len(points) // _MOST_NUMBERS)
     for index in sorted(range(len(points)), key=lambda index: index == coming):
@@ -49,7 +49,7 @@ def guide_picture(guide: Guide, placed: Sequence[bool], coming: int | None, side
         pen.ellipse(_flat(points[index] + [[-radius], [radius]]), colour)
         if is_next or index % every == 0:
             x, y = _flat(points[index] + outwards[index] * (radius + 10))
-            font = ImageFont.load_default((15 if is_next else 11) * _FINE)
+            font = ImageFont.load_default((15 if is_next else 11) * _SUPERSAMPLING)
             pen.text((x, y), str(index + 1), colour, font, "mm")
     return picture
 
@@ -64,7 +64,7 @@ def shape_picture(shape: Shape, mean: Shape, width: int, height: int) -> Image.I
         for drawn, colour, thickness in ((mean, _GREY, 1), (shape, _BLUE, 2)):
             for part in drawn.parts():
                 ring = (closed_curve(part.points, 3) - middle)[:, ::-1] * scale + (width / 2, height / 2)
-                pen.line(_flat(np.vstack([ring, ring[:2]])), colour, thickness * _FINE, "curve")
+                pen.line(_flat(np.vstack([ring, ring[:2]])), colour, thickness * _SUPERSAMPLING, "curve")
         return picture
     scale = min(height, width / 3) / reach.max()
     points = (shape.points - middle) * scale * (-1, 1, 1)  # Later slices are drawn higher up.
@@ -80,9 +80,9 @@ def shape_picture(shape: Shape, mean: Shape, width: int, height: int) -> Image.I
 
 
 def _canvas(width: int, height: int) -> tuple[Image.Image, ImageDraw.ImageDraw]:
-    picture = Image.new("RGBA", (width * _FINE, height * _FINE))
+    picture = Image.new("RGBA", (width * _SUPERSAMPLING, height * _SUPERSAMPLING))
     return picture, ImageDraw.Draw(picture)
 
 
 def _flat(points: Floats) -> list[float]:
-    return (points * _FINE).ravel().tolist()
+    return (points * _SUPERSAMPLING).ravel().tolist()

@@ -43,12 +43,14 @@ class Proposer:
     def running(self) -> bool:
         return self._stepper.running
 
-    def show(self, draft: Draft | None, guides: Mapping[str, Guide], lack: str) -> None:
+    def show(self, draft: Draft | None, guides: Mapping[str, Guide], obstacle: str) -> None:
         """`guides` has one for each structure."""
         self._draft, self._guides = draft, guides
-        outlined = draft is not None and draft.source == "landmarks" and bool(draft.landmarks.curves())
+        outlined = draft is not None and draft.kind == "landmarks" and bool(draft.landmarks.curves())
         self.button.setVisible(self.training is not None)
-        self.button.lacks(lack or (_("This scan has landmarks already.") if outlined else ""))
+        self.button.disable_with_reason(
+            obstacle or (_("This scan has landmarks already.") if outlined else "")
+        )
 
     def stop(self) -> None:
         self._stepper.stop()

@@ -10,7 +10,7 @@ from weritas.core.card import Accuracy, Card
 from weritas.model_file.archive import read_card
 from WeritasLib.widgets import Button, Notice, ask_save_path, row, section, text_label
 
-from WeritasTrainLib.panel.learned import Features, ShapeModes
+from WeritasTrainLib.panel.learned import FeatureMaps, ShapeModes
 from WeritasTrainLib.panel.parts import CaseLinks, headline
 from WeritasTrainLib.running.changes import cases_changed
 from WeritasTrainLib.running.history import Training, copy_whole
@@ -44,7 +44,7 @@ class Results:
         for widget in (self.about, self.notice, self.use_button, row(self.report_button, self.copy_button)):
             form.addRow(widget)
         self.modes = ShapeModes(form, self.notice)
-        self.features = Features(form)
+        self.features = FeatureMaps(form)
 
     def show(self, training: Training | None, *, measuring: bool) -> None:
         """`measuring` says that the accuracy and the report may still come."""
@@ -61,7 +61,7 @@ class Results:
         self._worst_title.setVisible(bool(worst))
         self.worst.show([(s.case, s.failure or _("Dice {dice:.2f}").format(dice=s.dice)) for s in worst])
         missing = _("The report is not written yet.") if measuring else _("This training wrote no report.")
-        self.report_button.lacks(None if training.report else missing)
+        self.report_button.disable_with_reason(None if training.report else missing)
         self.modes.show(training)
         self.features.show(training)
 

@@ -37,7 +37,9 @@ class SegmentTools:
         nodes = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
         listed = {node.GetID(): node.GetName() for node in nodes if not node.GetHideFromEditors()}
         _offer(self.segmentation_box, {"": _("None"), **listed}, segmentation.GetID() if segmentation else "")
-        self.edit_button.lacks(None if segments else _("Choose a segmentation and its segments first."))
+        self.edit_button.disable_with_reason(
+            None if segments else _("Choose a segmentation and its segments first.")
+        )
         while len(self.segment_boxes) < len(structures):
             self._add_row()
         for index, box in enumerate(self.segment_boxes):

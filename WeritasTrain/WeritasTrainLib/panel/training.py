@@ -18,7 +18,7 @@ from WeritasTrainLib.panel.options import Options
 from WeritasTrainLib.panel.parts import CaseLinks
 from WeritasTrainLib.running.run import TrainingRun
 
-_LOOK_EVERY_SECONDS = 0.2
+_POLL_SECONDS = 0.2
 
 
 class Trainer:
@@ -34,7 +34,7 @@ class Trainer:
     ) -> None:
         self._logic, self._changed = logic, changed
         self._stepper = Stepper()
-        self._lack = ""
+        self._obstacle = ""
         self._seen: tuple[str, ...] = ()
         self.findings: list[Finding] = []
         self.run: TrainingRun | None = None
@@ -69,7 +69,7 @@ class Trainer:
     def show_set(self, entries: Sequence[Entry]) -> None:
         used = {entry.name for entry in usable(entries)}
         few = _("Training needs at least {count} outlined cases.").format(count=MIN_CASES)
-        self._lack = few if len(used) < MIN_CASES else ""
+        self._obstacle = few if len(used) < MIN_CASES else ""
         self.drop_findings(lambda finding: bool(finding.case) and finding.case not in used)
 
     def drop_findings(self, outdated: Callable[[Finding], bool]) -> None:
@@ -116,7 +116,7 @@ class Trainer:
                 )
                 self._changed()
             self._show()
-            yield _LOOK_EVERY_SECONDS
+            yield _POLL_SECONDS
         self._ended(run)
 
     def _ended(self, run: TrainingRun) -> None:
@@ -129,11 +129,11 @@ class Trainer:
     def _show(self) -> None:
         run = self.run if self.running else None
         self.train_button.setVisible(run is None)
-        self.train_button.lacks(self._lack)
+        self.train_button.disable_with_reason(self._obstacle)
         self.options.set_enabled(run is None)
         self._progress.setVisible(run is not None)
-        self.status.setVisible(run is not None or bool(self._lack))
-        self.status.setText(_status(run) if run else self._lack)
+        self.status.setVisible(run is not None or bool(self._obstacle))
+        self.status.setText(_status(run) if run else self._obstacle)
         if run is not None:
             # With no maximum, the bar only shows that work goes on.
             self.bar.setMaximum(100 if run.done or run.seconds_left else 0)
@@ -141,7 +141,7 @@ class Trainer:
             self.cancel_button.setText(_("Skip") if run.training else _("Cancel"))
         self.links.show([(finding.case, finding.text) for finding in self.findings])
         self.anyway_button.setVisible(bool(self.findings) and not any(f.stops for f in self.findings))
-        self.anyway_button.lacks(self._lack)
+        self.anyway_button.disable_with_reason(self._obstacle)
 
 
 def _status(run: TrainingRun) -> str:

@@ -22,10 +22,10 @@ class Score(NamedTuple):
 
 
 class Feature(NamedTuple):
-    """A texture feature, the share of landmarks that use it, and the file name of its map."""
+    """A texture feature, the fraction of landmarks that use it, and the file name of its map."""
 
     name: str
-    share: float
+    fraction: float
     picture: str
 
 

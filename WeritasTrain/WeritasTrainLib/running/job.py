@@ -8,11 +8,11 @@ from typing import Literal
 from weritas.core.settings import Settings
 from weritas.methods.registry import DEFAULT_METHOD
 
-Stage = Literal["check", "train", "measure", "report"]
+TrainingStage = Literal["check", "train", "measure", "report"]
 
 JOB = "job.json"
-NEWS = "news.jsonl"
-"""The child appends a line for each event. Its own output, which any library may spoil, goes to `LOG`."""
+EVENTS = "events.jsonl"
+"""The child appends a line for each event. Whatever it or a library prints goes to `LOG`."""
 LOG = "output.log"
 MODEL = "model.weritas"
 MEASURED_MODEL = "measured.weritas"
@@ -21,7 +21,7 @@ RESULTS = "results"
 
 
 @dataclass(frozen=True)
-class Job:
+class TrainingJob:
     """How to train.
 
     Attributes:
@@ -45,11 +45,11 @@ class Job:
         return json.dumps(asdict(self))
 
     @classmethod
-    def from_json(cls, text: str) -> "Job":
+    def from_json(cls, text: str) -> "TrainingJob":
         values = json.loads(text)
         seen = None if values["seen"] is None else tuple(values["seen"])
         return cls(**{**values, "settings": Settings(**values["settings"]), "seen": seen})
 
     @classmethod
-    def read(cls, scratch: Path) -> "Job":
+    def read(cls, scratch: Path) -> "TrainingJob":
         return cls.from_json((scratch / JOB).read_text(encoding="utf-8"))

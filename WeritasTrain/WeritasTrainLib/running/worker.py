@@ -17,7 +17,7 @@ from weritas.training.reuse import can_go_on_from
 
 from WeritasTrainLib.running.changes import file_stamps
 from WeritasTrainLib.running.history import Training
-from WeritasTrainLib.running.job import MEASURED_MODEL, MODEL, NEWS, RESULTS, Job, Stage
+from WeritasTrainLib.running.job import EVENTS, MEASURED_MODEL, MODEL, RESULTS, TrainingJob, TrainingStage
 
 _MAP_PIXELS = 320
 
@@ -25,7 +25,7 @@ _MAP_PIXELS = 320
 class Worker:
     def __init__(self, scratch: Path) -> None:
         self._scratch = scratch
-        self._job = Job.read(scratch)
+        self._job = TrainingJob.read(scratch)
 
     def run(self, folder: Path, models: Path) -> None:
         """Check, train and measure. The model is handed over before the slower measuring starts."""
@@ -33,7 +33,7 @@ class Worker:
         stamps = file_stamps(folder)  # Before the cases are read, so that no later change is missed.
         cases = workflow.check(folder, self._stage("check"))
         halted = any(f.stops or (job.seen is not None and str(f) not in job.seen) for f in cases.findings)
-        self.tell(findings=[asdict(finding) for finding in cases.findings], halted=halted)
+        self.emit(findings=[asdict(finding) for finding in cases.findings], halted=halted)
         if halted:
             return
         training = self._stage("train")
@@ -48,13 +48,13 @@ class Worker:
             progress=training,
         )
         save_model(model, self._scratch / MODEL)
-        self.tell(trained=self._features(model, cases), cases=[case.name for case in cases], stamps=stamps)
+        self.emit(trained=self._features(model, cases), cases=[case.name for case in cases], stamps=stamps)
         if job.folds:
             self._measure(model, cases)
 
-    def tell(self, **news: object) -> None:
-        with (self._scratch / NEWS).open("a", encoding="ascii") as file:
-            file.write(json.dumps(news) + "\n")
+    def emit(self, **event: object) -> None:
+        with (self._scratch / EVENTS).open("a", encoding="ascii") as file:
+            file.write(json.dumps(event) + "\n")
 
     def _earlier(self, last: Training | None, cases: Sequence[Case]) -> Model | None:
         """The last model, if cases were only added. One that was changed or left out must be forgotten."""
@@ -74,7 +74,7 @@ class Worker:
             model, cases, folds=fold_count(cases, job.folds), jobs=job.jobs, progress=self._stage("measure")
         )
         save_model(model, self._scratch / MEASURED_MODEL)
-        self.tell(measured=[[o.case.name, o.dice, o.failure] for o in evaluation.outcomes])
+        self.emit(measured=[[o.case.name, o.dice, o.failure] for o in evaluation.outcomes])
         if job.report:
             self._stage("report")
             from weritas.evaluation.report import write_report  # It needs libraries that may be absent.
@@ -82,26 +82,26 @@ class Worker:
             write_report(evaluation, self._scratch / RESULTS, models=[model])
 
     def _features(self, model: Model, cases: Sequence[Case]) -> list[tuple[str, float, str]]:
-        """Draw the features that were chosen most. Gives each one's name, share and file."""
+        """Draw the features that were chosen most. Gives each one's name, fraction and file."""
         (self._scratch / RESULTS).mkdir()
         features = []
-        for number, (name, share, picture) in enumerate(
+        for number, (name, fraction, picture) in enumerate(
             feature_pictures(model, cases[0].load(), _MAP_PIXELS)
         ):
             file = f"feature{number + 1}.png"
             picture.save(self._scratch / RESULTS / file)
-            features.append((name, share, file))
+            features.append((name, fraction, file))
         return features
 
-    def _stage(self, stage: Stage) -> Progress:
+    def _stage(self, stage: TrainingStage) -> Progress:
         """Begin a stage, and give its reporter."""
-        told = -1.0
+        reported = -1.0
 
         def progress(task: str, done: float) -> None:
-            nonlocal told
-            if done - told >= 0.005:
-                told = done
-                self.tell(stage=stage, done=float(done))
+            nonlocal reported
+            if done - reported >= 0.005:
+                reported = done
+                self.emit(stage=stage, done=float(done))
 
         progress("", 0)
         return progress
@@ -113,5 +113,5 @@ def main(folder: Path, scratch: Path, models: Path) -> None:
     try:
         worker.run(folder, models)
     except WeritasError as error:
-        worker.tell(error=str(error))
-    worker.tell(finished=True)
+        worker.emit(error=str(error))
+    worker.emit(finished=True)
