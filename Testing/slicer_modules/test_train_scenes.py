@@ -222,3 +222,13 @@ def test_scans_of_one_dicom_patient_share_a_code_across_scenes(user, tmp_path):
     assert [row[1] for row in user.table()] == ["case001", "case002", "case001"]
     assert user.editor.identity.patient == "case001"
     assert not any(b"MRN" in file.read_bytes() for file in (tmp_path / "glands").rglob("*.*"))
+
+
+def test_a_proposal_saved_with_another_series_of_its_study_is_still_the_models(user, tmp_path):
+    first, second = (Draft.of(dicom_volume(tmp_path / str(n), FLAT[0].scan, n)) for n in (1, 2))
+    first.add_segments(FLAT[0].labels)
+    first.began_as("accepted")
+    second.choose_segments(first.segmentation, first.segments)
+    training_set = user.widget.logic.training_set
+    second.save(training_set, ["gland"])
+    assert training_set.entries()[0].origin == "accepted"

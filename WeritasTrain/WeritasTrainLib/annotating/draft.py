@@ -25,7 +25,13 @@ from WeritasLib.volumes import Volume, grid_of, scan_from_volume
 from WeritasTrainLib import DRAFT_ATTRIBUTE
 from WeritasTrainLib.annotating.conventions import matching, numbered
 from WeritasTrainLib.annotating.landmarks import LandmarkCurves, filled
-from WeritasTrainLib.annotating.ownership import note_use, other_scan_of, scene_outline_origin, tagged_origin
+from WeritasTrainLib.annotating.ownership import (
+    note_use,
+    other_scan_of,
+    scan_of,
+    scene_outline_origin,
+    tagged_origin,
+)
 
 OutlineKind = Literal["landmarks", "segments"]
 
@@ -258,13 +264,15 @@ class Draft:
         return replace(labels, structures=numbered(structures))
 
     def _origin(self, labels: Labels) -> OutlineOrigin:
-        node, segment_ids = self.segmentation, self.segments.values()
-        foreign = self.kind == "segments" and not node.GetAttribute(DRAFT_ATTRIBUTE)
-        if foreign and (known := scene_outline_origin(node, segment_ids)):
-            return known
         origin, checksums = json.loads(self.node.GetParameter(f"{self.kind} began") or '["drawn", []]')
-        if foreign and origin == "drawn":
-            return tagged_origin(node, segment_ids)
+        node, segment_ids = self.segmentation, self.segments.values()
+        if self.kind == "segments" and node is not None:
+            if known := scene_outline_origin(node, segment_ids):
+                return known
+            if origin == "drawn" and not (
+                node.GetAttribute(DRAFT_ATTRIBUTE) and scan_of(node) is self.volume
+            ):
+                return tagged_origin(node, segment_ids)
         return "corrected" if origin == "accepted" and checksums != _checksums(labels) else origin
 
 
