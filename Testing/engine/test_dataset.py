@@ -13,6 +13,7 @@ from weritas.core.cases import Outline
 from weritas.formats.images import write_image
 from weritas.formats.itk_files import write_volumes
 from weritas.formats.markups import write_markups
+from weritas.formats.results import write_labels
 from weritas.formats.seg_nrrd import write_seg_nrrd
 
 GRID = Grid.from_lps((20, 16, 4), (5, -3, 7), (0.8, 0.9, 3), np.eye(3))
@@ -61,6 +62,32 @@ def test_a_selection_merges_and_numbers_from_one(tmp_path):
     dataset = read_dataset(plain(tmp_path, values=VALUES * 3), labels={"both": [3, 6]})
     assert dataset.structures == (Structure("both", 1),)
     assert (label_maps(dataset) == (VALUES > 0)).all()
+
+
+def test_slicers_table_of_control_points_outlines_the_slices_that_it_names(tmp_path):
+    (plain(tmp_path, values=None) / "landmarks").mkdir()
+    outline = ring("gland", 8, slices=(0, 2))
+    write_markups([outline], tmp_path / "landmarks/a.mrk.json")
+    rows = [f"F-{n},{-r},{-a},{s},1,1,1,0," for n, (r, a, s) in enumerate(outline.points, 1)]
+    headings = "label,l,p,s,defined,selected,visible,locked,description"
+    (tmp_path / "landmarks/b.csv").write_text("\n".join([headings, *rows]))
+    first, second = (case.load().labels for case in read_dataset(tmp_path))
+    assert first.masks.any() and (first.masks == second.masks).all()
+    assert second.annotated_slices == ((0, 0), (0, 2))
+
+
+def test_a_structure_that_a_case_lacks_is_unannotated(tmp_path):
+    plain(plain(tmp_path, ["a"]), ["b"], VALUES * (VALUES == 1))
+    assert [case.load().labels.unannotated for case in read_dataset(tmp_path)] == [(), ("2",)]
+
+
+@pytest.mark.parametrize("other", ["b.nii.gz", "b.seg.nrrd"])
+def test_label_images_of_nested_structures_give_whole_parents(tmp_path, other):
+    structures = (Structure("gland", 1), Structure("zone", 2, inside="gland"))
+    labels = Labels(np.array([VALUES > 0, VALUES == 2]), GRID, structures)
+    for name in ("a.nii.gz", other):
+        write_labels(labels, Scan(VOXELS, GRID), plain(tmp_path, values=None) / "labels" / name)
+    assert all((case.load().labels.masks == labels.masks).all() for case in read_dataset(tmp_path))
 
 
 def test_nnunet_layout(tmp_path):

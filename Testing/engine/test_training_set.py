@@ -156,7 +156,8 @@ def test_opening_and_checking_need_only_what_slicer_ships():
     script = (
         "import sys; sys.modules.update(dict.fromkeys(['skimage', 'sklearn', 'joblib', 'matplotlib']))\n"
         "from weritas.datasets.training_set import read_dataset\n"
-        "from weritas.training.checks import require_trainable, run_checks\n"
+        "from weritas.training.checks import run_checks\n"
+        "from weritas.training.findings import require_trainable\n"
         "require_trainable(run_checks(read_dataset(sys.argv[1])).findings)"
     )
     subprocess.run([sys.executable, "-c", script, VERSION_1], check=True)

@@ -145,11 +145,3 @@ def _notes(cases: Sequence[Case]) -> tuple[str, ...]:
     if not proposed:
         return ()
     return (f"Not scored, since a model made their outlines: {counted(proposed, 'case')}.",)
-
-
-def __getattr__(name: str) -> object:
-    from weritas.evaluation import workflow
-
-    if name not in ("evaluate", "evaluate_model"):
-        raise AttributeError(name)
-    return getattr(workflow, name)

@@ -13,10 +13,10 @@ from weritas.training.case_comparison import compare_cases
 from weritas.training.case_list import CaseList
 from weritas.training.case_problems import FLAT_ENDS
 from weritas.training.case_summary import summarise
-from weritas.training.findings import Finding, require_trainable
+from weritas.training.findings import Finding
 from weritas.training.patients import KEY_COLUMN, has_code, telling_keys, with_patients_joined
 
-__all__ = ["CheckedCases", "Finding", "require_trainable", "run_checks"]
+__all__ = ["CheckedCases", "Finding", "run_checks"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,14 +30,6 @@ class CheckedCases(CaseList):
 
     findings: tuple[Finding, ...]
     without_patient: tuple[str, ...]
-
-
-def check_cases(cases: Sequence[Case], progress: Progress = silent) -> list[Finding]:
-    return list(run_checks(cases, progress).findings)
-
-
-def with_repeats_joined(cases: Sequence[Case], findings: Sequence[Finding]) -> list[Case]:
-    return with_patients_joined(cases, [(f.case, f.same_as) for f in findings if f.same_as])
 
 
 def run_checks(
