@@ -17,6 +17,7 @@ from weritas.geometry.view import View
 from weritas.phantoms import phantom
 from weritas.shapes.contours import outline_of, source_of
 from weritas.shapes.curves import equally_spaced
+from weritas.training.checks import run_checks
 
 VERSION_1 = Path(__file__).parents[1] / "fixtures" / "training_set_v1"
 
@@ -161,6 +162,17 @@ def test_opening_and_checking_need_only_what_slicer_ships():
         "require_trainable(run_checks(read_dataset(sys.argv[1])).findings)"
     )
     subprocess.run([sys.executable, "-c", script, VERSION_1], check=True)
+
+
+def test_an_outline_can_be_marked_as_cut_off_on_purpose(kept):
+    example = phantom(0)
+    masks = example.labels.masks.copy()
+    masks[:, :8] = masks[:, 11:] = False
+    name = kept.add(example.scan, labels=replace(example.labels, masks=masks))
+    for flat in (False, True):
+        kept.set_flat_ends(name, flat)
+        findings = run_checks(read_dataset(kept.folder), for_training=False).findings
+        assert any(finding.stops for finding in findings) is not flat
 
 
 def test_a_newer_format_is_refused(kept):

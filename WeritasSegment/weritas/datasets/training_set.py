@@ -34,6 +34,7 @@ from weritas.formats.tables import Row, write_table
 from weritas.progress import Progress, silent
 from weritas.shapes.anchors import given_names
 from weritas.shapes.outlines import labels_from_outlines, on_slices
+from weritas.training.case_problems import FLAT_ENDS
 from weritas.training.patients import KEY_COLUMN, patient_key
 
 REPLACED_FOLDER = "replaced"
@@ -196,6 +197,10 @@ class TrainingSet:
     def set_left_out(self, name: str, left_out: bool) -> None:
         """Keep a case's files, but neither train nor test on it."""
         self._set(name, LEFT_OUT, "yes" if left_out else "")
+
+    def set_flat_ends(self, name: str, flat: bool = True) -> None:
+        """Record that a case's outline is cut off on purpose, so that the checks let it pass."""
+        self._set(name, FLAT_ENDS, "yes" if flat else "")
 
     def _set(self, name: str, column: str, value: str) -> None:
         rows = self._case(name)[1]
