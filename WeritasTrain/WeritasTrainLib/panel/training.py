@@ -8,7 +8,7 @@ import qt
 from slicer.i18n import tr as _
 from weritas.core.settings import MIN_CASES
 from weritas.datasets.training_set import Entry
-from weritas.training.checks import Finding
+from weritas.training.findings import Finding
 from WeritasLib.stepper import Stepper, Work
 from WeritasLib.widgets import Button, Notice, row, section, text_label
 
