@@ -150,7 +150,7 @@ def test_a_structure_that_stops_abruptly_is_asked_about(user, glands):
     user.press(user.editor.save_button, False)
     assert f"still large on slice {SLICES[2]}," in user.desktop.dialogs[-1] and not glands.entries()
     user.press(user.editor.save_button, True)
-    assert len(glands.entries()) == 1
+    assert [case.columns["flat_ends"] for case in read_dataset(glands.folder)] == ["yes"]
 
 
 def test_later_cases_follow_the_first_ones_landmarks(user, glands):

@@ -219,8 +219,11 @@ class Draft:
         self.set_patient(entry.patient)
         self._tie_to(training_set, name)
 
-    def save(self, training_set: TrainingSet, structures: Sequence[str]) -> str:
-        """Add it to the training set, or update its case there, and return the case's name."""
+    def save(self, training_set: TrainingSet, structures: Sequence[str], *, flat_ends: bool = False) -> str:
+        """Add it to the training set, or update its case there, and return the case's name.
+
+        With `flat_ends`, the checks will not hold it against the case that its outline ends abruptly.
+        """
         if problem := self.obstacle_to_saving(structures):
             raise WeritasError(problem)
         scan = scan_from_volume(self.volume)
@@ -241,6 +244,8 @@ class Draft:
             name = training_set.add(
                 scan, labels=masks, outlines=outlines, patient=self.patient, origin=origin
             )
+        if flat_ends:
+            training_set.set_flat_ends(name)
         if self.kind == "segments":
             note_use(self.segmentation, self.volume)
         # The training set may have known the DICOM patient already.

@@ -202,11 +202,12 @@ class Editor(slicer.util.VTKObservationMixin):
         with self.notice.catching():
             if obstacle := self._obstacle():
                 raise WeritasError(obstacle)
-            if draft.kind == "landmarks" and not all(_ends_there(draft, name) for name in structures):
+            abrupt = [n for n in structures if draft.kind == "landmarks" and draft.landmarks.abrupt_ends(n)]
+            if not all(_ends_there(draft, name) for name in abrupt):
                 return
             draft.set_patient(self.identity.patient)
             with slicer.util.WaitCursor():
-                name = draft.save(self._set, structures)
+                name = draft.save(self._set, structures, flat_ends=bool(abrupt))
             self._handed = None
             self._saved(name)
             text = _("Saved as {case}. Load or choose the next scan, or train.")
@@ -286,4 +287,4 @@ def _ends_there(draft: Draft, structure: str) -> bool:
         "The slices beyond will count as outside it.\n\nDoes it really end there?"
     )
     words = {"structure": structure, "slices": _(" and ").join(map(str, ends))}
-    return not ends or slicer.util.confirmYesNoDisplay(question.format(**words))
+    return slicer.util.confirmYesNoDisplay(question.format(**words))
