@@ -140,3 +140,22 @@ def test_a_label_map_in_jpeg_2000_is_read_and_an_unknown_codec_is_named(tmp_path
     path.write_bytes(path.read_bytes().replace(b"1.2.840.10008.1.2.4.90", b"1.2.840.10008.1.2.8.1\0"))
     with pytest.raises(WeritasError, match=r"m\.dcm is compressed in a way that cannot be read"):
         read_labels(path, GRID)
+
+
+@pytest.mark.parametrize("name", ["m.dcm", "m.rtstruct.dcm"])
+def test_slices_far_apart_keep_their_thickness_without_the_scan(tmp_path, name):
+    scan = read_image(write_series(tmp_path / "series", VOXELS, GRID)[0])
+    masks = MASKS[1:2].copy()
+    masks[0, 2:4] = False
+    write_labels(Labels(masks, GRID, STRUCTURES[1:2]), scan, path := tmp_path / name)
+    assert np.array_equal(read_labels(path)[0].masks, masks)
+    if name == "m.dcm":
+        run("segimage2itkimage", "--inputDICOM", path, "--outputDirectory", tmp_path)
+        assert np.array_equal(read_labels(tmp_path / "1.nrrd", GRID)[0].masks, masks)
+
+
+def test_a_seg_of_nothing_has_one_empty_segment(tmp_path):
+    scan = read_image(write_series(tmp_path / "series", VOXELS, GRID)[0])
+    write_labels(Labels(MASKS & False, GRID, STRUCTURES), scan, tmp_path / "m.dcm")
+    file = pydicom.dcmread(tmp_path / "m.dcm")
+    assert (len(file.SegmentSequence), file.NumberOfFrames, file.pixel_array.any()) == (1, 1, False)

@@ -24,7 +24,9 @@ _OTHER_LEGEND_FIELD = (_LEGEND_KEY, 50_000)
 def write_label_image(labels: Labels, path: Path, format: str, *, flat: bool) -> None:
     """Write as "nifti", "nrrd", "mha" or "png". With `flat`, the one slice is stored as a 2D image."""
     key, room = _LEGEND_FIELDS.get(format, _OTHER_LEGEND_FIELD)
-    if crossing := labels.crossing():
+    # Comparing every pair would be slow for many structures.
+    overlap = len(labels.masks) > 1 and np.count_nonzero(labels.masks) > labels.masks.any(axis=0).sum()
+    if crossing := labels.crossing() if overlap else []:
         from weritas.core.nesting import coverage, nested
 
         labels = replace(labels, structures=nested(labels.structures, coverage(labels.masks)))

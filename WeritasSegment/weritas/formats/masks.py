@@ -1,5 +1,6 @@
 """Reading masks: label images, `.seg.nrrd`, DICOM SEG and RTSTRUCT."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial, reduce
@@ -8,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from weritas.arrays import Array
-from weritas.core.labels import Labels, Structure, ancestors, descendants
+from weritas.core.labels import Labels, Structure, ancestors
 from weritas.core.nesting import confine
 from weritas.core.scan import Scan
 from weritas.errors import WeritasError
@@ -112,13 +113,17 @@ def check_same_patient(first: PathLike, second: PathLike) -> None:
     """Refuse two DICOM masks that name different patients."""
     paths = _mask_path(first), _mask_path(second)
     if not any(map(is_plain_image, paths)):
-        _check_patient(paths[0], _open(paths[0]).patient_id, paths[1], _open(paths[1]).patient_id)
+        # Contours that enclose nothing can only be opened on a grid, and any will do.
+        ids = [_open(path, Grid((1, 1, 1), np.eye(4))).patient_id for path in paths]
+        _check_patient(paths[0], ids[0], paths[1], ids[1])
 
 
 def resampled(labels: Labels, grid: Grid) -> Labels:
     """The same masks on another grid, by way of patient space. A reordering of the axes loses nothing."""
     masks = [drawn_on(grid, mask, labels.grid).mask for mask in labels.masks]
-    return Labels(np.array(masks, bool).reshape(-1, *grid.shape), grid, labels.structures)
+    return replace(
+        labels, masks=np.array(masks, bool).reshape(-1, *grid.shape), grid=grid, annotated_slices=None
+    )
 
 
 def _mask_path(path: PathLike) -> Path:
@@ -150,10 +155,13 @@ def _open(
         present = np.unique(values[values != 0])
         check_structure_count(path, len(present))
         known = [Structure(str(value), value) for value in present.tolist()]
-    segments = []
+    check_structure_count(path, len(known))
+    wholes = [[structure.label] for structure in known]
     for index, structure in enumerate(known):
-        whole = [structure.label, *(known[inner].label for inner in descendants(known, index))]
-        segments.append(Segment(structure, partial(_draw_values, values, whole, stored.grid)))
+        for outer in ancestors(known, index):
+            wholes[outer].append(structure.label)
+    draws = [partial(_draw_values, values, whole, stored.grid) for whole in wholes]
+    segments = list(map(Segment, known, draws))
     return MaskFile(segments, stored.grid, tuple(notes))
 
 
@@ -193,10 +201,10 @@ def _with_true_nesting(labels: Labels, resampled: bool) -> Labels:
 def _by_name(segments: list[Segment]) -> _Groups:
     """Segments of one name and side are one structure. It keeps its value, unless another has taken that."""
     named: dict[str, list[Segment]] = {}
+    sides = Counter(name for name, _ in {(own.structure.name, own.structure.side) for own in segments})
     for segment in segments:
-        own = segment.structure
-        two_sided = any(s.structure.name == own.name and s.structure.side != own.side for s in segments)
-        named.setdefault(f"{own.side} {own.name}".strip() if two_sided else own.name, []).append(segment)
+        name, side = segment.structure.name, segment.structure.side
+        named.setdefault(f"{side} {name}" if side and sides[name] > 1 else name, []).append(segment)
     spare = max((segment.structure.label for segment in segments), default=0)
     groups: _Groups = {}
     for name, members in named.items():

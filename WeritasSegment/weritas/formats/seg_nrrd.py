@@ -20,7 +20,7 @@ def listed_segments(path: Path, stored: Stored) -> list[tuple[Structure, int]]:
     """Each segment, with its value as its label, and its layer. None for a plain label image."""
     fields, segments = stored.fields, []
     for number in takewhile(lambda n: f"Segment{n}_ID" in fields, count()):
-        # Before Slicer 4.11, each segment had a layer of its own. Many published datasets are that old.
+        # Before Slicer 4.11, each segment had a layer of its own.
         layer = fields.get(f"Segment{number}_Layer", str(number))
         value = fields.get(f"Segment{number}_LabelValue", "1")
         if not (layer.isdecimal() and value.isdecimal() and int(layer) < len(stored.volumes)):

@@ -45,7 +45,7 @@ class _SegmentationOnNumpy2(highdicom.seg.Segmentation):
 def segmentation(labels: Labels, frames: list[Frame], algorithm_type: str) -> Dataset:
     """`frames` are the source's, in `k` order."""
     # Slicer shifts the names after an empty segment. But a file needs one segment, and one frame.
-    filled = labels.masks.any(axis=(2, 3))
+    filled = np.asarray(labels.masks.any(axis=(2, 3)))
     filled[0, 0] |= not filled.any()
     kept, slices = np.flatnonzero(filled.any(axis=1)).tolist(), np.flatnonzero(filled.any(axis=0)).tolist()
     source = frames[0].header
@@ -68,7 +68,7 @@ def segmentation(labels: Labels, frames: list[Frame], algorithm_type: str) -> Da
         omit_empty_frames=bool(labels.masks.any()),
     )
     result.update(series)
-    result.update({keyword: source.get(keyword) for keyword in _LOSSY if source.get(keyword)})
+    result.update(item(**{keyword: source.get(keyword) for keyword in _LOSSY if source.get(keyword)}))
     _refer_to(frames, result)
     record_labels(result, labels, [labels.structures[index] for index in kept])
     return result
@@ -88,7 +88,7 @@ def _plain_slice(frames: list[Frame], k: int, grid: Grid) -> Dataset:
         SOPInstanceUID=f"2.25.{k}",
         Rows=grid.shape[1],
         Columns=grid.shape[2],
-        ImagePositionPatient=_decimals(np.ravel(frames[k].position)),
+        ImagePositionPatient=_decimals(np.asarray(frames[k].position)),
         ImageOrientationPatient=_decimals(frames[0].axes.ravel()),
         PixelSpacing=spacing,
         SliceThickness=thickness,
