@@ -18,7 +18,7 @@ from weritas.formats.label_images import label_values, structures_in_legend
 from weritas.formats.limits import check_size, check_structure_count
 from weritas.formats.names import PathLike, is_plain_image
 from weritas.formats.seg_nrrd import listed_segments
-from weritas.formats.segments import Drawn, MaskFile, Segment, drawn_on, short_name
+from weritas.formats.segments import MaskFile, MaskOnGrid, Segment, moved_to, short_name
 from weritas.formats.stored import Stored, check_readable
 from weritas.geometry.grid import Grid
 
@@ -50,7 +50,7 @@ def read_labels(
     """
     path = _mask_path(path)
     scan, grid = (grid, grid.grid) if isinstance(grid, Scan) else (None, grid)
-    file = _open(path, grid, structures, legend)
+    file = _mask_file(path, grid, structures, legend)
     if scan and scan.source:
         _check_patient(path, file.patient_id, scan.source.path, scan.source.patient_id)
     grid = grid or file.grid
@@ -68,11 +68,11 @@ def read_labels(
     outside, moved = [], False
     for mask, members in zip(masks, groups.values(), strict=True):
         for segment in members:
-            drawn = segment.draw(grid)
-            mask |= drawn.mask
-            moved |= drawn.resampled
-            if drawn.outside or drawn.mask.any():
-                outside.append(drawn.outside)
+            own = segment.on_grid(grid)
+            mask |= own.mask
+            moved |= own.resampled
+            if own.outside or own.mask.any():
+                outside.append(own.outside)
     # An image may be a few slices out of those that were outlined. Then its voxels are the mask's own.
     mostly_outside = moved and grid.dimensions == 3 and min(outside, default=0) > _MOSTLY_OUTSIDE
     if outside and (mostly_outside or (not masks.any() and min(outside) > 0)):
@@ -94,7 +94,7 @@ def check_selection(selection: Selection, paths: Iterable[PathLike]) -> None:
     held: set[int] = set()
     for path in map(_mask_path, paths):
         try:
-            segments = _open(path).segments
+            segments = _mask_file(path).segments
             lacking = _absent(path, segments, selection)
         except WeritasError:
             continue  # Reading its masks will say why.
@@ -114,13 +114,13 @@ def check_same_patient(first: PathLike, second: PathLike) -> None:
     paths = _mask_path(first), _mask_path(second)
     if not any(map(is_plain_image, paths)):
         # Contours that enclose nothing can only be opened on a grid, and any will do.
-        ids = [_open(path, Grid((1, 1, 1), np.eye(4))).patient_id for path in paths]
+        ids = [_mask_file(path, Grid((1, 1, 1), np.eye(4))).patient_id for path in paths]
         _check_patient(paths[0], ids[0], paths[1], ids[1])
 
 
 def resampled(labels: Labels, grid: Grid) -> Labels:
     """The same masks on another grid, by way of patient space. A reordering of the axes loses nothing."""
-    masks = [drawn_on(grid, mask, labels.grid).mask for mask in labels.masks]
+    masks = [moved_to(grid, mask, labels.grid).mask for mask in labels.masks]
     return replace(
         labels, masks=np.array(masks, bool).reshape(-1, *grid.shape), grid=grid, annotated_slices=None
     )
@@ -130,7 +130,7 @@ def _mask_path(path: PathLike) -> Path:
     return header_of(Path(path)) or Path(path)
 
 
-def _open(
+def _mask_file(
     path: Path, grid: Grid | None = None, structures: Sequence[Structure] = (), legend: bool = True
 ) -> MaskFile:
     check_readable(path)
@@ -142,8 +142,10 @@ def _open(
     if grid is not None and "px" in (grid.unit, stored.grid.unit):
         stored = _pixel_for_pixel(path, stored, grid)
     if listed := listed_segments(path, stored):
-        draws = [partial(_draw_values, stored.volumes[layer], [s.label], stored.grid) for s, layer in listed]
-        return MaskFile([Segment(s, draw) for (s, _), draw in zip(listed, draws, strict=True)], stored.grid)
+        makers = [
+            partial(_values_on_grid, stored.volumes[layer], [s.label], stored.grid) for s, layer in listed
+        ]
+        return MaskFile([Segment(s, make) for (s, _), make in zip(listed, makers, strict=True)], stored.grid)
     values, notes = label_values(path, stored)
     # Unlike a segmentation, a label image is not usually cropped or reordered.
     if grid is not None and not stored.grid.matches(grid):
@@ -160,8 +162,8 @@ def _open(
     for index, structure in enumerate(known):
         for outer in ancestors(known, index):
             wholes[outer].append(structure.label)
-    draws = [partial(_draw_values, values, whole, stored.grid) for whole in wholes]
-    segments = list(map(Segment, known, draws))
+    makers = [partial(_values_on_grid, values, whole, stored.grid) for whole in wholes]
+    segments = list(map(Segment, known, makers))
     return MaskFile(segments, stored.grid, tuple(notes))
 
 
@@ -170,8 +172,8 @@ def _check_patient(path: Path, patient_id: str, other: Path, other_id: str) -> N
         raise WeritasError(f"The mask {path} is of another patient than {other}: their patient IDs differ.")
 
 
-def _draw_values(values: Array, wanted: list[int], grid: Grid, target: Grid) -> Drawn:
-    return drawn_on(target, reduce(np.logical_or, (values == value for value in wanted)), grid)
+def _values_on_grid(values: Array, wanted: list[int], grid: Grid, target: Grid) -> MaskOnGrid:
+    return moved_to(target, reduce(np.logical_or, (values == value for value in wanted)), grid)
 
 
 def _pixel_for_pixel(path: Path, stored: Stored, grid: Grid) -> Stored:

@@ -1,4 +1,4 @@
-"""What every kind of mask file is turned into: named regions, each drawn only when it is wanted."""
+"""What every kind of mask file is turned into: named regions, each made a mask only when it is wanted."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -15,12 +15,12 @@ from weritas.geometry.grid import Grid
 
 
 @dataclass(frozen=True)
-class Drawn:
+class MaskOnGrid:
     """A region on the grid that was asked for.
 
     Attributes:
         mask: `[k, j, i]`.
-        outside: the share of the region that lies off that grid.
+        outside: the fraction of the region that lies off that grid.
         resampled: whether its voxels were not the grid's own.
     """
 
@@ -34,7 +34,7 @@ class Segment:
     """One region of a mask file. Its structure is named by its value where the file gives no name."""
 
     structure: Structure
-    draw: Callable[[Grid], Drawn]
+    on_grid: Callable[[Grid], MaskOnGrid]
 
 
 @dataclass(frozen=True)
@@ -71,13 +71,13 @@ def short_name(name: str) -> str:
     )
 
 
-def drawn_on(target: Grid, mask: Bools, grid: Grid) -> Drawn:
+def moved_to(target: Grid, mask: Bools, grid: Grid) -> MaskOnGrid:
     """Carry `mask` `[k, j, i]` from `grid` to `target`, through patient space."""
     if grid.matches(target):
-        return Drawn(mask)
+        return MaskOnGrid(mask)
     moved = np.zeros(target.shape, bool)
     if (box := bounding_box(mask)) is None:
-        return Drawn(moved)
+        return MaskOnGrid(moved)
     first, part = np.array([side.start for side in box]), mask[box]
     inside = np.argwhere(part)[:: 1 + np.count_nonzero(part) // 100_000] + first
     landed = target.to_index(grid.to_ras(inside))
@@ -97,4 +97,4 @@ def drawn_on(target: Grid, mask: Bools, grid: Grid) -> Drawn:
     same_voxels = np.allclose(np.abs(matrix).sum(axis=0), 1, atol=0.01) and np.allclose(
         landed, np.round(landed), atol=0.05
     )
-    return Drawn(moved, outside, not same_voxels)
+    return MaskOnGrid(moved, outside, not same_voxels)

@@ -13,7 +13,7 @@ from weritas.formats.dicom.items import recorded_grid, recorded_structures
 from weritas.formats.dicom.rtstruct_reader import read_structure_set
 from weritas.formats.dicom.seg_reader import read_segmentation
 from weritas.formats.names import files_under, is_dicom
-from weritas.formats.segments import Drawn, MaskFile, Segment, short_name
+from weritas.formats.segments import MaskFile, MaskOnGrid, Segment, short_name
 from weritas.geometry.grid import Grid
 
 
@@ -63,5 +63,5 @@ def _as_written(segments: list[Segment], structures: tuple[Structure, ...]) -> l
         if left and left[0].structure.name == short_name(structure.name):
             restored.append(replace(left.pop(0), structure=structure))
         else:
-            restored.append(Segment(structure, lambda grid: Drawn(np.zeros(grid.shape, bool))))
+            restored.append(Segment(structure, lambda grid: MaskOnGrid(np.zeros(grid.shape, bool))))
     return restored

@@ -11,7 +11,7 @@ from weritas.errors import WeritasError
 from weritas.formats.dicom.items import coded_structure
 from weritas.formats.dicom.planes import ON_SLICE, slice_spacing, smallest_gap, step_along
 from weritas.formats.limits import check_size
-from weritas.formats.segments import Drawn, Segment, drawn_on
+from weritas.formats.segments import MaskOnGrid, Segment, moved_to
 from weritas.geometry.grid import Grid, swap_ras_lps
 from weritas.shapes.fill import fill
 from weritas.shapes.shape import Shape
@@ -36,7 +36,9 @@ def read_structure_set(path: Path, header: Dataset, target: Grid | None) -> tupl
     if not (grid := _contour_grid(everything, target) if everything else target):
         raise WeritasError(f"{path} holds no closed contours.")
     return [
-        Segment(coded_structure(names.get(n), n, codes.get(n)), partial(_draw_contours, path, contours, grid))
+        Segment(
+            coded_structure(names.get(n), n, codes.get(n)), partial(_contours_on_grid, path, contours, grid)
+        )
         for n, contours in regions.items()
     ], grid
 
@@ -75,10 +77,10 @@ def _contour_grid(contours: list[Floats], target: Grid | None) -> Grid:
     return Grid((int(counts[2]), int(counts[1]), int(counts[0])), matrix)
 
 
-def _draw_contours(path: Path, contours: list[Floats], own: Grid, target: Grid) -> Drawn:
+def _contours_on_grid(path: Path, contours: list[Floats], own: Grid, target: Grid) -> MaskOnGrid:
     """Fill on the target's own slices where the contours lie on them, and otherwise on the fine grid."""
     if not contours:
-        return Drawn(np.zeros(target.shape, bool))
+        return MaskOnGrid(np.zeros(target.shape, bool))
     indices = [target.to_index(contour) for contour in contours]
     points = np.concatenate(indices)
     axis = int(np.abs(target.steps @ own.steps[0] / target.spacing).argmax())
@@ -87,9 +89,9 @@ def _draw_contours(path: Path, contours: list[Floats], own: Grid, target: Grid) 
     )
     if on_slices and own.spacing[0] < 1.5 * target.spacing[axis]:
         outside = ((points < -0.51) | (points > np.array(target.shape) - 0.49)).any(axis=1)
-        return Drawn(_filled(indices, target, axis), float(outside.mean()))
+        return MaskOnGrid(_filled(indices, target, axis), float(outside.mean()))
     check_size(path, own.shape[::-1])
-    return drawn_on(target, _filled([own.to_index(contour) for contour in contours], own, 0), own)
+    return moved_to(target, _filled([own.to_index(contour) for contour in contours], own, 0), own)
 
 
 def _filled(contours: list[Array], grid: Grid, axis: int) -> Bools:

@@ -15,7 +15,7 @@ from weritas.formats.dicom.files import Frame, frames_of, read_file, read_pixels
 from weritas.formats.dicom.items import coded_structure
 from weritas.formats.dicom.planes import slice_spacing, step_along
 from weritas.formats.limits import check_size
-from weritas.formats.segments import Drawn, Segment, drawn_on
+from weritas.formats.segments import MaskOnGrid, Segment, moved_to
 from weritas.geometry.grid import Grid, swap_ras_lps
 
 
@@ -33,14 +33,14 @@ def read_segmentation(path: Path, header: Dataset, target: Grid | None) -> tuple
     is_map = header.get("SegmentationType") == "LABELMAP"
     fractional = header.get("SegmentationType") == "FRACTIONAL"
     half = min(header.MaximumFractionalValue, pixels.max() or 1) / 2 if fractional else 0.5
-    owners = [_segment_number(frame) for frame in frames]
+    numbers = [_segment_number(frame) for frame in frames]
 
-    def draw(number: int, target: Grid) -> Drawn:
+    def on_grid(number: int, target: Grid) -> MaskOnGrid:
         mask = np.zeros(grid.shape, bool)
-        for values, k, owner in zip(pixels, slices, owners, strict=True):
-            if is_map or owner == number:
+        for values, k, own in zip(pixels, slices, numbers, strict=True):
+            if is_map or own == number:
                 mask[k] |= values == number if is_map else values >= half
-        return drawn_on(target, mask, grid)
+        return moved_to(target, mask, grid)
 
     background = header.get("PixelPaddingValue") or 0 if is_map else 0
     structures = [
@@ -50,7 +50,7 @@ def read_segmentation(path: Path, header: Dataset, target: Grid | None) -> tuple
         for own in header.SegmentSequence
         if own.SegmentNumber not in (0, background)
     ]
-    return [Segment(structure, partial(draw, structure.label)) for structure in structures], grid
+    return [Segment(structure, partial(on_grid, structure.label)) for structure in structures], grid
 
 
 def _pixels(path: Path) -> Array:
