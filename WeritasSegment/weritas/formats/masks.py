@@ -1,7 +1,6 @@
 """Reading masks: label images, `.seg.nrrd`, DICOM SEG and RTSTRUCT."""
 
-from collections import Counter
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial, reduce
 from pathlib import Path
@@ -18,14 +17,11 @@ from weritas.formats.label_images import label_values, structures_in_legend
 from weritas.formats.limits import check_size, check_structure_count
 from weritas.formats.names import PathLike, is_plain_image
 from weritas.formats.seg_nrrd import listed_segments
-from weritas.formats.segments import MaskFile, MaskOnGrid, Segment, moved_to, short_name
+from weritas.formats.segment_groups import Selection, absent_values, by_name, by_selection, by_structure
+from weritas.formats.segments import MaskFile, MaskOnGrid, Segment, moved_to
 from weritas.formats.stored import Stored, check_readable
 from weritas.geometry.grid import Grid
 
-Selection = Mapping[str, Sequence[int | str]]
-"""For each structure's name, the label values or segment names that make it up."""
-
-_Groups = dict[Structure, list[Segment]]
 _MOSTLY_OUTSIDE = 0.5
 _PARTLY_OUTSIDE = 0.005
 _RESAMPLED = "The mask is on another grid than its image, and was resampled in patient space."
@@ -56,12 +52,14 @@ def read_labels(
     grid = grid or file.grid
     notes = list(file.notes)
     if structures:
-        groups = _known(path, file.segments, structures)
+        groups = by_structure(path, file.segments, structures)
     elif selection:
-        groups = _selected(path, file.segments, selection)
-        notes += [f"The mask has no value {value}." for value in _absent(path, file.segments, selection)]
+        groups = by_selection(path, file.segments, selection)
+        notes += [
+            f"The mask has no value {value}." for value in absent_values(path, file.segments, selection)
+        ]
     else:
-        groups = _by_name(file.segments)
+        groups = by_name(file.segments)
     check_structure_count(path, len(groups))
     check_size(path, grid.shape[::-1], len(groups))
     masks = np.zeros((len(groups), *grid.shape), bool)
@@ -95,7 +93,7 @@ def check_selection(selection: Selection, paths: Iterable[PathLike]) -> None:
     for path in map(_mask_path, paths):
         try:
             segments = _mask_file(path).segments
-            lacking = _absent(path, segments, selection)
+            lacking = absent_values(path, segments, selection)
         except WeritasError:
             continue  # Reading its masks will say why.
         absent = [value for value in lacking if absent is None or value in absent]
@@ -198,65 +196,3 @@ def _with_true_nesting(labels: Labels, resampled: bool) -> Labels:
         elif not resampled and (mask != confined[index]).any():
             structures[index] = replace(structure, remainder=False)
     return replace(labels, structures=tuple(structures))
-
-
-def _by_name(segments: list[Segment]) -> _Groups:
-    """Segments of one name and side are one structure. It keeps its value, unless another has taken that."""
-    named: dict[str, list[Segment]] = {}
-    sides = Counter(name for name, _ in {(own.structure.name, own.structure.side) for own in segments})
-    for segment in segments:
-        name, side = segment.structure.name, segment.structure.side
-        named.setdefault(f"{side} {name}" if side and sides[name] > 1 else name, []).append(segment)
-    spare = max((segment.structure.label for segment in segments), default=0)
-    groups: _Groups = {}
-    for name, members in named.items():
-        label = members[0].structure.label
-        if label < 1 or any(label == taken.label for taken in groups):
-            label = spare = spare + 1
-        groups[replace(members[0].structure, name=name, label=label)] = members
-    return groups
-
-
-def _known(path: Path, segments: list[Segment], structures: Sequence[Structure]) -> _Groups:
-    """By name; by as much of the name as DICOM holds; or else, for a renamed segment, by value."""
-    groups: _Groups = {structure: [] for structure in structures}
-    keys: list[Callable[[Structure], object]] = [lambda s: s.name, lambda s: short_name(s.name)]
-    # DICOM numbers its segments from 1, whatever their labels were.
-    for key in [*keys, lambda s: s.label] if is_plain_image(path) else keys:
-        for structure in structures:
-            if not groups[structure]:
-                groups[structure] = [own for own in segments if key(own.structure) == key(structure)]
-                segments = [own for own in segments if own not in groups[structure]]
-    if segments and (lacking := [structure for structure in structures if not groups[structure]]):
-        raise _no_such_segment(path, segments, lacking[0].name)
-    return groups
-
-
-def _selected(path: Path, segments: list[Segment], selection: Selection) -> _Groups:
-    return {
-        Structure(name, label): [segment for key in keys for segment in _matching(path, segments, key)]
-        for label, (name, keys) in enumerate(selection.items(), 1)
-    }
-
-
-def _absent(path: Path, segments: list[Segment], selection: Selection) -> list[int]:
-    keys = [key for keys in selection.values() for key in keys]
-    return sorted({int(key) for key in keys if not _matching(path, segments, key)})
-
-
-def _matching(path: Path, segments: list[Segment], key: int | str) -> list[Segment]:
-    text = str(key).strip().casefold()
-    if named := [segment for segment in segments if segment.structure.name.strip().casefold() == text]:
-        return named
-    if not text.isdecimal():
-        raise _no_such_segment(path, segments, str(key))
-    valued = [segment for segment in segments if segment.structure.label == int(text)]
-    if len(valued) > 1:
-        names = " and ".join(f"'{segment.structure.name}'" for segment in valued)
-        raise WeritasError(f"In {path}, {names} both have the value {key}. Choose by name instead.")
-    return valued
-
-
-def _no_such_segment(path: Path, segments: list[Segment], name: str) -> WeritasError:
-    names = ", ".join(dict.fromkeys(segment.structure.name for segment in segments)) or "nothing"
-    return WeritasError(f"{path} has no segment named '{name}'. It holds: {names}.")
