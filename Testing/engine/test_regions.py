@@ -1,4 +1,4 @@
-"""The region networks of `cascade`."""
+"""The U-Nets of `cascade`."""
 
 import sys
 from dataclasses import replace
@@ -18,8 +18,8 @@ from weritas.geometry.raster import Raster
 from weritas.locating.placement import Placement
 from weritas.methods.cascade import training as cascade
 from weritas.methods.cascade.outliner import CascadeOutliner
-from weritas.methods.cascade.region_training import DEEP_LATTICE, SMALL_LATTICE
-from weritas.methods.cascade.regions import RegionMap
+from weritas.methods.cascade.segmenter import LogitMap
+from weritas.methods.cascade.segmenter_training import DEEP_LATTICE, SMALL_LATTICE
 from weritas.nn import convnext as pretrained
 from weritas.nn.architectures import deep_unet, small_unet
 from weritas.phantoms import phantom, phantom_cases
@@ -66,22 +66,24 @@ def test_targets_lie_on_the_nearest_boundary_and_are_surer_where_it_is_sharp():
     shape = isosurface(Raster(9 - radii, origin, spacing), 0)
     # A ball of radius 10, with a shell from 13 outwards.
     depth = np.maximum(10 - radii, radii - 13)
-    sharp, soft = (RegionMap((Raster(gain * depth, origin, spacing),)).propose(6, shape) for gain in (6, 1))
+    sharp, soft = (LogitMap((Raster(gain * depth, origin, spacing),)).propose(6, shape) for gain in (6, 1))
     assert np.linalg.norm(sharp.points, axis=1) == pytest.approx(10, abs=0.1)
     sure, unsure = (own.from_points(shape.points, shape.normals())[1] for own in (sharp, soft))
     assert sure.min() > 2 * unsure.max()
 
 
-def dices_of_the_network_alone(model, example, network="regions"):
+def dices_of_the_network_alone(model, example, network="segmenter"):
     image = finish(prepare(example.scan, "axial", model.scales))
     truths = np.array([image.view.upright(mask) for mask in example.labels.masks])
     voxels = np.moveaxis(np.indices(truths[0].shape), 0, -1) * image.view.spacing
-    found = finish(getattr(model.outliner, network).look(image.raster, box_round(voxels[truths.any(axis=0)])))
+    found = finish(
+        getattr(model.outliner, network).predict(image.raster, box_round(voxels[truths.any(axis=0)]))
+    )
     return [dice(own.sample(voxels) > 0, truth) for own, truth in zip(found.logits, truths, strict=True)]
 
 
 def test_the_network_alone_tells_left_from_right_in_an_unseen_scan(pair_model):
-    assert pair_model.outliner.regions.mirror.partners == (1, 0)
+    assert pair_model.outliner.segmenter.mirror.partners == (1, 0)
     assert min(dices_of_the_network_alone(pair_model, phantom(100, pair=True))) > 0.75
 
 
@@ -94,7 +96,7 @@ def test_it_is_saved_and_goes_on_learning_however_brief_the_effort(pair_model, p
     weritas.save_model(pair_model, tmp_path / "pair.weritas")
     earlier = weritas.load_model(tmp_path / "pair.weritas")
     model = weritas.train(pair_cases, settings=Settings(effort=0.01, mirror=True), earlier=earlier)
-    old, new = (own.outliner.regions.network.weights[2].ravel() for own in (pair_model, model))
+    old, new = (own.outliner.segmenter.network.weights[2].ravel() for own in (pair_model, model))
     assert 0.9 < np.corrcoef(old, new)[0, 1] < 1
     example = phantom(100, pair=True)
     masks = weritas.segment(example.scan, model).labels.masks
@@ -104,7 +106,7 @@ def test_it_is_saved_and_goes_on_learning_however_brief_the_effort(pair_model, p
 def test_it_leads_a_shape_that_starts_too_small_for_the_patches(pair_model):
     example = phantom(100, pair=True)
     start = Start(size=0.55 * pair_model.locator.extent[-1])
-    without = replace(pair_model, outliner=replace(pair_model.outliner, regions=None))
+    without = replace(pair_model, outliner=replace(pair_model.outliner, segmenter=None))
     led, alone = (
         dice(weritas.segment(example.scan, own, start=start).mask > 0, example.labels.label_map() > 0)
         for own in (pair_model, without)
@@ -113,15 +115,15 @@ def test_it_leads_a_shape_that_starts_too_small_for_the_patches(pair_model):
 
 
 def test_the_patches_take_over_when_it_leads_the_shape_astray(pair_model):
-    regions, example = pair_model.outliner.regions, phantom(100, pair=True)
+    segmenter, example = pair_model.outliner.segmenter, phantom(100, pair=True)
 
     class Misled:
-        def look(self, image, box, glance):
-            found = yield from regions.look(image, box, glance)
-            return RegionMap(tuple(replace(own, origin=own.origin + aside) for own in found.logits))
+        def predict(self, image, box, flip):
+            found = yield from segmenter.predict(image, box, flip)
+            return LogitMap(tuple(replace(own, origin=own.origin + aside) for own in found.logits))
 
     aside = np.array([0, 0.3, 0]) * pair_model.locator.size
-    model = replace(pair_model, outliner=replace(pair_model.outliner, regions=Misled()))
+    model = replace(pair_model, outliner=replace(pair_model.outliner, segmenter=Misled()))
     assert min(map(dice, weritas.segment(example.scan, model).labels.masks, example.labels.masks)) > 0.85
 
 
@@ -139,7 +141,7 @@ def test_a_doubtful_fit_that_outgrew_its_start_is_tried_from_outside(pair_model,
     """Each of the `fits` is a size, against the first start's, and a confidence."""
     outliner, extent, starts, found = pair_model.outliner, pair_model.locator.extent, [], []
 
-    def scripted(self, image, placement, regions):
+    def scripted(self, image, placement, segmenter):
         size, confidence = fits[len(starts)]
         starts.append(placement.extent)
         shape = self.shape_model.shape(self.shape_model.placed(np.zeros(3), size * extent))
@@ -163,19 +165,19 @@ def test_the_users_first_and_last_slice_bind_it_too(pair_model):
 
 
 def test_a_quick_training_and_single_slices_go_without(volume_model, slice_model):
-    assert volume_model.outliner.regions is None
-    assert slice_model.outliner.regions is None
+    assert volume_model.outliner.segmenter is None
+    assert slice_model.outliner.segmenter is None
 
 
 def test_the_deep_network_alone_outlines_an_unseen_scan(deep_model):
-    assert dices_of_the_network_alone(deep_model, phantom(100), "deep_regions")[0] > 0.9
+    assert dices_of_the_network_alone(deep_model, phantom(100), "deep_segmenter")[0] > 0.9
 
 
 def test_the_deep_network_has_a_say_in_the_result(deep_model):
-    deep, example = deep_model.outliner.deep_regions, phantom(100)
+    deep, example = deep_model.outliner.deep_segmenter, phantom(100)
     *biases, last = deep.network.biases
     eager = replace(deep, network=replace(deep.network, biases=(*biases, last + 3)))
-    misled = replace(deep_model, outliner=replace(deep_model.outliner, deep_regions=eager))
+    misled = replace(deep_model, outliner=replace(deep_model.outliner, deep_segmenter=eager))
     usual, larger = (weritas.segment(example.scan, own) for own in (deep_model, misled))
     assert dice(usual.mask > 0, example.labels.masks[0]) > 0.93
     assert larger.mask.sum() > usual.mask.sum()
@@ -189,7 +191,7 @@ def test_a_deep_network_goes_on_learning_with_its_credit_and_no_download(
     monkeypatch.setitem(sys.modules, "huggingface_hub", None)
     earlier = weritas.load_model(tmp_path / "deep.weritas")
     model = weritas.train(volume_cases, settings=Settings(effort=0.01), earlier=earlier)
-    old, new = (own.outliner.deep_regions.network.weights[-2].ravel() for own in (deep_model, model))
+    old, new = (own.outliner.deep_segmenter.network.weights[-2].ravel() for own in (deep_model, model))
     assert 0.9 < np.corrcoef(old, new)[0, 1] < 1
     assert model.card.terms.count("Apache") == 1
 

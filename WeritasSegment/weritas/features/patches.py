@@ -1,14 +1,17 @@
 """Reading many small turned patches from an image at once."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations_with_replacement
+from math import prod
 
 import numpy as np
 
 from weritas.arrays import Floats
 from weritas.geometry.raster import Raster
 
-STEPS_PER_UNIT = 31
+QUANTISATION = 31  # a normalised intensity of 1, as a byte
+_MOST_POINTS = 100_000
 
 
 def lattice(*axes: Floats) -> Floats:
@@ -41,7 +44,7 @@ class PatchSource:
         if box is not None:
             box = np.clip(box, *image.bounds)
         part = image.resampled(spacing, box)
-        coded = np.pad(np.rint(part.values * STEPS_PER_UNIT).astype(np.int8), 1)
+        coded = np.pad(np.rint(part.values * QUANTISATION).astype(np.int8), 1)
         return cls(Raster(coded, part.origin - part.spacing, part.spacing))
 
     def read(self, maps: Floats, basis: Floats, visible: Floats | None = None) -> Floats:
@@ -67,4 +70,58 @@ class PatchSource:
             flat += position.clip(np.float32(0), np.float32(size - 1), out=position).astype(np.int32)
         for outside in hidden:
             flat[outside] = 0
-        return raster.values.take(flat, mode="clip") * np.float32(1 / STEPS_PER_UNIT)
+        return raster.values.take(flat, mode="clip") * np.float32(1 / QUANTISATION)
+
+
+@dataclass(frozen=True)
+class PatchLayout:
+    """The points at which a network samples a patch, in training and in use. Lengths are in any one unit.
+
+    Attributes:
+        counts, steps: of a centred lattice, along each axis.
+        pixel: to which the image is reduced first.
+        radii: of an ellipsoid to which the lattice is cut, if any.
+    """
+
+    counts: tuple[int, ...]
+    steps: tuple[float, ...]
+    pixel: float
+    radii: tuple[float, ...] = ()
+
+    def __post_init__(self) -> None:
+        if len(self.counts) != len(self.steps) or prod(self.counts) > _MOST_POINTS:
+            raise ValueError("a patch has unequal axes, or too many points")
+        if min(*self.counts, self.pixel, *self.radii) <= 0:
+            raise ValueError("a patch is empty")
+
+    @cached_property
+    def offsets(self) -> Floats:
+        """`(points, d)`, from the patch's centre."""
+        points = lattice(*map(centred, self.counts, self.steps))
+        return points[np.linalg.norm(points / self.radii, axis=1) < 1] if self.radii else points
+
+    def source(self, image: Raster, unit: float, box: Floats | None = None) -> PatchSource:
+        """The image, or its part in `box` `(2, d)`, ready for patches whose unit is about `unit` mm."""
+        return PatchSource.of(image, unit * self.pixel, box)
+
+    def read(
+        self,
+        source: PatchSource,
+        centres: Floats,
+        axes: Floats,
+        bends: Floats | None = None,
+        visible: Floats | None = None,
+        offsets: Floats | None = None,
+    ) -> Floats:
+        """`(patches, points)` at `centres` `(patches, d)`, with the rows of `axes` `(patches, d, d)`, mm.
+
+        The rest is for augmentation: quadratic `bends` `(patches, d(d+1)/2, d)`, a box `(2, d)` outside
+        which the image counts as missing, and `offsets` in place of the layout's own.
+        """
+        maps = np.concatenate([centres[:, None], axes, *([] if bends is None else [bends])], axis=1)
+        basis = self._basis if offsets is None else terms(offsets, bending=True)
+        return source.read(maps, basis[: maps.shape[1]], visible)
+
+    @cached_property
+    def _basis(self) -> Floats:
+        return terms(self.offsets, bending=True)

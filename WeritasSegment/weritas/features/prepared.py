@@ -11,15 +11,35 @@ from weritas.errors import WeritasError
 from weritas.geometry.raster import Raster
 from weritas.geometry.view import Plane, View
 
-# Lengths are shares of the organ's size: about 3, 14 and 20 mm for a prostate.
-_FIELD_SPACING = 1 / 15
-_BRIGHTNESS_BLUR = 0.3
-_CONTRAST_BLUR = 0.45
-_DARK_OFFSET = 0.15
-_LEAST_CONTRAST = 0.05
-_LIMIT = 4.0
 _VOXELS_PER_STEP = 1_000_000
 _MOST_FIELD_POINTS = 4_000_000
+
+
+@dataclass(frozen=True)
+class Normalisation:
+    """The constants of `prepare`. Lengths are fractions of the organ's size.
+
+    Attributes:
+        floor_quantile, typical_quantile: the intensities that become 0 and 1, and at most `max_signal`.
+        field_spacing: of the lattice on which the local statistics are found.
+        brightness_blur, contrast_blur: the standard deviations of their Gaussian windows.
+        brightness_offset, log_offset, min_contrast: keep dark and flat regions from being amplified.
+        limit: at which the result is clipped.
+        pixels_per_size, pixels_per_thickness: the resolution that is kept, whichever is finer.
+    """
+
+    floor_quantile: float = 2e-4
+    typical_quantile: float = 0.75
+    max_signal: float = 100
+    field_spacing: float = 1 / 15
+    brightness_blur: float = 0.3
+    contrast_blur: float = 0.45
+    brightness_offset: float = 0.02
+    log_offset: float = 0.15
+    min_contrast: float = 0.05
+    limit: float = 4.0
+    pixels_per_size: float = 64
+    pixels_per_thickness: float = 8
 
 
 @dataclass(frozen=True)
@@ -35,6 +55,7 @@ class Scales:
     size: float
     thickness: float
     pixel: float
+    normalisation: Normalisation = Normalisation()
 
     def __post_init__(self) -> None:
         if not (self.size > 0 and self.thickness > 0 and self.pixel > 0):
@@ -43,7 +64,9 @@ class Scales:
     @property
     def detail(self) -> float:
         """The finest pixel that is of use."""
-        return max(min(self.size / 64, self.thickness / 8), self.pixel / 2)
+        rule = self.normalisation
+        finest = min(self.size / rule.pixels_per_size, self.thickness / rule.pixels_per_thickness)
+        return max(finest, self.pixel / 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,31 +93,31 @@ class PreparedImage:
 
 def prepare(scan: Scan, plane: Plane, scales: Scales) -> Generator[None, None, PreparedImage]:
     """Normalise a scan. Yields between short pieces of work, and returns the image."""
-    view = View.of(scan.grid, plane)
+    view, rule = View.of(scan.grid, plane), scales.normalisation
     voxels = view.upright(scan.voxels)
     box = _content_box(voxels)
     content = Raster(voxels[box], np.array([s.start for s in box]) * view.spacing, view.spacing)
-    if np.prod(np.diff(content.bounds, axis=0) / (scales.size * _FIELD_SPACING)) > _MOST_FIELD_POINTS:
+    if np.prod(np.diff(content.bounds, axis=0) / (scales.size * rule.field_spacing)) > _MOST_FIELD_POINTS:
         raise WeritasError(
             f"The scan spans {np.ptp(content.bounds, axis=0).max():.0f} {scan.grid.unit}, far too much for a "
             f"structure of about {scales.size:.0f}. Check its voxel size, or crop it."
         )
     yield
-    floor, typical = _intensity_range(content.values)
-    image = yield from _reduced(content, scales.detail, floor, typical)
+    floor, typical = _intensity_range(content.values, rule)
+    image = yield from _reduced(content, scales, floor, typical)
 
     # Brightness and contrast vary slowly, so they are found on a coarse lattice.
-    coarse = np.maximum(image.spacing, scales.size * _FIELD_SPACING)
+    coarse = np.maximum(image.spacing, scales.size * rule.field_spacing)
     weights = Raster(image.values > 0, image.origin, image.spacing).resampled(coarse)
     small = image.resampled(coarse).values / np.maximum(weights.values, 1e-3)
     yield
-    brightness = _local_mean(small, weights, scales.size * _BRIGHTNESS_BLUR) + 0.02
-    logs = np.log(small / brightness + _DARK_OFFSET)
-    level = _local_mean(logs, weights, scales.size * _BRIGHTNESS_BLUR)
-    contrast = np.sqrt(_local_mean((logs - level) ** 2, weights, scales.size * _CONTRAST_BLUR))
+    brightness = _local_mean(small, weights, scales.size * rule.brightness_blur) + rule.brightness_offset
+    logs = np.log(small / brightness + rule.log_offset)
+    level = _local_mean(logs, weights, scales.size * rule.brightness_blur)
+    contrast = np.sqrt(_local_mean((logs - level) ** 2, weights, scales.size * rule.contrast_blur))
     fields = [
         Raster(np.pad(field, 1, mode="edge"), weights.origin - coarse, coarse)
-        for field in (brightness, level, np.maximum(contrast, _LEAST_CONTRAST))
+        for field in (brightness, level, np.maximum(contrast, rule.min_contrast))
     ]
     normalised = np.empty(image.values.shape, np.float16)
     for rows in _slabs(image.values):
@@ -105,7 +128,9 @@ def prepare(scan: Scan, plane: Plane, scales: Scales) -> Generator[None, None, P
             field.on_lattice(origin, image.spacing, slab.shape).values for field in fields
         )
         yield
-        normalised[rows] = np.clip((np.log(slab / gain + _DARK_OFFSET) - offset) / spread, -_LIMIT, _LIMIT)
+        normalised[rows] = np.clip(
+            (np.log(slab / gain + rule.log_offset) - offset) / spread, -rule.limit, rule.limit
+        )
     ends = np.array([[side.start for side in box], [side.stop for side in box]])
     return PreparedImage(view, Raster(normalised, image.origin, image.spacing), ends)
 
@@ -142,27 +167,27 @@ def _content_box(voxels: Array) -> tuple[slice, ...]:
     )
 
 
-def _intensity_range(voxels: Array) -> tuple[float, float]:
+def _intensity_range(voxels: Array, rule: Normalisation) -> tuple[float, float]:
     """The value that stands for no signal, and how far above it typical tissue lies."""
     stride = max(1, round((voxels.size / 200_000) ** 0.5))
     sample = voxels[..., ::stride, ::stride].astype(float).ravel()
     sample = sample[np.isfinite(sample)]
-    floor = float(np.quantile(sample, 2e-4, method="lower")) if sample.size else 0.0
+    floor = float(np.quantile(sample, rule.floor_quantile, method="lower")) if sample.size else 0.0
     signal = sample[sample > floor]
     if not signal.size:
         raise WeritasError("The scan is blank: its voxels all have the same value.")
-    return floor, float(np.quantile(signal, 0.75)) - floor
+    return floor, float(np.quantile(signal, rule.typical_quantile)) - floor
 
 
-def _reduced(content: Raster, detail: float, floor: float, typical: float) -> Generator[None, None, Raster]:
-    """Signal above `floor` in units of `typical`, with pixels no finer than `detail`."""
+def _reduced(content: Raster, scales: Scales, floor: float, typical: float) -> Generator[None, None, Raster]:
+    """Signal above `floor` in units of `typical`, with pixels no finer than `scales.detail`."""
     spacing = content.spacing.copy()
-    spacing[-2:] = np.maximum(spacing[-2:], detail)
+    spacing[-2:] = np.maximum(spacing[-2:], scales.detail)
     parts = []
     for rows in _slabs(content.values):
         yield
         signal = ((content.values[rows] - floor) / typical).astype(np.float32, order="C")
-        np.minimum(np.fmax(signal, 0, out=signal), 100, out=signal)
+        np.minimum(np.fmax(signal, 0, out=signal), scales.normalisation.max_signal, out=signal)
         part = Raster(signal, content.origin, content.spacing)
         parts.append(part if np.array_equal(spacing, content.spacing) else _inner(part, spacing))
     return Raster(np.concatenate([part.values for part in parts]), parts[0].origin, spacing)

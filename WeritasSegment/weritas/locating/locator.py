@@ -2,39 +2,55 @@
 
 from collections.abc import Generator
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 from weritas.arrays import Floats
-from weritas.features.patches import PatchSource, centred, lattice, terms
+from weritas.features.patches import PatchLayout, PatchSource, centred, lattice
 from weritas.geometry.boxes import size_of
 from weritas.geometry.raster import Raster
 from weritas.locating.placement import Placement
 from weritas.nn.losses import laplace_parameters
 from weritas.nn.network import Network
 
-# Lengths are shares of the organ's size.
-PIXEL = 1 / 10
-NEAR = 0.35
+# Lengths are fractions of the organ's size.
 _START_SPACING = 0.3
-OUTPUT_GAIN = 5.0  # brings the network's targets to a spread of about one
 _USUAL_SIZES = (1.0, 1.6)
-_ODD_SIZES = (0.65, 2.2)
-_CONVINCING = 1.0  # logit
-_FOLLOWED = 64
+_UNUSUAL_SIZES = (0.65, 2.2)
+_SUFFICIENT_LOGIT = 1.0  # below which unusual sizes are searched too
+_TOP_STARTS = 64
 _CANDIDATES = 3
 _STARTS_PER_STEP = 1500
 
 
-def patch_offsets(dimensions: int) -> Floats:
-    """`(points, d)`: where the locator looks, in organ sizes. It sees about twice the organ's width."""
-    if dimensions == 2:
-        return lattice(centred(19, 0.11), centred(19, 0.11))
-    box = lattice(centred(9, 0.18), centred(13, 0.15), centred(13, 0.15))
-    return box[np.linalg.norm(box / [0.85, 1, 1], axis=1) < 0.97]
+@dataclass(frozen=True)
+class BoxTask:
+    """What the locator's network reads and predicts. Lengths are in organ sizes.
+
+    It gives the logit of being near the organ. Then come the `laplace_parameters` of the offset to the
+    centre, and of the logarithm of each side of the box against a typical one at the patch's scale.
+
+    Attributes:
+        near: the distance from the centre that counts as near.
+        output_gain: those values are times this, which brings them to a variance of about one.
+    """
+
+    patch: PatchLayout
+    near: float = 0.35
+    output_gain: float = 5.0
+
+    def targets(self, offsets: Floats, log_sides: Floats) -> Floats:
+        """`(m, 1 + 2d)` from two arrays `(m, d)`. Far from the organ, its box is unknown."""
+        distance = np.linalg.norm(offsets, axis=1, keepdims=True)
+        box = np.where(distance > 2 * self.near, np.nan, self.output_gain * np.hstack([offsets, log_sides]))
+        return np.hstack([distance < self.near, box])
+
+    def decode(self, outputs: Floats) -> tuple[Floats, Floats, Floats]:
+        """The logits `(m,)`, and the offsets and log sides that `targets` encodes."""
+        offsets, log_sides = np.split(laplace_parameters(outputs[:, 1:])[0] / self.output_gain, 2, axis=1)
+        return outputs[:, 0], offsets, log_sides
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,13 +58,12 @@ class Locator:
     """From a coarse patch, tells whether the organ is near, where its centre is, and how large it is.
 
     Attributes:
-        network: gives the logit of being near, then estimates of the offset to the centre in patch sizes
-            and of the logarithm of each side of the box.
         extent: `(d,)`, the sides of a typical box round the structures, mm.
     """
 
     network: Network
     extent: Floats
+    task: BoxTask
 
     @property
     def size(self) -> float:
@@ -65,10 +80,10 @@ class Locator:
 
         They have to suit any points `near` `(p, d)` on the boundary.
         """
-        source = PatchSource.of(image, self.size * PIXEL)
+        source = self.task.patch.source(image, self.size)
         found = yield from self._search(source, image, near, _USUAL_SIZES)
-        if found[0][1] < _CONVINCING:
-            found += yield from self._search(source, image, near, _ODD_SIZES)
+        if found[0][1] < _SUFFICIENT_LOGIT:
+            found += yield from self._search(source, image, near, _UNUSUAL_SIZES)
         return sorted(found, key=lambda candidate: -candidate[1])
 
     def _search(
@@ -76,7 +91,7 @@ class Locator:
     ) -> Generator[None, None, list[tuple[Placement, float]]]:
         """As `candidates`, starting everywhere at these multiples of the typical size."""
         spans = np.ptp(image.bounds, axis=0)
-        looks = []
+        predictions = []
         for size in self.size * np.array(sizes):
             step = size * _START_SPACING
             starts = image.bounds.mean(axis=0) + lattice(
@@ -84,58 +99,58 @@ class Locator:
             )
             for part in np.array_split(starts, len(starts) // _STARTS_PER_STEP + 1):
                 yield
-                looks.append(self._look(source, part, np.full(len(part), size)))
-        logits, centres, extents = (np.concatenate(values) for values in zip(*looks, strict=True))
-        best = np.argsort(-(logits - _misfit(near, centres, extents)), kind="stable")[:_FOLLOWED]
+                predictions.append(self._predict(source, part, np.full(len(part), size)))
+        logits, centres, extents = (np.concatenate(values) for values in zip(*predictions, strict=True))
+        best = np.argsort(-(logits - _point_penalty(near, centres, extents)), kind="stable")[:_TOP_STARTS]
         centres, extents = centres[best], extents[best]
         for _ in range(3):
-            logits, centres, extents = self._look(source, centres, size_of(extents))
-        logits = logits - _misfit(near, centres, extents)
-        neighbours = cdist(centres, centres) < NEAR * self.size
+            logits, centres, extents = self._predict(source, centres, size_of(extents))
+        logits = logits - _point_penalty(near, centres, extents)
+        neighbours = cdist(centres, centres) < self.task.near * self.size
         votes = neighbours @ expit(logits) + 1e-9
         found: list[tuple[Placement, float]] = []
         while len(found) < _CANDIDATES and votes.max() > 0:
             yield
             winner = votes.argmax()
-            placement, logit = self._settle(source, centres[winner], extents[winner], rounds=3)
+            placement, logit = self._mean_shift(source, centres[winner], extents[winner], rounds=3)
             found.append(
-                (placement, logit - float(_misfit(near, placement.centre[None], placement.extent[None])[0]))
+                (
+                    placement,
+                    logit - float(_point_penalty(near, placement.centre[None], placement.extent[None])[0]),
+                )
             )
             votes[neighbours[winner]] = 0
         return sorted(found, key=lambda candidate: -candidate[1])
 
     def measure_at(self, image: Raster, centre: Floats) -> Floats:
         """`(d,)`: the sides of the box of an organ that is known to lie at `centre`."""
-        return self._settle(PatchSource.of(image, self.size * PIXEL), centre, self.extent, rounds=1)[0].extent
+        return self._mean_shift(self.task.patch.source(image, self.size), centre, self.extent, rounds=1)[
+            0
+        ].extent
 
-    def _settle(
+    def _mean_shift(
         self, source: PatchSource, centre: Floats, extent: Floats, rounds: int
     ) -> tuple[Placement, float]:
-        """Average the answers from all round, which makes them steady against small shifts."""
+        """Move to the mean prediction of a stencil of patches, which is robust to small shifts."""
         stencil = lattice(*[centred(3, 0.1) if len(centre) == 3 else centred(5, 0.06)] * len(centre))
         for _ in range(rounds):
             size = size_of(extent)
-            logits, centres, extents = self._look(
+            logits, centres, extents = self._predict(
                 source, centre + stencil * size, np.full(len(stencil), size)
             )
             centre, extent = centres.mean(axis=0), extents.mean(axis=0)
         return Placement(centre, extent), float(logits.mean())
 
-    def _look(self, source: PatchSource, places: Floats, sizes: Floats) -> tuple[Floats, Floats, Floats]:
+    def _predict(self, source: PatchSource, places: Floats, sizes: Floats) -> tuple[Floats, Floats, Floats]:
         """From patches at `places` `(m, d)`: logits of being near, centres `(m, d)`, and sides `(m, d)`."""
         sizes = np.clip(sizes, self.size / 2.5, self.size * 2.5)[:, None]
-        maps = np.concatenate([places[:, None], sizes[:, None] * np.eye(places.shape[1])], axis=1)
-        outputs = self.network(source.read(maps, self._basis)).astype(float)
-        offsets, log_sides = np.split(laplace_parameters(outputs[:, 1:])[0] / OUTPUT_GAIN, 2, axis=1)
+        patches = self.task.patch.read(source, places, sizes[:, None] * np.eye(places.shape[1]))
+        logits, offsets, log_sides = self.task.decode(self.network(patches).astype(float))
         sides = self.extent * sizes / self.size * np.exp(np.clip(log_sides, -1, 1))
-        return outputs[:, 0], places + offsets * sizes, sides
-
-    @cached_property
-    def _basis(self) -> Floats:
-        return terms(patch_offsets(len(self.extent)))
+        return logits, places + offsets * sizes, sides
 
 
-def _misfit(points: Floats | None, centres: Floats, extents: Floats) -> Floats:
+def _point_penalty(points: Floats | None, centres: Floats, extents: Floats) -> Floats:
     """`(m,)`, in logits: how badly each box `(m, d)` suits points `(p, d)` that lie on the boundary."""
     if points is None:
         return np.zeros(len(centres))

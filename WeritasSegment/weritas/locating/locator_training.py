@@ -1,4 +1,4 @@
-"""Teaching the locator."""
+"""Training the locator."""
 
 from collections.abc import Sequence
 
@@ -6,12 +6,12 @@ import numpy as np
 from scipy.special import expit
 
 from weritas.arrays import Floats
-from weritas.features.patches import PatchSource, terms
+from weritas.features.patches import PatchLayout
 from weritas.geometry.boxes import size_of
 from weritas.geometry.mirror import Mirror
 from weritas.geometry.raster import Raster
 from weritas.locating.decoys import decoy
-from weritas.locating.locator import NEAR, OUTPUT_GAIN, PIXEL, Locator, patch_offsets
+from weritas.locating.locator import BoxTask, Locator
 from weritas.nn.losses import LaplaceLoss, cross_entropy
 from weritas.nn.training import Predict, train_mlp
 from weritas.parallel import Tick
@@ -27,6 +27,11 @@ from weritas.training_data.augmentation import (
 )
 from weritas.training_data.examples import PreparedExample, typical_extent
 
+# About twice as wide as the organ.
+PATCHES = {
+    2: PatchLayout((19, 19), (0.11, 0.11), 1 / 10),
+    3: PatchLayout((9, 13, 13), (0.18, 0.15, 0.15), 1 / 10, (0.8245, 0.97, 0.97)),
+}
 _EXAMPLES = {2: 500_000, 3: 1_000_000}
 _PER_CASE = 128
 _DECOYS = 12
@@ -58,9 +63,9 @@ def train_locator(
     random = np.random.default_rng([seed, 1])
     extent = earlier.extent if earlier else typical_extent(examples)
     size, dimensions = float(size_of(extent)), len(extent)
-    sources = [PatchSource.of(example.image.raster, size * PIXEL) for example in examples]
-    offsets = patch_offsets(dimensions)
-    basis, appearance = terms(offsets, bending=True), Appearance(random, offsets)
+    task = earlier.task if earlier else BoxTask(PATCHES[dimensions])
+    patch, appearance = task.patch, Appearance(random, task.patch.offsets)
+    sources = [patch.source(example.image.raster, size) for example in examples]
 
     def scattered(image: Raster, count: int) -> Floats:
         return random.uniform(image.bounds[0], image.bounds[1], (count, dimensions))
@@ -80,33 +85,29 @@ def train_locator(
         anywhere = random.random(_PER_CASE) < 0.25
         places[anywhere] = scattered(examples[index].image.raster, int(anywhere.sum()))
         to_centre = np.einsum("md,mde->me", box.mean(axis=0) - places, np.linalg.inv(axes))
-        distance = np.linalg.norm(to_centre, axis=1)
-        targets = np.column_stack(
-            [distance < NEAR, OUTPUT_GAIN * to_centre, OUTPUT_GAIN * np.log(sides / stretch * size / extent)]
-        )
-        # Upside down, on its side or in negative, the same anatomy stands in for other parts of the body.
+        targets = task.targets(to_centre, np.log(sides / stretch * size / extent))
+        # Flipped, transposed or inverted, the same anatomy gives negatives like other parts of the body.
         wrong = random.choice(4, _PER_CASE, p=[0.88, 0.04, 0.04, 0.04])
         axes[wrong == 1, -2] *= -1
         axes[wrong == 2] = np.roll(axes[wrong == 2], 1, axis=1)
         targets[wrong > 0, 0] = 0
-        targets[(wrong > 0) | (distance > 2 * NEAR), 1:] = np.nan
-        bends = random.normal(0, 0.05 * size, (_PER_CASE, len(basis) - dimensions - 1, dimensions))
-        maps = np.concatenate([places[:, None], axes, bends], axis=1)
+        targets[wrong > 0, 1:] = np.nan
+        bends = random.normal(0, 0.05 * size, (_PER_CASE, dimensions * (dimensions + 1) // 2, dimensions))
         visible = field_of_view(random, box)
         if random.random() < 0.06:
             visible, targets[:, 0], targets[:, 1:] = beside(random, box), 0, np.nan
-        warped = terms(other_surroundings(random, offsets), bending=True)
-        patches = appearance.vary(sources[index].read(maps, warped, visible))
+        warped = other_surroundings(random, patch.offsets)
+        patches = appearance.vary(patch.read(sources[index], places, axes, bends, visible, warped))
         patches[wrong == 3] *= -1
         return patches, targets
 
     rows, start = int(_EXAMPLES[dimensions] * effort), earlier.network if earlier else None
     count = min(_DECOYS, 4 + rows // 10_000)
-    decoys = [PatchSource.of(decoy(random, dimensions, size), size * PIXEL) for _ in range(count)]
+    decoys = [patch.source(decoy(random, dimensions, size), size) for _ in range(count)]
     hardest = [np.zeros((0, dimensions + 1)) for _ in decoys]
 
     def decoy_patches(index: int, network: Predict) -> tuple[Floats, Floats]:
-        """Each visit looks again near the places, and at the sizes, that fooled the network last time."""
+        """Hard negative mining: sample again near the places and sizes that scored highest last time."""
         known = np.repeat(hardest[index], 3, axis=0)
         fresh = _PER_CASE - len(known)
         places = scattered(decoys[index].raster, fresh) / size
@@ -114,15 +115,15 @@ def train_locator(
         spots = spots + random.normal(0, 0.1, spots.shape)
         spots[:, -1] = spots[:, -1].clip(-0.6, 0.6)
         axes = size * np.exp(spots[:, -1:, None]) * np.eye(dimensions)
-        plain = decoys[index].read(np.concatenate([size * spots[:, None, :-1], axes], axis=1), terms(offsets))
+        plain = patch.read(decoys[index], size * spots[:, :-1], axes)
         hardest[index] = spots[np.argsort(-network(plain)[:, 0])[: _PER_CASE // 6]]
         return appearance.vary(plain), np.tile([0] + [np.nan] * 2 * dimensions, (_PER_CASE, 1))
 
-    def draw(network: Predict) -> tuple[Floats, Floats]:
+    def sample(network: Predict) -> tuple[Floats, Floats]:
         parts = [patches_of(index) for index in some_cases(random, len(examples))]
         parts += [decoy_patches(index, network) for index in random.permutation(count)[: CASES_PER_DRAW // 5]]
         inputs, targets = zip(*parts, strict=True)
         return np.concatenate(inputs), np.concatenate(targets)
 
     widths = (*_HIDDEN, 1 + 4 * dimensions)
-    return Locator(train_mlp(draw, LocatorLoss(), widths, rows, random, tick, start), extent)
+    return Locator(train_mlp(sample, LocatorLoss(), widths, rows, random, tick, start), extent, task)

@@ -1,175 +1,117 @@
 """Telling a box that holds the organ from one that does not.
 
-The locator searches thousands of places, so in any scan it finds one that looks right from afar. Two second
-opinions look closely. *Agreement*: a network guesses where in or round the organ each small patch comes from,
-which it can do only on the organ. *Strangeness*: how far the grain of the tissue is from the training scans'.
+The locator searches thousands of places, so in any scan it finds one that looks right from afar. Here the
+box is measured closely, and a rule accepts or rejects it.
 """
 
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-from itertools import pairwise
+from typing import Protocol
 
 import numpy as np
-from scipy.special import softmax
 
 from weritas.arrays import Floats
-from weritas.features.patches import PatchSource, centred, lattice, terms
 from weritas.geometry.boxes import box_round, size_of
 from weritas.geometry.raster import Raster
-from weritas.locating.locator import OUTPUT_GAIN
+from weritas.locating.agreement import Agreement
 from weritas.locating.placement import Placement
-from weritas.nn.losses import laplace_parameters
-from weritas.nn.network import Network
-
-# Lengths are shares of the organ's size, and places shares of the sides of its box.
-PIXEL = 1 / 30
-FIELD = 0.7
-_LEAST_SEEN = 0.2
-_FAMILIAR = 4.0
-_BEYOND_DOUBT = 0.65
-_CUT_OFF = 0.8  # of a box lies within the scan
-
-
-@cache
-def patch_offsets(dimensions: int) -> Floats:
-    """`(points, d)`: a patch about half as wide as the organ, in organ sizes."""
-    if dimensions == 2:
-        return lattice(centred(15, 0.035), centred(15, 0.035))
-    return lattice(centred(3, 0.09), centred(11, 0.04), centred(11, 0.04))
-
-
-def patch_size(sides: Floats, typical: float) -> Floats:
-    """`(...)`, mm, for boxes of `sides` `(..., d)`. Tissue looks alike in organs of any size."""
-    return typical * (size_of(sides) / typical) ** 0.3
-
-
-def agreement(network: Network, typical: float, image: Raster, box: Floats) -> float:
-    """How much likelier the network finds each patch round a box `(2, d)` in its place than elsewhere.
-
-    It is the mean logarithm of that ratio, so chance is 0.
-    """
-    centre, sides = box.mean(axis=0), np.ptp(box, axis=0)
-    count = 8 if len(sides) == 3 else 15
-    places = lattice(*[centred(count, 2 * FIELD / count)] * len(sides))
-    points = centre + places * sides
-    size, offsets = float(patch_size(sides, typical)), patch_offsets(len(sides))
-    # A patch that shows the edge of the scan could guess its place from that alone.
-    reach = size * offsets.max(axis=0)
-    seen = ((points - reach > image.bounds[0]) & (points + reach < image.bounds[1])).all(axis=1)
-    if seen[np.abs(places).max(axis=1) < 0.5].mean() < _LEAST_SEEN:
-        return -np.inf
-    source = PatchSource.of(
-        image, typical * PIXEL, centre + (FIELD * sides + size / 3) * np.array([[-1], [1]])
-    )
-    axes = np.broadcast_to(size * np.eye(len(sides)), (seen.sum(), len(sides), len(sides)))
-    patches = source.read(np.concatenate([points[seen, None], axes], axis=1), terms(offsets))
-    guesses, errors = (
-        values[:, None] / OUTPUT_GAIN for values in laplace_parameters(network(patches).astype(float))
-    )
-    chances = softmax(-(np.abs(guesses - places[seen]) / (errors + 0.02)).sum(axis=2), axis=1)
-    # One patch in ten may be a freak, and costs no more than that.
-    return float(np.log(0.1 + 0.9 * seen.sum() * chances.diagonal()).mean())
-
-
-def grain(image: Raster, box: Floats, typical: float) -> Floats:
-    """`(9,)`: at three scales, how strong the faint and the bold detail round the box are, and its skew."""
-    within_slice = np.arange(box.shape[1]) >= box.shape[1] - 2
-    reach = np.ptp(box, axis=0) * np.where(within_slice, 0.8, 0.5)
-    around = np.clip([box.mean(axis=0) - reach, box.mean(axis=0) + reach], *image.bounds)
-    part = image.resampled(typical / np.where(within_slice, 32, 12), around)
-    measures = []
-    for finer, coarser in pairwise(part.blurred(within_slice * typical / n) for n in (48, 24, 12, 6)):
-        band = finer - coarser
-        sizes = np.abs(band)
-        measures += [
-            *np.log(np.quantile(sizes, [0.3, 0.9]) + 1e-3),
-            (band * sizes).mean() / ((sizes**2).mean() + 1e-9),
-        ]
-    return np.array(measures)
+from weritas.locating.texture_statistics import TextureStatistics
 
 
 @dataclass(frozen=True, eq=False)
-class Signs:
-    """What speaks for a box holding the organ.
+class Detection:
+    """A box that may hold the organ, and its features.
 
     Attributes:
         logit: the locator's.
-        agreement: about 1 on a typical organ, 0 by chance, and minus infinity outside the scan.
-        strangeness: the Mahalanobis distance of the `grain`; about 2 in a typical scan.
-        inside: the share of the box that lies within the scan.
+        agreement: see `Agreement.score`.
+        texture_distance: the Mahalanobis distance from the training scans' texture; typically about 2.
+        inside: the fraction of the box that lies within the scan.
+        relative_size: against a typical organ's.
     """
 
     placement: Placement
     logit: float
     agreement: float
-    strangeness: float
+    texture_distance: float
     inside: float
+    relative_size: float
 
-    @property
-    def evidence(self) -> float:
-        """The agreement, less what the other signs hold against it."""
-        return self.agreement - 0.06 * max(4 - self.logit, 0) - 0.1 * max(self.strangeness - _FAMILIAR, 0)
+
+class PresenceRule(Protocol):
+    """Decides from a detection's features. Each kind is a dataclass with its own record in the model file."""
+
+    def rank(self, detection: Detection) -> float:
+        """The higher, the likelier it is the organ."""
+
+    def rejects_early(self, detection: Detection) -> bool:
+        """Whether it is not even worth outlining."""
+
+    def accepts(self, detection: Detection, after_fit: Callable[[], Detection]) -> bool:
+        """The verdict. `after_fit` measures again with the help of the outline, which takes time."""
 
 
 @dataclass(frozen=True, eq=False)
 class Presence:
-    """The learned test.
+    """What is measured in a box, and the rule.
 
     Attributes:
-        size: of a typical organ, mm.
-        usual: the median `agreement` on the training scans.
-        least: the evidence below which a scan is refused.
-        least_logit: above which the locator's word excuses a lack of agreement, in familiar tissue.
-        grain: `(9,)`, the training scans' mean.
-        whitening: `(9, 9)`, turns a difference from that mean into standard deviations.
+        texture_mean: `(statistics,)`, of the training scans.
+        texture_whitening: `(statistics, statistics)`, the inverse Cholesky factor of their covariance.
+        logit_margin: a candidate whose logit is so far below the best one's is not measured.
     """
 
-    network: Network
-    size: float
-    usual: float
-    least: float
-    least_logit: float
-    grain: Floats
-    whitening: Floats
+    agreement: Agreement
+    texture: TextureStatistics
+    texture_mean: Floats
+    texture_whitening: Floats
+    rule: PresenceRule
+    logit_margin: float = 3.0
 
-    def signs(self, image: Raster, placement: Placement, logit: float) -> Signs:
-        """Look closely at one of the locator's boxes."""
-        box = placement.box
-        return Signs(
+    def measure(self, image: Raster, placement: Placement, logit: float) -> Detection:
+        """The features of one box."""
+        box, size = placement.box, self.agreement.task.size
+        texture = self.texture.of(image, box, size)
+        return Detection(
             placement,
             logit,
-            agreement(self.network, self.size, image, box) / self.usual,
-            float(np.linalg.norm(self.whitening @ (grain(image, box, self.size) - self.grain))),
+            self.agreement.score(image, box),
+            float(np.linalg.norm(self.texture_whitening @ (texture - self.texture_mean))),
             float(np.prod(np.ptp(np.clip(box, *image.bounds), axis=0) / placement.extent)),
+            float(size_of(placement.extent)) / size,
         )
 
-    def is_hopeless(self, signs: Signs) -> bool:
-        """Whether it is not even worth outlining."""
-        return self._only_surroundings(signs) or (signs.evidence < 0 and not self._excuses(signs))
+    def likeliest(
+        self, image: Raster, candidates: Sequence[tuple[Placement, float]]
+    ) -> Generator[None, None, Detection]:
+        """The best of `Locator.candidates`."""
+        detections = []
+        for placement, logit in candidates:
+            if logit > candidates[0][1] - self.logit_margin:
+                yield
+                detections.append(self.measure(image, placement, logit))
+        return max(detections, key=self.rule.rank)
 
-    def holds(self, image: Raster, signs: Signs, outline: Floats) -> bool:
-        """The verdict, which in a close case also hears the points `(n, d)` of the finished outline.
+    def accepts(self, image: Raster, detection: Detection, outline: Floats) -> bool:
+        """The verdict, given the points `(n, d)` of the finished outline.
 
-        On the organ the outline stays near the locator's box; elsewhere it wanders off.
+        On the organ the outline stays near the locator's box. Elsewhere it drifts, and its box agrees less.
         """
-        if self._only_surroundings(signs):
-            return False
-        if signs.evidence > _BEYOND_DOUBT:
-            return True
-        second = agreement(self.network, self.size, image, box_round(outline)) / self.usual
-        both = replace(signs, agreement=(signs.agreement + second) / 2)
-        return both.evidence >= self.least or self._excuses(both)
 
-    def _only_surroundings(self, signs: Signs) -> bool:
-        """Whether a volume seems to end just short of the organ. Its surroundings agree well all the same."""
-        cut_off = len(signs.placement.extent) == 3 and signs.inside < _CUT_OFF
-        return cut_off and signs.logit < self.least_logit + 0.2 + 3 * (_CUT_OFF - signs.inside)
+        def after_fit() -> Detection:
+            second = self.agreement.score(image, box_round(outline))
+            return replace(detection, agreement=(detection.agreement + second) / 2)
 
-    def _excuses(self, signs: Signs) -> bool:
-        """Whether it may be an odd or cut-off organ, whose patches lie in odd places."""
-        # Any scan has many small places, and many at its edge, so one of them can easily fool the locator.
-        smallness = max(0.75 - float(size_of(signs.placement.extent)) / self.size, 0)
-        needed = self.least_logit + 5 * max(_CUT_OFF - signs.inside, 0) + 12 * smallness
-        # The surer the locator, the odder the organ may be.
-        least = -0.2 - 0.07 * np.clip(signs.logit - 1, 0, 3)
-        return signs.logit > needed and signs.strangeness < _FAMILIAR and bool(signs.agreement > least)
+        return self.rule.accepts(detection, after_fit)
+
+    # The names that fitting/fit.py still uses.
+    signs, holds = measure, accepts
+
+    def is_hopeless(self, detection: Detection) -> bool:
+        return self.rule.rejects_early(detection)
+
+
+Signs = Detection
+Signs.evidence = property(  # type: ignore[attr-defined]
+    lambda d: d.agreement - 0.06 * max(4 - d.logit, 0) - 0.1 * max(d.texture_distance - 4, 0)
+)

@@ -1,15 +1,18 @@
-"""Teaching the test for whether the organ is there."""
+"""Training the test of whether the organ is there."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from weritas.arrays import Floats
-from weritas.features.patches import PatchSource, terms
+from weritas.features.patches import PatchLayout
 from weritas.geometry.boxes import size_of
 from weritas.geometry.mirror import Mirror
-from weritas.locating.locator import OUTPUT_GAIN
-from weritas.locating.presence import FIELD, PIXEL, Presence, agreement, grain, patch_offsets, patch_size
+from weritas.locating.agreement import Agreement, PositionTask
+from weritas.locating.presence import Presence
+from weritas.locating.texture_statistics import TextureStatistics
+from weritas.locating.threshold_rule import ThresholdRule
 from weritas.nn.losses import LaplaceLoss
 from weritas.nn.training import train_mlp
 from weritas.parallel import Tick
@@ -24,12 +27,17 @@ from weritas.training_data.augmentation import (
 )
 from weritas.training_data.examples import PreparedExample
 
+# About half as wide as the organ.
+PATCHES = {
+    2: PatchLayout((15, 15), (0.035, 0.035), 1 / 30),
+    3: PatchLayout((3, 11, 11), (0.09, 0.04, 0.04), 1 / 30),
+}
+_SAMPLES = {2: 15, 3: 8}
 _EXAMPLES = {2: 300_000, 3: 700_000}
 _PER_CASE = 192
 _HIDDEN = (128, 64)
-_SHARE_OF_USUAL = 0.3
-_LEAST_SPREAD = 0.07
-_ENOUGH_GRAINS = 80  # cases
+_MIN_TEXTURE_DEVIATION = 0.07
+_MOST_TEXTURE_CASES = 80
 
 
 def train_presence(
@@ -44,51 +52,45 @@ def train_presence(
     random = np.random.default_rng([seed, 3])
     dimensions = examples[0].box.shape[1]
     size = float(np.median([size_of(np.ptp(example.box, axis=0)) for example in examples]))
-    size, start = (earlier.size, earlier.network) if earlier else (size, None)
-    sources, grains = [], []
+    task = earlier.agreement.task if earlier else PositionTask(PATCHES[dimensions], size)
+    size, start = task.size, earlier.agreement.network if earlier else None
+    texture, sources, statistics = TextureStatistics(), [], []
     for number, example in enumerate(examples):
         around = example.box + np.ptp(example.box, axis=0).max() * np.array([[-1], [1]])
         images = with_softened(example.image.raster, size)
-        sources.append([PatchSource.of(image, size * PIXEL, around) for image in images])
-        if number % (len(examples) // _ENOUGH_GRAINS + 1) == 0:
-            grains += [grain(image, example.box, size) for image in images]
-    offsets = patch_offsets(dimensions)
-    basis, appearance = terms(offsets), Appearance(random, offsets)
+        sources.append([task.patch.source(image, size, around) for image in images])
+        if number % (len(examples) // _MOST_TEXTURE_CASES + 1) == 0:
+            statistics += [texture.of(image, example.box, size) for image in images]
+    appearance = Appearance(random, task.patch.offsets)
     shape = (CASES_PER_DRAW * _PER_CASE, dimensions)
     boxes = np.array([example.box for example in examples])
 
-    def draw(_: object) -> tuple[Floats, Floats]:
+    def sample(_: object) -> tuple[Floats, Floats]:
         chosen = some_cases(random, len(examples))
         box = boxes[np.repeat(chosen, _PER_CASE)]
-        places, sides = random.uniform(-1.15 * FIELD, 1.15 * FIELD, shape), np.ptp(box, axis=1)
+        places, sides = random.uniform(-1.15 * task.field, 1.15 * task.field, shape), np.ptp(box, axis=1)
         signs = mirror_signs(random, *shape, mirror)
-        stretch = patch_size(sides, size)[:, None] * np.exp(
+        stretch = task.patch_size(sides)[:, None] * np.exp(
             random.normal(0, 0.2, (shape[0], 1)) + random.normal(0, 0.1, shape)
         )
         axes = (stretch * signs)[:, :, None] * turns(random, *shape, 10)
-        maps = np.concatenate([(box.mean(axis=1) + places * sides)[:, None], axes], axis=1)
-        patches = [
-            appearance.vary(
-                sources[index][random.integers(2)].read(own, basis, field_of_view(random, boxes[index]))
-            )
-            for index, own in zip(chosen, np.split(maps, CASES_PER_DRAW), strict=True)
-        ]
-        return np.concatenate(patches), OUTPUT_GAIN * places * signs
+        centres, patches = box.mean(axis=1) + places * sides, []
+        for index, rows in zip(chosen, np.arange(shape[0]).reshape(-1, _PER_CASE), strict=True):
+            source, visible = sources[index][random.integers(2)], field_of_view(random, boxes[index])
+            patches.append(appearance.vary(task.patch.read(source, centres[rows], axes[rows], None, visible)))
+        return np.concatenate(patches), task.output_gain * places * signs
 
     rows = int(_EXAMPLES[dimensions] * effort)
-    network = train_mlp(draw, LaplaceLoss(), (*_HIDDEN, 2 * dimensions), rows, random, tick, start)
-    usual = np.median(
-        [agreement(network, size, e.image.raster, e.box) for e in examples[:: len(examples) // 30 + 1]]
-    )
-    # The fewer the patients, the more of the usual agreement is mere memory, and the less of grain is known.
+    network = train_mlp(sample, LaplaceLoss(), (*_HIDDEN, 2 * dimensions), rows, random, tick, start)
+    agreement = Agreement(network, task, _SAMPLES[dimensions])
+    median = np.median([agreement.score(e.image.raster, e.box) for e in examples[:: len(examples) // 30 + 1]])
+    # With few patients the network overfits, so that median is too high, and the covariance too narrow.
     patients = len({example.patient for example in examples})
-    covariance = np.cov(np.transpose(grains)) + _LEAST_SPREAD**2 * (1 + 8 / patients) * np.eye(len(grains[0]))
+    ridge = _MIN_TEXTURE_DEVIATION**2 * (1 + 8 / patients) * np.eye(len(statistics[0]))
     return Presence(
-        network,
-        size,
-        max(float(usual), 0.1),
-        _SHARE_OF_USUAL * patients / (patients + 6),
-        0.5 - 10 / max(patients, 5),
-        np.mean(grains, axis=0),
-        np.linalg.inv(np.linalg.cholesky(covariance)),
+        replace(agreement, median=max(float(median), 0.1)),
+        texture,
+        np.mean(statistics, axis=0),
+        np.linalg.inv(np.linalg.cholesky(np.cov(np.transpose(statistics)) + ridge)),
+        ThresholdRule(min_score=0.3 * patients / (patients + 6), min_logit=0.5 - 10 / max(patients, 5)),
     )

@@ -21,7 +21,6 @@ _TAGS = {
     "Accuracy": "accuracy",
     "Scales": "scales",
     "Locator": "locator",
-    "Presence": "presence",
     "Network": "network",
     "UNet": "network",
     "ShapeModel": "shape_model",
@@ -53,6 +52,38 @@ _KEYS = {
     "regions": "segmenter",
     "deep_regions": "deep_segmenter",
 }
+# The counts, steps, pixel and radii of the patches of the locator, the presence test and the regressor.
+_PATCHES: dict[int, list[tuple[list[int], list[float], float, list[float]]]] = {
+    2: [
+        ([19, 19], [0.11, 0.11], 1 / 10, []),
+        ([15, 15], [0.035, 0.035], 1 / 30, []),
+        ([13, 9], [1, 1.3], 1, []),
+        ([13, 11], [3, 3.5], 3, []),
+        ([9, 5], [2, 3], 1, []),
+    ],
+    3: [
+        ([9, 13, 13], [0.18, 0.15, 0.15], 1 / 10, [0.8245, 0.97, 0.97]),
+        ([3, 11, 11], [0.09, 0.04, 0.04], 1 / 30, []),
+        ([9, 3, 3], [1, 2, 2], 1, []),
+        ([9, 5, 5], [3.9, 6.3, 6.3], 3, [100, 16, 16]),
+        ([7, 3, 3], [2, 4, 4], 1, []),
+    ],
+}
+_NORMALISATION = {
+    "floor_quantile": 2e-4, "typical_quantile": 0.75, "max_signal": 100, "field_spacing": 1 / 15,
+    "brightness_blur": 0.3, "contrast_blur": 0.45, "brightness_offset": 0.02, "log_offset": 0.15,
+    "min_contrast": 0.05, "limit": 4, "pixels_per_size": 64, "pixels_per_thickness": 8,
+}  # fmt: skip
+_TEXTURE = {
+    "reach": [0.5, 0.8], "samples": [12, 32], "blurs": [48, 24, 12, 6], "quantiles": [0.3, 0.9],
+    "floor": 1e-3,
+}  # fmt: skip
+_THRESHOLDS = {
+    "early_min_score": 0, "sure_score": 0.65, "sure_logit": 4, "logit_penalty": 0.06,
+    "max_texture_distance": 4, "texture_penalty": 0.1, "logits_per_score": 3, "min_inside": 0.8,
+    "cut_off_margin": 0.2, "cut_off_slope": 3, "outside_slope": 5, "small_size": 0.75, "small_slope": 12,
+    "min_agreement": -0.2, "relief_from": 1, "relief_span": 3, "relief_slope": 0.07,
+}  # fmt: skip
 
 
 def upgraded(description: Record, fetch: Callable[[str], Array]) -> Record:
@@ -60,6 +91,19 @@ def upgraded(description: Record, fetch: Callable[[str], Array]) -> Record:
     model: Record = _retagged(description) | {"confines": False}
     card = model["card"]
     card["retrained"] = any(note.startswith("Its networks went on") for note in card["notes"])
+    locator, presence, near, wide, roughness = (
+        _record("patch", counts=counts, steps=steps, pixel=pixel, radii=radii)
+        for counts, steps, pixel, radii in _PATCHES[card["dimensions"]]
+    )
+    model["scales"]["normalisation"] = _record("normalisation", **_NORMALISATION)
+    model["locator"]["task"] = _record("box_task", patch=locator, near=0.35, output_gain=5)
+    model["presence"] = _presence(model["presence"], presence, 8 if card["dimensions"] == 3 else 15)
+    if regressor := model["outliner"].get("regressor"):
+        patches = {"intensity": [near, wide], "roughness": [roughness]}
+        regressor |= {
+            "inputs": _record("cascade.regressor_inputs", **patches, zoom_exponent=0.35),
+            "jitter": 0.7,
+        }
     if model["overlapping"]:
         for structure, parent in zip(card["structures"], _parents(model, fetch), strict=True):
             structure["inside"] = parent
@@ -81,20 +125,38 @@ def _retagged(value: Any) -> Any:
     elif value["type"] == "Regions":
         deep = value["network"].get("deep", False)
         record["mirror"] = None if deep else record["mirror"]
-        record["lattice"] = {
-            "type": "cascade.lattice",
-            "voxels": 128_000 if deep else 46_000,
-            "aspect": [4 if deep else 2.4, 1, 1],
-            "field": 1.55,
-            "zoom_exponent": 0.8,
-        }
+        lattice = {"voxels": 128_000 if deep else 46_000, "aspect": [4 if deep else 2.4, 1, 1]}
+        record["lattice"] = _record("cascade.lattice", **lattice, field=1.55, zoom_exponent=0.8)
+        record["calibration"] = _record(
+            "cascade.calibration", logit_offset=0.2, error_gain=2, error_floor=0.3
+        )
     return record
+
+
+def _record(tag: str, **keys: Any) -> Record:
+    return {"type": tag, **keys}
+
+
+def _presence(old: Record, patch: Record, samples: int) -> Record:
+    task = _record(
+        "position_task", patch=patch, size=old["size"], field=0.7, size_exponent=0.3, output_gain=5
+    )
+    scoring = {"samples": samples, "min_visible": 0.2, "error_floor": 0.02, "outlier_fraction": 0.1}
+    return _record(
+        "presence",
+        agreement=_record("agreement", network=old["network"], task=task, median=old["usual"], **scoring),
+        texture=_record("texture_statistics", **_TEXTURE),
+        texture_mean=old["grain"],
+        texture_whitening=old["whitening"],
+        rule=_record("threshold_rule", min_score=old["least"], min_logit=old["least_logit"], **_THRESHOLDS),
+        logit_margin=3,
+    )
 
 
 def _layer(name: str, **keys: Any) -> Record:
     blocks = {key: [1, 1, 1] for key in ("kernel", "space_to_depth", "depth_to_space")}
     plain = {"kind": "convolution", "source": "", "skip": "", "before": None, "relu": True}
-    return {"type": "layer", "name": name} | blocks | plain | keys
+    return _record("layer", name=name) | blocks | plain | keys
 
 
 def _small_unet() -> list[Record]:

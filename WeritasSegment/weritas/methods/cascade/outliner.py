@@ -18,8 +18,8 @@ from weritas.geometry.boxes import box_round, size_of
 from weritas.geometry.raster import Raster
 from weritas.geometry.view import View
 from weritas.locating.placement import Placement
-from weritas.methods.cascade.regions import Regions
 from weritas.methods.cascade.regressor import Regressor
+from weritas.methods.cascade.segmenter import Segmenter
 from weritas.shapes.model import ShapeModel, ShapeState
 from weritas.shapes.shape import Shape
 from weritas.shapes.targets import Targets
@@ -32,18 +32,18 @@ MakeLevel = Callable[[Scorer, int, int], Level]
 _ITERATIONS = 5
 _FINE_ITERATIONS = 2
 _FREE_ITERATIONS = 2
-_INDEPENDENT_TARGETS = 6  # what all the targets of one structure are worth
+_INDEPENDENT_TARGETS = 6  # the effective sample size of one structure's targets
 _FEWEST_SCORED = 260
-# With a region network, whose reach along the normals is in the coarsest steps:
-_LEADING_REACH = 4.0
-_ADVISING_REACH = 2.7
-_LEADING_LEVELS = 2
-_MOST_GLANCES = 6
-_SETTLED = 1.1
-_OUTGROWN = 1.15
-_MOST_WIDER_STARTS = 3
-_WIDER = 1.25
-_FAR = 0.25  # of the start's size
+# With a U-Net. Its search range along the normals is in the coarsest stage's steps.
+_COARSE_RANGE = 4.0
+_FINE_RANGE = 2.7
+_SEGMENTER_LEVELS = 2
+_MOST_PASSES = 6
+_CONVERGED_GROWTH = 1.1
+_RESTART_GROWTH = 1.15
+_MOST_RESTARTS = 3
+_RESTART_WIDENING = 1.25
+_MOST_DRIFT = 0.25  # of the start's size
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,60 +52,58 @@ class CascadeOutliner:
 
     Attributes:
         landmarks: for each structure, if it learned from single slices.
-        regions: if it learned from volumes, with enough effort.
-        deep_regions: if it learned with a pretrained encoder. They take the last look, in place of `regions`.
+        segmenter: if it learned from volumes, with enough effort.
+        deep_segmenter: if it learned with a pretrained encoder. It makes the last prediction.
     """
 
     shape_model: ShapeModel
     regressor: Regressor
     landmarks: tuple[Landmarks, ...]
-    regions: Regions | None = None
-    deep_regions: Regions | None = None
+    segmenter: Segmenter | None = None
+    deep_segmenter: Segmenter | None = None
 
     def placed_mean(self, view: View, placement: Placement) -> Shape:
         """The mean shape in the box, in view coordinates."""
         return _stretched(self.shape_model.shape(self._placed(placement)), placement.slices, view)
 
     def outline(self, image: PreparedImage, placement: Placement) -> Generator[Step, None, Boundary]:
-        """Fit with the regions' help. If they lead far from the start, the patches alone get a try too."""
-        if self.regions is None:
+        """Fit with the U-Net, if any. If that ends far from the start, also without; keep the surer fit."""
+        if self.segmenter is None:
             return (yield from self._fitted(image, placement, None))
-        found = yield from self._widened(image, placement, self.regions)
-        strayed = np.linalg.norm(box_round(found.shape.points).mean(axis=0) - placement.centre)
-        if strayed < _FAR * size_of(placement.extent):
+        found = yield from self._with_restarts(image, placement, self.segmenter)
+        drift = np.linalg.norm(box_round(found.shape.points).mean(axis=0) - placement.centre)
+        if drift < _MOST_DRIFT * size_of(placement.extent):
             return found
         return max(found, (yield from self._fitted(image, placement, None)), key=lambda own: own.confidence)
 
-    def feature_choices(self) -> tuple[()]:
-        """None: the networks read intensities."""
-        return ()
-
-    def _widened(
-        self, image: PreparedImage, placement: Placement, regions: Regions
+    def _with_restarts(
+        self, image: PreparedImage, placement: Placement, segmenter: Segmenter
     ) -> Generator[Step, None, Boundary]:
-        """A doubtful fit that outgrew its start may have stopped at an inner edge. Try from outside it."""
-        best, before = (yield from self._fitted(image, placement, regions)), placement.extent
-        for _ in range(_MOST_WIDER_STARTS):
+        """Restart from a wider box after a doubtful fit that grew: it may have stopped at an inner edge."""
+        best, before = (yield from self._fitted(image, placement, segmenter)), placement.extent
+        for _ in range(_MOST_RESTARTS):
             box = box_round(best.shape.points)
             extent = np.ptp(box, axis=0)
-            if best.confidence >= LOW_CONFIDENCE or size_of(extent / before) < _OUTGROWN:
+            if best.confidence >= LOW_CONFIDENCE or size_of(extent / before) < _RESTART_GROWTH:
                 break
-            wider = replace(placement, centre=box.mean(axis=0), extent=_WIDER * extent)
-            again = yield from self._fitted(image, wider, regions)
+            wider = replace(placement, centre=box.mean(axis=0), extent=_RESTART_WIDENING * extent)
+            again = yield from self._fitted(image, wider, segmenter)
             best, before = max(best, again, key=lambda own: own.confidence), extent
         return best
 
     def _fitted(
-        self, image: PreparedImage, placement: Placement, regions: Regions | None
+        self, image: PreparedImage, placement: Placement, segmenter: Segmenter | None
     ) -> Generator[Step, None, Boundary]:
         """Fit the shape model stage by stage, then let each point settle on its own."""
         level = partial(self._level, _ends(placement.slices, image.view) if placement.slices else None)
         state, first = self._placed(placement), 0
-        if regions is None:
-            levels = self._by_patches(Pyramid(image.raster, placement.box, self.regressor.steps[-1]), level)
+        if segmenter is None:
+            levels = self._regressor_levels(
+                Pyramid(image.raster, placement.box, self.regressor.steps[-1]), level
+            )
         else:
-            state, levels = yield from self._by_regions(regions, image.raster, placement, level)
-            first = _LEADING_LEVELS
+            state, levels = yield from self._segmenter_levels(segmenter, image.raster, placement, level)
+            first = _SEGMENTER_LEVELS
         state, _ = yield from search(self.shape_model, state, levels, first)
         shape = self.shape_model.shape(state)
         neighbours = shape.neighbour_mean()
@@ -123,7 +121,7 @@ class CascadeOutliner:
             _stretched(shape, placement.slices, image.view), (sums[:, 1] + 1e-6) ** -0.5, landmarks
         )
 
-    def _by_patches(self, pyramid: Pyramid, level: MakeLevel) -> list[Level]:
+    def _regressor_levels(self, pyramid: Pyramid, level: MakeLevel) -> list[Level]:
         """Every stage of the regressor."""
         mean, stages = self.shape_model.mean, len(self.regressor.steps)
         order, calls = np.random.default_rng(0).permutation(len(mean.points)), itertools.count()
@@ -136,27 +134,27 @@ class CascadeOutliner:
         iterations = [2 * _ITERATIONS, *[_ITERATIONS] * (stages - 2), _FINE_ITERATIONS]
         return [level(partial(score, n, strides[n]), iterations[n], n) for n in range(stages)]
 
-    def _by_regions(
-        self, regions: Regions, image: Raster, placement: Placement, level: MakeLevel
+    def _segmenter_levels(
+        self, segmenter: Segmenter, image: Raster, placement: Placement, level: MakeLevel
     ) -> Generator[Step, None, tuple[ShapeState, list[Level]]]:
-        """Let the regions lead the shape near the boundary. Gives it, and the stages that they advise."""
+        """Fit to the U-Net alone. Gives that state, and the fine levels, which blend in the regressor."""
         model, steps = self.shape_model, self.regressor.steps
         state, box = self._placed(placement), placement.box
-        last = self.deep_regions or regions
-        for own, glance, looks, iterations in ((regions, True, _MOST_GLANCES, 6), (last, False, 1, 3)):
-            for _look in range(looks):
-                found = yield from mapped(own.look(image, box, glance), lambda _: Step("search"))
-                leading = level(partial(found.propose, _LEADING_REACH * steps[0]), iterations, 0)
-                state, _ = yield from search(model, state, [leading], int(not glance))
+        last = self.deep_segmenter or segmenter
+        for own, final, passes, iterations in ((segmenter, False, _MOST_PASSES, 6), (last, True, 1, 3)):
+            for _pass in range(passes):
+                found = yield from mapped(own.predict(image, box, flip=final), lambda _: Step("search"))
+                coarse = level(partial(found.propose, _COARSE_RANGE * steps[0]), iterations, 0)
+                state, _ = yield from search(model, state, [coarse], int(final))
                 before, box = box, box_round(model.shape(state).points)
                 # A shape that is still growing may not yet have had the whole organ in view.
-                if size_of(np.ptp(box, axis=0) / np.ptp(before, axis=0)) < _SETTLED:
+                if size_of(np.ptp(box, axis=0) / np.ptp(before, axis=0)) < _CONVERGED_GROWTH:
                     break
         pyramid, every = Pyramid(image, box, steps[-1]), np.arange(len(model.mean.points))
 
         def score(stage: int, shape: Shape) -> Targets:
             targets = self.regressor.propose(pyramid, model.mean, stage, every, shape)
-            return targets.blended(found.propose(_ADVISING_REACH * steps[0], shape), shape.normals())
+            return targets.blended(found.propose(_FINE_RANGE * steps[0], shape), shape.normals())
 
         finest = range(len(steps))[-2:]
         return state, [level(partial(score, stage), _FINE_ITERATIONS, stage) for stage in finest]

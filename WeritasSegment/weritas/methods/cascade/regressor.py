@@ -1,36 +1,19 @@
 """The scorer of `cascade`: a network reads patches at each point and says how far off the boundary is."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
 from itertools import product
 
 import numpy as np
 
 from weritas.arrays import Floats, Ints
-from weritas.features.patches import centred, lattice, terms
+from weritas.features.patches import PatchLayout
 from weritas.features.pyramid import Pyramid
 from weritas.geometry.mirror import Mirror
 from weritas.nn.losses import laplace_parameters
 from weritas.nn.network import Network
 from weritas.shapes.shape import Shape
 from weritas.shapes.targets import Targets
-
-# For the near, the wide and the roughness patch: the pyramid's level in steps, and whether of roughness.
-_SOURCES = ((1, False), (3, False), (1, True))
-
-
-@cache
-def patch_offsets(dimensions: int) -> tuple[Floats, ...]:
-    """The three patches, each `(points, d)` in steps: along the normal first, then sideways."""
-    if dimensions == 2:
-        near, wide = lattice(centred(13), centred(9, 1.3)), lattice(centred(13, 3), centred(11, 3.5))
-        return near, wide, lattice(centred(9, 2), centred(5, 3))
-    wide = lattice(centred(9, 3.9), centred(5, 6.3), centred(5, 6.3))
-    return (
-        lattice(centred(9), centred(3, 2), centred(3, 2)),
-        wide[np.abs(wide[:, 1:]).min(axis=1) < wide[:, 1].max()],
-        lattice(centred(7, 2), centred(3, 4), centred(3, 4)),
-    )
 
 
 def frames(normals: Floats) -> Floats:
@@ -43,12 +26,14 @@ def frames(normals: Floats) -> Floats:
 
 
 def mean_places(mean: Shape) -> Floats:
-    """`(n, d)`: the mean shape's points, centred and scaled to a spread of one."""
+    """`(n, d)`: the mean shape's points, centred and scaled to a variance of one."""
     return (mean.points - mean.points.mean(axis=0)) / np.sqrt(mean.points.var(axis=0).mean())
 
 
-def place_codes(places: Floats, normals: Floats, owners: Ints, structures: int, fineness: Floats) -> Floats:
-    """`(n, codes)`: tells the network where on the organ a patch is, which way it faces, and its scale.
+def position_codes(
+    places: Floats, normals: Floats, owners: Ints, structures: int, fineness: Floats
+) -> Floats:
+    """`(n, codes)`: a positional encoding of a patch's place on the organ, its normal and its scale.
 
     Args:
         places: `(n, d)`, from `mean_places`.
@@ -59,29 +44,41 @@ def place_codes(places: Floats, normals: Floats, owners: Ints, structures: int, 
     return 2 * np.hstack([*codes, 4 * fineness[:, None] - 2], dtype=np.float32)
 
 
-def read_patches(pyramid: Pyramid, step: float, maps: Floats, visible: Floats | None = None) -> Floats:
-    """`(n, points)`: the three patches side by side, for `maps` in mm a step; see `PatchSource.read`."""
-    dimensions = maps.shape[2]
-    bases = _bases(dimensions, maps.shape[1] > dimensions + 1)
-    sources = [pyramid.source(step * level, roughness) for level, roughness in _SOURCES]
-    return np.hstack(
-        [source.read(maps, basis, visible) for source, basis in zip(sources, bases, strict=True)]
-    )
+@dataclass(frozen=True)
+class RegressorInputs:
+    """What the networks read at a point. Patches are in steps: along the normal first, then sideways.
 
+    Attributes:
+        intensity, roughness: the patches of each of those two images of a `Pyramid`.
+        zoom_exponent: how patches follow a shape's variance. An organ's surroundings do not grow with it.
+    """
 
-@cache
-def _bases(dimensions: int, bending: bool) -> list[Floats]:
-    return [terms(offsets, bending) for offsets in patch_offsets(dimensions)]
+    intensity: tuple[PatchLayout, ...]
+    roughness: tuple[PatchLayout, ...]
+    zoom_exponent: float = 0.35
 
+    def zoom(self, shape: Shape, mean: Shape) -> float:
+        """How much larger than the `mean` shape's patches those of `shape` are."""
+        return float(shape.points.var(axis=0).sum() / mean.points.var(axis=0).sum()) ** self.zoom_exponent
 
-def step_at(steps: Floats, fineness: Floats | float) -> Floats:
-    """The distance between samples, mm, that far from the first to the last of the stages' `steps`."""
-    return steps[0] * (steps[-1] / steps[0]) ** np.asarray(fineness)
-
-
-def zoom_for(shape: Shape, mean: Shape) -> float:
-    """How much larger than usual a shape's patches are. What surrounds an organ does not grow with it."""
-    return float(shape.points.var(axis=0).sum() / mean.points.var(axis=0).sum()) ** 0.35
+    def read(
+        self,
+        pyramid: Pyramid,
+        step: float,
+        centres: Floats,
+        axes: Floats,
+        codes: Floats,
+        bends: Floats | None = None,
+        visible: Floats | None = None,
+        augment: Callable[[Floats], Floats] = np.asarray,
+    ) -> Floats:
+        """`(n, inputs)`: the patches, for about `step` mm, then the `position_codes`. See `PatchLayout`."""
+        patches = [
+            patch.read(pyramid.source(step * patch.pixel, roughness), centres, axes, bends, visible)
+            for roughness, group in ((False, self.intensity), (True, self.roughness))
+            for patch in group
+        ]
+        return np.hstack([augment(np.hstack(patches)), codes])
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,19 +89,22 @@ class Regressor:
         networks: each estimates the offset to the boundary in steps: along the normal and, on a contour,
             along that too. Every second one reads the mirrored scan, where that is valid.
         steps: `(stages,)`, coarse to fine: between the samples of the near patch, for a typical organ, mm.
+        jitter: test-time augmentation moves the patches so many steps inwards and outwards.
     """
 
     networks: tuple[Network, ...]
     steps: Floats
     mirror: Mirror | None
+    inputs: RegressorInputs
+    jitter: float = 0.7
 
     def propose(self, pyramid: Pyramid, mean: Shape, stage: int, chosen: Ints, shape: Shape) -> Targets:
         """Targets for the points `chosen` `(m,)` of `shape`, a deformed `mean`. The rest have no weight."""
-        zoom = zoom_for(shape, mean)
+        zoom = self.inputs.zoom(shape, mean)
         points, normals, places = shape.points[chosen], shape.normals()[chosen], mean_places(mean)[chosen]
-        # Alone, the finest look is easily caught by a false edge, so the one before it keeps a say.
+        # The finest scale alone is easily caught by a false edge, so the one before is averaged in.
         stages = [stage - 1, stage] if stage == len(self.steps) - 1 else [stage]
-        answers, errors = [], []
+        predictions, errors = [], []
         for own, (number, network) in product(stages, enumerate(self.networks)):
             signs: Floats = np.ones(points.shape[1])
             owners = shape.owner[chosen]
@@ -112,23 +112,24 @@ class Regressor:
                 signs, owners = self.mirror.signs(len(signs)), np.array(self.mirror.partners)[owners]
             step = self.steps[own] * zoom
             axes = frames(normals * signs) * signs * step
-            # Looking from a little inside and a little outside averages more than one view would.
-            centres = points + (-1) ** (own + number) * 0.7 * self.steps[stage] * zoom * normals
-            patches = read_patches(pyramid, self.steps[own], np.concatenate([centres[:, None], axes], axis=1))
+            centres = points + (-1) ** (own + number) * self.jitter * self.steps[stage] * zoom * normals
             fineness = np.full(len(chosen), own / (len(self.steps) - 1))
-            codes = place_codes(places * signs, normals * signs, owners, shape.owner[-1] + 1, fineness)
-            offsets, error = laplace_parameters(network(np.hstack([patches, codes])).astype(float))
-            answers.append(centres + np.einsum("nk,nkd->nd", offsets, axes[:, : offsets.shape[1]]))
+            codes = position_codes(places * signs, normals * signs, owners, shape.owner[-1] + 1, fineness)
+            inputs = self.inputs.read(pyramid, self.steps[own], centres, axes, codes)
+            offsets, error = laplace_parameters(network(inputs).astype(float))
+            predictions.append(centres + np.einsum("nk,nkd->nd", offsets, axes[:, : offsets.shape[1]]))
             errors.append(error * step)
         weights = np.array(errors)[:, :, :1] ** -2
         weights /= weights.sum(axis=0)
-        answer, error = (weights * answers).sum(axis=0), (weights * errors).sum(axis=0)
-        # Where the looks disagree, each is less to be trusted than it thinks.
-        discord = (weights[:, :, 0] * np.abs(np.einsum("rnd,nd->rn", answers - answer, normals))).sum(axis=0)
+        prediction, error = (weights * predictions).sum(axis=0), (weights * errors).sum(axis=0)
+        # The spread of the predictions adds to the error that each expects.
+        spread = (weights[:, :, 0] * np.abs(np.einsum("rnd,nd->rn", predictions - prediction, normals))).sum(
+            axis=0
+        )
         sideways = error[:, 1] if error.shape[1] > 1 else np.inf
-        found = Targets.along(answer, normals, error[:, 0] + discord, sideways)
+        found = Targets.along(prediction, normals, error[:, 0] + spread, sideways)
         targets = Targets.round(shape.points.copy(), np.inf)
-        # Each target speaks for the points that were passed over as well.
+        # The chosen points also carry the weight of those that were left out.
         targets.points[chosen] = found.points
         targets.precision[chosen] = found.precision * len(shape.points) / len(chosen)
         return targets

@@ -1,4 +1,4 @@
-"""Teaching the region network."""
+"""Training the U-Nets."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from weritas.arrays import Bools, Floats
-from weritas.features.patches import STEPS_PER_UNIT
+from weritas.features.patches import QUANTISATION
 from weritas.features.pyramid import Pyramid
 from weritas.geometry.mirror import Mirror
 from weritas.geometry.raster import Raster
-from weritas.methods.cascade.regions import Lattice, Regions, places
+from weritas.methods.cascade.segmenter import Lattice, Segmenter, places
 from weritas.nn.architectures import Encoder, is_pretrained, new_unet
 from weritas.nn.training import train_unet
 from weritas.parallel import Tick
@@ -25,25 +25,25 @@ DEEP_LATTICE = Lattice(128_000, (4, 1, 1))
 _FULL = 255
 
 
-def train_regions(
+def train_segmenter(
     examples: Sequence[PreparedExample],
     pyramids: Sequence[Sequence[Pyramid]],
     mirror: Mirror | None,
     effort: float,
     seed: int,
-    start: Regions | Encoder | None,
+    start: Segmenter | Encoder | None,
     tick: Tick,
-) -> Regions:
+) -> Segmenter:
     """Learn from volumes. `pyramids` holds each case as scanned and softened.
 
     It goes on from the `start`: an earlier network, or the encoder for a new deep one.
     """
     random = np.random.default_rng([seed, 4, 0])
-    if isinstance(start, Regions):
+    if isinstance(start, Segmenter):
         model, rate = start, 0.5
     else:
         network, rate = new_unet(len(examples[0].masks), start, random), 1
-        model = Regions(network, DEEP_LATTICE if start else SMALL_LATTICE, typical_extent(examples), None)
+        model = Segmenter(network, DEEP_LATTICE if start else SMALL_LATTICE, typical_extent(examples), None)
     deep = is_pretrained(model.network.layers[0])
     masks = [
         [Raster(np.pad(m.values, 1) * np.uint8(_FULL), m.origin - m.spacing, m.spacing) for m in e.masks]
@@ -63,7 +63,7 @@ class _Sampler:
         self,
         pyramids: Sequence[Sequence[Pyramid]],
         masks: Sequence[Sequence[Raster]],
-        model: Regions,
+        model: Segmenter,
         mirror: Mirror | None,
         deep: bool,
         random: np.random.Generator,
@@ -81,14 +81,14 @@ class _Sampler:
         self._earlier = self._warped()
 
     def sample(self) -> tuple[Floats, Floats, Bools]:
-        random, (ghost, other_masks, other_seen) = self._random, self._earlier
+        random, (other, other_masks, other_seen) = self._random, self._earlier
         self._earlier = field, masks, seen = self._warped()
-        # Patching two patients together makes a third, with a shape that neither has.
+        # Mixing two patients through a smooth random mask gives a shape that neither has.
         if random.random() < 0.7 * self._strength:
-            share = np.clip(self._noise(4) + 0.5, 0, 1)
-            field, masks = field + share * (ghost - field), masks + share[..., None] * (other_masks - masks)
-            seen = seen & (other_seen | (share < 0.5))
-        field = field + random.normal(0, 0.25 * self._strength) * ghost[::-1, ::-1]
+            mix = np.clip(self._noise(4) + 0.5, 0, 1)
+            field, masks = field + mix * (other - field), masks + mix[..., None] * (other_masks - masks)
+            seen = seen & (other_seen | (mix < 0.5))
+        field = field + random.normal(0, 0.25 * self._strength) * other[::-1, ::-1]
         noise = random.normal(0, 0.2 * self._strength) * random.standard_normal(self._counts, np.float32)
         return self._lattice.inputs((field + noise) * seen), masks, seen[..., None]
 
@@ -127,7 +127,7 @@ class _Sampler:
             source = pyramid.unblurred()
             return source, source.bounds, 1
         source = pyramid.source(self._lattice.field * self._extent[-1] / self._counts[-1]).raster
-        return source, source.bounds + source.spacing * [[1], [-1]], STEPS_PER_UNIT
+        return source, source.bounds + source.spacing * [[1], [-1]], QUANTISATION
 
     def _false_zone(self, points: Floats, centre: Floats, sides: Floats) -> Floats:
         """At `points` `(..., 3)`: a brighter or darker core with a dark rim, within a box of `sides`."""

@@ -1,4 +1,4 @@
-"""The second opinion of `cascade` on volumes: a network that sees the whole organ, and says what is in it.
+"""The U-Net of `cascade` on volumes, which sees the whole organ and classifies each voxel.
 
 A patch cannot tell the edge of an inner zone from the organ's own. This network can, but is less exact.
 """
@@ -22,11 +22,6 @@ from weritas.shapes.targets import Targets
 _MOST_VOXELS = 10_000_000
 _HALF_RAY = 8
 _OUTSIDE = -8.0
-# Dice is best served by taking in what has a chance of over half the Dice (Lipton and others, 2014).
-_LEAN = 0.2
-# The network is surer of itself than held-out scans bear out.
-_CAUTION = 2.0
-_FLOOR = 0.3  # voxels: the least error
 
 
 @dataclass(frozen=True)
@@ -77,17 +72,33 @@ def _centrality(counts: tuple[int, ...], field: float) -> Floats:
     return 2 - 4 * field * np.linalg.norm(places(counts), axis=-1)
 
 
+@dataclass(frozen=True)
+class Calibration:
+    """How a U-Net's logits become a boundary and its expected error.
+
+    Attributes:
+        logit_offset: Dice is highest with a threshold of half the Dice (Lipton and others, 2014).
+        error_gain: on the width of the boundary, since the network is overconfident on held-out scans.
+        error_floor: in voxels.
+    """
+
+    logit_offset: float = 0.2
+    error_gain: float = 2.0
+    error_floor: float = 0.3
+
+
 @dataclass(frozen=True, eq=False)
-class RegionMap:
+class LogitMap:
     """For each structure, the logit that a place lies within it."""
 
     logits: tuple[Raster, ...]
+    calibration: Calibration = Calibration()
 
     def propose(self, reach: float, shape: Shape) -> Targets:
         """Where the boundary is expected along each point's normal, within `reach` mm."""
         normals, along = shape.normals(), np.linspace(-reach, reach, 2 * _HALF_RAY + 1)
         rays = shape.points[:, None] + along[:, None] * normals[:, None]
-        logits = _LEAN + np.concatenate(
+        logits = self.calibration.logit_offset + np.concatenate(
             [own.sample(rays[shape.owner == number]) for number, own in enumerate(self.logits)]
         )
         # Only the nearest boundary counts: not a thin structure's far wall, nor the next bend of it.
@@ -98,13 +109,13 @@ class RegionMap:
         spread = (expit(logits) * expit(-logits)).sum(axis=1) * step
         out_of_reach = np.where(np.abs(offsets) > 0.7 * reach, 0.2 * np.abs(offsets), 0)
         voxel = np.linalg.norm(normals * self.logits[0].spacing, axis=1)
-        errors = _CAUTION * (spread + out_of_reach) + _FLOOR * voxel
+        errors = self.calibration.error_gain * (spread + out_of_reach) + self.calibration.error_floor * voxel
         return Targets.along(shape.points + offsets[:, None] * normals, normals, errors)
 
 
 @dataclass(frozen=True, eq=False)
-class Regions:
-    """The trained network.
+class Segmenter:
+    """A trained U-Net, and how it is read.
 
     Attributes:
         extent: `(3,)`, the sides of a typical box round the structures, mm.
@@ -115,20 +126,17 @@ class Regions:
     lattice: Lattice
     extent: Floats
     mirror: Mirror | None
+    calibration: Calibration = Calibration()
 
-    def look(self, image: Raster, box: Floats, glance: bool = False) -> Generator[None, None, RegionMap]:
-        """What lies round `box` `(2, 3)`. More than a `glance` reads the mirrored scan too, if it helps."""
+    def predict(self, image: Raster, box: Floats, flip: bool = True) -> Generator[None, None, LogitMap]:
+        """The logits round `box` `(2, 3)`. With `flip` and a `mirror`, the mean of both ways round."""
         counts = self.lattice.counts(self.extent, self.network.layers)
         spacing = self.lattice.sides(np.ptp(box, axis=0), self.extent) / counts
         origin = box.mean(axis=0) - spacing * (np.array(counts) - 1) / 2
         inputs = self.lattice.inputs(image.on_lattice(origin, spacing, counts).values)
-        answer = yield from self.network.steps(inputs)
-        if self.mirror and not glance:
+        logits = yield from self.network.steps(inputs)
+        if self.mirror and flip:
             mirrored = yield from self.network.steps(np.flip(inputs, self.mirror.axis))
-            answer = (answer + np.flip(mirrored, self.mirror.axis)[..., list(self.mirror.partners)]) / 2
-        return RegionMap(
-            tuple(
-                Raster(np.pad(logits, 1, constant_values=_OUTSIDE), origin - spacing, spacing)
-                for logits in np.moveaxis(answer, -1, 0)
-            )
-        )
+            logits = (logits + np.flip(mirrored, self.mirror.axis)[..., list(self.mirror.partners)]) / 2
+        padded = (np.pad(own, 1, constant_values=_OUTSIDE) for own in np.moveaxis(logits, -1, 0))
+        return LogitMap(tuple(Raster(own, origin - spacing, spacing) for own in padded), self.calibration)
