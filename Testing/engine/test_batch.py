@@ -13,8 +13,9 @@ import pytest
 from engine.synthetic_dicom import stored, write_series
 from weritas import Settings, Structure, WeritasError, read_image, save_model, train
 from weritas.batch import workers as batch_workers
-from weritas.batch.inputs import case_names, scans_in
+from weritas.batch.inputs import find_scans
 from weritas.batch.jobs import Job
+from weritas.batch.naming import case_names
 from weritas.batch.psa import read_psa
 from weritas.batch.review import Review
 from weritas.batch.run import run_batch
@@ -116,10 +117,10 @@ def test_processes_give_the_same_results(tmp_path, finished, scans, model):
 
 
 def test_a_scan_that_kills_its_process_fails_alone(tmp_path, scans, model, monkeypatch):
-    def deadly(parent, folder, record, job):
+    def deadly(parent, folder, record, files):
         from weritas.batch.workers import _outline
 
-        return os._exit(9) if record.case == "a" else _outline(folder, record, job)
+        return os._exit(9) if record.case == "a" else _outline(folder, record, files)
 
     monkeypatch.setattr(batch_workers, "_outline_for", deadly)
     batch = run_batch(scans[:2], tmp_path, Job(model), jobs=2)
@@ -186,15 +187,19 @@ def test_one_stem_never_gives_one_name(tmp_path):
     names = case_names(paths, {})
     assert len({name.lower() for name in names}) == 6
     assert names[1:3] == ["y_T2", "x_t2"]
-    assert case_names([tmp_path / "new/b.nii", paths[5]], {paths[5]: "b"}) == ["new_b", "b"]
+    assert case_names([tmp_path / "new/b.nii", paths[5]], {1: "b"}) == ["new_b", "b"]
 
 
 def test_folders_of_images_and_files_of_a_series(tmp_path, scans, unseen_volume):
     files = write_series(tmp_path, stored(unseen_volume.scan.voxels), unseen_volume.scan.grid)
     shutil.copy(scans[0], tmp_path)
-    assert scans_in([scans[0].parent, scans[0]]) == scans[::-1]
-    assert scans_in(files) == files[:1]
-    assert scans_in([tmp_path]) == [tmp_path]
+
+    def paths(given):
+        return [scan.path for scan in find_scans(given).scans]
+
+    assert paths([scans[0].parent, scans[0]]) == scans[::-1]
+    assert paths(files) == files[:1]
+    assert paths([tmp_path]) == [tmp_path, tmp_path / scans[0].name]
 
 
 @pytest.mark.parametrize(

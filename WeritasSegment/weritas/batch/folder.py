@@ -4,32 +4,29 @@ Each scan has a record in `records/`, and `measurements.csv` and `overview.html`
 batch that is killed loses no finished scan, and a spreadsheet that saves the table its own way does no harm.
 """
 
-import json
+from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 from weritas.batch.overview import overview_page
-from weritas.batch.records import Record
+from weritas.batch.record_file import VERSION_1_COLUMNS, read_record, write_record
+from weritas.batch.records import Record, fingerprint_of
+from weritas.batch.studies import files_of_study
+from weritas.batch.table import rows_of, writable, write_measurements
 from weritas.core.labels import Labels
 from weritas.core.scan import Scan
 from weritas.errors import WeritasError
 from weritas.formats.atomic import atomic_path
 from weritas.formats.images import read_image
 from weritas.formats.masks import read_labels
-from weritas.formats.names import is_hidden
-from weritas.formats.results import DICOM_FORMATS, FORMATS, SHAPE_FORMATS
-from weritas.formats.tables import read_table, read_text, write_table
+from weritas.formats.names import absolute, is_hidden
+from weritas.formats.results import FORMATS, SHAPE_FORMATS
+from weritas.formats.tables import read_table, write_table
 from weritas.reporting.drawing import overlay
 
-RECORD_VERSION = 1
-_MAX_RECORD_BYTES = 5_000_000
-_FIRST_COLUMNS = ("case", "structure", "label", "status")
-_LAST_COLUMNS = (
-    *("confidence", "doubtful", "slices_to_check", "cut_off", "review", "edited", "error", "notes", "mask"),
-    *("source", "series", "series_uid", "phase", "model", "model_hash"),
-)
-_MEASURED_PREFIXES = ("volume_", "area_", "ellipsoid_", "psa_", "transverse_", "anteropost", "craniocaudal_")
+_PUBLISHING_ATTEMPTS = 3
 
 
 @dataclass(frozen=True)
@@ -45,6 +42,10 @@ class BatchFolder:
     @property
     def overview(self) -> Path:
         return self.path / "overview.html"
+
+    @property
+    def passed_over_table(self) -> Path:
+        return self.path / "passed_over.csv"
 
     @property
     def bookmark(self) -> Path:
@@ -66,114 +67,103 @@ class BatchFolder:
         formats = ["nifti", record.format] if record.format in SHAPE_FORMATS else [record.format]
         return [(self.path / f"{record.case}{FORMATS[format][0]}", format) for format in formats]
 
+    def files(self) -> set[Path]:
+        """Every file and folder here that a batch wrote. No other is ever replaced, or left out as a scan."""
+        own = set()
+        for file in self._record_files():
+            with suppress(WeritasError):
+                own |= {path for path, _ in self.outputs(read_record(file))}
+        folders = {self.path / name for name in ("records", "pictures", "automatic", "replaced")}
+        return own and own | folders | {self.table, self.overview, self.passed_over_table}
+
     def records(self) -> list[Record]:
         """In order of name."""
-        files = sorted((self.path / "records").glob("*.json"))
-        return [_read_record(file) for file in files if not is_hidden(file)]
+        return [read_record(file) for file in self._record_files()]
 
     def save(self, record: Record) -> None:
-        with atomic_path(self.record_file(record.case)) as temporary:
-            temporary.write_text(json.dumps({"version": RECORD_VERSION, **asdict(record)}, indent=1))
+        write_record(record, self.record_file(record.case))
+
+    def remove_results(self, record: Record) -> None:
+        for path, _ in self.outputs(record):
+            path.unlink(missing_ok=True)
+            self.automatic(path).unlink(missing_ok=True)
+        self.picture(record.case).unlink(missing_ok=True)
+
+    def set_aside(self, record: Record) -> Path:
+        """Move a case's results and record into `replaced`, under the name that is given back."""
+        place = self.path / "replaced"
+        place.mkdir(exist_ok=True)
+        name = next(
+            f"{record.case}_{n}" for n in count(1) if not (place / f"{record.case}_{n}.json").exists()
+        )
+        for path in (*(path for path, _ in self.outputs(record)), self.record_file(record.case)):
+            if path.exists():
+                path.replace(place / (name + path.name.removeprefix(record.case)))
+        return place / name
 
     def draw(self, record: Record, scan: Scan, labels: Labels) -> None:
         with atomic_path(self.picture(record.case)) as temporary:
             overlay(scan, labels, plane=record.plane).save(temporary, compress_level=1)
 
+    def source(self, record: Record) -> Path:
+        """Where its scan is now."""
+        nearby = absolute(self.path / record.source_nearby)
+        moved = record.source_nearby and nearby.exists() and not Path(record.source).exists()
+        return nearby if moved else Path(record.source)
+
     def scan(self, record: Record) -> Scan:
         """The very series and phase that was outlined."""
-        nearby = self.path / record.source_nearby
-        moved = record.source_nearby and nearby.exists() and not Path(record.source).exists()
-        return read_image(nearby if moved else record.source, series=record.series_uid, phase=record.phase)
+        source = self.source(record)
+        files = files_of_study(source, record.study) if record.study else ()
+        scan = read_image(source, series=record.series_uid, phase=record.phase, files=files)
+        if record.fingerprint not in ("", fingerprint_of(scan)):
+            raise WeritasError(f"{source} has changed since it was outlined. Resume the batch to redo it.")
+        return scan
 
-    def labels(self, record: Record, scan: Scan) -> Labels:
-        """The current mask, on the scan's grid."""
-        path, format = self.outputs(record)[0]
-        # DICOM numbers its segments from 1.
-        selection = {
-            structure.name: [number if format in DICOM_FORMATS else structure.label]
-            for number, structure in enumerate(record.structures, 1)
-        }
-        return Labels(
-            read_labels(path, scan.grid, selection=selection)[0].masks, scan.grid, record.structures
-        )
+    def labels(self, record: Record, scan: Scan, *, automatic: bool = False) -> Labels:
+        """The current mask, or the one before any edit, on the scan's grid."""
+        path = self.outputs(record)[0][0]
+        path = self.automatic(path) if automatic and self.automatic(path).exists() else path
+        return read_labels(path, scan, structures=record.structures)[0]
 
-    def with_psa(self, record: Record, psa: float | None) -> Record:
-        """Measure the current mask again with another PSA, and save the record."""
-        record = replace(record, psa=psa).measured(self.labels(record, self.scan(record)))
-        self.save(record)
-        return record
-
-    def publish(self, records: list[Record]) -> None:
-        """Write the table and the overview. Columns that the user added to the table stay."""
-        with atomic_path(self.overview) as temporary:
-            temporary.write_text(overview_page(records), encoding="utf-8", errors="replace")
-        rows = [row for record in records for row in self._rows(record)]
-        columns = dict.fromkeys([*_FIRST_COLUMNS, *(key for row in rows for key in row)])
-        measured = [column for column in columns if column not in _LAST_COLUMNS]
-        added = self._added_cells({*columns, *_LAST_COLUMNS})
-        for row in rows:
-            row |= added.get((row["case"], row.get("structure", ""))) or added.get((row["case"], ""), {})
-        own = dict.fromkeys(column for cells in added.values() for column in cells)
-        write_table(self.table, [*measured, *_LAST_COLUMNS, *own], rows)
-
-    def _rows(self, record: Record) -> list[dict[str, object]]:
-        done = record.status == "ok"
-        shared = record.as_json() | {
-            "doubtful": _yes_or_no(record.doubtful) if done else "",
-            "slices_to_check": " ".join(map(str, record.slices_to_check)),
-            "cut_off": "",
-            "review": record.decision,
-            "edited": _yes_or_no(record.edited),
-            "notes": " ".join(record.notes),
-            "error": " ".join(record.error.split()),
-            "mask": self.outputs(record)[0][0].name if done else "",
-        }
-        del shared["measurements"]
-        rows = [
-            {**shared, **entry, "cut_off": _yes_or_no(entry["structure"] in record.cut_off)}
-            for entry in record.measurements
-        ]
-        return [
-            {key: _writable(cell) for key, cell in row.items() if key != "end_points_ras"}
-            for row in rows or [shared]
-        ]
-
-    def _added_cells(self, known: set[str]) -> dict[tuple[object, object], dict[str, str]]:
-        rows = []
+    def passed_over(self) -> dict[Path, str]:
+        """What lay among the scans and was not taken for one, and why."""
         with suppress(WeritasError):
-            rows = read_table(self.table, ("case", "structure", "model_hash"))
-        return {
-            (row["case"], row["structure"]): {
-                column: cell
-                for column, cell in row.items()
-                if column not in known and not column.startswith(_MEASURED_PREFIXES)
-            }
-            for row in rows
-        }
+            rows = read_table(self.passed_over_table, ("path", "reason"))
+            return {Path(row["path"]): row["reason"] for row in rows}
+        return {}
 
+    def save_passed_over(self, reasons: dict[Path, str]) -> None:
+        if reasons or self.passed_over():
+            rows = [{"path": writable(str(path)), "reason": reason} for path, reason in reasons.items()]
+            write_table(self.passed_over_table, ("path", "reason"), rows)
 
-def _yes_or_no(value: bool) -> str:
-    return "yes" if value else "no"
+    def publish(self, order: Iterable[str] = ()) -> None:
+        """Write the table and the overview from the records: any others by name, then the cases in `order`.
 
+        A batch and a review may do so at once, without a lock. Whichever finds that the records changed while
+        it wrote does it again, so the last to write is never behind.
+        """
+        places = {case: place for place, case in enumerate(order)}
+        records = self.records()
+        for _ in range(_PUBLISHING_ATTEMPTS):
+            written = records
+            self._publish(sorted(written, key=lambda record: places.get(record.case, -1)))
+            if (records := self.records()) == written:
+                return
 
-def _writable(cell: object) -> object:
-    # A file's name need not be valid text.
-    return cell.encode(errors="replace").decode() if isinstance(cell, str) else cell
+    def _publish(self, records: list[Record]) -> None:
+        with atomic_path(self.overview) as temporary:
+            page = overview_page(records, self.passed_over(), self.path)
+            temporary.write_text(page, encoding="utf-8", errors="replace")
+        rows = [row for record in records for row in rows_of(record, self.outputs(record)[0][0].name)]
+        # A column of ours that no row has any longer must not pass for one that the user added.
+        listing = self.path / "records" / "columns.txt"
+        earlier = {*(listing.read_text("utf-8").split() if listing.is_file() else VERSION_1_COLUMNS)}
+        if (columns := earlier.union(*rows)) != earlier:
+            with atomic_path(listing) as temporary:
+                temporary.write_text("\n".join(sorted(columns)), "utf-8")
+        write_measurements(self.table, rows, earlier)
 
-
-def _read_record(file: Path) -> Record:
-    try:
-        fields = json.loads(read_text(file, _MAX_RECORD_BYTES))
-        if fields.pop("version") > RECORD_VERSION:
-            raise WeritasError(f"{file} was written by a newer version of Weritas. Please update.")
-        fields = {key: tuple(value) if isinstance(value, list) else value for key, value in fields.items()}
-        # The file's own name counts, so that a record cannot point outside its folder.
-        fields["case"] = file.stem
-        record = Record(**fields)
-        if record.format not in FORMATS or (record.status == "ok" and not record.structures):
-            raise ValueError(record.format)
-    except (ValueError, TypeError, KeyError, AttributeError, RecursionError) as error:
-        raise WeritasError(
-            f"{file} is damaged. Delete it, and resume the batch to redo that scan."
-        ) from error
-    return record
+    def _record_files(self) -> list[Path]:
+        return [file for file in sorted((self.path / "records").glob("*.json")) if not is_hidden(file)]

@@ -1,75 +1,134 @@
-"""Which scans a batch is given, and a name for each that no other shares."""
+"""Which scans the given files and folders hold, and what else is in them."""
 
-import os
-from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
-from itertools import count
+from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
+from weritas.batch.folder import BatchFolder
+from weritas.batch.studies import Input, studies_in
 from weritas.errors import WeritasError
-from weritas.formats.names import PathLike, files_under, is_dicom, is_hidden, is_plain_image, stem
+from weritas.formats import names
+from weritas.formats.dicom.archives import archive_of, closing_archives, members
+from weritas.formats.dicom.files import read_file, reading
+from weritas.formats.dicom.index import Entry, entry_of
+from weritas.formats.images import header_of
+from weritas.formats.names import PathLike, absolute, is_hidden, is_plain_image, is_zip, suffix
 
-_FOLDERS_IN_A_NAME = 4
-
-
-def scans_in(paths: Iterable[PathLike]) -> list[Path]:
-    """One path for each scan. A folder of images stands for them, and a series' files count once."""
-    found = [scan for path in map(Path, paths) for scan in _images_in(path) or [path]]
-    distinct: dict[object, Path] = {}
-    for path in found:
-        distinct.setdefault(_identity(path) if len(found) > 1 else path, path)
-    return list(distinct.values())
+MAX_FILES = 2_000_000
 
 
-def absolute(path: Path) -> Path:
-    """Without `..`, but a link keeps its own name."""
-    return Path(os.path.abspath(path))  # noqa: PTH100
+@dataclass(frozen=True)
+class Found:
+    """The scans, and why each other file or folder is passed over."""
+
+    scans: list[Input]
+    passed_over: dict[Path, str]
 
 
-def case_names(sources: Sequence[Path], earlier: Mapping[Path, str]) -> list[str]:
-    """The stem of each absolute path. Where stems are the same, the folders that differ go before them.
+@closing_archives()
+def find_scans(paths: Iterable[PathLike], output: Path | None = None) -> Found:
+    """Look through folders and zip archives, to any depth. What a batch wrote into `output` is left out.
 
-    A path keeps its `earlier` name. Letter case does not count, since on Windows and macOS it does not.
+    A path that is given, and holds no scan, is taken for one all the same: reading it will say why it is not.
     """
-    new = [source for source in sources if source not in earlier]
-    taken = {name.casefold() for name in earlier.values()}
-    names = dict(earlier)
-    for depth in range(_FOLDERS_IN_A_NAME):
-        tried = {source: _name(source, depth) for source in new if source not in names}
-        uses = Counter(name.casefold() for name in tried.values())
-        unique = {s: n for s, n in tried.items() if uses[n.casefold()] == 1 and n.casefold() not in taken}
-        names |= unique
-        taken |= {name.casefold() for name in unique.values()}
-    for source in new:
-        if source not in names:
-            numbered = (f"{_name(source, 0)}_{number}" for number in count(1))
-            names[source] = next(name for name in numbered if name.casefold() not in taken)
-            taken.add(names[source].casefold())
-    return [names[source] for source in sources]
+    given = [path.parent if names.is_dicomdir(path) else path for path in map(absolute, paths)]
+    own = BatchFolder(output).files() | {output} if output else set()
+    scans: dict[object, Input] = {}
+    passed_over: dict[Path, str] = {}
+    for path in given:
+        found = _search(path) if path.is_dir() or is_zip(path) else Found([], {})
+        if found.scans or not (len(given) > 1 and (path in own or _holds_voxels(path))):
+            for scan in found.scans or [Input(path, path)]:
+                scans.setdefault(_identity(scan), scan)
+            passed_over |= found.passed_over
+    own |= {*output.parents} if output else set()
+    own |= {scan.path for scan in scans.values() if not scan.files}
+    return Found(list(scans.values()), {path: why for path, why in passed_over.items() if path not in own})
 
 
-def _name(source: Path, depth: int) -> str:
-    folders = source.parts[1:-1][-depth:] if depth else ()
-    # A name that starts like a hidden file's would be passed over later.
-    return "_".join([*folders, stem(source)]).lstrip(".~") or "scan"
+def _search(root: Path) -> Found:
+    listed = [root] if is_zip(root) else list(islice(names.files_under(root), MAX_FILES + 1))
+    if len(listed) > MAX_FILES:
+        raise WeritasError(f"{root} holds more than {MAX_FILES:,} files. Give the folder of the scans.")
+    batches = {
+        file.parent.parent for file in listed if (file.parent.name, file.suffix) == ("records", ".json")
+    }
+    results = {file for batch in batches for file in BatchFolder(batch).files()}
+    reasons = dict.fromkeys(batches | results, "the results of a batch")
+    files: list[Path] = []  # Each is a scan, or fails as one.
+    entries: list[Entry] = []
+    for path in listed:
+        if results and not results.isdisjoint((path, path.parent)):
+            continue
+        if suffix(path) == ".seg.nrrd":
+            reasons[path] = "a segmentation"
+        elif is_plain_image(path):
+            files.append(path)
+        elif not _holds_voxels(path):
+            try:
+                entries += filter(None, map(entry_of, members(path) if is_zip(path) else [path]))
+            except WeritasError:
+                files.append(path)
+    reasons |= {entry.path: f"DICOM, but no scan ({entry.other})" for entry in entries if entry.other}
+    pictures = {path for path in files if suffix(path) in names.PICTURE_SUFFIXES}
+    studies = studies_in(root, entries, [path for path in files if path not in pictures])
+    # A disc or an export comes with thumbnails, and with its viewer's icons.
+    homes = {study.path for study in studies}
+    extras = {path for path in pictures if not homes.isdisjoint(path.parents)}
+    reasons |= dict.fromkeys(extras, "a picture in the folder of a DICOM study")
+    used = {file for study in studies for file in study.files}
+    for entry in (entry for entry in entries if entry.fault and entry.path not in used):
+        if archive_of(entry.path):
+            reasons[entry.path] = "a DICOM file that cannot be read"
+        else:
+            files.append(entry.path)
+    files = [path for path in files if path not in extras]
+    return Found(
+        sorted(studies + [Input(path, path) for path in files], key=lambda scan: scan.named_as),
+        {path: reasons.get(path) or _kind_of(path) for path in _beside(root, used | {*files})},
+    )
 
 
-def _images_in(folder: Path) -> list[Path]:
-    with suppress(OSError):
-        images = [path for path in sorted(folder.iterdir()) if is_plain_image(path) and not is_hidden(path)]
-        if images and not any(is_dicom(path) for path in files_under(folder) if not is_plain_image(path)):
-            return images
-    return []
+def _beside(root: Path, used: set[Path]) -> list[Path]:
+    """All else under `root`. A folder or an archive with nothing `used` in it counts once."""
+    folders = {folder for parent in {path.parent for path in used} for folder in (parent, *parent.parents)}
+    rest = set()
+    for folder in (folder for folder in folders if folder.is_relative_to(root)):
+        if is_zip(folder):
+            for member in members(folder):
+                steps = (*reversed(member.parents), member)
+                rest.add(next(path for path in steps if path not in folders))
+        elif folder.is_dir():
+            rest.update(folder.iterdir())
+    return sorted(path for path in rest - used - folders if not (is_hidden(path) or _holds_voxels(path)))
 
 
-def _identity(path: Path) -> object:
+def _kind_of(path: Path) -> str:
+    if path.is_dir():
+        with suppress(OSError):
+            return "a folder without further scans" if any(path.iterdir()) else "an empty folder"
+        return "a folder that cannot be opened"
+    if path.is_symlink() and not path.exists():
+        return "a link to nothing"
+    if not path.exists() or is_zip(path):
+        return "no DICOM image, which is all that is read from an archive"
+    return "not a kind of scan that can be read"
+
+
+def _holds_voxels(path: Path) -> bool:
+    """Whether it is the other half of a header beside it."""
+    return not is_plain_image(path) and header_of(path) is not None
+
+
+def _identity(scan: Input) -> object:
+    """The same for the files of one series, and for a study that is reached in two ways."""
+    path = scan.path
     with suppress(OSError, WeritasError):
-        if path.is_file() and not is_plain_image(path) and is_dicom(path):
-            from weritas.formats.dicom.files import read_file, reading
-
+        if not scan.files and path.is_file() and not is_plain_image(path) and names.is_dicom(path):
             with reading(path):
                 header = read_file(path)
                 if "ImagePositionPatient" in header:
-                    return absolute(path).parent, header.SeriesInstanceUID
-    return absolute(path)
+                    return path.parent, header.get("PatientID"), header.SeriesInstanceUID
+    return scan.files or path

@@ -33,24 +33,34 @@ class Job:
 
 
 def outline_file(
-    image: Path, outputs: Sequence[tuple[Path, str]], model: Model, job: Job
+    image: Path, outputs: Sequence[tuple[Path, str]], model: Model, job: Job, files: Sequence[Path] = ()
 ) -> tuple[Scan, Result]:
     """Read and outline a scan, and write each of `outputs`, a path and a format, over any but an input."""
+    scan = read_scan(image, model, job, files)
+    for path, format in outputs:
+        check_result(scan, path, format=format, force=True, model=None if job.structures else model)
+    try:
+        result = fitted(scan, model, job)
+    except WeritasError as error:
+        raise type(error)(f"{image}: {error}") from error
+    for path, format in outputs:
+        write_result(result, scan, path, format=format)
+    return scan, result
+
+
+def read_scan(image: Path, model: Model, job: Job, files: Sequence[Path] = ()) -> Scan:
+    """The series and phase that the job names, or that suit the model. `files` are as for `read_image`."""
     card = model.card
-    scan = read_image(
+    return read_image(
         image,
         series=job.series,
         phase=job.phase,
         plane=card.plane,
         kind=card.settings.scan_kind,
         usual_phase=card.phase,
+        files=files,
     )
-    for path, format in outputs:
-        check_result(scan, path, format=format, force=True)
-    try:
-        result = Fit(scan, model, job.start, structures=job.structures).result(job.points)
-    except WeritasError as error:
-        raise type(error)(f"{image}: {error}") from error
-    for path, format in outputs:
-        write_result(result, scan, path, format=format)
-    return scan, result
+
+
+def fitted(scan: Scan, model: Model, job: Job) -> Result:
+    return Fit(scan, model, job.start, structures=job.structures).result(job.points)

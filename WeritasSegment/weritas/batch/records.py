@@ -1,95 +1,121 @@
 """What is known of each scan of a batch."""
 
-from collections.abc import Mapping
+import hashlib
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from weritas.core.labels import Labels, Structure
+import numpy as np
+
+from weritas.batch.jobs import Job
+from weritas.core.labels import Structure
 from weritas.core.scan import Scan
-from weritas.fitting.flags import LOW_CONFIDENCE
-from weritas.fitting.result import Result
+from weritas.fitting.result import Provenance, Result
 from weritas.geometry.view import Plane
-from weritas.measuring.measurements import measure
+from weritas.reporting.case_report import CaseReport
 
 Decision = Literal["", "accepted", "rejected"]
 
 
 @dataclass(frozen=True)
 class Record:
-    """One scan and what became of it.
+    """One scan and what became of it. It holds no patient's name or ID.
 
     Attributes:
         case: names its files in the batch's folder.
-        source: the absolute path of the scan's file or folder.
-        source_nearby: that path from the batch's folder, for when both have moved together.
-        stamp: the source's size and time of change, to notice that it was replaced.
+        source: the absolute path of the scan's file, folder or archive.
+        job: the options that it was outlined with.
         format: of its result, a key of `results.FORMATS`.
-        confidence: of the automatic outline; None while there is none.
-        measurements: `Measurements.as_json` of each structure of the current mask.
+        source_nearby: the source's path from the batch's folder, for when both have moved together.
+        study: a digest that tells its DICOM study from others in the same source.
+        stamp: a digest of its files' sizes and times. While that stays the same, they need not be read again.
+        fingerprint: `fingerprint_of` the scan. Empty until it is outlined, and in a version-1 record.
+        report: of the current mask; None while there is none.
         error: why it has no outline.
     """
 
     case: str
     source: str
-    model: str
+    job: Job
     model_hash: str
     format: str
     source_nearby: str = ""
+    study: str = ""
     stamp: str = ""
+    fingerprint: str = ""
     series: str = ""
     series_uid: str = ""
-    phase: int | None = None
     plane: Plane | None = None
     psa: float | None = None
-    confidence: float | None = None
-    slices_to_check: tuple[int, ...] = ()
-    cut_off: tuple[str, ...] = ()
-    measurements: tuple[Mapping[str, Any], ...] = ()
-    notes: tuple[str, ...] = ()
+    report: CaseReport | None = None
     error: str = ""
     decision: Decision = ""
-    edited: bool = False
 
     @property
     def status(self) -> str:
-        return "failed" if self.error else "waiting" if self.confidence is None else "ok"
+        return "failed" if self.error else "waiting" if self.report is None else "ok"
+
+    @property
+    def shown(self) -> CaseReport:
+        """Its report, or an empty one."""
+        return self.report or CaseReport((), Provenance(model=self.model, model_hash=self.model_hash))
+
+    @property
+    def model(self) -> str:
+        return self.job.model
+
+    @property
+    def phase(self) -> int | None:
+        return self.shown.provenance.phase
+
+    @property
+    def structures(self) -> tuple[Structure, ...]:
+        return self.shown.structures
+
+    @property
+    def confidence(self) -> float | None:
+        return self.shown.confidence
 
     @property
     def doubtful(self) -> bool:
-        return self.confidence is not None and (self.confidence < LOW_CONFIDENCE or bool(self.cut_off))
+        return self.shown.doubtful
+
+    @property
+    def edited(self) -> bool:
+        return self.shown.edited
 
     @property
     def urgency(self) -> tuple[bool, bool, float, str]:
         """Sorts those without an outline first, then the doubtful ones, then by rising confidence."""
         return self.status == "ok", not self.doubtful, self.confidence or 0, self.case
 
-    @property
-    def structures(self) -> tuple[Structure, ...]:
-        return tuple(Structure(entry["structure"], entry["label"]) for entry in self.measurements)
-
     def outlined(self, scan: Scan, result: Result) -> "Record":
         """With all that a fit found."""
         assert scan.source is not None
+        report = CaseReport.of(result, self.psa)
         return replace(
-            self.measured(result.labels),
+            self,
+            fingerprint=fingerprint_of(scan),
             series=scan.source.series,
             series_uid=scan.source.series_uid,
-            phase=scan.phase,
             plane=result.plane,
-            confidence=round(float(result.confidence), 3),
-            slices_to_check=tuple(int(doubtful.index) for doubtful in result.slices_to_check),
-            cut_off=result.cut_off,
-            notes=tuple(dict.fromkeys(scan.notes + result.notes)),
-            edited=len(result.points) > 0,
+            report=replace(report, provenance=replace(report.provenance, source=None)),
         )
 
-    def measured(self, labels: Labels) -> "Record":
-        return replace(self, measurements=tuple(sizes.as_json(self.psa) for sizes in measure(labels)))
+    def with_psa(self, psa: float | None) -> "Record":
+        """The sizes stay as they were measured."""
+        return replace(self, psa=psa, report=self.report and replace(self.report, psa=psa))
 
     def as_json(self) -> dict[str, Any]:
         """What `--json` prints of it."""
-        keys = (
-            *("case", "status", "error", "source", "series", "series_uid", "phase", "model", "model_hash"),
-            *("confidence", "doubtful", "slices_to_check", "cut_off", "edited", "notes", "measurements"),
-        )
-        return {key: getattr(self, key) for key in keys}
+        head = {"case": self.case, "status": self.status, "error": self.error, "source": self.source}
+        return head | self.shown.as_json() | {"series": self.series, "series_uid": self.series_uid}
+
+
+def fingerprint_of(scan: Scan) -> str:
+    """A digest of a scan's voxels, their place and their patient, which copying its files does not change."""
+    source = scan.source
+    place = np.round(scan.grid.ijk_to_ras * 1000).astype(int).tolist()
+    whose = (source.patient_id, source.series_uid) if source else ()
+    digest = hashlib.sha256(repr((scan.grid.shape, place, whose)).encode())
+    digest.update(np.ascontiguousarray(scan.voxels, "<f4").data)
+    return digest.hexdigest()[:16]

@@ -1,12 +1,14 @@
 """Going through a batch's outlines to accept, correct or reject each. It needs only what Slicer ships."""
 
 import shutil
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from weritas.batch.folder import BatchFolder
+from weritas.batch.record_file import read_record
 from weritas.batch.records import Decision, Record
 from weritas.core.labels import Labels
 from weritas.core.scan import Scan
@@ -15,7 +17,7 @@ from weritas.formats.atomic import atomic_path
 from weritas.formats.masks import resampled
 from weritas.formats.names import PathLike
 from weritas.formats.results import write_labels
-from weritas.measuring.measurements import checked_psa
+from weritas.measuring.measurements import measure
 
 
 class Review:
@@ -79,9 +81,7 @@ class Review:
 
     def set_psa(self, case: str, psa: float | None) -> Record:
         """Record the serum PSA in ng/mL, or remove it."""
-        return self._store(
-            self.folder.with_psa(self._outlined(case), None if psa is None else checked_psa(psa))
-        )
+        return self._store(self._outlined(case).with_psa(psa))
 
     def _undecided(self, skip: int) -> Record | None:
         cases = list(self._records)
@@ -90,13 +90,19 @@ class Review:
         return next((record for record in onwards if record.status == "ok" and not record.decision), None)
 
     def _outlined(self, case: str) -> Record:
-        record = self._records[case]
+        """As it is on disk now, since a batch or another review may be at work in the folder."""
+        record, listed = read_record(self.folder.record_file(case)), self._records[case]
+        if listed.fingerprint not in ("", record.fingerprint):
+            raise WeritasError(
+                f"{case} is being outlined again, or is another scan now. Open the batch anew."
+            )
+        self._records[case] = record
         if record.status != "ok":
             raise WeritasError(f"{case} has no outline. {record.error or 'Resume the batch to make one.'}")
         return record
 
     def _with_mask(self, case: str, labels: Labels) -> Record:
-        record, (scan, before) = self._records[case], self.load(case)
+        (scan, before), record = self.load(case), self._records[case]
         given = dict(
             zip((s.name for s in labels.structures), resampled(labels, scan.grid).masks, strict=True)
         )
@@ -104,6 +110,7 @@ class Review:
         if sorted(given) != sorted(names):
             raise WeritasError(f"The outline of {case} must have these structures: {', '.join(names)}.")
         after = replace(before, masks=np.array([given[name] for name in names]))
+        after = after.with_whole_parents()
         if np.array_equal(after.masks, before.masks):
             return record
         (mask, format), *shapes = self.folder.outputs(record)
@@ -115,7 +122,7 @@ class Review:
         # A surface or landmarks cannot follow an edited mask, and must not pass for it.
         for path, _ in shapes:
             path.unlink(missing_ok=True)
-        record = self._records[case] = replace(record, edited=True).measured(after)
+        record = self._records[case] = replace(record, report=record.shown.edited_to(after))
         self.folder.save(record)
         self.folder.draw(record, scan, after)
         return record
@@ -125,8 +132,12 @@ class Review:
         return self._store(replace(record, decision=decision))
 
     def _store(self, record: Record) -> Record:
+        # Version 1 may have measured a structure without those inside it.
+        if not record.fingerprint and any(structure.inside for structure in record.structures):
+            with suppress(WeritasError):
+                sizes = measure(self.load(record.case)[1])
+                record = replace(record, report=replace(record.shown, measurements=sizes))
         self.folder.save(record)
         self._records[record.case] = record
-        # Read again, since a batch may still be adding to the folder.
-        self.folder.publish(self.folder.records())
+        self.folder.publish()
         return record

@@ -8,13 +8,17 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from weritas.batch.folder import BatchFolder
-from weritas.batch.inputs import absolute, case_names, scans_in
+from weritas.batch.inputs import Found, find_scans
 from weritas.batch.jobs import Job
+from weritas.batch.naming import batch_names
 from weritas.batch.records import Record
+from weritas.batch.resuming import check_same_kind, of_same_scan, stamp_of
+from weritas.batch.studies import Input
 from weritas.batch.workers import cached_model, outlined
 from weritas.errors import WeritasError
 from weritas.fitting.choice import chosen_structures
-from weritas.formats.names import PathLike
+from weritas.formats.locks import sole_writer
+from weritas.formats.names import PathLike, absolute
 from weritas.formats.results import check_output, format_named
 from weritas.measuring.measurements import checked_psa
 from weritas.model_file.archive import READY_MODELS, model_hash
@@ -25,11 +29,12 @@ _SECONDS_BETWEEN_TABLES = 10
 
 @dataclass(frozen=True)
 class Batch:
-    """The record of each scan that was given, in that order, and notes on the whole."""
+    """The record of each scan, in order; notes on the whole; and what was no scan, and why."""
 
     folder: BatchFolder
     records: tuple[Record, ...]
     notes: tuple[str, ...]
+    passed_over: dict[Path, str]
 
 
 def run_batch(
@@ -47,6 +52,7 @@ def run_batch(
 ) -> Batch:
     """Write a mask and a picture for each scan, `measurements.csv` and `overview.html` into `output`.
 
+    Folders and zip archives among `images` are searched to any depth.
     A scan that fails has the reason in its record's `error`.
 
     Args:
@@ -58,33 +64,94 @@ def run_batch(
     job, folder = job or Job(), BatchFolder(absolute(Path(output)))
     if job.model not in READY_MODELS:
         job = replace(job, model=str(absolute(Path(job.model))))
-    sources = [absolute(path) for path in scans_in(images)]
-    if len(sources) > 1 and job.points:
-        raise WeritasError("A boundary point belongs to one scan. Outline that scan by itself.")
-    if len(sources) > 1 and psa is not None:
-        raise WeritasError("One PSA cannot hold for several scans. Give a table of them with --psa-table.")
     if folder.path.is_file():
         raise WeritasError(f"{output} is a file, but the results of several scans need a folder.")
-    earlier = {record.case: record for record in folder.records()}
-    names = case_names(sources, {Path(record.source): case for case, record in earlier.items()})
-    psas, notes = _psas(names, psa, psa_table)
-    blank = Record("", "", job.model, model_hash(job.model), format_named(format))
-    _check_model(folder, blank, job, earlier.values() if resume else ())
+    given = [absolute(path) for path in images]
+    blank = Record("", "", job, model_hash(job.model), format_named(format))
+    with sole_writer(folder.path, folder=True):
+        found = find_scans(given, folder.path)
+        if len(found.scans) > 1 and job.points:
+            raise WeritasError("A boundary point belongs to one scan. Outline that scan by itself.")
+        if len(found.scans) > 1 and psa is not None:
+            raise WeritasError(
+                "One PSA cannot hold for several scans. Give a table of them with --psa-table."
+            )
+        earlier = {record.case: record for record in folder.records()}
+        places = {case: (folder.source(record), record.study) for case, record in earlier.items()}
+        scans = dict(zip(batch_names(found.scans, places), found.scans, strict=True))
+        psas, notes = _psas(list(scans), psa, psa_table)
+        resumed = earlier if resume else {}
+        records, others = _planned(folder, blank, scans, resumed)
+        records |= {case: records[case].with_psa(value) for case, value in psas.items()}
+        waiting = [record for record in records.values() if record.report is None]
+        inputs = [*(scan.path for scan in found.scans), *filter(None, [psa_table])]
+        _check_outputs(folder, waiting, inputs, resumed, force)
 
-    resumed = earlier if resume else {}
-    records, waiting = dict(earlier), []
-    for name, source in zip(names, sources, strict=True):
-        record = _placed(replace(blank, case=name), source, folder)
-        record = replace(record, psa=psas.get(name, resumed.get(name, record).psa))
-        if name not in resumed or not _is_finished(folder, resumed[name], record):
-            records[name] = record
-            waiting.append(record)
-    _check_outputs(folder, waiting, [*sources, *filter(None, [psa_table])], resumed, force)
-    for name in psas:
-        if records[name].psa != psas[name]:
-            records[name] = folder.with_psa(records[name], psas[name])
-    _run(folder, records, outlined(folder, waiting, job, jobs), len(waiting), progress)
-    return Batch(folder, tuple(records[name] for name in names), notes)
+        notes += tuple(filter(None, (_retired(folder, record, record.case in psas) for record in others)))
+        for case, record in records.items():
+            if case in earlier and record.report is None:
+                folder.remove_results(earlier[case])
+            # From here on its files are the batch's own, so a run that is killed may replace them later.
+            if record != earlier.get(case) or record.report is None:
+                folder.save(record)
+        _list_passed_over(folder, given, found)
+        tasks = [(record, scans[record.case].files) for record in waiting]
+        _run(folder, records, outlined(folder, tasks, jobs), len(tasks), progress)
+    return Batch(folder, tuple(records.values()), notes, found.passed_over)
+
+
+def _planned(
+    folder: BatchFolder, blank: Record, scans: dict[str, Input], resumed: dict[str, Record]
+) -> tuple[dict[str, Record], list[Record]]:
+    """Each case's record, kept or waiting; and the `resumed` records that are of other scans than these."""
+    model = cached_model(blank.model, blank.model_hash)
+    known = model.card.structures
+    structures = tuple(known[index] for index in chosen_structures(known, blank.job.structures))
+    for record in (record for record in resumed.values() if record.status == "ok"):
+        check_same_kind(folder, record, blank, structures)
+    records, others = {}, []
+    for case, scan in scans.items():
+        nearby = ""
+        with suppress(ValueError):  # On Windows, there is no way from one drive to another.
+            nearby = Path(os.path.relpath(scan.path, folder.path)).as_posix()
+        records[case] = record = replace(
+            blank,
+            case=case,
+            source=str(scan.path),
+            source_nearby=nearby,
+            study=scan.study,
+            stamp=stamp_of(scan),
+        )
+        if case not in resumed:
+            continue
+        if (same := of_same_scan(folder, resumed[case], record, scan, model)) is None:
+            others.append(resumed[case])
+        elif same.status == "ok" and folder.outputs(same)[0][0].is_file():
+            records[case] = same
+        else:
+            records[case] = record.with_psa(same.psa)
+    return records, others
+
+
+def _retired(folder: BatchFolder, record: Record, new_psa: bool) -> str:
+    """Set aside the review of a scan that has changed, and say what does not pass on to the new one."""
+    note = (
+        f"{record.case} is not as it was when it was outlined, so it is done again." if record.report else ""
+    )
+    if record.psa is not None and not new_psa:
+        note += f" The earlier PSA of {record.case} is not carried over."
+    if record.decision or record.edited:
+        note += f" Its reviewed result is kept as {folder.set_aside(record)}."
+    return note.strip()
+
+
+def _list_passed_over(folder: BatchFolder, given: list[Path], found: Found) -> None:
+    """What earlier runs passed over in other folders stays listed."""
+    searched = {*given}
+    earlier = {
+        path: why for path, why in folder.passed_over().items() if searched.isdisjoint((path, *path.parents))
+    }
+    folder.save_passed_over(earlier | found.passed_over)
 
 
 def _psas(
@@ -97,40 +164,6 @@ def _psas(
     return read_psa(Path(table), names)
 
 
-def _check_model(folder: BatchFolder, blank: Record, job: Job, resumed: Iterable[Record]) -> None:
-    known = cached_model(job.model, blank.model_hash).card.structures
-    structures = tuple(known[index] for index in chosen_structures(known, job.structures))
-    for record in (record for record in resumed if record.status == "ok"):
-        if record.model_hash != blank.model_hash:
-            other = f"another model, {record.model}"
-        elif record.format != blank.format:
-            other = f"another format, {record.format}"
-        elif record.structures != structures:
-            other = f"other structures, {', '.join(structure.name for structure in record.structures)}"
-        elif None not in (job.phase, record.phase) and job.phase != record.phase:
-            other = f"another phase, {record.phase}"
-        else:
-            continue
-        raise WeritasError(
-            f"{folder.path} was begun with {other}. Resume it as it was, or choose a new folder."
-        )
-
-
-def _placed(record: Record, source: Path, folder: BatchFolder) -> Record:
-    nearby = stamp = ""
-    with suppress(ValueError):  # On Windows, there is no way from one drive to another.
-        nearby = Path(os.path.relpath(source, folder.path)).as_posix()
-    if source.is_file():
-        stamp = f"{source.stat().st_size} {source.stat().st_mtime_ns}"
-    return replace(record, source=str(source), source_nearby=nearby, stamp=stamp)
-
-
-def _is_finished(folder: BatchFolder, earlier: Record, now: Record) -> bool:
-    """A scan that has changed since is outlined again, unless someone has reviewed it, or it has gone."""
-    whole = earlier.status == "ok" and folder.outputs(earlier)[0][0].is_file()
-    return whole and bool(now.stamp in (earlier.stamp, "") or earlier.decision or earlier.edited)
-
-
 def _check_outputs(
     folder: BatchFolder,
     waiting: list[Record],
@@ -139,9 +172,10 @@ def _check_outputs(
     force: bool,
 ) -> None:
     """Resuming may replace the batch's own files, and no others."""
-    files = {folder.table: bool(resumed), folder.overview: bool(resumed)}
+    files = dict.fromkeys((folder.table, folder.overview, folder.passed_over_table), bool(resumed))
     for record in waiting:
         outputs = [path for path, _ in folder.outputs(record)] + [folder.picture(record.case)]
+        outputs.append(folder.record_file(record.case))
         files |= dict.fromkeys(outputs, record.case in resumed)
     by_place = {Path(path).resolve(): path for path in inputs}
     for path in files:
@@ -170,7 +204,7 @@ def _run(
             progress(f"Outlined {done} of {count}", done / count)
             if time.monotonic() - published > _SECONDS_BETWEEN_TABLES:
                 with suppress(WeritasError):  # The table may be open in a spreadsheet.
-                    folder.publish(list(records.values()))
+                    folder.publish(records)
                 published = time.monotonic()
     finally:
-        folder.publish(list(records.values()))
+        folder.publish(records)

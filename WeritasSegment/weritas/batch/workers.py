@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from weritas.batch.folder import BatchFolder
-from weritas.batch.jobs import Job, outline_file
+from weritas.batch.jobs import outline_file
 from weritas.batch.records import Record
 from weritas.errors import WeritasError
 from weritas.fitting.model import Model
@@ -19,6 +19,8 @@ from weritas.model_file.archive import load_model
 # Starting a process takes as long as a few scans, and each process holds a scan in memory.
 _SCANS_WORTH_A_PROCESS = 4
 _MOST_PROCESSES = 8
+# A waiting record, and the files of its study if it is one.
+Task = tuple[Record, tuple[Path, ...]]
 
 
 @lru_cache(maxsize=1)
@@ -27,7 +29,7 @@ def cached_model(name: str, content_hash: str) -> Model:
     return load_model(name)
 
 
-def outlined(folder: BatchFolder, waiting: list[Record], job: Job, jobs: int | None) -> Iterator[Record]:
+def outlined(folder: BatchFolder, waiting: list[Task], jobs: int | None) -> Iterator[Record]:
     """Write each scan's files and record, and give the records as they are finished."""
     if jobs is None and len(waiting) >= 2 * _SCANS_WORTH_A_PROCESS:
         from joblib import cpu_count
@@ -35,32 +37,32 @@ def outlined(folder: BatchFolder, waiting: list[Record], job: Job, jobs: int | N
         jobs = min(cpu_count(), _MOST_PROCESSES, len(waiting) // _SCANS_WORTH_A_PROCESS)
     processes = min(jobs or 1, len(waiting))
     if processes <= 1:
-        yield from (_outline(folder, record, job) for record in waiting)
+        yield from (_outline(folder, *task) for task in waiting)
         return
-    left = {record.case: record for record in waiting}
+    left = {task[0].case: task for task in waiting}
     while left:
         try:
-            for record in _in_processes(folder, list(left.values()), job, processes):
+            for record in _in_processes(folder, list(left.values()), processes):
                 del left[record.case]
                 yield record
         except BrokenExecutor:
             # One of the scans that were under way killed its process. Alone, only that one will.
             for case in list(left)[: 2 * processes]:
-                yield _alone(folder, left.pop(case), job, processes)
+                yield _alone(folder, left.pop(case), processes)
 
 
-def _in_processes(folder: BatchFolder, records: list[Record], job: Job, processes: int) -> Iterator[Record]:
+def _in_processes(folder: BatchFolder, tasks: list[Task], processes: int) -> Iterator[Record]:
     from joblib import Parallel, delayed, parallel_config
 
     with parallel_config("loky", inner_max_num_threads=1):
         pool = Parallel(processes, return_as="generator_unordered", batch_size=1)
-    return pool(delayed(_outline_for)(os.getpid(), folder, record, job) for record in records)
+    return pool(delayed(_outline_for)(os.getpid(), folder, *task) for task in tasks)
 
 
-def _outline_for(parent: int, folder: BatchFolder, record: Record, job: Job) -> Record:
+def _outline_for(parent: int, folder: BatchFolder, record: Record, files: tuple[Path, ...]) -> Record:
     if os.getpid() != parent:
         _end_with(parent)
-    return _outline(folder, record, job)
+    return _outline(folder, record, files)
 
 
 @cache
@@ -76,29 +78,32 @@ def _end_with(parent: int) -> None:
         threading.Thread(target=watch, daemon=True).start()
 
 
-def _alone(folder: BatchFolder, record: Record, job: Job, processes: int) -> Record:
+def _alone(folder: BatchFolder, task: Task, processes: int) -> Record:
     try:
-        [record] = _in_processes(folder, [record], job, processes)
+        [record] = _in_processes(folder, [task], processes)
     except BrokenExecutor:
-        record = replace(record, error=f"{record.source} stopped its process, perhaps for lack of memory.")
-        folder.save(record)
+        record = _failed(
+            folder, task[0], f"{task[0].source} stopped its process, perhaps for lack of memory."
+        )
     return record
 
 
-def _outline(folder: BatchFolder, record: Record, job: Job) -> Record:
-    # From here on the files are the batch's own, so a run that is killed may replace them when it resumes.
-    folder.save(record)
+def _outline(folder: BatchFolder, record: Record, files: tuple[Path, ...]) -> Record:
     try:
-        outputs = folder.outputs(record)
-        model = cached_model(job.model, record.model_hash)
-        scan, result = outline_file(Path(record.source), outputs, model, job)
+        model = cached_model(record.model, record.model_hash)
+        scan, result = outline_file(Path(record.source), folder.outputs(record), model, record.job, files)
         finished = record.outlined(scan, result)
         folder.draw(finished, scan, result.labels)
-        for path, _ in outputs:
-            folder.automatic(path).unlink(missing_ok=True)
     except WeritasError as error:
-        finished = replace(record, error=str(error))
+        return _failed(folder, record, str(error))
     except Exception as error:  # A fault of ours on one scan must not cost the user the others.
-        finished = replace(record, error=f"{record.source} could not be outlined: {error!r}.")
+        return _failed(folder, record, f"{record.source} could not be outlined: {error!r}.")
     folder.save(finished)
     return finished
+
+
+def _failed(folder: BatchFolder, record: Record, error: str) -> Record:
+    """No mask may lie beside a row that has none."""
+    folder.remove_results(record)
+    folder.save(record := replace(record, error=error))
+    return record

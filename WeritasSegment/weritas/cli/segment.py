@@ -1,20 +1,37 @@
 """`weritas segment`: one scan into a file, or a batch into a folder."""
 
 from collections.abc import Sequence
+from contextlib import ExitStack
+from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from weritas.batch.inputs import absolute, scans_in
 from weritas.batch.jobs import Job, outline_file
-from weritas.batch.records import Record
 from weritas.cli.terminal import note, progress_bar, say, say_json, say_table
 from weritas.errors import WeritasError
 from weritas.fitting.choice import chosen_structures
-from weritas.fitting.result import Result
 from weritas.fitting.steps import Start
-from weritas.formats.names import stem, suffix
+from weritas.formats.limits import MAX_DICOM_FILES
+from weritas.formats.locks import sole_writer
+from weritas.formats.names import (
+    PICTURE_SUFFIXES,
+    VOLUME_SUFFIXES,
+    absolute,
+    files_under,
+    is_dicom,
+    is_dicomdir,
+    stem,
+    suffix,
+)
 from weritas.formats.results import FORMATS, check_output, format_of
 from weritas.measuring.measurements import checked_psa
-from weritas.model_file.archive import load_model, model_hash
+from weritas.model_file.archive import load_model
+from weritas.reporting.case_report import CaseReport
+
+if TYPE_CHECKING:
+    from weritas.batch.run import Batch
+
+_MOST_NAMED = 20
 
 
 def run(
@@ -38,28 +55,32 @@ def run(
 ) -> int:
     """Do the command's work, and give its exit status."""
     job = Job(model, series, phase, tuple(structures), start, tuple(points))
-    scans = scans_in(images)
     if psa is not None and psa_table is not None:
         raise WeritasError("Give either --psa or --psa-table, not both.")
     named_as_result = not output.is_dir() and any(suffix(output) in endings for endings in FORMATS.values())
-    if len(scans) == 1 and not output.is_dir() and (named_as_result or _has_extension(output)):
-        outputs = [(output, format_of(output, format))]
-        outputs += [(landmarks, format_of(landmarks, "landmarks"))] if landmarks else []
-        for path, _ in outputs:
-            check_output(path, [*scans, model, *filter(None, [psa_table])], force=force)
-        _run_one(scans[0], outputs, job, _psa_of(scans[0], psa, psa_table), as_json)
-        return 0
-    if named_as_result:
-        raise WeritasError(f"{output} names one file, but there are {len(scans)} scans. Give a folder.")
+    if not output.is_dir() and (named_as_result or _has_extension(output)):
+        scans, passed_over = _scans_for_a_file(images, output)
+        if len(scans) == 1:
+            outputs = [(output, format_of(output, format))]
+            outputs += [(landmarks, format_of(landmarks, "landmarks"))] if landmarks else []
+            with ExitStack() as locks:
+                for path in dict(outputs):
+                    check_output(path, [*images, *scans, model, *filter(None, [psa_table])], force=True)
+                    locks.enter_context(sole_writer(path))
+                    check_output(path, force=force)
+                _name_passed_over(passed_over)
+                _run_one(scans[0], outputs, job, _psa_of(scans[0], psa, psa_table), as_json)
+            return 0
+        if named_as_result:
+            raise WeritasError(f"{output} names one file, but there are {len(scans)} scans. Give a folder.")
     if landmarks:
         raise WeritasError("--landmarks names one file. For a folder of results, use --format landmarks.")
 
-    from weritas.batch.overview import summary
     from weritas.batch.run import run_batch
 
     with progress_bar() as progress:
         batch = run_batch(
-            scans,
+            images,
             output,
             job,
             format=format or "nifti",
@@ -70,15 +91,51 @@ def run(
             jobs=jobs,
             progress=progress,
         )
-    errors = [record.error for record in batch.records if record.error]
-    note(*batch.notes, *errors)
+    _report(batch, as_json)
+    return 1 if any(record.error for record in batch.records) else 0
+
+
+def _scans_for_a_file(images: Sequence[Path], output: Path) -> tuple[list[Path], dict[Path, str]]:
+    """The scans, and what is passed over. Here a folder with DICOM in it is taken for one study."""
+    if len(images) == 1:
+        path = images[0].parent if is_dicomdir(images[0]) else images[0]
+        if not path.is_dir():
+            return [path], {}
+        files = list(islice(files_under(path), MAX_DICOM_FILES))
+        volumes = [file for file in files if suffix(file) in VOLUME_SUFFIXES]
+        if any(is_dicom(file) for file in files if suffix(file) not in (*VOLUME_SUFFIXES, *PICTURE_SUFFIXES)):
+            others = (file for file in volumes if absolute(file) != absolute(output))
+            return [path], dict.fromkeys(others, "a batch, into a folder, would outline it too")
+    from weritas.batch.inputs import find_scans
+
+    found = find_scans(images)
+    return [scan.path for scan in found.scans], found.passed_over
+
+
+def _name_passed_over(reasons: dict[Path, str]) -> None:
+    lines = [f"Passed over {path}: {reason}." for path, reason in reasons.items()]
+    note(
+        *lines[:_MOST_NAMED], *[f"Passed over {len(lines) - _MOST_NAMED} more."] * (len(lines) > _MOST_NAMED)
+    )
+
+
+def _report(batch: "Batch", as_json: bool) -> None:
+    from weritas.batch.overview import summary
+
+    folder, records = batch.folder, batch.records
+    _name_passed_over(batch.passed_over)
+    note(*batch.notes, *(record.error for record in records if record.error))
     if as_json:
-        masks = {r.case: str(batch.folder.outputs(r)[-1][0]) for r in batch.records if not r.error}
-        say_json([record.as_json() | {"output": masks.get(record.case)} for record in batch.records])
+        masks = {record.case: str(folder.outputs(record)[-1][0]) for record in records if not record.error}
+        entries = [record.as_json() | {"output": masks.get(record.case)} for record in records]
+        blank = {key: () if isinstance(value, list | tuple) else None for key, value in entries[0].items()}
+        for path, reason in batch.passed_over.items():
+            entries.append(blank | {"status": "passed over", "source": str(path), "notes": [reason]})
+        say_json(entries)
     else:
-        say(summary(batch.records))
-        say_table([("Measurements", str(batch.folder.table)), ("Overview", str(batch.folder.overview))])
-    return 1 if errors else 0
+        say(summary(records, len(batch.passed_over)))
+        written = [("Measurements", str(folder.table)), ("Overview", str(folder.overview))]
+        say_table(written + [("Passed over", str(folder.passed_over_table))] * bool(batch.passed_over))
 
 
 def _has_extension(path: Path) -> bool:
@@ -101,27 +158,13 @@ def _run_one(
 ) -> None:
     model = load_model(job.model)
     chosen_structures(model.card.structures, job.structures)
-    scan, result = outline_file(image, outputs, model, job)
-    output, format = outputs[0]
-    record = Record(stem(image), str(absolute(image)), job.model, "", format, psa=psa).outlined(scan, result)
-    note(*record.notes)
-    if psa is not None and not any("psa_density" in entry for entry in record.measurements):
+    _, result = outline_file(image, outputs, model, job)
+    report = CaseReport.of(result, psa)
+    note(*report.notes)
+    if psa is not None and all(sizes.psa_density(psa) is None for sizes in report.measurements):
         note("The PSA was not used: a density needs the volume of a structure named prostate.")
     if as_json:
-        say_json(record.as_json() | {"model_hash": model_hash(job.model), "output": str(output)})
+        head = {"case": stem(image), "status": "ok", "error": "", "source": str(absolute(image))}
+        say_json(head | report.as_json() | {"output": str(outputs[0][0])})
     else:
-        say_table([*_lines(result, record), *(("Written", str(path)) for path, _ in outputs)])
-
-
-def _lines(result: Result, record: Record) -> list[tuple[str, str]]:
-    lines = []
-    for sizes in result.measurements:
-        name = sizes.structure.name
-        cut_off = " (cut off by the edge of the scan)" if name in record.cut_off else ""
-        lines += [("Structure", name + cut_off), *sizes.lines(record.psa)]
-    lines.append(
-        ("Confidence", f"{result.confidence:.2f}" + (", check the outline" if record.doubtful else ""))
-    )
-    if record.slices_to_check:
-        lines.append(("Check first", f"slices {', '.join(map(str, record.slices_to_check))}"))
-    return lines
+        say_table([*report.lines(), *(("Written", str(path)) for path, _ in outputs)])

@@ -21,8 +21,8 @@ _DOUBLE_SUFFIXES = (
     *(".seg.nrrd", ".seq.nrrd", ".mrk.json", ".seg.dcm", ".rtstruct.dcm"),
 )
 _KNOWN_SUFFIXES = (
-    *(*PICTURE_SUFFIXES, *VOLUME_SUFFIXES, *VOXEL_SUFFIXES, *DICOM_SUFFIXES, *_DOUBLE_SUFFIXES),
-    *(".fcsv", ".stl", ".zip"),
+    *(*PICTURE_SUFFIXES, *VOLUME_SUFFIXES, *DICOM_SUFFIXES, *_DOUBLE_SUFFIXES),
+    *(*VOXEL_SUFFIXES, ".fcsv", ".stl", ".zip"),
 )
 _SYSTEM_NAMES = ("thumbs.db", "desktop.ini", "__macosx", "dicomdir")
 _PREAMBLE = 128
@@ -36,9 +36,14 @@ def suffix(path: PathLike) -> str:
     return next((ending for ending in _DOUBLE_SUFFIXES if name.endswith(ending)), Path(name).suffix)
 
 
+def absolute(path: PathLike) -> Path:
+    """Without `..`, but a link keeps its own name."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
 def stem(path: PathLike) -> str:
     """The name without the extension of a format that we know. Other dots stay."""
-    name = Path(os.path.abspath(path)).name  # noqa: PTH100 - "." needs a name, and a link keeps its own
+    name = absolute(path).name
     return name[: -len(suffix(name))] if suffix(name) in _KNOWN_SUFFIXES else name
 
 

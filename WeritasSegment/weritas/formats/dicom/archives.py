@@ -35,9 +35,9 @@ def members(archive: Path) -> list[Path]:
     return sorted(_listing(archive)[1])
 
 
-def file_on_disk(path: Path) -> Path:
-    """The archive that holds a member. Any other path is given back."""
-    return next((parent for parent in path.parents if is_zip(parent)), path)
+def archive_of(path: Path) -> Path | None:
+    """The archive that `path` is, or lies in."""
+    return next((place for place in (path, *path.parents) if is_zip(place)), None)
 
 
 def open_file(path: Path) -> IO[bytes]:
@@ -45,7 +45,7 @@ def open_file(path: Path) -> IO[bytes]:
     try:
         return path.open("rb")
     except (FileNotFoundError, NotADirectoryError):
-        if (archive := file_on_disk(path)) == path:
+        if (archive := archive_of(path)) is None:
             raise
     opened, entries = _listing(archive)
     return opened.open(entries[path])
