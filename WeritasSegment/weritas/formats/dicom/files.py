@@ -175,6 +175,9 @@ def _decompressed(path: Path, file: Dataset) -> Array:
             group.pop("PixelValueTransformationSequence", None)
     if file.PhotometricInterpretation == "MONOCHROME1":
         file.PhotometricInterpretation = "MONOCHROME2"
+    if file.get("SOPClassUID") == SEGMENTATIONS[1]:  # ITK knows no label map, and would colour it.
+        file.SOPClassUID = file.file_meta.MediaStorageSOPClassUID = SEGMENTATIONS[0]
+        file.PhotometricInterpretation = "MONOCHROME2"
     del file[_PATIENT_GROUP]  # ITK reads from a temporary file.
     syntax = file.file_meta.TransferSyntaxUID
     pixels = read_compressed_dicom(file.save_as) if syntax.is_transfer_syntax else None
