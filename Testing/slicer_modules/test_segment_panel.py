@@ -224,7 +224,12 @@ def test_doubtful_parts_are_coloured_and_visited(desktop, volume, monkeypatch):
         polygons = panel.correcting.doubt.node.GetPolyData().GetPolys()
         return vtk_to_numpy(polygons.GetConnectivityArray()).reshape(-1, 3)
 
-    assert len(coloured()) > 20 and (result.point_confidence[coloured()].min(axis=1) < limit).mean() > 0.95
+    # Just the triangles that touch a doubtful point, or the worst point of a slice to check.
+    doubtful = result.point_confidence < limit
+    for suggested in result.slices_to_check:
+        doubtful[np.linalg.norm(result.shape.points - suggested.position, axis=1).argmin()] = True
+    expected = result.shape.cells[doubtful[result.shape.cells].any(axis=1)]
+    assert 20 < len(expected) < len(result.shape.cells) / 2 and np.array_equal(coloured(), expected)
     assert "yellow" in panel.correcting.verdict.text
     for doubtful in result.slices_to_check[:2]:
         desktop.click(panel.correcting.next_button)
