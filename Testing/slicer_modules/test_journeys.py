@@ -96,7 +96,9 @@ def test_annotate_train_place_watch_correct_accept_retrain_save_reopen(desktop, 
     assert user.trainer.options.job.method == method
     assert user.editor.save_button.text == "Save changes to case005"
     desktop.open("WeritasSegment")
-    outline = in_segment(desktop).outline
+    assert in_segment(desktop).outline is None  # The scan on screen is the one that was annotated last.
+    panel.choices.volume_box.setCurrentNode(slicer.util.getNode("new patient"))
+    outline = finish(desktop, panel)
     assert grid_of(outline.volume).matches(GRID) and np.array_equal(mask_of(outline), corrected)
     desktop.click(panel.correcting.clear_button)
     assert np.array_equal(mask_of(finish(desktop, panel)), automatic)

@@ -1,5 +1,8 @@
 """What only the desktop application shows: its DICOM module, its module panel and its Save dialog."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import SampleData
@@ -7,7 +10,8 @@ import slicer
 from host import MODULE_FOLDERS
 from segment_support import dicom_volume, finish, linear_transform, warp
 from weritas.phantoms import phantom, phantom_grid
-from WeritasLib import views
+from WeritasLib import libraries, views
+from WeritasLib.outlining.export import require_writer
 from WeritasLib.sample import SAMPLE_NAME
 from WeritasLib.segments import segmentation_from_labels, write_mask
 from WeritasLib.sources import caption
@@ -77,3 +81,22 @@ def test_the_sample_is_there_at_once_after_dropping_the_folder(desktop):
     del desktop._app._manager._modules["WeritasSegment"]
     desktop.load_modules(MODULE_FOLDERS)
     assert SampleData.press(SAMPLE_NAME).GetName().startswith(SAMPLE_NAME)
+
+
+def test_the_modules_own_engine_wins_over_one_from_pip(tmp_path):
+    (tmp_path / "weritas.py").write_text("")
+    code = f"import sys; sys.path.append({str(MODULE_FOLDERS[0])!r}); import WeritasLib, weritas.errors"
+    subprocess.run([sys.executable, "-S", "-c", code], cwd=tmp_path, env={}, check=True)
+
+
+@pytest.mark.parametrize(
+    ("pydicom", "wanted"), [("2.4.4", "highdicom==0.22.0"), ("3.0.2", "highdicom>=0.27")]
+)
+def test_a_seg_asks_for_the_highdicom_that_suits_slicers_pydicom(desktop, monkeypatch, pydicom, wanted):
+    installs = []
+    monkeypatch.setattr(slicer.util, "pip_install", installs.append)
+    monkeypatch.setattr(libraries, "find_spec", lambda _name: None)
+    monkeypatch.setattr(libraries, "version", {"pydicom": pydicom}.get)
+    desktop.answer(True)
+    require_writer("dicom-seg")
+    assert [words[:2] for words in installs] == [[wanted, "--constraint"]]

@@ -1,10 +1,10 @@
 """Install a library that Slicer does not ship, if the user agrees."""
 
 import importlib
-import importlib.metadata
-import importlib.util
 import subprocess
 import tempfile
+from importlib.metadata import distributions, version
+from importlib.util import find_spec
 from pathlib import Path
 
 import slicer
@@ -12,10 +12,6 @@ from slicer.i18n import tr as _
 from weritas.errors import WeritasError
 
 _PACKAGES = {"skimage": "scikit-image", "sklearn": "scikit-learn", "PIL": "pillow"}
-# Slicer 5.10 has pydicom 2, which no later highdicom accepts.
-_PACKAGES["highdicom"] = (
-    "highdicom==0.22.0" if importlib.metadata.version("pydicom").startswith("2.") else "highdicom>=0.27"
-)
 
 
 def require(purpose: str, *modules: str) -> None:
@@ -28,7 +24,7 @@ def require(purpose: str, *modules: str) -> None:
     Raises:
         WeritasError: if the user declines, or the installation fails.
     """
-    missing = [_PACKAGES.get(name, name) for name in modules if importlib.util.find_spec(name) is None]
+    missing = [_requirement(name) for name in modules if find_spec(name) is None]
     if not missing:
         return
     words = {"purpose": purpose, "packages": ", ".join(missing)}
@@ -45,15 +41,21 @@ def require(purpose: str, *modules: str) -> None:
     with tempfile.TemporaryDirectory() as folder, slicer.util.WaitCursor():
         # Replacing a package that Slicer ships, or has loaded, can break Slicer.
         constraints = Path(folder) / "installed.txt"
-        installed = {d.name: d.version for d in reversed(list(importlib.metadata.distributions())) if d.name}
-        constraints.write_text("".join(f"{name}=={version}\n" for name, version in installed.items()))
+        installed = {d.name: d.version for d in reversed(list(distributions())) if d.name}
+        constraints.write_text("".join(f"{name}=={release}\n" for name, release in installed.items()))
         try:
             slicer.util.pip_install([*missing, "--constraint", str(constraints)])
         except subprocess.CalledProcessError as error:
             raise WeritasError(
                 _(
-                    "{packages} could not be installed. Check the internet connection, or see the README "
-                    "for installing on an offline computer."
+                    "{packages} could not be installed. Check the internet connection, or see the guide "
+                    "to installing on an offline computer."
                 ).format(**words)
             ) from error
     importlib.invalidate_caches()
+
+
+def _requirement(module: str) -> str:
+    if module == "highdicom":  # Slicer 5.10 has pydicom 2, with which later releases do not work.
+        return "highdicom==0.22.0" if version("pydicom").startswith("2.") else "highdicom>=0.27"
+    return _PACKAGES.get(module, module)

@@ -1,9 +1,9 @@
 """Whose scan a volume node is, and where it came from."""
 
 import json
-from dataclasses import asdict, replace
 from functools import lru_cache, partial
 from pathlib import Path
+from typing import TypeAlias
 
 import slicer
 from slicer.i18n import tr as _
@@ -14,7 +14,9 @@ from weritas.formats.dicom.files import Frame, frames_of, read_file
 from weritas.formats.names import is_dicom
 
 _SOURCE, _FRAME_OF_REFERENCE = "Weritas.Source", "Weritas.FrameOfReference"
-_Volume = slicer.vtkMRMLScalarVolumeNode
+# What a scene keeps of a source. They are part of its format.
+_KEPT = ("series", "series_uid", "patient_id", "patient_name", "study_uid", "date", "weighting")
+_Volume: TypeAlias = slicer.vtkMRMLScalarVolumeNode
 
 
 def file_of(volume: _Volume) -> Path | None:
@@ -35,7 +37,7 @@ def dicom_file(volume: _Volume) -> Path | None:
 def note_source(volume: _Volume, scan: Scan) -> None:
     """Let a volume that Slicer did not load itself know its source, also in a saved scene."""
     if scan.source is not None:
-        fields = asdict(replace(scan.source, files=())) | {"path": str(scan.source.path)}
+        fields = {key: getattr(scan.source, key) for key in _KEPT} | {"path": str(scan.source.path)}
         volume.SetAttribute(_SOURCE, json.dumps(fields))
     if scan.grid.frame_of_reference:
         volume.SetAttribute(_FRAME_OF_REFERENCE, scan.grid.frame_of_reference)
@@ -87,7 +89,8 @@ def series_facts(volume: _Volume) -> SeriesFacts:
 def _identity(volume: _Volume) -> tuple[Source | None, str]:
     if noted := volume.GetAttribute(_SOURCE):
         fields = json.loads(noted)
-        source = Source(**fields | {"path": Path(fields["path"]), "files": (Path(fields["path"]),)})
+        path = Path(fields["path"])
+        source = Source(path, (path,), **{key: fields[key] for key in _KEPT})
         return source, volume.GetAttribute(_FRAME_OF_REFERENCE) or ""
     dicom = dicom_file(volume)
     file, attribute = dicom or file_of(volume), partial(_attribute, volume, _first_frame(dicom))

@@ -135,8 +135,6 @@ class Button(qt.QPushButton):
         self.setEnabled(not reason)
         self.setToolTip(reason or self._tip)
 
-    lacks = disable_with_reason
-
 
 class Notice(qt.QLabel):
     """A tinted line of news inside a panel. It takes no room while it has nothing to say."""

@@ -101,9 +101,9 @@ class SceneReview:
                 segmentation.GetSegmentation().GetSegmentIDs(), labels.structures, labels.masks, strict=True
             )
         )
-        start = start_to_view(None, view)
+        start = start_to_view(record.job.start, view)
         made = OutlineRecord(record.model, view.plane, view.shape, scan.phase, start, parts, psa=record.psa)
-        SceneOutline(segmentation, made)
+        SceneOutline(segmentation, made.with_verdict(record.shown))
         return volume
 
     def _remove_case(self) -> None:

@@ -51,10 +51,7 @@ class MeasurementRows:
         measurements, psa = (report.measurements, report.psa) if report else ((), None)
         self.heading.setText(caption(outline.volume, outline.record.phase) if outline else "")
         lines = replace(report, confidence=None).lines() if report else []  # The verdict has the confidence.
-        rows = [
-            f"<tr><td>{html.escape(what)}</td><td align=right><b>{html.escape(value)}</b></td></tr>"
-            for what, value in lines
-        ]
+        rows = [_row(what, value) for what, value in lines]
         if outline and is_resized(outline.volume):
             caution = _("Measured as displayed. The scan's transform changes its sizes.")
             rows.append(f"<tr><td colspan=2><i>{html.escape(caution)}</i></td></tr>")
@@ -70,3 +67,9 @@ class MeasurementRows:
     def _psa_typed(self, psa: float) -> None:
         if self._outline is not None and self._outline.exists:
             self._outline.set_psa(psa or None)
+
+
+def _row(what: str, value: str) -> str:
+    if what == "Structure":
+        return f"<tr><td colspan=2><i>{html.escape(value)}</i></td></tr>"
+    return f"<tr><td>{html.escape(what)}</td><td align=right><b>{html.escape(value)}</b></td></tr>"

@@ -60,7 +60,7 @@ class OutlineChooser:
                 before.corrections.release()
             if current is not None:
                 current.listeners.append(listener)
-                if before is not None or not current.measurements:
+                if self._chosen[-1:] != [current] or not current.measurements:
                     self.choose(current)
                 if not current.measurements:
                     current.measure_soon()

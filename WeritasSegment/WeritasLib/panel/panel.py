@@ -64,10 +64,10 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
         self.placing = Placing(self.notice, self._refresh_buttons)
         self.player = Player(self.notice, self.refresh)
         self._under_segment = row(self.place_button, self.player.watch_box)
-        self._missing_notice = Notice()
+        self.missing_notice = Notice()
         doing = (self.segment_button, self._under_segment, self.placing.box, self.player.box)
         form.addRow(
-            column(self.choices.summary, *doing, self._missing_notice, self.notice, self.sample_button)
+            column(self.choices.summary, *doing, self.missing_notice, self.notice, self.sample_button)
         )
 
         self._check_box, form = section(layout, _("Check and correct"))
@@ -200,7 +200,7 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
         self.place_button.setText(_("Stop placing") if placing else _("Place mean shape"))
         self._under_segment.setVisible(not running)
         volume = self.choices.volume
-        self._missing_notice.say(missing or SceneOutline.fault(volume))
+        self.missing_notice.say(missing or SceneOutline.fault(volume))
         self.sample_button.setVisible(volume is None)
 
     def _chosen(self) -> None:
