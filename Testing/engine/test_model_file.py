@@ -84,8 +84,10 @@ def test_points_all_round_an_organ_that_the_model_cannot_find_place_it():
             example.scan, points=inside[[*inside.argmin(axis=0), *inside.argmax(axis=0)]]
         )
         dices.append(dice(result.mask > 0, example.labels.masks[0]))
-    assert min(dices) > 0.8
-    assert np.mean(dices) > 0.88
+    worst, *others = sorted(dices)
+    assert worst > 0.84
+    assert min(others) > 0.85
+    assert np.mean(dices) > 0.9
 
 
 @pytest.mark.parametrize("name", READY_MODELS)
