@@ -10,7 +10,7 @@ import pytest
 import weritas
 from weritas import OrganNotFound, Settings, WeritasError
 from weritas.evaluation.metrics import dice
-from weritas.model_file.archive import FORMAT_VERSION, READY_MODELS, model_path, read_card
+from weritas.model_file.archive import FORMAT_VERSION, model_path, read_card
 from weritas.phantoms import phantom
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
@@ -90,19 +90,24 @@ def test_points_all_round_an_organ_that_the_model_cannot_find_place_it():
     assert np.mean(dices) > 0.9
 
 
-@pytest.mark.parametrize("name", READY_MODELS)
+@pytest.mark.parametrize("name", ["prostate", "prostate-weritas"])
 class TestReadyModelsOnRealScans:
     @pytest.mark.parametrize(
-        "path",
+        ("file", "floors"),
         [
-            "prostate_native/images/ProstateX-0000.nii.gz",
-            "prostate_native/images/ProstateX-0004.nrrd",
-            "formats/prostate_dicom/Prostate3T-03-0005",
-            "formats/prostate_dicom/ProstateX-0000",
+            ("ProstateX-0000.nii.gz", {"prostate": 0.845, "prostate-weritas": 0.76}),
+            ("ProstateX-0004.nrrd", {"prostate": 0.945, "prostate-weritas": 0.805}),
         ],
     )
-    def test_a_prostate_is_outlined(self, real_data, name, path):
-        result = weritas.segment(weritas.read_image(real_data / path), name)
+    def test_the_outline_agrees_with_the_labels(self, real_data, name, file, floors):
+        scan, labels = (
+            weritas.read_image(real_data / "prostate_native" / own / file) for own in ("images", "labels")
+        )
+        assert dice(weritas.segment(scan, name).mask > 0, labels.voxels > 0) > floors[name]
+
+    @pytest.mark.parametrize("series", ["Prostate3T-03-0005", "ProstateX-0000"])
+    def test_a_dicom_series_is_outlined(self, real_data, name, series):
+        result = weritas.segment(weritas.read_image(real_data / "formats/prostate_dicom" / series), name)
         assert 10 < result.mask.sum() * result.labels.grid.voxel_volume / 1000 < 200
 
     @pytest.mark.parametrize(
