@@ -11,7 +11,7 @@ torch = pytest.importorskip("torch")
 timm = pytest.importorskip("timm")
 
 
-@pytest.mark.parametrize(("activation", "tolerance"), [("quick_gelu", 1e-4), ("gelu", 0.1)])
+@pytest.mark.parametrize(("activation", "tolerance"), [("quick_gelu", 1e-5), ("gelu", 0.05)])
 def test_the_encoder_gives_timms_features(activation, tolerance):
     """Ours has the sigmoid approximation of GELU, which timm calls quick_gelu; the weights learned GELU."""
     noise = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(4, 96, 128)), 1.5)

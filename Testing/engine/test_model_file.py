@@ -1,5 +1,7 @@
 """Saving and opening models, and the ready ones."""
 
+import hashlib
+import io
 import json
 import zipfile
 from dataclasses import replace
@@ -10,22 +12,40 @@ import pytest
 import weritas
 from weritas import OrganNotFound, Settings, WeritasError
 from weritas.evaluation.metrics import dice
-from weritas.model_file.archive import FORMAT_VERSION, model_path, read_card
+from weritas.model_file.archive import FORMAT_VERSION, model_hash, model_path, read_card
+from weritas.model_file.schema import to_record
+from weritas.model_file.version1 import upgraded
 from weritas.phantoms import phantom
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
+NESTED = FIXTURES / "model_v1_nested.weritas"
 
 
-def with_description(source, target, change):
-    with zipfile.ZipFile(source) as old, zipfile.ZipFile(target, "w") as new:
-        for name in old.namelist():
-            content = old.read(name)
-            if name == "model.json":
-                description = json.loads(content)
-                change(description)
-                content = json.dumps(description)
+def edited(source, target, place, value, *, signed=True):
+    """A copy with `value` at a dotted `place` of its description; if `signed`, with the right checksum."""
+    with zipfile.ZipFile(source) as old:
+        members = {name: old.read(name) for name in old.namelist()}
+    description = record = json.loads(members["model.json"])
+    *path, last = (int(key) if key.isdigit() else key for key in place.split("."))
+    for key in path:
+        record = record[key]
+    record[last] = value
+    members["model.json"] = json.dumps(description).encode()
+    if signed:
+        digests = (hashlib.sha256(members[name]).digest() for name in sorted(members.keys() - {"sha256.txt"}))
+        members["sha256.txt"] = hashlib.sha256(b"".join(digests)).hexdigest()
+    with zipfile.ZipFile(target, "w") as new:
+        for name, content in members.items():
             new.writestr(name, content)
     return target
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    """A cascade with a U-Net, in the present version."""
+    path = tmp_path_factory.mktemp("saved") / "m.weritas"
+    weritas.save_model(weritas.load_model(FIXTURES / "model_v1_cascade_regions.weritas"), path)
+    return path
 
 
 def test_the_same_cases_and_seed_give_the_same_file_on_any_number_of_cores(slice_cases, tmp_path):
@@ -47,17 +67,122 @@ def test_a_saved_model_outlines_alike_and_names_no_case(slice_model, slice_cases
         assert slice_cases[0].name.encode() not in b"".join(map(archive.read, archive.namelist()))
 
 
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("model_*v1_*.weritas")), ids=lambda path: path.stem)
+def test_a_version_1_model_keeps_its_hash_and_outlines_alike_once_saved_again(path, tmp_path):
+    old = weritas.load_model(path)
+    assert old.origin.hash == model_hash(path) == zipfile.Path(path, "sha256.txt").read_text()[:12]
+    weritas.save_model(old, tmp_path / "new.weritas")
+    new = weritas.load_model(tmp_path / "new.weritas")
+    assert new.card == old.card == read_card(path)
+    scan = phantom(100, dimensions=old.card.dimensions, pair="pair" in path.stem).scan
+    before, after = (weritas.segment(scan, own, start=weritas.Start((0, 0, 0))) for own in (old, new))
+    assert np.array_equal(before.shape.points, after.shape.points)
+    assert np.array_equal(before.labels.masks, after.labels.masks)
+    assert before.flags == after.flags
+
+
+def test_a_version_1_model_learns_its_nesting_but_does_not_cut_its_masks_to_it():
+    model = weritas.load_model(NESTED)
+    gland, zone = model.card.structures
+    assert (gland.inside, zone.inside, model.confines) == ("", gland.name, False)
+
+
 @pytest.mark.parametrize(
-    ("change", "complaint"),
+    ("fixture", "shrunk", "span", "nested"),
     [
-        (lambda d: d.update(version=FORMAT_VERSION + 1), "newer Weritas"),
-        (lambda d: d["model"]["scales"].update(pixel=1e9), "damaged"),
+        ("mantra_knn_as_written_slices", True, None, True),
+        ("mantra_knn_as_written_slices", False, None, False),
+        ("weritas_volumes", True, [0.3, 0.5], True),
+        ("weritas_volumes", True, [0.3, 1], False),
     ],
 )
-def test_a_newer_or_edited_model_is_named(slice_model, tmp_path, change, complaint):
-    weritas.save_model(slice_model, tmp_path / "m.weritas")
-    with pytest.raises(WeritasError, match=f"other.weritas.*{complaint}"):
-        weritas.load_model(with_description(tmp_path / "m.weritas", tmp_path / "other.weritas", change))
+def test_overlapping_contours_are_nested_only_if_one_holds_the_other(fixture, shrunk, span, nested):
+    with zipfile.ZipFile(FIXTURES / f"model_pair_v1_{fixture}.weritas") as archive:
+        record = json.loads(archive.read("model.json"))["model"] | {"overlapping": [[0, 1]]}
+        mean = record["outliner"].get("model", record["outliner"])["shape_model"]["mean"]
+        arrays = {
+            mean[key]: np.load(io.BytesIO(archive.read(mean[key]))) for key in ("points", "cells", "owner")
+        }
+    points, second = arrays[mean["points"]], arrays[mean["owner"]] == 1
+    if shrunk:
+        points[second] = points[~second].mean(axis=0) + 0.4 * (points[second] - points[second].mean(axis=0))
+    for track in record["outliner"].get("tracks", ()):
+        track["span"] = span if track["branch"]["structure"] else [0, 0.6]
+    outer, inner = upgraded(record, arrays.get)["card"]["structures"]
+    assert (outer["inside"], inner["inside"]) == ("", outer["name"] if nested else "")
+
+
+@pytest.mark.parametrize(
+    ("place", "value"),
+    [
+        ("model.card.method", "atlas"),
+        ("model.card.colour", "red"),
+        ("model.card.settings.effort", 1000),
+        ("model.presence.rule", {"type": "logistic_rule", "bias": 1}),
+        ("model.outliner.segmenter.network.layers.1.before", "batch_norm"),
+        ("model.outliner.segmenter.network.layers.1.dropout", 0.5),
+    ],
+)
+def test_an_unknown_part_is_newer_if_the_checksum_is_right(saved, tmp_path, place, value):
+    for signed, complaint in ((True, "made by a newer Weritas"), (False, "damaged")):
+        path = edited(saved, tmp_path / "other.weritas", place, value, signed=signed)
+        for read in [weritas.load_model, read_card][: 1 + ("card" in place)]:
+            with pytest.raises(WeritasError, match=f"other.weritas.*{complaint}"):
+                read(path)
+
+
+def test_a_higher_version_is_newer_whatever_it_holds(tmp_path):
+    with zipfile.ZipFile(tmp_path / "m.weritas", "w") as archive:
+        archive.writestr("model.json", json.dumps({"version": FORMAT_VERSION + 1}))
+    for read in (weritas.load_model, read_card, model_hash):
+        with pytest.raises(WeritasError, match="newer Weritas"):
+            read(tmp_path / "m.weritas")
+
+
+@pytest.mark.parametrize(
+    ("place", "value"),
+    [
+        ("model.scales.pixel", "wide"),
+        ("model.scales.pixel", -1),
+        ("model.scales.pixel", float("nan")),
+        ("model.scales", {"type": "scales"}),
+        ("model.outliner", {"type": "mirror", "axis": 0, "partners": []}),
+        ("model.locator.extent", "absent.npy"),
+        ("model.locator.task.patch.counts", [10**4] * 3),
+        ("model.outliner.segmenter.lattice.voxels", 10**12),
+        ("model.outliner.segmenter.network.layers.2.skip", "logits"),
+    ],
+)
+def test_an_impossible_value_is_damage_even_with_the_right_checksum(saved, tmp_path, place, value):
+    with pytest.raises(WeritasError, match="damaged"):
+        weritas.load_model(edited(saved, tmp_path / "other.weritas", place, value))
+
+
+@pytest.mark.parametrize(
+    ("place", "value"),
+    [
+        ("scales.normalisation.contrast_blur", 0.2),
+        ("locator.task.patch.steps.0", 0.2),
+        ("outliner.regressor.inputs.intensity.0.steps.1", 3),
+        ("outliner.segmenter.lattice.field", 1.8),
+        ("outliner.segmenter.network.layers.5.skip", "down3"),
+    ],
+)
+def test_the_file_decides_the_outline(saved, tmp_path, unseen_volume, place, value):
+    other = edited(saved, tmp_path / "other.weritas", f"model.{place}", value)
+    usual, changed = (weritas.segment(unseen_volume.scan, own).shape.points for own in (saved, other))
+    assert not np.allclose(usual, changed, atol=1e-3)
+
+
+def test_the_file_decides_the_refusal(saved, tmp_path, unseen_volume):
+    strict = edited(saved, tmp_path / "other.weritas", "model.presence.rule.min_inside", 20)
+    with pytest.raises(OrganNotFound):
+        weritas.segment(unseen_volume.scan, strict)
+
+
+def test_a_field_that_the_schema_lacks_is_not_dropped_in_silence():
+    with pytest.raises(AttributeError, match="label"):
+        to_record(weritas.Structure("a", 1), lambda: [{"structure": (weritas.Structure, "name")}], None)
 
 
 @pytest.mark.xfail(strict=True, reason="Version 2 gets its fixtures when its schema is frozen for release.")
