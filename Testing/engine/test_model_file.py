@@ -149,6 +149,8 @@ def test_a_higher_version_is_newer_whatever_it_holds(tmp_path):
         ("model.outliner", {"type": "mirror", "axis": 0, "partners": []}),
         ("model.locator.extent", "absent.npy"),
         ("model.locator.task.patch.counts", [10**4] * 3),
+        ("model.locator.task.patch.steps.0", 0.2),
+        ("model.presence.agreement.task.patch.counts.0", 5),
         ("model.outliner.segmenter.lattice.voxels", 10**12),
         ("model.outliner.segmenter.network.layers.2.skip", "logits"),
     ],
@@ -162,7 +164,7 @@ def test_an_impossible_value_is_damage_even_with_the_right_checksum(saved, tmp_p
     ("place", "value"),
     [
         ("scales.normalisation.contrast_blur", 0.2),
-        ("locator.task.patch.steps.0", 0.2),
+        ("locator.task.patch.pixel", 0.15),
         ("outliner.regressor.inputs.intensity.0.steps.1", 3),
         ("outliner.segmenter.lattice.field", 1.8),
         ("outliner.segmenter.network.layers.5.skip", "down3"),

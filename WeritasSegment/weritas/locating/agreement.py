@@ -62,6 +62,8 @@ class Agreement:
     def __post_init__(self) -> None:
         if not (1 < self.samples ** len(self.task.patch.counts) <= 4096 and self.median > 0):
             raise ValueError("the agreement cannot be computed")
+        if len(self.task.patch.offsets) != len(self.network.weights[0]):
+            raise ValueError("the agreement's patch does not fit its network")
 
     def score(self, image: Raster, box: Floats) -> float:
         """The mean log-likelihood ratio of each patch's true position round `box` `(2, d)` against any.

@@ -65,6 +65,10 @@ class Locator:
     extent: Floats
     task: BoxTask
 
+    def __post_init__(self) -> None:
+        if self.task.patch.offsets.shape != (len(self.network.weights[0]), len(self.extent)):
+            raise ValueError("the locator's patch does not fit its network")
+
     @property
     def size(self) -> float:
         return float(size_of(self.extent))
