@@ -16,6 +16,7 @@ from pydicom.fileset import FileSet
 from weritas import WeritasError, load_model, read_image, segment
 from weritas.formats.dicom import archives
 from weritas.formats.dicom.files import read_file
+from weritas.formats.dicom.index import entries_of
 from weritas.formats.dicom.scans import source_frames
 from weritas.phantoms import phantom_grid
 
@@ -346,6 +347,15 @@ def test_a_whole_file_that_is_not_read_gets_its_true_cause(tmp_path, form):
     with pytest.raises(WeritasError, match=form) as error:
         read_image(save(file, path))
     assert "damaged" not in str(error.value)
+
+
+def test_a_series_that_refers_to_another_is_not_taken_for_it(tmp_path):
+    reference = [item(StudyInstanceUID="2.25.1", SeriesInstanceUID="2.25.3001", PatientID="SYNTHETIC")]
+    first = write_series(tmp_path, VOXELS, GRID, 1)
+    second = write_series(tmp_path, VOXELS, GRID, 2, RelatedSeriesSequence=reference)
+    third = write_series(tmp_path / "other", VOXELS, GRID, 1, PatientID="OTHER")
+    paths = first + second + third
+    assert list(entries_of(paths)) == [entry for path in paths for entry in entries_of([path])]
 
 
 def test_only_the_chosen_series_is_read_whole(study, monkeypatch):

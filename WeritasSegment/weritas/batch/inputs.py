@@ -12,7 +12,7 @@ from weritas.errors import WeritasError
 from weritas.formats import names
 from weritas.formats.dicom.archives import archive_of, closing_archives, members
 from weritas.formats.dicom.files import read_file, reading
-from weritas.formats.dicom.index import Entry, entry_of
+from weritas.formats.dicom.index import entries_of
 from weritas.formats.images import header_of
 from weritas.formats.names import PathLike, absolute, is_hidden, is_plain_image, is_zip, suffix
 
@@ -58,7 +58,7 @@ def _search(root: Path) -> Found:
     results = {file for batch in batches for file in BatchFolder(batch).files()}
     reasons = dict.fromkeys(batches | results, "the results of a batch")
     files: list[Path] = []  # Each is a scan, or fails as one.
-    entries: list[Entry] = []
+    unnamed: list[Path] = []  # Only their content tells whether they are DICOM.
     for path in listed:
         if results and not results.isdisjoint((path, path.parent)):
             continue
@@ -68,9 +68,10 @@ def _search(root: Path) -> Found:
             files.append(path)
         elif not _holds_voxels(path):
             try:
-                entries += filter(None, map(entry_of, members(path) if is_zip(path) else [path]))
+                unnamed += members(path) if is_zip(path) else [path]
             except WeritasError:
                 files.append(path)
+    entries = list(entries_of(unnamed))
     reasons |= {entry.path: f"DICOM, but no scan ({entry.other})" for entry in entries if entry.other}
     pictures = {path for path in files if suffix(path) in names.PICTURE_SUFFIXES}
     studies = studies_in(root, entries, [path for path in files if path not in pictures])
@@ -80,7 +81,7 @@ def _search(root: Path) -> Found:
     reasons |= dict.fromkeys(extras, "a picture in the folder of a DICOM study")
     used = {file for study in studies for file in study.files}
     for entry in (entry for entry in entries if entry.fault and entry.path not in used):
-        if archive_of(entry.path):
+        if archive_of(entry.path) or not homes.isdisjoint(entry.path.parents):
             reasons[entry.path] = "a DICOM file that cannot be read"
         else:
             files.append(entry.path)

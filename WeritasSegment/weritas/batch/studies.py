@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from weritas.formats.dicom.archives import archive_of, closing_archives, members
-from weritas.formats.dicom.index import Entry, entry_of
+from weritas.formats.dicom.index import Entry, entries_of
 from weritas.formats.names import files_under, is_zip, stem
 
 
@@ -75,8 +75,8 @@ def studies_in(root: Path, entries: Sequence[Entry], other_scans: Sequence[Path]
 @closing_archives()
 def files_of_study(path: Path, digest: str) -> list[Path]:
     """Those in a folder or an archive, which may hold other studies too."""
-    entries = map(entry_of, members(path) if is_zip(path) else files_under(path))
-    return [entry.path for entry in entries if entry and _digest(entry) == digest]
+    entries = entries_of(members(path) if is_zip(path) else files_under(path))
+    return [entry.path for entry in entries if _digest(entry) == digest]
 
 
 def _digest(entry: Entry) -> str:

@@ -1,6 +1,8 @@
 """Whose image each DICOM file is, from the start of its header alone. A study has thousands of files."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from pydicom.filereader import read_partial
@@ -14,6 +16,16 @@ from weritas.formats.names import DICOM_SUFFIXES, starts_as_dicom, suffix
 _KEYWORDS = ("PatientID", "StudyInstanceUID", "SeriesInstanceUID", "SOPInstanceUID", "StudyDate")
 _TAGS = [Tag(keyword) for keyword in _KEYWORDS]
 _LAST_TAG = int(max(_TAGS))
+# Parsing even that much of a study takes longer than outlining it. So it is done once for all files with the
+# same bytes for SOP class, patient ID, study and series. A mere reference to a series is not followed by a
+# study ID or series number, as these are. A file that this pattern misses is parsed.
+_IDENTIFIERS = re.compile(
+    rb"(?>.*?\x08\0\x16\0.{4}(?P<kind>[\d.]+)\0?\x08\0\x18\0.{4}(?P<instance>[\d.]+))"
+    rb"(?>.*?\x10\0\x20\0.{4}(?P<patient>[^\0-\x1f]*))"
+    rb".*?\x20\0\x0d\0.{4}(?P<study>[\d.]+)\0?\x20\0\x0e\0.{4}(?P<series>[\d.]+)\0?\x20\0[\x10\x11]\0",
+    re.DOTALL,
+)
+_START_BYTES = 8192
 
 
 @dataclass(frozen=True)
@@ -40,13 +52,22 @@ class Entry:
         return self.patient_id, self.study_uid
 
 
-def entry_of(path: Path) -> Entry | None:
-    """None unless the file is DICOM, or is named so."""
-    try:
-        with reading(path):
-            return _entry(path)
-    except WeritasError as error:
-        return Entry(path, fault=error)
+def entries_of(paths: Iterable[Path]) -> Iterator[Entry]:
+    """Of those files that are DICOM, or are named so."""
+    parsed: dict[object, Entry | None] = {}
+    for path in paths:
+        try:
+            with reading(path), open_file(path) as file:
+                found = starts_as_dicom(file) and _IDENTIFIERS.match(file.read(_START_BYTES))
+                key = found.group("kind", "patient", "study", "series") if found else None
+                if found and (like := parsed.get(key)):
+                    entry: Entry | None = replace(like, path=path, instance_uid=found["instance"].decode())
+                else:
+                    entry = parsed[key] = _entry(path)
+        except WeritasError as error:
+            entry = Entry(path, fault=error)
+        if entry:
+            yield entry
 
 
 def _entry(path: Path) -> Entry | None:

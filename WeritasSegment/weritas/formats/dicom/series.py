@@ -13,7 +13,7 @@ from weritas.core.sequences import SeriesFacts, suited_series
 from weritas.errors import WeritasError
 from weritas.formats.dicom.archives import members
 from weritas.formats.dicom.files import Frame, frames_of, is_scan, read_file, reading, standard_kind
-from weritas.formats.dicom.index import Entry, entry_of
+from weritas.formats.dicom.index import Entry, entries_of
 from weritas.formats.limits import MAX_DICOM_FILES
 from weritas.formats.names import files_under, is_dicom, is_hidden, is_zip
 from weritas.geometry.view import Plane
@@ -108,7 +108,7 @@ def _limited(folder: Path) -> list[Path]:
 
 def _indexed(path: Path, files: Sequence[Path]) -> tuple[list[list[Entry]], list[Entry]]:
     """The files of each series of images, and those that could not be read."""
-    entries = [entry for entry in map(entry_of, files) if entry]
+    entries = list(entries_of(files))
     groups: dict[object, list[Entry]] = {}
     for entry in entries:
         if not (entry.other or entry.fault):
