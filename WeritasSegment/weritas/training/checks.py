@@ -16,8 +16,6 @@ from weritas.training.case_summary import summarise
 from weritas.training.findings import Finding
 from weritas.training.patients import KEY_COLUMN, has_code, telling_keys, with_patients_joined
 
-__all__ = ["CheckedCases", "Finding", "run_checks"]
-
 
 @dataclass(frozen=True, eq=False)
 class CheckedCases(CaseList):

@@ -13,7 +13,6 @@ from slicer.i18n import tr as _
 from weritas.arrays import Floats
 from weritas.core.cases import Example, OutlineOrigin
 from weritas.core.labels import Labels
-from weritas.core.scan import Scan
 from weritas.datasets.training_set import TrainingSet
 from weritas.errors import WeritasError
 from weritas.geometry.boxes import bounding_box
@@ -26,8 +25,10 @@ from WeritasTrainLib import DRAFT_ATTRIBUTE
 from WeritasTrainLib.annotating.conventions import matching, numbered
 from WeritasTrainLib.annotating.landmarks import LandmarkCurves, filled
 from WeritasTrainLib.annotating.ownership import (
+    is_case_of,
     note_use,
     other_scan_of,
+    patient_item,
     scan_of,
     scene_outline_origin,
     tagged_origin,
@@ -141,8 +142,8 @@ class Draft:
     @property
     def patient(self) -> str:
         """The code that it was given, or else that of a scan which DICOM files under the same person."""
-        person = _person(self.volume)
-        relatives = [draft for draft in self.all() if person and _person(draft.volume) == person]
+        person = patient_item(self.volume)
+        relatives = [draft for draft in self.all() if person and patient_item(draft.volume) == person]
         return next(filter(None, (draft.node.GetParameter("patient") for draft in (self, *relatives))), "")
 
     def set_patient(self, patient: str) -> None:
@@ -237,7 +238,7 @@ class Draft:
         origin = self._origin(labels)
         masks = None if outlines else labels
         name = self.case_in(training_set)
-        if name and _holds(training_set, name, scan):
+        if name and is_case_of(training_set, name, scan):
             training_set.set_outline(name, labels=masks, outlines=outlines, origin=origin)
             training_set.set_patient(name, self.patient)
         else:
@@ -287,26 +288,5 @@ def segment_names(segmentation: Segmentation | None) -> dict[str, str]:
     return {key: segments.GetSegment(key).GetName() for key in segments.GetSegmentIDs()} if segments else {}
 
 
-def _person(volume: Volume) -> int:
-    """The patient item above the volume in the subject hierarchy; 0 if there is none."""
-    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
-    item = hierarchy.GetItemByDataNode(volume)
-    return item and hierarchy.GetItemAncestorAtLevel(item, "Patient")
-
-
 def _checksums(labels: Labels) -> list[int]:
     return sorted(checksum(mask, View.of(labels.grid)) for mask in labels.masks)
-
-
-def _holds(training_set: TrainingSet, name: str, scan: Scan) -> bool:
-    """Whether a case is still this very scan, in whatever order either stores its voxels."""
-    if name not in {entry.name for entry in training_set.entries()}:
-        return False
-    saved = training_set.scan(name)
-    ours, theirs = View.of(scan.grid), View.of(saved.grid)
-    corner = np.zeros((1, ours.dimensions))
-    return (
-        np.array_equal(ours.upright(scan.voxels), theirs.upright(saved.voxels), equal_nan=True)
-        and np.allclose(ours.to_ras(corner), theirs.to_ras(corner), atol=0.01)
-        and np.allclose(ours.spacing, theirs.spacing, rtol=1e-4)
-    )

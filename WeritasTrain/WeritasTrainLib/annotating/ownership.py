@@ -1,10 +1,14 @@
-"""Which scan an outline belongs to, and who made it."""
+"""Which scan, case and patient an outline belongs to, and who made it."""
 
 from collections.abc import Collection
 
+import numpy as np
 import slicer
 import vtk
 from weritas.core.cases import OutlineOrigin
+from weritas.core.scan import Scan
+from weritas.datasets.training_set import TrainingSet
+from weritas.geometry.view import View
 from WeritasLib.markups import Markups
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.segments import Segmentation
@@ -47,3 +51,24 @@ def tagged_origin(node: Segmentation, segment_ids: Collection[str]) -> OutlineOr
         if algorithm.get().startswith("Weritas"):
             return "accepted"
     return "drawn"
+
+
+def patient_item(volume: Volume) -> int:
+    """The patient item above the volume in the subject hierarchy; 0 if there is none."""
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    item = hierarchy.GetItemByDataNode(volume)
+    return item and hierarchy.GetItemAncestorAtLevel(item, "Patient")
+
+
+def is_case_of(training_set: TrainingSet, name: str, scan: Scan) -> bool:
+    """Whether a case is still this very scan, in whatever order either stores its voxels."""
+    if name not in {entry.name for entry in training_set.entries()}:
+        return False
+    saved = training_set.scan(name)
+    ours, theirs = View.of(scan.grid), View.of(saved.grid)
+    corner = np.zeros((1, ours.dimensions))
+    return (
+        np.array_equal(ours.upright(scan.voxels), theirs.upright(saved.voxels), equal_nan=True)
+        and np.allclose(ours.to_ras(corner), theirs.to_ras(corner), atol=0.01)
+        and np.allclose(ours.spacing, theirs.spacing, rtol=1e-4)
+    )
