@@ -122,6 +122,11 @@ def label_map(folder, kind="LABELMAP", syntax=uid.ExplicitVRLittleEndian):
 def test_compressed_label_maps_and_fractions_are_read(tmp_path, kind, syntax):
     file = label_map(tmp_path, kind, uid.ExplicitVRLittleEndian if syntax.is_deflated else syntax)
     file.file_meta.TransferSyntaxUID = syntax
+    if kind == "LABELMAP":
+        file.PhotometricInterpretation = "PALETTE COLOR"
+        for colour in ("Red", "Green", "Blue"):
+            file.add_new(f"{colour}PaletteColorLookupTableDescriptor", "US", [3, 0, 16])
+            file.add_new(f"{colour}PaletteColorLookupTableData", "OW", bytes([0, 0, 90, 90, 200, 200]))
     labels, _ = read_labels(save(file, tmp_path / "m.dcm"), GRID)
     assert [structure.name for structure in labels.structures] == ["right breast", "left breast"]
     assert np.array_equal(labels.masks, MASKS[1:])

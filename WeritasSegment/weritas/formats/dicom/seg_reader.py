@@ -10,8 +10,7 @@ from pathlib import Path
 import numpy as np
 from pydicom import Dataset
 
-from weritas.arrays import Array
-from weritas.formats.dicom.files import Frame, frames_of, read_file, read_pixels
+from weritas.formats.dicom.files import Frame, frames_of, read_pixels
 from weritas.formats.dicom.items import coded_structure
 from weritas.formats.dicom.planes import slice_spacing, step_along
 from weritas.formats.limits import check_size
@@ -29,7 +28,7 @@ def read_segmentation(path: Path, header: Dataset, target: Grid | None) -> tuple
     slices = np.round((heights - heights.min()) / spacing).astype(int)
     grid = frames[heights.argmin()].grid(slices.max() + 1, normal * spacing)
     check_size(path, grid.shape[::-1])
-    pixels = _pixels(path)
+    pixels = read_pixels(path)
     is_map = header.get("SegmentationType") == "LABELMAP"
     fractional = header.get("SegmentationType") == "FRACTIONAL"
     half = min(header.MaximumFractionalValue, pixels.max() or 1) / 2 if fractional else 0.5
@@ -51,15 +50,6 @@ def read_segmentation(path: Path, header: Dataset, target: Grid | None) -> tuple
         if own.SegmentNumber not in (0, background)
     ]
     return [Segment(structure, partial(on_grid, structure.label)) for structure in structures], grid
-
-
-def _pixels(path: Path) -> Array:
-    """`[frame, j, i]`. pydicom has the first try, since ITK, which has more codecs, knows no label map."""
-    file = read_file(path, pixels=True)
-    try:
-        return file.pixel_array.reshape(-1, file.Rows, file.Columns)
-    except RuntimeError:
-        return read_pixels(path)
 
 
 def _segment_number(frame: Frame) -> int:
