@@ -65,6 +65,18 @@ def test_a_new_patient_gets_neither_the_numbers_nor_the_outline_of_the_last(desk
     assert all(line.GetDisplayVisibility() for line in first.diameter_lines)
 
 
+def test_a_volume_node_that_is_reused_for_the_next_patient_passes_nothing_on(desktop):
+    volume = volume_from_scan(SCAN, "filter output")
+    panel = open_panel(desktop, MODEL)
+    first = segmented(desktop, panel)
+    panel.measurements.psa_box.setValue(6.5)
+    slicer.util.updateVolumeFromArray(volume, phantom(101).scan.voxels[1:])
+
+    assert finish(desktop, panel) is None and not first.is_visible()
+    assert "has changed since" in panel.missing_notice.text
+    assert segmented(desktop, panel).record.psa is None and not panel.missing_notice.text
+
+
 def test_scans_side_by_side_each_have_their_own_outline(desktop, tmp_path):
     panel = open_panel(desktop, MODEL)
     other = volume_from_scan(phantom(101).scan, "another patient")

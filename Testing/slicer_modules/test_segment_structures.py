@@ -110,7 +110,7 @@ def test_a_format_1_record_gets_its_nesting_from_the_segments(desktop, tmp_path)
     desktop.save_and_reopen(tmp_path / "scene.mrb")
 
     outline = finish(desktop, desktop.open("WeritasSegment").panel)
-    assert outline.record == replace(record, psa=4.0)
+    assert outline.record == replace(record, psa=4.0, scan_checksum=None)
 
 
 def test_a_newer_outline_is_called_newer_and_left_as_it_is(desktop, tmp_path):

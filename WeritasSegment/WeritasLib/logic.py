@@ -21,7 +21,7 @@ from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.outlining.record import OutlineRecord, Part, start_to_view
 from WeritasLib.outlining.stored import VOLUME
 from WeritasLib.segments import Segmentation, add_segment, lay_on, new_segmentation
-from WeritasLib.volumes import Volume, from_world, phase_count, scan_from_volume
+from WeritasLib.volumes import Volume, from_world, phase_count, scan_from_volume, voxel_checksum
 
 DEFAULT_MODEL = "prostate"
 
@@ -50,6 +50,7 @@ class Run:
         self.scan = scan_from_volume(
             volume, card.phase if phase is None and phase_count(volume) > 1 else phase
         )
+        self._checksum = voxel_checksum(volume, self.scan.phase)
         self.view = self.model.view(self.scan)
         self._start = start
         self._points = np.reshape(points, (-1, 3)).astype(float)
@@ -94,7 +95,7 @@ class Run:
         view = self.view
         start = start_to_view(self._start, view)
         record = OutlineRecord(
-            self._model_name, view.plane, view.shape, self.scan.phase, start, parts, psa=psa
+            self._model_name, view.plane, view.shape, self.scan.phase, start, parts, self._checksum, psa=psa
         )
         outline = SceneOutline(segmentation, record)
         outline.corrections.begin(self._fit, result)

@@ -23,6 +23,7 @@ Volume: TypeAlias = slicer.vtkMRMLScalarVolumeNode
 _UNIT = "Weritas.Unit"
 # In voxels. Slicer warps a DICOM series by less than this just because its positions are rounded.
 _NEGLIGIBLE_WARP = 0.1
+_CHECKSUMS: dict[int, int] = {}
 
 
 def grid_of(volume: Volume) -> Grid:
@@ -81,6 +82,18 @@ def scan_from_volume(volume: Volume, phase: int | None = None) -> Scan:
     raise WeritasError(
         _("'{name}' has several values in each voxel. Choose a grey-level volume.").format(name=name)
     )
+
+
+def voxel_checksum(volume: Volume, phase: int | None) -> int:
+    """A number that changes with the voxels' values, but not with their order, which Slicer may reverse."""
+    if phase is not None and phase < phase_count(volume) > 1:
+        volume = _browser(volume).GetSequenceNode(volume).GetNthDataNode(phase)
+    changed = volume.GetImageData().GetMTime()  # VTK never gives two changes the same time.
+    if changed not in _CHECKSUMS:
+        scalars = volume.GetImageData().GetPointData().GetScalars()  # None while it is being filled.
+        voxels = numpy_support.vtk_to_numpy(scalars) if scalars else np.zeros(0)
+        _CHECKSUMS[changed] = int(voxels.view(f"u{voxels.itemsize}").sum(dtype=np.uint64))
+    return _CHECKSUMS[changed]
 
 
 def volume_from_scan(scan: Scan, name: str) -> Volume:

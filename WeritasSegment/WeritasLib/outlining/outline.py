@@ -58,6 +58,7 @@ class SceneOutline(StoredOutline, slicer.util.VTKObservationMixin):
         for event in (events.SourceRepresentationModified, events.SegmentRemoved, events.SegmentModified):
             self.addObserver(segmentation, event, self._segments_changed)
         self.addObserver(segmentation, segmentation.TransformModifiedEvent, self._segments_changed)
+        self.addObserver(self.volume, self.volume.ImageDataModifiedEvent, self._voxels_changed)
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.NodeAboutToBeRemovedEvent, self._node_leaving)
         self.addObserver(scene, scene.StartCloseEvent, self._forget)
@@ -82,7 +83,12 @@ class SceneOutline(StoredOutline, slicer.util.VTKObservationMixin):
     @classmethod
     def fault(cls, volume: Volume) -> str:
         """Why an outline of the volume is only an ordinary segmentation to us; empty if none is."""
-        return next((str(found) for found in cls._found(volume) if isinstance(found, WeritasError)), "")
+        found = list(cls._found(volume))
+        if errors := [str(error) for error in found if isinstance(error, WeritasError)]:
+            return errors[0]
+        if not cls.all(volume) and any(isinstance(own, cls) and own.scan_replaced for own in found):
+            return _("The volume has changed since it was outlined. Segment it again.")
+        return ""
 
     @classmethod
     def _found(cls, volume: Volume | None) -> Iterator["SceneOutline | WeritasError"]:
@@ -95,9 +101,10 @@ class SceneOutline(StoredOutline, slicer.util.VTKObservationMixin):
 
     @property
     def exists(self) -> bool:
-        """Whether the volume and at least one segment are still in the scene."""
+        """Whether the scan that was outlined and at least one segment are still in the scene."""
         has_volume = self.volume is not None and self.volume.GetImageData() is not None
-        return self._known.get(self.segmentation) is self and has_volume and bool(self.parts)
+        known = self._known.get(self.segmentation) is self
+        return known and has_volume and bool(self.parts) and not self.scan_replaced
 
     @property
     def busy(self) -> bool:
@@ -213,6 +220,10 @@ class SceneOutline(StoredOutline, slicer.util.VTKObservationMixin):
             if is_new:  # Later, the user may have chosen to see it on another scan.
                 self._keep_to_scan()
         self._tell_listeners()
+
+    def _voxels_changed(self, *_event: object) -> None:
+        if self.scan_replaced:
+            self.set_visible(False)
 
     def _segments_changed(self, *_event: object) -> None:
         self.measure_soon(_AFTER_BRUSH_STROKE)

@@ -51,6 +51,7 @@ class OutlineRecord:
         model: a ready model's name, or a file.
         shape: of the volume, upright.
         start, corrections: as `start_to_view` and `correction_to_view` give them.
+        scan_checksum: the `voxel_checksum` of what was outlined; None if the scene did not keep it.
         model_hash, version, confidence, flags, notes: of the fit that was last written into the segments.
             The confidence is None if the scene did not keep it.
     """
@@ -61,6 +62,7 @@ class OutlineRecord:
     phase: int | None
     start: Start | None
     parts: tuple[Part, ...]
+    scan_checksum: int | None
     corrections: tuple[Correction, ...] = ()
     psa: float | None = None
     model_hash: str = ""

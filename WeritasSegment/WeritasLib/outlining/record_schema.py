@@ -31,6 +31,7 @@ def record_to_json(record: OutlineRecord) -> str:
         "plane": record.plane,
         "shape": record.shape,
         "phase": record.phase,
+        "scan_checksum": record.scan_checksum,
         "start": start
         and {"centre": start.centre, "size": start.size, "rotation": start.rotation, "slices": start.slices},
         "parts": [_part_fields(part) for part in record.parts],
@@ -64,6 +65,7 @@ def _record(fields: Fields) -> OutlineRecord:
         plane=fields["plane"],
         shape=tuple(map(int, fields["shape"])),
         phase=_optional(int, fields["phase"]),
+        scan_checksum=_optional(int, fields["scan_checksum"]),
         start=_optional(_start, fields["start"]),
         parts=tuple(map(_part, fields["parts"])),
         corrections=tuple(
@@ -130,6 +132,7 @@ def _upgraded(old: Fields, mask_of: Callable[[str], Bools]) -> Fields:
     return old | {
         "version": "0.1.0",
         "model_hash": "",
+        "scan_checksum": None,
         "parts": [
             _part_fields(Part(part["segment_id"], structure, part["fitted"], part["edited"]))
             for part, structure in zip(parts, structures, strict=True)

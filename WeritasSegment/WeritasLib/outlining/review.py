@@ -19,7 +19,7 @@ from WeritasLib.outlining.record import OutlineRecord, Part, checksum, start_to_
 from WeritasLib.outlining.stored import VOLUME
 from WeritasLib.segments import segmentation_from_labels
 from WeritasLib.shape_display import remove_nodes
-from WeritasLib.volumes import Volume, grid_of, volume_from_scan
+from WeritasLib.volumes import Volume, grid_of, volume_from_scan, voxel_checksum
 
 _CASE = "Weritas.BatchCase"
 
@@ -101,8 +101,10 @@ class SceneReview:
                 segmentation.GetSegmentation().GetSegmentIDs(), labels.structures, labels.masks, strict=True
             )
         )
-        start = start_to_view(record.job.start, view)
-        made = OutlineRecord(record.model, view.plane, view.shape, scan.phase, start, parts, psa=record.psa)
+        start, voxels = start_to_view(record.job.start, view), voxel_checksum(volume, None)
+        made = OutlineRecord(
+            record.model, view.plane, view.shape, scan.phase, start, parts, voxels, psa=record.psa
+        )
         SceneOutline(segmentation, made.with_verdict(record.shown))
         return volume
 

@@ -14,7 +14,7 @@ from WeritasLib import RECORD_ATTRIBUTE
 from WeritasLib.outlining.record import OutlineRecord, Part, checksum
 from WeritasLib.outlining.record_schema import record_from_json, record_to_json
 from WeritasLib.segments import Segmentation, read_mask, write_mask
-from WeritasLib.volumes import Volume, grid_of
+from WeritasLib.volumes import Volume, grid_of, voxel_checksum
 
 VOLUME = "WeritasVolume"
 
@@ -55,6 +55,14 @@ class StoredOutline:
     @property
     def view(self) -> View:
         return View.of(grid_of(self.volume), self.record.plane)
+
+    @property
+    def scan_replaced(self) -> bool:
+        """Whether the volume has other voxels now. Filters reuse their output node for the next patient."""
+        volume, record = self.volume, self.record
+        if volume is None or volume.GetImageData() is None or record.scan_checksum is None:
+            return False
+        return voxel_checksum(volume, record.phase) != record.scan_checksum
 
     @property
     def parts(self) -> list[Part]:
