@@ -102,10 +102,10 @@ def _scans_for_a_file(images: Sequence[Path], output: Path) -> tuple[list[Path],
         if not path.is_dir():
             return [path], {}
         files = list(islice(files_under(path), MAX_DICOM_FILES))
-        volumes = [file for file in files if suffix(file) in VOLUME_SUFFIXES]
+        volumes = [file for file in files if suffix(file) in (*VOLUME_SUFFIXES, ".zip")]
         if any(is_dicom(file) for file in files if suffix(file) not in (*VOLUME_SUFFIXES, *PICTURE_SUFFIXES)):
             others = (file for file in volumes if absolute(file) != absolute(output))
-            return [path], dict.fromkeys(others, "a batch, into a folder, would outline it too")
+            return [path], dict.fromkeys(others, "only a batch, into a folder, would take it too")
     from weritas.batch.inputs import find_scans
 
     found = find_scans(images)

@@ -21,7 +21,7 @@ _NAMES: dict[Weighting, str] = {
     "T1": _RUN_TOGETHER + r"t1(?!\d)\w*|dce",
     "proton density": r"pdw?|proton density",
 }
-_NOT_ANATOMY = re.compile(r"locali[sz]er|scout|survey|\bmip\b|projection|screen save")
+_NOT_ANATOMY = r"locali[sz]er|scout|survey|\bmip\b|projection|screen save"
 # Echo and repetition times, ms.
 _LONG_ECHO, _SHORT_ECHO, _DIFFUSION_ECHO = 60, 30, 45
 _LONG_REPETITION, _SHORT_REPETITION, _FAST_REPETITION = 1200, 900, 50
@@ -139,7 +139,7 @@ def suited_series(series: Sequence[SeriesFacts], plane: Plane | None, kind: str)
     def is_called(facts: SeriesFacts) -> bool:
         return all(word in _said(facts) for word in _words(kind).split())
 
-    suited = those(everything, lambda facts: not _NOT_ANATOMY.search(_said(facts)))
+    suited = those(everything, lambda facts: not re.search(_NOT_ANATOMY, _said(facts)))
     suited = those(suited, lambda facts: facts.slices > 2) or suited
     if learned := weighting_named(kind):
         stated = those(suited, lambda facts: facts.weighting == learned)
