@@ -19,6 +19,11 @@ from weritas.geometry.grid import Grid
 
 GLAND = (Structure("gland", 1),)
 PAIR = (Structure("left", 1), Structure("right", 2))
+ZONES = (
+    Structure("prostate", 3),
+    Structure("peripheral zone", 1, inside="prostate", remainder=True),
+    Structure("transition zone", 2, inside="prostate"),
+)
 _LATTICE = 31
 _EDGE_WIDTH = 0.5
 
@@ -110,6 +115,18 @@ def phantom(
     voxels = np.abs(image * bias + 0.05 * grain(0.77)) * random.uniform(300, 900)
     labels = Labels((depths > 0).reshape(-1, *grid.shape), grid, PAIR if pair else GLAND)
     return Example(Scan(voxels.reshape(grid.shape).astype(np.float32), grid), labels)
+
+
+def zoned_phantom(seed: int, grid: Grid | None = None, *, dimensions: int = 3) -> Example:
+    """The same patient as `phantom`, whose gland has a darker zone that reaches its front wall."""
+    plain = phantom(seed, grid, dimensions=dimensions)
+    grid, gland = plain.scan.grid, plain.labels.masks[0]
+    positions = grid.to_ras(np.moveaxis(np.indices(grid.shape), 0, -1))
+    radii = np.array([15, 17, 15]) * np.random.default_rng([seed, 1]).uniform(0.9, 1.1, 3)
+    middle = positions[gland].mean(axis=0) + np.array([0, 8, 0])
+    inner = gland & (np.linalg.norm((positions - middle) / radii, axis=-1) < 1)
+    voxels = np.where(inner, 0.72 * plain.scan.voxels, plain.scan.voxels)
+    return Example(Scan(voxels, grid), Labels(np.array([gland, gland & ~inner, inner]), grid, ZONES))
 
 
 def phantom_cases(

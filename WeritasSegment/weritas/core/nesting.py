@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from weritas.arrays import Bools, Floats
+from weritas.core.anatomy import PERIPHERAL_ZONE, PROSTATE, TRANSITION_ZONE
 from weritas.core.labels import Structure, ancestors
 
 # Outlines that share a wall are drawn twice, and cross each other by a sliver.
@@ -38,6 +39,15 @@ def nested(structures: Sequence[Structure], covered: Floats, least: float = 1.0)
             structure = replace(structure, inside=structures[smallest].name)
         found.append(structure)
     return tuple(found)
+
+
+def with_known_parents(structures: Sequence[Structure]) -> tuple[Structure, ...]:
+    """With both zones of the prostate inside it, if all three are there. No scan need have all three."""
+    names = {structure.anatomy: structure.name for structure in structures}
+    zones = {PERIPHERAL_ZONE, TRANSITION_ZONE}
+    if not names.keys() >= {PROSTATE, *zones}:
+        return tuple(structures)
+    return tuple(replace(own, inside=names[PROSTATE]) if own.anatomy in zones else own for own in structures)
 
 
 def confine(masks: Sequence[Bools] | Bools, structures: Sequence[Structure]) -> None:

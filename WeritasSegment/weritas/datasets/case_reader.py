@@ -9,6 +9,7 @@ import numpy as np
 from weritas.core.card import Card
 from weritas.core.cases import Example, Outline
 from weritas.core.labels import Labels, Structure
+from weritas.core.nesting import with_known_parents
 from weritas.core.scan import Scan
 from weritas.datasets.layouts import CaseFiles, entries, folded
 from weritas.datasets.structures import Naming, says_nothing
@@ -103,7 +104,7 @@ class CaseReader:
             for mask, structure in zip(masks, structures, strict=True):
                 if not mask.any():
                     mask[...] = labels_from_outlines(outlines, scan.grid, [structure]).masks[0]
-        labels = Labels(masks, scan.grid, structures).with_whole_parents()
+        labels = Labels(masks, scan.grid, with_known_parents(structures)).with_whole_parents()
         lacking = [own.name for own, mask in zip(structures, labels.masks, strict=True) if not mask.any()]
         labels = replace(
             labels,

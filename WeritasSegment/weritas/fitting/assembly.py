@@ -8,14 +8,15 @@ from scipy.spatial import KDTree
 
 from weritas.arrays import Bools, Floats
 from weritas.core.cases import Outline
-from weritas.core.labels import Labels
+from weritas.core.labels import Labels, ancestors
 from weritas.core.nesting import confine
 from weritas.features.prepared import PreparedImage
-from weritas.fitting.corrections import Correction
 from weritas.fitting.flags import LOW_CONFIDENCE, Flag
+from weritas.fitting.interior import InnerMap, divide, inner_boundary
 from weritas.fitting.model import Model
 from weritas.fitting.outliner import Boundary
-from weritas.fitting.result import DOUBTFUL_BELOW, DoubtfulSlice, Provenance, Result
+from weritas.fitting.result import DOUBTFUL_BELOW, DoubtfulSlice, Result
+from weritas.geometry.raster import Raster
 from weritas.geometry.view import View
 from weritas.shapes.fill import fill_box
 from weritas.shapes.shape import Shape
@@ -29,48 +30,72 @@ def assemble(
     model: Model,
     image: PreparedImage,
     boundary: Boundary,
+    maps: Sequence[InnerMap],
+    clicks: Sequence[tuple[int, Floats]],
     kept: Sequence[int],
-    corrections: tuple[Correction, ...],
-    provenance: Provenance,
 ) -> Result:
-    """The result for a finished boundary, with the structures whose indices are `kept`."""
-    view = image.view
-    masks, touching = _filled(model, image, boundary.shape, corrections)
-    labels, boundary = Labels(masks, view.grid, model.card.structures).only(kept), boundary.only(kept)
-    flags = [Flag.low_confidence()] if boundary.confidence < LOW_CONFIDENCE else []
-    flags += [Flag.cut_off(model.card.structures[index].name) for index in kept if touching[index]]
-    positions = view.to_ras(boundary.shape.points)
-    tolerance = max(TOLERANCE * model.scales.thickness, model.scales.pixel)
-    # The chance, under Laplace errors, that a point is within the tolerance.
-    confidence = 1 - np.exp(-tolerance / np.maximum(boundary.error, 1e-6))
+    """The result for finished walls and inner structures, with the structures whose indices are `kept`.
+
+    `clicks` are the user's points `(d,)` on the walls, in view coordinates, each after its structure's index.
+    """
+    view, structures, count = image.view, model.card.structures, model.shape_count
+    masks, touching = _filled(model, image, boundary.shape, maps, clicks)
+    roots = {index: index if index < count else ancestors(structures, index)[-1] for index in kept}
+    outer = sorted(set(roots.values()))
+    walls = boundary.only(outer)
+    flags = [Flag.low_confidence()] if walls.confidence < LOW_CONFIDENCE else []
+    flags += [Flag.cut_off(structures[index].name) for index in outer if touching[index]]
+    parts, confidences = [], []
+    for index, root in roots.items():
+        part = boundary.only([root])
+        confidence = part.confidence
+        if index != root:
+            mask = Raster(view.upright(masks[index]), np.zeros(view.dimensions), view.spacing)
+            part = inner_boundary(model, maps, index, mask)
+            confidence *= part.confidence * len(part.shape.cells[:1])
+            flags += [] if confidence else [Flag.missing(structures[index].name)]
+        parts.append(part)
+        confidences.append(confidence)
+    shape = Shape.joined([part.shape for part in parts])
+    positions = view.to_ras(shape.points)
     return Result(
-        shape=boundary.shape.at(positions),
-        labels=labels,
+        shape=shape.at(positions),
+        labels=Labels(masks, view.grid, structures).only(kept),
         plane=view.plane,
-        point_confidence=confidence,
-        confidence=boundary.confidence,
-        confidences=tuple(boundary.only([index]).confidence for index in range(len(kept))),
-        slices_to_check=_doubtful_slices(view, boundary, confidence) if view.dimensions == 3 else (),
+        point_confidence=_point_confidence(model, np.concatenate([part.error for part in parts])),
+        confidence=walls.confidence,
+        confidences=tuple(confidences),
+        slices_to_check=_doubtful_slices(view, walls, _point_confidence(model, walls.error)),
         flags=tuple(flags),
-        corrections=corrections,
-        provenance=provenance,
         landmarks=tuple(
-            Outline(labels.structures[n].name, positions[own], names) for n, own, names in boundary.landmarks
+            Outline(structures[index].name, view.to_ras(part.shape.points[own]), names)
+            for index, part in zip(kept, parts, strict=True)
+            for _, own, names in part.landmarks
         ),
     )
 
 
+def _point_confidence(model: Model, errors: Floats) -> Floats:
+    """`(n,)`: the chance, under Laplace `errors` `(n,)` in mm, that a point is within the tolerance."""
+    tolerance = max(TOLERANCE * model.scales.thickness, model.scales.pixel)
+    return 1 - np.exp(-tolerance / np.maximum(errors, 1e-6))
+
+
 def _filled(
-    model: Model, image: PreparedImage, shape: Shape, corrections: Sequence[Correction]
+    model: Model,
+    image: PreparedImage,
+    shape: Shape,
+    maps: Sequence[InnerMap],
+    clicks: Sequence[tuple[int, Floats]],
 ) -> tuple[Bools, list[bool]]:
-    """Masks `[structure, k, j, i]` that keep out of any padding, and whether each reaches the scan's edge."""
+    """Masks `[structure, k, j, i]` that keep out of any padding, and whether each wall reaches the edge."""
     view, parts = image.view, shape.parts()
-    masks = np.zeros((len(parts), *view.grid.shape), bool)
+    masks = np.zeros((len(model.card.structures), *view.grid.shape), bool)
     first, stop = image.content
     size = stop - first
     upright = [view.upright(mask)[tuple(map(slice, first, stop))] for mask in masks]
     boxes, touching = [], []
-    for part, mask in zip(parts, upright, strict=True):
+    for part, mask in zip(parts, upright, strict=False):
         box, inside = fill_box(part.at(part.points / view.spacing - first), size)
         mask[box] = inside
         boxes.append(box)
@@ -93,13 +118,13 @@ def _filled(
             )
             upright[a][tuple(shared[depth_a < depth_b].T)] = False
             upright[b][tuple(shared[depth_a >= depth_b].T)] = False
-    names = [structure.name for structure in model.card.structures]
-    for correction in corrections:
-        click, owner = view.from_ras(correction.point), names.index(correction.structure)
+    for owner, click in clicks:
         carry_boundary_to(upright[owner], click - first * view.spacing, view.spacing, model.scales.size / 2)
         for other, box in enumerate(boxes):
             if other != owner and (min(owner, other), max(owner, other)) not in model.overlapping:
                 upright[other][box] &= ~upright[owner][box]
+    if maps:
+        divide(model, maps, upright, first * view.spacing, view.spacing)
     if model.confines:
         confine(upright, model.card.structures)
     return masks, touching
@@ -107,6 +132,8 @@ def _filled(
 
 def _doubtful_slices(view: View, boundary: Boundary, confidence: Floats) -> tuple[DoubtfulSlice, ...]:
     """The slices in which most volume is in doubt."""
+    if view.dimensions == 2:
+        return ()
     points = boundary.shape.points
     slices = np.rint(points[:, 0] / view.spacing[0]).astype(int).clip(0, view.shape[0] - 1)
     doubt = np.bincount(slices, boundary.error * boundary.shape.shares() * (1 - confidence))

@@ -15,18 +15,19 @@ from weritas.fitting.assembly import assemble
 from weritas.fitting.choice import chosen_structures
 from weritas.fitting.corrections import Correction, corrected
 from weritas.fitting.flags import Flag
+from weritas.fitting.interior import InnerMap, border_meant
 from weritas.fitting.model import Model, placement_of, within
 from weritas.fitting.outliner import Boundary
 from weritas.fitting.result import Provenance, Result
 from weritas.fitting.steps import Start, Step
 from weritas.fitting.suitability import mismatch, voxel_size_flags
+from weritas.geometry.boxes import box_round
 from weritas.locating.placement import Placement
-from weritas.locating.presence import Signs
+from weritas.locating.presence import Detection
 from weritas.shapes.crossings import untangled
 from weritas.stepping import finish, mapped
 
 MOST_POINTS = 500
-_LOGITS_PER_EVIDENCE = 3.0
 
 
 class Fit:
@@ -42,6 +43,7 @@ class Fit:
         self._image: PreparedImage | None = None
         self._automatic: Boundary | None = None
         self._elsewhere: tuple[bytes, Boundary] | None = None
+        self._interior: tuple[Boundary, tuple[InnerMap, ...]] | None = None
         self._doubt = ""
 
     def steps(self, points: ArrayLike = (), corrections: Sequence[Correction] = ()) -> Iterator[Step]:
@@ -49,7 +51,7 @@ class Fit:
 
         To cancel, stop asking for steps. The arguments are as for `result`.
         """
-        return mapped(self._boundary(self._in_view(_checked(points, corrections))), self._in_patient)
+        return mapped(self._uncorrected(_checked(points, corrections)), self._in_patient)
 
     def result(self, points: ArrayLike = (), corrections: Sequence[Correction] = ()) -> Result:
         """The outline, bent through `points` `(p, 3)` on the true boundary, RAS, mm, and then `corrections`.
@@ -58,15 +60,28 @@ class Fit:
         correction says where it is.
         """
         model, given = self.model, _checked(points, corrections)
-        local = self._in_view(given)
-        image, boundary = finish(self._boundary(local))
-        boundary, bent = corrected(boundary, local, [self._meant_by(own) for own in given], model.scales)
+        image, boundary, maps = finish(self._uncorrected(given))
+        local, candidates = self._in_view(given), [self._meant_by(own) for own in given]
+        if model.interior:
+            pairs = zip(local, candidates, strict=True)
+            candidates = [[border_meant(model, maps, boundary.shape, *pair)] for pair in pairs]
+            maps = tuple(
+                own.through(local[[among == [index] for among in candidates]], model.scales.size)
+                for index, own in zip(model.interior.structures, maps, strict=True)
+            )
+        on_walls = [number for number, among in enumerate(candidates) if among[0] < model.shape_count]
+        boundary, bent = corrected(boundary, local[on_walls], [candidates[n] for n in on_walls], model.scales)
+        changed = [among[0] for among in candidates]
+        for number, index in zip(on_walls, bent, strict=True):
+            changed[number] = index
         applied = tuple(
-            replace(own, structure=model.card.structures[index].name)
-            for own, index in zip(given, bent, strict=True)
+            replace(own, structure=model.card.structures[index].name) if index in self._kept else own
+            for own, index in zip(given, changed, strict=True)
         )
         provenance = Provenance(self.scan.source, self.scan.phase, model.origin.name, model.origin.hash)
-        result = assemble(model, image, boundary, self._kept, applied, provenance)
+        clicks = list(zip(bent, local[on_walls], strict=True))
+        result = assemble(model, image, boundary, maps, clicks, self._kept)
+        result = replace(result, corrections=applied, provenance=provenance)
         flags = voxel_size_flags(self.scan, model.scales)
         if self._doubt:
             flags = (Flag("refusal_overridden", f"{self._doubt} Check the outline closely."), *flags)
@@ -85,9 +100,27 @@ class Fit:
             raise WeritasError(f"A correction is of '{correction.structure}', which is not being outlined.")
         return kept
 
-    def _boundary(self, points: Floats) -> Generator[Step, None, tuple[PreparedImage, Boundary]]:
+    def _uncorrected(
+        self, corrections: Sequence[Correction]
+    ) -> Generator[Step, None, tuple[PreparedImage, Boundary, tuple[InnerMap, ...]]]:
+        """The image, the walls and the inner structures, before the corrections bend them."""
+        model = self.model
         # A size, a rotation or a pair of slices does not say that the organ is there.
-        model, overruled = self.model, len(points) > 0 or self.start.centre is not None
+        overruled = bool(corrections) or self.start.centre is not None
+        on_walls = [own for own in corrections if min(self._meant_by(own)) < model.shape_count]
+        image, boundary = yield from self._boundary(self._in_view(on_walls), overruled)
+        if model.interior is None:
+            return image, boundary, ()
+        if self._interior is None or self._interior[0] is not boundary:
+            work = model.interior.predict(image.raster, box_round(boundary.shape.points))
+            logits = yield from mapped(work, lambda _: Step("fill", boundary.shape))
+            self._interior = boundary, tuple(map(InnerMap, logits))
+        return image, *self._interior
+
+    def _boundary(
+        self, points: Floats, overruled: bool
+    ) -> Generator[Step, None, tuple[PreparedImage, Boundary]]:
+        model = self.model
         if self._image is None:
             work = prepare(self.scan, model.card.plane, model.scales)
             self._image = yield from mapped(work, lambda _: Step("prepare"))
@@ -121,35 +154,38 @@ class Fit:
         if other_kind and not overruled:
             raise OrganNotFound.because(other_kind)
         if start.centre is None:
-            signs = yield from self._likeliest(image, None)
-            found = signs.placement
+            detection = yield from self._likeliest(image, None)
+            found = detection.placement
             if model.start:
                 found = yield from mapped(model.start.locate(raster), lambda _: Step("locate"))
         else:
             centre = within(image.view, np.array([start.centre]), "centre")[0]
             found = Placement(centre, (model.start or model.locator).measure_at(raster, centre))
-            signs = model.presence.signs(raster, found, np.inf)
-        if model.presence.is_hopeless(signs) and not overruled:
+            detection = model.presence.measure(raster, found, np.inf)
+        if model.presence.rule.rejects_early(detection) and not overruled:
             raise OrganNotFound.because(self._not_found())
         boundary = yield from self._outline(image, placement_of(start, image.view, found))
-        holds = model.presence.holds(raster, signs, boundary.shape.points)
-        self._doubt = other_kind or ("" if holds else self._not_found())
+        accepted = model.presence.accepts(raster, detection, boundary.shape.points)
+        self._doubt = other_kind or ("" if accepted else self._not_found())
         return boundary
 
-    def _likeliest(self, image: PreparedImage, near: Floats | None) -> Generator[Step, None, Signs]:
+    def _likeliest(self, image: PreparedImage, near: Floats | None) -> Generator[Step, None, Detection]:
         """The best of the locator's boxes after a closer look."""
         candidates = yield from mapped(
             self.model.locator.candidates(image.raster, near), lambda _: Step("locate")
         )
-        weighed = []
-        for placement, logit in candidates:
-            if logit > candidates[0][1] - _LOGITS_PER_EVIDENCE:
-                yield Step("locate")
-                weighed.append(self.model.presence.signs(image.raster, placement, logit))
-        return max(weighed, key=lambda signs: signs.logit + _LOGITS_PER_EVIDENCE * signs.evidence)
+        return (
+            yield from mapped(
+                self.model.presence.likeliest(image.raster, candidates), lambda _: Step("locate")
+            )
+        )
 
     def _not_found(self) -> str:
-        names = [structure.name for structure in self.model.card.structures if not structure.name.isdigit()]
+        names = [
+            structure.name
+            for structure in self.model.card.structures
+            if not (structure.name.isdigit() or structure.inside)
+        ]
         return f"Nothing in the scan looks like the {' and '.join(names) or 'organ'} that the model learned."
 
     def _outline(self, image: PreparedImage, placement: Placement) -> Generator[Step, None, Boundary]:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-FlagKind = Literal["refusal_overridden", "voxel_size", "low_confidence", "cut_off"]
+FlagKind = Literal["refusal_overridden", "voxel_size", "low_confidence", "cut_off", "missing"]
 LOW_CONFIDENCE = 0.88  # the Dice that a result expects of itself
 
 
@@ -23,6 +23,10 @@ class Flag:
     @classmethod
     def cut_off(cls, structure: str) -> "Flag":
         return cls("cut_off", f"Cut off by the edge of the scan: {structure}.", structure)
+
+    @classmethod
+    def missing(cls, structure: str) -> "Flag":
+        return cls("missing", f"No {structure} was found.", structure)
 
     @classmethod
     def low_confidence(cls) -> "Flag":

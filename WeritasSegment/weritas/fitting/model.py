@@ -12,6 +12,7 @@ from weritas.features.prepared import Scales
 from weritas.fitting.outliner import Outliner
 from weritas.fitting.steps import Start
 from weritas.geometry.view import View
+from weritas.interiors.segmenter import InteriorSegmenter
 from weritas.locating.locator import Locator
 from weritas.locating.paper_start import PaperStart
 from weritas.locating.placement import Placement
@@ -36,6 +37,7 @@ class Model:
         overlapping: the pairs of structures, by index, that overlap in the training masks.
         start: places the first shape instead of the locator, which still serves to refuse a scan.
         confines: whether an inner structure is cut to its parent. Version 1 of the format did not do that.
+        interior: finds the inner structures that have no shape. The card lists those last.
         origin: empty for a model that was trained or changed in memory.
     """
 
@@ -47,6 +49,7 @@ class Model:
     overlapping: tuple[tuple[int, int], ...]
     start: PaperStart | None = None
     confines: bool = False
+    interior: InteriorSegmenter | None = None
     origin: ModelOrigin = field(default=ModelOrigin(), init=False)
 
     def read_from(self, origin: ModelOrigin) -> "Model":
@@ -58,6 +61,11 @@ class Model:
     @property
     def shape_model(self) -> ShapeModel:
         return self.outliner.shape_model
+
+    @property
+    def shape_count(self) -> int:
+        """How many of the card's structures, from the first, the outliner finds."""
+        return sum(not (self.interior and structure.inside) for structure in self.card.structures)
 
     def view(self, scan: Scan) -> View:
         """The scan as this model sees it, or an error if it cannot outline such a scan at all."""

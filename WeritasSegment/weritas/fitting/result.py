@@ -1,6 +1,6 @@
 """What a fit gives back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -58,8 +58,8 @@ class Result(Flagged):
         labels: the filled shape, on the scan's own grid.
         plane: in which the slices are counted.
         point_confidence: `(n,)`, from 0 to 1, for each point of `shape`. Below 0.5 is doubtful.
-        confidence: from 0 to 1, for the whole result.
-        confidences: the same for each structure.
+        confidence: from 0 to 1, for the outer structures together.
+        confidences: the same for each structure, inner ones too.
         slices_to_check: the most doubtful first. Empty for a single slice.
         flags: every reason to doubt it.
         corrections: the user's, each with the structure that it changed.
@@ -75,8 +75,8 @@ class Result(Flagged):
     confidences: tuple[float, ...]
     slices_to_check: tuple[DoubtfulSlice, ...]
     flags: tuple[Flag, ...]
-    corrections: tuple[Correction, ...]
-    provenance: Provenance
+    corrections: tuple[Correction, ...] = ()
+    provenance: Provenance = field(default_factory=Provenance)
     landmarks: tuple[Outline, ...] = ()
     notes: tuple[str, ...] = ()
 

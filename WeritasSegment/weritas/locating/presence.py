@@ -103,15 +103,3 @@ class Presence:
             return replace(detection, agreement=(detection.agreement + second) / 2)
 
         return self.rule.accepts(detection, after_fit)
-
-    # The names that fitting/fit.py still uses.
-    signs, holds = measure, accepts
-
-    def is_hopeless(self, detection: Detection) -> bool:
-        return self.rule.rejects_early(detection)
-
-
-Signs = Detection
-Signs.evidence = property(  # type: ignore[attr-defined]
-    lambda d: d.agreement - 0.06 * max(4 - d.logit, 0) - 0.1 * max(d.texture_distance - 4, 0)
-)

@@ -9,7 +9,8 @@ from weritas.fitting.outliner import Outliner
 from weritas.geometry.mirror import Mirror
 from weritas.parallel import Task
 from weritas.progress import Progress
-from weritas.training_data.examples import PreparedExample, Survey
+from weritas.training_data.examples import PreparedExample
+from weritas.training_data.survey import Survey
 
 
 @dataclass(frozen=True, eq=False)

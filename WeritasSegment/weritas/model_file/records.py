@@ -5,6 +5,7 @@ from weritas.features.prepared import Normalisation, Scales
 from weritas.fitting.model import Model
 from weritas.fitting.outliner import Landmarks
 from weritas.geometry.mirror import Mirror
+from weritas.interiors.segmenter import InteriorSegmenter
 from weritas.locating.agreement import Agreement, PositionTask
 from weritas.locating.locator import BoxTask, Locator
 from weritas.locating.paper_start import PaperStart
@@ -17,7 +18,8 @@ from weritas.shapes.model import ShapeModel
 from weritas.shapes.shape import Shape
 
 RECORDS: Table = {
-    "model": (Model, "card scales locator presence outliner overlapping start confines"),
+    "model": (Model, "card scales locator presence outliner overlapping start confines interior"),
+    "interior": (InteriorSegmenter, "network structures pixels field slices size flips sliver"),
     "scales": (Scales, "size thickness pixel normalisation"),
     "normalisation": (
         Normalisation,

@@ -31,8 +31,27 @@ def new_mlp(widths: Sequence[int], random: np.random.Generator) -> Network:
 
 def new_unet(structures: int, encoder: Encoder | None, random: np.random.Generator) -> Network:
     """The small U-Net or, with an `encoder`, the deep one. At first it takes everything for background."""
-    layers = deep_unet(structures) if encoder else small_unet(structures)
-    shapes = weight_shapes(list(layers), UNET_INPUTS, list(layers.values()))
+    return _initialised(
+        deep_unet(structures) if encoder else small_unet(structures), UNET_INPUTS, encoder, random
+    )
+
+
+def new_slice_unet(
+    inputs: int, structures: int, encoder: Encoder | None, random: np.random.Generator
+) -> Network:
+    """As `new_unet`, but lighter and for any number of slices, since it never merges them."""
+    layers = deep_slice_unet(structures) if encoder else small_slice_unet(structures)
+    if encoder:
+        (stem, bias), *rest = encoder[: sum(map(is_pretrained, layers))]
+        stem = np.pad(stem.reshape(-1, UNET_INPUTS, len(bias)), ((0, 0), (0, inputs - UNET_INPUTS), (0, 0)))
+        encoder = ((stem.reshape(-1, len(bias)), bias), *rest)
+    return _initialised(layers, inputs, encoder, random)
+
+
+def _initialised(
+    layers: Architecture, inputs: int, encoder: Encoder | None, random: np.random.Generator
+) -> Network:
+    shapes = weight_shapes(list(layers), inputs, list(layers.values()))
     weights: list[Floats] = [
         random.normal(0, ((0.3 if layer.skip else 1.5) / shape[0]) ** 0.5, shape)
         for layer, shape in zip(layers, shapes, strict=True)
@@ -64,6 +83,25 @@ def small_unet(structures: int) -> Architecture:
         Layer("up1", up=(2, 2, 2), skip="down1"): 16,
         Layer("decoder1", kernel=(1, 3, 3), skip="up1"): 16,
         _linear("logits", up=(1, 2, 2)): structures,
+    }
+
+
+def small_slice_unet(structures: int) -> Architecture:
+    """`small_unet` without changing the number of slices."""
+    return {
+        replace(layer, down=(1, *layer.down[1:]), up=(1, *layer.up[1:])): channels
+        for layer, channels in small_unet(structures).items()
+    }
+
+
+def deep_slice_unet(structures: int) -> Architecture:
+    """`deep_unet` without merging slices, and with half of the encoder's last stage."""
+    dropped = ("convnext.2.3", "convnext.2.4", "convnext.2.5", "down", "bottom2", "up3")
+    rejoined = {"bottom1": "bridge", "decoder3": "bottom1"}
+    return {
+        replace(layer, skip=rejoined.get(layer.name, layer.skip)): channels
+        for layer, channels in deep_unet(structures).items()
+        if not layer.name.startswith(dropped)
     }
 
 

@@ -82,7 +82,12 @@ def train_mlp(
 
 
 def train_unet(
-    start: Network, rate: float, sample: Callable[[], tuple[Floats, Floats, Array]], examples: int, tick: Tick
+    start: Network,
+    rate: float,
+    sample: Callable[[], tuple[Floats, Floats, Array]],
+    examples: int,
+    tick: Tick,
+    encoder_rate: float = _PRETRAINED_RATE,
 ) -> Network:
     """Learn from so many `examples`, at `rate` times the usual learning rate.
 
@@ -99,7 +104,7 @@ def train_unet(
         max(examples // _UNET_BATCH, 10),
         learning_rate=3e-3,
         weight_decay=0.2 if deep else 0.8,
-        layer_rates=tuple(rate * _PRETRAINED_RATE if is_pretrained(own) else rate for own in start.layers),
+        layer_rates=tuple(rate * encoder_rate if is_pretrained(own) else rate for own in start.layers),
         gradient_norm=100,  # in so small a batch, one hard example would outweigh many steps
     )
     return train_network(start, batches, SegmentationLoss(0.35 if deep else 0), schedule, tick)

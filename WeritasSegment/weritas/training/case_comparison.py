@@ -8,6 +8,7 @@ import numpy as np
 
 from weritas.arrays import Bools, Floats
 from weritas.core.anatomy import parse_name
+from weritas.core.settings import MIN_CASES
 from weritas.shapes.anchors import anchored_outlines
 from weritas.shapes.curves import signed_area
 from weritas.training.case_problems import called
@@ -44,6 +45,8 @@ def _lacking(summaries: Summaries, names: Sequence[str], for_training: bool) -> 
         having = [case for case, summary in outlined.items() if name in summary.masks]
         if not having:
             yield Finding("", f"The mask of {called(name)} is empty in every case.", stops=True)
+        elif len(having) >= MIN_CASES and all(name in outlined[case].parents for case in having):
+            yield from _lacking_inner(outlined, name, having)
         elif 2 * len(having) < len(outlined):
             text = f"It has {called(name)}, which most cases lack. Remove that, or choose with --label."
             yield from (Finding(case, text, stops=True) for case in having)
@@ -53,6 +56,28 @@ def _lacking(summaries: Summaries, names: Sequence[str], for_training: bool) -> 
                 state = "was not outlined" if name in outlined[case].unannotated else "is empty"
                 text = f"The mask of {called(name)} {state}, unlike that of case {having[0]}.{advice}"
                 yield Finding(case, text, stops=True)
+
+
+def _lacking_inner(summaries: Summaries, name: str, having: Sequence[str]) -> Iterator[Finding]:
+    """A case may leave a structure undivided. One that has only some of its usual parts has lost the rest."""
+    first = summaries[having[0]]
+    parent = first.parents[name]
+    companions = [
+        other
+        for other in first.masks
+        if first.parents.get(other) == parent and all(other in summaries[case].masks for case in having)
+    ]
+    size = sum(first.masks[other].size for other in companions)
+    fill_it = parent not in first.masks or size > 0.9 * first.masks[parent].size
+    for case, summary in summaries.items():
+        if case in having:
+            continue
+        present = [other for other in companions if other in summary.masks]
+        if present and fill_it:
+            text = f"It has {called(present[0])} but not {called(name)}, unlike case {having[0]}."
+            yield Finding(case, f"{text} Outline both, or only {called(parent)}.", stops=True)
+        else:
+            yield Finding(case, f"It lacks {called(name)}, which is learned from the other cases alone.")
 
 
 def _other_kinds(summaries: Summaries) -> Iterator[Finding]:

@@ -14,7 +14,7 @@ from weritas.shapes.anchors import Placed
 from weritas.shapes.crossings import crossing_points
 from weritas.shapes.shape import Shape
 from weritas.training.partial_outlines import open_ends, skips_slices
-from weritas.training_data.examples import without_specks
+from weritas.training_data.masks import without_specks
 from weritas.wording import listed
 
 FLAT_ENDS = "flat_ends"
@@ -28,16 +28,16 @@ def called(name: str) -> str:
     return f"label {name}" if name.isdecimal() else f"'{name}'"
 
 
-def mask_problems(mask: Bools, view: View, what: str) -> Iterator[Problem]:
-    """Of one structure's upright mask, which is not empty."""
+def mask_problems(mask: Bools, view: View, what: str, has_shape: bool = True) -> Iterator[Problem]:
+    """Of one structure's upright mask, which is not empty. A class of voxels may have any form."""
     learned = without_specks(mask)
-    if np.count_nonzero(learned) < 2**mask.ndim:
+    if has_shape and np.count_nonzero(learned) < 2**mask.ndim:
         yield f"The mask of {what} is only a speck, too small to have a shape.", True
         return
     for axis in _slice_axes(view):
         slices, spacing = np.moveaxis(learned, axis, 0), np.roll(view.spacing, -axis)
         count = np.count_nonzero(slices.any(axis=(1, 2)))
-        if count == 1:
+        if has_shape and count == 1:
             advice = "Outline at least its first and last slice."
             yield f"In this volume, {what} is outlined on one slice only. {advice}", True
             return
@@ -45,6 +45,8 @@ def mask_problems(mask: Bools, view: View, what: str) -> Iterator[Problem]:
             advice = "Outline the rest, or fill them as with Fill between slices in Segment Editor."
             yield f"The mask of {what} skips slices: it is outlined on only {count}. {advice}", True
             return
+    if not has_shape:
+        return
     if ndimage.label(learned, np.ones((3,) * mask.ndim))[1] > 1:
         yield (
             f"The mask of {what} is in pieces. Its shape is one closed outline, which joins them or keeps "

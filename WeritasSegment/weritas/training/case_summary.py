@@ -9,6 +9,7 @@ from scipy import ndimage
 from weritas.arrays import Array, Bools, Floats
 from weritas.core.cases import Example
 from weritas.core.labels import Structure
+from weritas.core.nesting import DRAWN_INSIDE, nested
 from weritas.geometry.boxes import bounding_box
 from weritas.geometry.view import Plane, View, acquired_plane
 from weritas.shapes.anchors import Placed
@@ -23,6 +24,8 @@ from weritas.training.case_problems import (
 )
 from weritas.training.fingerprints import scan_digest
 from weritas.training.patients import patient_key
+from weritas.training_data.masks import cut_masks
+from weritas.training_data.relations import Relations, with_wholes
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +49,12 @@ class MaskSummary:
 
 @dataclass(frozen=True, eq=False)
 class Summary:
-    """One case without its voxels. `masks` has the structures that are not empty, by name."""
+    """One case without its voxels.
+
+    Attributes:
+        masks: the structures that are not empty, by name.
+        parents: for each structure that needs no shape of its own, the name of the one that it lies in.
+    """
 
     structures: tuple[Structure, ...]
     dimensions: int
@@ -58,6 +66,7 @@ class Summary:
     mask_digest: bytes
     unannotated: tuple[str, ...]
     masks: dict[str, MaskSummary]
+    parents: dict[str, str]
     placed: dict[str, list[Placed]]
     problems: list[Problem]
 
@@ -68,7 +77,7 @@ def summarise(example: Example, flat_ends: bool = False) -> Summary:
     view = View.of(grid)
     voxels = view.upright(example.scan.voxels)
     problems = [(note, False) for note in example.notes]
-    masks, placed = {}, {}
+    masks, placed, parents = {}, {}, _parents(example, view)
     mask_digest = hashlib.sha256()
     for structure, stored in zip(example.labels.structures, example.labels.masks, strict=True):
         name, mask = structure.name, view.upright(stored)
@@ -77,7 +86,7 @@ def summarise(example: Example, flat_ends: bool = False) -> Summary:
         if box := bounding_box(mask, 2):
             inside = np.ascontiguousarray(mask[box])
             masks[name] = _measured(inside, voxels[box], np.array([side.start for side in box]), view)
-            problems += mask_problems(inside, view, called(name))
+            problems += mask_problems(inside, view, called(name), has_shape=name not in parents)
             mask_digest.update(repr(box).encode() + inside.tobytes())
     if grid.dimensions == 3 and not any(stops for _, stops in problems):
         problems += unannotated_slices(example)
@@ -93,9 +102,19 @@ def summarise(example: Example, flat_ends: bool = False) -> Summary:
         mask_digest.digest(),
         example.labels.unannotated,
         masks,
+        parents,
         placed,
         list(dict.fromkeys(problems)),
     )
+
+
+def _parents(example: Example, view: View) -> dict[str, str]:
+    labels = example.labels
+    if len(labels.structures) < 2 or example.outlines or not labels.masks.any():
+        return {}
+    relations = Relations.of([mask.values for mask in cut_masks("", labels, view)], view.spacing)
+    structures, _ = with_wholes(nested(labels.structures, relations.coverage, DRAWN_INSIDE), relations)
+    return {structure.name: structure.inside for structure in structures if structure.inside}
 
 
 def _measured(mask: Bools, voxels: Array, corner: Array, view: View) -> MaskSummary:

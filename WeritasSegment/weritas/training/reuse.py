@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from weritas.core.cases import Case, Example
+from weritas.core.labels import Structure
 from weritas.errors import WeritasError
 from weritas.fitting.model import Model
 from weritas.training.fingerprints import fingerprint, only_added
-from weritas.training_data.examples import Survey, survey
+from weritas.training_data.survey import Survey, survey
 
 _LEAST_FRACTION = 0.15
 _MOST_SIZE_RATIO = 1.5
@@ -21,10 +22,26 @@ def training_fraction(earlier: Model, fingerprints: Sequence[str]) -> float:
     return min(_LEAST_FRACTION + sum(own not in known for own in fingerprints) / len(fingerprints), 1)
 
 
-def require_compatible(earlier: Model, common: Survey) -> None:
-    """Raise an error if `earlier` learned something else than the cases show."""
-    if difference := _difference(earlier, common):
+def reusable(earlier: Model, common: Survey) -> bool:
+    """Whether training can go on from `earlier`. Not if the cases have further structures beside its own.
+
+    Raises an error if it learned something else than the cases show.
+    """
+    outer = earlier.card.structures[: earlier.shape_count]
+    added = len(common.structures) > len(outer) and all(
+        any(same_structures([old], [new]) for new in common.structures) for old in outer
+    )
+    if not added and (difference := _difference(earlier, common)):
         raise WeritasError(f"Training cannot go on from the earlier model. {difference}")
+    return not added
+
+
+def same_structures(first: Sequence[Structure], second: Sequence[Structure]) -> bool:
+    """Whether they are the same in order, by name or by known anatomy: "gland" is "prostate"."""
+    return len(first) == len(second) and all(
+        a.name.casefold() == b.name.casefold() or (a.anatomy and (a.anatomy, a.side) == (b.anatomy, b.side))
+        for a, b in zip(first, second, strict=True)
+    )
 
 
 def can_go_on_from(earlier: Model, cases: Sequence[Case]) -> bool:
@@ -47,10 +64,12 @@ def read_cases(cases: Sequence[Case]) -> tuple[Survey, tuple[str, ...]]:
 
 def _difference(earlier: Model, common: Survey) -> str:
     card = earlier.card
-    old, new = (", ".join(s.name.casefold() for s in own.structures) for own in (card, common))
+    outer = card.structures[: earlier.shape_count]
+    if not same_structures(outer, common.structures):
+        old, new = (", ".join(s.name.casefold() for s in own) for own in (outer, common.structures))
+        return f"It and the cases differ in structures: {old} and {new}."
     for trait, before, now in (
         ("number of dimensions", card.dimensions, common.dimensions),
-        ("structures", old, new),
         ("plane", card.plane, common.plane),
         ("unit of length", card.unit, common.unit),
     ):

@@ -17,8 +17,10 @@ from weritas.methods.plan import TrainingInputs
 from weritas.methods.registry import METHODS, method_named
 from weritas.parallel import Task, Tick, run_tasks
 from weritas.progress import Progress, part, silent
-from weritas.training.reuse import read_cases, require_compatible, training_fraction
-from weritas.training_data.examples import PreparedExample, Survey, prepared_example
+from weritas.training.interior import adds_interior, interior_notes, interior_task, with_interior
+from weritas.training.reuse import read_cases, reusable, training_fraction
+from weritas.training_data.examples import PreparedExample, prepared_example
+from weritas.training_data.survey import Survey
 from weritas.training_data.symmetry import find_mirror
 from weritas.wording import counted, listed
 
@@ -40,6 +42,7 @@ def train(
     """Learn a model. The same cases and seed give the same model, whatever `jobs` (None: every core).
 
     The networks of an `earlier` model go on learning. Shapes and texture statistics are learned afresh.
+    If the cases only add structures inside its own, just those are learned.
     """
     chosen = method_named(method)
     if len(cases) < MIN_CASES:
@@ -52,9 +55,10 @@ def train(
         raise WeritasError(f"A pretrained network needs the method {listed(able)}.")
     progress("Reading the cases", 0.0)
     survey, fingerprints = read_cases(cases)
-    fraction = 1.0
+    fraction, notes = 1.0, []
+    if earlier and not reusable(earlier, survey):
+        earlier, notes = None, ["It was trained afresh, since the earlier model lacks one of its structures."]
     if earlier:
-        require_compatible(earlier, survey)
         # Its networks read scans at its own scales.
         survey, fraction = replace(survey, scales=earlier.scales), training_fraction(earlier, fingerprints)
 
@@ -65,19 +69,26 @@ def train(
         [partial(prepared, case) for case in cases], jobs, "Preparing the scans", part(progress, 0.02, 0.05)
     )
     mirror, start = find_mirror(examples, settings.mirror), chosen.start(settings)
+    notes += interior_notes(examples, survey)
+    interior = (
+        interior_task(examples, survey, mirror, settings, seed, earlier, fraction) if survey.inner else None
+    )
+    if earlier and interior and adds_interior(earlier, survey, chosen.name):
+        run_tasks([interior], jobs, "Learning the inner structures", part(progress, 0.05, 1))
+        return with_interior(earlier, survey, interior.outcome, notes)
     outliner = earlier.outliner if earlier else None
     inputs = TrainingInputs(
         chosen.name, examples, survey, settings, start, mirror, seed, jobs, outliner, fraction
     )
     plan = chosen.plan(inputs, part(progress, 0.05, 0.13))
-    notes = _representation_notes(survey, plan.representation)
+    notes += _representation_notes(survey, plan.representation)
 
     # A missed organ fails the whole fit, so the locator and the refusal get more than a low effort asks.
     effort = min(max(settings.effort, settings.effort**0.5 / 2), MOST_PATCH_EFFORT) * fraction
     shared = examples, mirror, effort, seed
     locator = Task(partial(train_locator, *shared, earlier.locator if earlier else None))
     presence = Task(partial(train_presence, *shared, earlier.presence if earlier else None))
-    tasks: list[Task[Any]] = [locator, presence, *plan.tasks]
+    tasks: list[Task[Any]] = [locator, presence, *plan.tasks, *filter(None, [interior])]
     tasks.sort(key=lambda task: not task.long)
     run_tasks(tasks, jobs, "Learning the boundary", part(progress, 0.13, 0.95))
     outliner = plan.outliner(part(progress, 0.95, 1))
@@ -90,7 +101,7 @@ def train(
         method=chosen.name,
         settings=settings,
         seed=seed,
-        structures=survey.structures,
+        structures=survey.all_structures,
         dimensions=survey.dimensions,
         plane=survey.plane,
         unit=survey.unit,
@@ -112,6 +123,7 @@ def train(
         survey.overlapping,
         train_paper_start(examples, start),
         confines=True,
+        interior=interior.outcome if interior else None,
     )
 
 

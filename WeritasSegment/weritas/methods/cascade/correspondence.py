@@ -14,7 +14,8 @@ from weritas.shapes.contours import correspondence
 from weritas.shapes.fill import fill
 from weritas.shapes.shape import Shape
 from weritas.shapes.surfaces import Template
-from weritas.training_data.examples import PreparedExample, Survey
+from weritas.training_data.examples import PreparedExample
+from weritas.training_data.survey import Survey
 
 CONTOUR_POINTS = 96
 

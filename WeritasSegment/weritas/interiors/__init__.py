@@ -1,0 +1,1 @@
+"""Structures within structures: a network that divides an outlined organ, and its training."""

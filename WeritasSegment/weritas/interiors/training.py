@@ -1,0 +1,174 @@
+"""Teaching the interior segmenter, from the cases that have inner structures."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import ndimage
+from scipy.special import expit
+
+from weritas.arrays import Floats
+from weritas.core.labels import ancestors
+from weritas.features.patches import centred
+from weritas.geometry.boxes import size_of
+from weritas.geometry.raster import Raster
+from weritas.interiors.segmenter import INPUTS, InteriorSegmenter, as_volume, as_volume_box
+from weritas.nn.architectures import Encoder, is_pretrained, new_slice_unet
+from weritas.nn.training import train_unet
+from weritas.parallel import Tick
+from weritas.training_data.augmentation import smooth_noise, turns, with_softened
+from weritas.training_data.examples import PreparedExample, typical_extent
+from weritas.training_data.survey import Survey
+
+_EXAMPLES = 1000
+_FEWEST_EXAMPLES = 240
+_FIELD = 1.35
+_SLICES = 13
+_SLICES_PER_EXAMPLE = 6
+_BLOCK = 16  # pixels that the network's coarsest layer takes as one
+_MOST_PIXELS = 96
+_MARGIN = 0.055  # of the organ's size: how far beyond its wall the nearest inner structure is learned
+_SWELLING = 0.25
+_ENCODER_RATE = 0.05
+
+
+def train_interior(
+    examples: Sequence[PreparedExample],
+    survey: Survey,
+    mirrors: bool,
+    effort: float,
+    seed: int,
+    start: InteriorSegmenter | Encoder | None,
+    tick: Tick,
+) -> InteriorSegmenter:
+    """Learn the `survey`'s inner structures. The `start` is an earlier segmenter, or a pretrained encoder.
+
+    `mirrors`: whether each structure is its own image under a flip of the columns.
+    """
+    random = np.random.default_rng([seed, 5])
+    examples = [example for example in examples if any(mask.values.any() for mask in example.inner)]
+    model = start if isinstance(start, InteriorSegmenter) else _new(examples, survey, start, random)
+    cases = [_InteriorCase.of(example, survey, model) for example in examples]
+    count = int(max(_EXAMPLES * effort, _FEWEST_EXAMPLES))
+    rate = 0.5 if start is model else 1
+    network = train_unet(
+        model.network, rate, lambda: _sample(cases, model, mirrors, random), count, tick, _ENCODER_RATE
+    )
+    # The deep network gains too little from a second pass for its time.
+    return replace(model, network=network, flips=mirrors and not is_pretrained(network.layers[0]))
+
+
+def _new(
+    examples: Sequence[PreparedExample], survey: Survey, encoder: Encoder | None, random: np.random.Generator
+) -> InteriorSegmenter:
+    structures = tuple(n for n, own in enumerate(survey.inner, len(survey.structures)) if not own.remainder)
+    extent, scales = typical_extent(examples), survey.scales
+    needed = _FIELD * extent[-2:] / (0.75 * max(scales.pixel, scales.detail))
+    rows, columns = np.clip(np.ceil(needed / _BLOCK) * _BLOCK, 2 * _BLOCK, _MOST_PIXELS).astype(int).tolist()
+    network = new_slice_unet(INPUTS, len(structures), encoder, random)
+    sliver = min(scales.size / 40, survey.remainder_thickness)
+    return InteriorSegmenter(
+        network, structures, (rows, columns), _FIELD, _SLICES, scales.size, False, sliver
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _InteriorCase:
+    """One case as a volume, in view coordinates.
+
+    Attributes:
+        images: as scanned and softened.
+        box: `(2, 3)`, round the organ.
+        size: of that box, mm.
+        organ: 1 inside the outer structures.
+        targets, weights: for each output. The weight is 1 in and near its parent, if it was annotated.
+    """
+
+    images: tuple[Raster, ...]
+    box: Floats
+    size: float
+    organ: Raster
+    targets: tuple[Raster, ...]
+    weights: tuple[Raster, ...]
+
+    @classmethod
+    def of(cls, example: PreparedExample, survey: Survey, model: InteriorSegmenter) -> "_InteriorCase":
+        first, size = example.masks[0], float(size_of(np.ptp(example.box, axis=0)))
+        margin = _MARGIN * model.size
+        padding = np.ceil(margin / first.spacing).astype(int) + 1
+        masks = [np.pad(own.values, padding[:, None]) for own in (*example.masks, *example.inner)]
+
+        def raster(values: Floats) -> Raster:
+            origin = first.origin - padding * first.spacing
+            return as_volume(Raster(values.astype(np.float32), origin, first.spacing))
+
+        targets, weights = [], []
+        for index in model.structures:
+            outermost = ancestors(survey.all_structures, index)[-1]
+            distance, nearest = ndimage.distance_transform_edt(~masks[outermost], first.spacing, True, True)
+            targets.append(raster(masks[index][tuple(nearest)]))
+            weights.append(raster((distance <= margin) & masks[index].any()))
+        reach = example.box + np.ptp(example.box, axis=0) * [[-0.6], [0.6]]
+        image = example.image.raster
+        images = with_softened(image.resampled(image.spacing, np.clip(reach, *image.bounds)), model.size)
+        return cls(
+            tuple(as_volume(replace(own, values=own.values.astype(np.float32))) for own in images),
+            as_volume_box(example.box),
+            size,
+            raster(np.logical_or.reduce(masks[: len(example.masks)])),
+            tuple(targets),
+            tuple(weights),
+        )
+
+
+def _sample(
+    cases: Sequence[_InteriorCase], model: InteriorSegmenter, mirrors: bool, random: np.random.Generator
+) -> tuple[Floats, Floats, Floats]:
+    """A few slices of a warped and shaded case: the network's inputs, and the targets and their weights."""
+    case = cases[int(random.integers(len(cases)))]
+    image = case.images[int(random.random() < 0.35)]
+    centre, sides, thickness = case.box.mean(axis=0), np.ptp(case.box, axis=0), image.spacing[0]
+    count = _SLICES_PER_EXAMPLE if len(image.values) > 1 else 3
+    stride = max(round(sides[0] / model.slices / thickness * np.exp(random.normal(0, 0.2))), 1)
+    middle = np.rint(random.uniform(*case.box[:, 0]) / thickness)
+    levels = (middle + (np.arange(count) - (count - random.integers(2)) // 2) * stride) * thickness
+
+    swelling = random.normal(0, _SWELLING)
+    within = _warped_pixels(model, swelling, mirrors, random) * sides[1:] + centre[1:]
+    points = np.stack(np.broadcast_arrays(levels[:, None, None], *np.moveaxis(within, -1, 0)), axis=-1)
+    low, high = image.bounds
+    seen = ((points > low) & (points < high)).all(axis=-1)
+    targets, weights = (np.stack([own.sample(points) for own in f], -1) for f in (case.targets, case.weights))
+    intensities = _shaded(image.sample(points), case.organ.sample(points), targets, random) * seen
+    heights = (levels - centre[0]) / sides[0] + random.normal(0, 0.05)
+    size = case.size * np.exp(random.normal(0, 0.06) + 0.4 * swelling)
+    return model.inputs(intensities, heights, size), targets, weights * seen[..., None]
+
+
+def _warped_pixels(
+    model: InteriorSegmenter, swelling: float, mirrors: bool, random: np.random.Generator
+) -> Floats:
+    """`[row, column, 2]`: where each pixel is read, from the organ's middle, in sides of its box.
+
+    With `swelling` the organ's core grows at the cost of its rim, as a few cases can show only in part.
+    """
+    axes = [centred(count, model.field / count) for count in model.pixels]
+    places = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+    places += 0.04 * np.stack([smooth_noise(random, model.pixels, 5) for _ in axes], axis=-1)
+    places *= 1 - swelling * np.clip(1 - 4 * (places**2).sum(axis=-1, keepdims=True), 0, 1)
+    stretch = np.exp(random.normal(0, 0.07, 2)) * (1, random.choice([-1, 1]) if mirrors else 1)
+    return places * stretch @ turns(random, 1, 2, 7)[0] + random.normal(0, 0.04, 2)
+
+
+def _shaded(intensities: Floats, organ: Floats, targets: Floats, random: np.random.Generator) -> Floats:
+    """With other contrast and noise, each part brighter or darker, and patches such as disease leaves."""
+
+    def noise(knots: int) -> Floats:
+        return smooth_noise(random, intensities.shape, knots)
+
+    gain = np.exp(random.normal(0, 0.2) + 0.15 * noise(4)) + random.normal(0, 0.08) * intensities
+    rest = 1 - targets.max(axis=-1)
+    patches = random.normal(0, 0.35) - abs(random.normal(0, 0.9)) * expit(4 * noise(7) - 4)
+    parts = rest * patches + targets @ (0.25 * random.standard_normal(targets.shape[-1:], np.float32))
+    speckle = random.normal(0, 0.15) * random.standard_normal(intensities.shape, np.float32)
+    return gain * intensities + 0.25 * noise(4) + organ * parts + speckle
