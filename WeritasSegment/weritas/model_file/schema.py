@@ -36,7 +36,7 @@ def to_record(value: Any, tables: Tables, store: Callable[[Array], str]) -> Any:
     if not dataclasses.is_dataclass(value):
         return value.item() if isinstance(value, np.generic) else value
     for tag, (kind, keys) in (entry for table in tables() for entry in table.items()):
-        if kind is type(value):
+        if value.__class__ == kind:
             fields = {key: getattr(value, name) for key, (name, _) in _fields(kind, keys).items()}
             return {"type": tag} | {key: to_record(own, tables, store) for key, own in fields.items()}
     raise TypeError(f"no schema table has {type(value).__name__}")
