@@ -85,12 +85,12 @@ def test_the_surface_through_a_stack_is_closed_and_holds_just_its_contours(seed,
     rings = ring + rng.uniform(-0.5, 0.5, (count, 1, 2))
     surface = surface_through(rings, 2.0 + np.arange(count), 1.0)
 
-    edges = [(a, b) for cell in surface.cells for a, b in zip(cell, np.roll(cell, 1), strict=True)]
+    edges = [(a, b) for cell in surface.faces for a, b in zip(cell, np.roll(cell, 1), strict=True)]
     assert len(set(edges)) == len(edges) and set(edges) == {(b, a) for a, b in edges}
     assert not crossing_points(surface).any()
-    assert surface.content() == pytest.approx(count * abs(signed_area(ring)))
-    on_top = (surface.points[surface.cells, 0] > count + 1.4).all(axis=1)
-    assert (surface.cell_normals()[on_top, 0] > 0).all()
+    assert surface.volume() == pytest.approx(count * abs(signed_area(ring)))
+    on_top = (surface.points[surface.faces, 0] > count + 1.4).all(axis=1)
+    assert (surface.face_normals()[on_top, 0] > 0).all()
     expected = np.zeros((8, 30, 30), bool)
     expected[2 : 2 + count] = [fill(Shape.from_contours([own]), (30, 30)) for own in rings]
     np.testing.assert_array_equal(fill(surface, expected.shape), expected)

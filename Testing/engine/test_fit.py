@@ -38,7 +38,7 @@ def fit(volume_model, unseen_volume):
 def test_the_surface_is_accurate_closed_and_free_of_crossings(fit, unseen_volume):
     result = fit.result()
     assert dice(result.mask > 0, unseen_volume.labels.masks[0]) > 0.95
-    edges = Counter((cell[n - 1], cell[n]) for cell in result.shape.cells.tolist() for n in range(3))
+    edges = Counter((cell[n - 1], cell[n]) for cell in result.shape.faces.tolist() for n in range(3))
     assert all(count == 1 == edges[b, a] for (a, b), count in edges.items())
     assert not crossing_points(result.shape).any()
     assert (result.cut_off, result.notes) == ((), ())

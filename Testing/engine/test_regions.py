@@ -145,7 +145,7 @@ def test_a_doubtful_fit_that_outgrew_its_start_is_tried_from_outside(pair_model,
         size, confidence = fits[len(starts)]
         starts.append(placement.extent)
         shape = self.shape_model.shape(self.shape_model.placed(np.zeros(3), size * extent))
-        error = -np.log(confidence) * 2 * abs(shape.content()) / shape.shares().sum()
+        error = -np.log(confidence) * 2 * abs(shape.volume()) / shape.vertex_areas().sum()
         found.append(Boundary(shape, np.full(len(shape.points), error)))
         yield
         return found[-1]

@@ -57,13 +57,13 @@ def test_a_filled_surface_holds_the_voxel_centres_inside_it(seed):
     random = np.random.default_rng(seed)
     surface = ball(1).at(ball(1).points * random.uniform(2, 9, 3) + random.uniform(0, 12, 3))
     hull = ConvexHull(surface.points)
-    outward = (Shape(hull.points, hull.simplices, surface.owner).cell_normals() * hull.equations[:, :3]).sum(
-        1
-    )
+    outward = (
+        Shape(hull.points, hull.simplices, surface.structure_index).face_normals() * hull.equations[:, :3]
+    ).sum(1)
     cells = np.where(outward[:, None] > 0, hull.simplices, hull.simplices[:, ::-1])
     centres = np.indices((10, 14, 12)).reshape(3, -1).T
     inside = (centres @ hull.equations[:, :3].T + hull.equations[:, 3] < 0).all(axis=1)
-    assert (fill(Shape(hull.points, cells, surface.owner), (10, 14, 12)).ravel() == inside).all()
+    assert (fill(Shape(hull.points, cells, surface.structure_index), (10, 14, 12)).ravel() == inside).all()
 
 
 def test_filling_thick_slices_has_no_bias():
@@ -72,7 +72,7 @@ def test_filling_thick_slices_has_no_bias():
         fill(sphere.at(sphere.points / spacing + [6 + shift, 40, 40]), (13, 80, 80)).sum() * spacing.prod()
         for shift in np.arange(10) / 10
     ]
-    assert np.mean(volumes) == pytest.approx(sphere.content(), rel=0.003)
+    assert np.mean(volumes) == pytest.approx(sphere.volume(), rel=0.003)
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ class TestRoundShapes:
         point = np.random.default_rng(seed).normal(0, 8, shape.points.shape[1])
         cell, weights, distance = nearest_place(shape, point)
         assert distance == pytest.approx(abs(np.linalg.norm(point) - 10), abs=0.2)
-        assert np.linalg.norm(weights @ shape.points[shape.cells[cell]] - point) == pytest.approx(distance)
+        assert np.linalg.norm(weights @ shape.points[shape.faces[cell]] - point) == pytest.approx(distance)
 
 
 @given(seeds, st.sampled_from([2, 3]))
@@ -190,7 +190,7 @@ def test_a_crowd_of_clicks_never_collapses_or_knots_a_surface(seed):
     clicks = np.array([20, 0, 0]) + random.normal(0, [2.5, 5, 5], (20, 3))
     boundary = Boundary(shape, random.uniform(0.5, 3, len(shape.points)))
     bent = corrected(boundary, clicks, [[0]] * len(clicks), Scales(size=40, thickness=7, pixel=1))[0].shape
-    assert bent.content() == pytest.approx(shape.content(), rel=0.15)
+    assert bent.volume() == pytest.approx(shape.volume(), rel=0.15)
     assert not crossing_points(bent).any()
     assert max(nearest_place(bent, click)[2] for click in clicks) < 3
 

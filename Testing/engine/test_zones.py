@@ -17,7 +17,7 @@ from weritas.geometry.overlap import dice
 from weritas.geometry.raster import Raster
 from weritas.phantoms import phantom, phantom_cases, zoned_phantom
 from weritas.shapes.fill import fill
-from weritas.shapes.isosurface import isosurface
+from weritas.shapes.surface_nets import surface_nets
 from weritas.training.checks import run_checks
 from weritas.training_data.survey import survey
 
@@ -100,7 +100,7 @@ def test_zones_fill_the_gland_that_the_earlier_model_gives(fit, unseen):
     assert dice(peripheral, unseen.labels.masks[1]) > 0.8 and dice(transition, unseen.labels.masks[2]) > 0.85
     assert not result.doubtful and result.confidences[1] < result.confidences[0]
     for part, sizes in zip(result.shape.parts(), result.measurements, strict=True):
-        assert abs(part.content()) / 1000 == pytest.approx(sizes.volume_ml, rel=0.12)
+        assert abs(part.volume()) / 1000 == pytest.approx(sizes.volume_ml, rel=0.12)
 
 
 def test_a_saved_model_divides_alike(zones_model, fit, unseen, tmp_path):
@@ -186,10 +186,10 @@ def test_the_zoned_phantom_has_the_plain_one_s_gland():
 
 
 @given(st.integers(0, 10_000), st.sampled_from([(9, 11), (5, 6, 7)]))
-def test_an_isosurface_is_closed_faces_outwards_and_holds_its_voxels(seed, shape):
+def test_surface_nets_are_closed_face_outwards_and_hold_their_voxels(seed, shape):
     mask = ndimage.gaussian_filter(np.random.default_rng(seed).normal(size=shape), 1.5) > 0
     mask.flat[0] = True
-    surface = isosurface(Raster(mask, np.zeros(len(shape)), np.ones(len(shape))), 0.5)
-    assert surface.content() > 0
-    assert surface.cell_normals().sum(axis=0) == pytest.approx(0, abs=1e-4)
+    surface = surface_nets(Raster(mask, np.zeros(len(shape)), np.ones(len(shape))), 0.5)
+    assert surface.volume() > 0
+    assert surface.face_normals().sum(axis=0) == pytest.approx(0, abs=1e-4)
     assert dice(fill(surface, shape), mask) > 0.9

@@ -228,8 +228,8 @@ def test_doubtful_parts_are_coloured_and_visited(desktop, volume, monkeypatch):
     doubtful = result.point_confidence < limit
     for suggested in result.slices_to_check:
         doubtful[np.linalg.norm(result.shape.points - suggested.position, axis=1).argmin()] = True
-    expected = result.shape.cells[doubtful[result.shape.cells].any(axis=1)]
-    assert 20 < len(expected) < len(result.shape.cells) / 2 and np.array_equal(coloured(), expected)
+    expected = result.shape.faces[doubtful[result.shape.faces].any(axis=1)]
+    assert 20 < len(expected) < len(result.shape.faces) / 2 and np.array_equal(coloured(), expected)
     assert "yellow" in panel.correcting.verdict.text
     for doubtful in result.slices_to_check[:2]:
         desktop.click(panel.correcting.next_button)

@@ -68,11 +68,11 @@ class Run:
 
     def kept_points(self, shape: Shape) -> Bools:
         """`(n,)`: which points of a step's shape belong to the chosen structures."""
-        return np.isin(shape.owner, self.chosen)
+        return np.isin(shape.structure_index, self.chosen)
 
     def middle(self, shape: Shape) -> Floats:
         """`(3,)`, RAS, mm: the middle of the first chosen structure in a step's shape."""
-        first = shape.points[shape.owner == self.chosen[0]]
+        first = shape.points[shape.structure_index == self.chosen[0]]
         return (first if len(first) else shape.points).mean(axis=0)
 
     def keep(self, segmentation: Segmentation | None = None) -> SceneOutline:

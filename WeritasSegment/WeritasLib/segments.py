@@ -174,7 +174,7 @@ def _set_surfaces(node: Segmentation, surfaces: Mapping[str, vtk.vtkPolyData | N
 
 def _shaded(surface: Shape) -> vtk.vtkPolyData:
     normals = vtk.vtkPolyDataNormals()
-    normals.SetInputData(polydata_of(surface.points, surface.cells[:, :: 1 if surface.content() > 0 else -1]))
+    normals.SetInputData(polydata_of(surface.points, surface.faces[:, :: 1 if surface.volume() > 0 else -1]))
     normals.SplittingOff()
     normals.ConsistencyOff()
     normals.Update()

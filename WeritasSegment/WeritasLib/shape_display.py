@@ -32,7 +32,7 @@ class ShapeDisplay:
             plane: that contours lie in; by default the acquired one.
             only: `(n,)`; draw just the cells that touch these points.
         """
-        points, cells = shape.points, shape.cells
+        points, cells = shape.points, shape.faces
         if only is not None:
             cells = cells[only[cells].any(axis=1)]
         if cells.shape[1] == 2:

@@ -89,13 +89,13 @@ def phantom(
     local = (positions - centre) @ rotation(random.uniform(-1, 1, 3) * (10, 5, 8)) / size
     lattice = random.standard_normal((_LATTICE,) * 3)
 
-    def grain(wavelength: float) -> Floats:
+    def value_noise(wavelength: float) -> Floats:
         return ndimage.map_coordinates(lattice, positions.T / wavelength + 0.3, order=1, mode="grid-wrap")
 
     def paint(image: Floats, depth: Floats, value: Floats | float) -> Floats:
         return image + (value - image) * expit(depth / _EDGE_WIDTH)
 
-    image = 0.36 + 0.09 * grain(9.0)
+    image = 0.36 + 0.09 * value_noise(9.0)
     for place, radii, brightness in _NEIGHBOURS:
         neighbour = _Body(np.array(place) + random.normal(0, 1.2, 3), np.array(radii), np.zeros(5))
         image = paint(image, neighbour.depth(local), brightness)
@@ -107,12 +107,12 @@ def phantom(
     depths = np.array([body.depth(local) for body in bodies]) * size
     if not organ:
         depths[:] = -np.inf
-    tissue = 0.66 + 0.14 * grain(2.7) - 0.004 * np.clip(local[:, 1], -20, 20)
+    tissue = 0.66 + 0.14 * value_noise(2.7) - 0.004 * np.clip(local[:, 1], -20, 20)
     for depth in depths:
         image = paint(paint(image, depth + 1.5, 0.22), depth, tissue)
 
     bias = np.exp(np.tanh(positions @ random.normal(0, 0.004, 3)))
-    voxels = np.abs(image * bias + 0.05 * grain(0.77)) * random.uniform(300, 900)
+    voxels = np.abs(image * bias + 0.05 * value_noise(0.77)) * random.uniform(300, 900)
     labels = Labels((depths > 0).reshape(-1, *grid.shape), grid, PAIR if pair else GLAND)
     return Example(Scan(voxels.reshape(grid.shape).astype(np.float32), grid), labels)
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 Progress = Callable[[str, float], None]
-"""Called with what is being done and the share of the whole job that is finished, from 0 to 1."""
+"""Called with what is being done and the fraction of the whole job that is finished, from 0 to 1."""
 
 
 def silent(task: str, done: float) -> None:

@@ -59,7 +59,7 @@ def _doubts(outline: SceneOutline, result: Result) -> tuple[Bools, list[Doubtful
     for part in outline.parts:
         index = index_in(result, part)
         redrawn = (outline.mask(part)[k, j, i] != result.labels.masks[index][k, j, i]).any(axis=0)
-        open_to_doubt |= (shape.owner == index) & ~redrawn
+        open_to_doubt |= (shape.structure_index == index) & ~redrawn
     doubtful, slices = result.point_confidence < DOUBTFUL_BELOW, []
     for suggested in result.slices_to_check:
         worst = np.linalg.norm(shape.points - suggested.position, axis=1).argmin()

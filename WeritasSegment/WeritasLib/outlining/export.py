@@ -128,7 +128,7 @@ def _surfaces(outline: SceneOutline) -> Shape:
             points = numpy_support.vtk_to_numpy(surface.GetPoints().GetData()).astype(float)
             triangles = numpy_support.vtk_to_numpy(surface.GetPolys().GetConnectivityArray()).reshape(-1, 3)
             part = Shape(points, triangles.copy(), np.zeros(len(points), int))
-            parts.append(part if part.content() > 0 else replace(part, cells=part.cells[:, ::-1]))
+            parts.append(part if part.volume() > 0 else replace(part, faces=part.faces[:, ::-1]))
     if not parts:
         raise WeritasError(_("The outline is empty, so it has no surface to save."))
     return Shape.joined(parts)

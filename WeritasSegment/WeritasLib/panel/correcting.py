@@ -226,7 +226,9 @@ class Correcting(slicer.util.VTKObservationMixin):
             while (points := corrections.moved_points()) is not None:
                 yield from corrections.searching(points)
                 result = corrections.preview(points)
-                shown = np.isin(result.shape.owner, [index_in(result, part) for part in outline.parts])
+                shown = np.isin(
+                    result.shape.structure_index, [index_in(result, part) for part in outline.parts]
+                )
                 self.preview.show(result.shape, outline.volume, outline.record.plane, shown)
                 if self._dragging:
                     return

@@ -52,11 +52,11 @@ def distances_to_mask(points: Floats, mask: Bools, grid: Grid) -> Floats:
 
 def distances_to_shape(points: Floats, shape: Shape) -> Floats:
     """`(n,)`: from each of the points to the nearest place on a contour or surface."""
-    corners = shape.cells.shape[1]
+    corners = shape.faces.shape[1]
     steps = _SAMPLES_PER_EDGE * (4 if corners == 2 else 1)
     counts = np.indices((steps + 1,) * corners).reshape(corners, -1).T
     weights = counts[counts.sum(axis=1) == steps] / steps
-    return distances(points, (weights @ shape.points[shape.cells]).reshape(-1, shape.points.shape[1]))
+    return distances(points, (weights @ shape.points[shape.faces]).reshape(-1, shape.points.shape[1]))
 
 
 def landmark_errors(

@@ -97,7 +97,7 @@ def shape_modes(model: Model) -> str | None:
 def _lines(shape: Shape, axis: int | None, mean: Shape) -> list[Floats]:
     """Lines `(n, 2)` as x and y on the page: contours, or a surface's cut across one view axis."""
     if axis is None:
-        return list(shape.points[shape.cells][..., ::-1] * (1, -1))
+        return list(shape.points[shape.faces][..., ::-1] * (1, -1))
     # Between a left and a right structure there would be nothing to cut.
     cut_through = mean if axis == 0 else mean.parts()[0]
     step = np.ptp(mean.points, axis=0).max() / _CUT_PIXELS

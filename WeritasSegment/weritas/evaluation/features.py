@@ -13,7 +13,7 @@ from weritas.reporting.drawing import Window, largest_slice
 
 
 def most_chosen(model: Model, count: int = 8) -> list[tuple[str, float]]:
-    """Names, each with the share of landmarks and levels that use it. A method may have none."""
+    """Names, each with the fraction of landmarks and levels that use it. A method may have none."""
     choices = feature_choices_of(model.outliner)
     uses = Counter(
         name
@@ -34,4 +34,4 @@ def feature_pictures(
     if view.dimensions == 3:
         image = image[largest_slice(view, outlined)]
     window = Window.around(view, outlined, pixels)
-    return [(name, share, window.grey(feature_map(name, image))) for name, share in most_chosen(model)]
+    return [(name, fraction, window.grey(feature_map(name, image))) for name, fraction in most_chosen(model)]

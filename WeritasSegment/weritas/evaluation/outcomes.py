@@ -100,7 +100,7 @@ def _at_landmarks(example: Example, number: int, result: Result, index: int) -> 
 
 
 def _along_boundary(truth: Labels, number: int, result: Result, index: int) -> Floats:
-    own = result.shape.owner == index
+    own = result.shape.structure_index == index
     points = result.shape.points[own]
     errors = distances_to_mask(points, truth.masks[number], truth.grid)
     # Beyond the scan's edge there is no truth to be wrong about.

@@ -178,7 +178,7 @@ def _caught(found: statistics.ErrorDetection) -> str:
 def _learned(model: Model, origin: str, typical: ScoredCase) -> _Learned:
     card = [line for line in describe(model.card) if line[0] != "Accuracy"]
     maps = feature_pictures(model, typical.case.load())
-    features = [Picture(data_uri(picture), f"{name} ({share:.0%})") for name, share, picture in maps]
+    features = [Picture(data_uri(picture), f"{name} ({fraction:.0%})") for name, fraction, picture in maps]
     return _Learned(origin, card, charts.shape_modes(model), features, _curves(model))
 
 

@@ -52,7 +52,7 @@ def assemble(
         if index != root:
             mask = Raster(view.upright(masks[index]), np.zeros(view.dimensions), view.spacing)
             part = inner_boundary(model, maps, index, mask)
-            confidence *= part.confidence * len(part.shape.cells[:1])
+            confidence *= part.confidence * len(part.shape.faces[:1])
             flags += [] if confidence else [Flag.missing(structures[index].name)]
         parts.append(part)
         confidences.append(confidence)
@@ -136,7 +136,7 @@ def _doubtful_slices(view: View, boundary: Boundary, confidence: Floats) -> tupl
         return ()
     points = boundary.shape.points
     slices = np.rint(points[:, 0] / view.spacing[0]).astype(int).clip(0, view.shape[0] - 1)
-    doubt = np.bincount(slices, boundary.error * boundary.shape.shares() * (1 - confidence))
+    doubt = np.bincount(slices, boundary.error * boundary.shape.vertex_areas() * (1 - confidence))
     found: list[DoubtfulSlice] = []
     for number in np.argsort(-doubt, kind="stable")[:_SLICES_TO_CHECK]:
         own = np.flatnonzero(slices == number)

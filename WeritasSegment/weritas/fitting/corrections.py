@@ -17,7 +17,7 @@ from weritas.shapes.shape import Shape
 _ACROSS_SLICES = 1.6  # errors are shared less between slices than within one
 _ATTEMPTS = 3
 _SHUN_PINS = 1.5
-_ROOM = 0.7  # that a pull needs round its foot, as a share of its length
+_ROOM = 0.7  # that a pull needs round its foot, as a fraction of its length
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ def corrected(
     That is the nearest of the point's `candidates`, which are indices of structures.
     The outcome depends on nothing but the arguments, so taking a point away undoes it exactly.
     """
-    owner = boundary.shape.owner
+    owner = boundary.shape.structure_index
     parts = [
         _Part(shape, boundary.error[owner == number], np.zeros(len(shape.points), bool))
         for number, shape in enumerate(boundary.shape.parts())
@@ -62,7 +62,9 @@ def corrected(
         parts[number] = _through(parts[number], _foot(parts[number], point, scales), point, scales)
     parts = [_unknotted(part, scales) if part.pinned.any() else part for part in parts]
     shape = Shape.joined([part.shape for part in parts])
-    moved_by = np.searchsorted(shape.owner, range(len(parts))) - np.searchsorted(owner, range(len(parts)))
+    moved_by = np.searchsorted(shape.structure_index, range(len(parts))) - np.searchsorted(
+        owner, range(len(parts))
+    )
     landmarks = tuple((n, indices + moved_by[n], names) for n, indices, names in boundary.landmarks)
     error = np.concatenate([part.error for part in parts])
     return replace(boundary, shape=shape, error=error, landmarks=landmarks), bent
@@ -73,10 +75,10 @@ def _nearest_part(parts: list[_Part], among: Sequence[int], point: Floats) -> in
 
 
 def _foot(part: _Part, point: Floats, scales: Scales) -> tuple[int, Floats]:
-    """The cell and weights of the nearest place, but rather not in the dent that an earlier point made."""
+    """The face and weights of the nearest place, but rather not in the dent that an earlier point made."""
     to_pins = cdist(part.shape.points, part.shape.points[part.pinned]).min(axis=1, initial=np.inf)
     costs = 1 + _SHUN_PINS * np.exp(-to_pins / _least_reach(scales))
-    return nearest_place(part.shape, point, costs[part.shape.cells].mean(axis=1))[:2]
+    return nearest_place(part.shape, point, costs[part.shape.faces].mean(axis=1))[:2]
 
 
 def _least_reach(scales: Scales) -> float:
@@ -85,7 +87,7 @@ def _least_reach(scales: Scales) -> float:
 
 
 def _through(part: _Part, place: tuple[int, Floats], point: Floats, scales: Scales) -> _Part:
-    """Pull the `place`, a cell and weights, to `point`. Pins in the way let go, and take hold afresh."""
+    """Pull the `place`, a face and weights, to `point`. Pins in the way let go, and take hold afresh."""
     part = _with_point_in(part, *place)
     points = part.shape.points
     # Pulling from right beside a pin would draw out a needle.
@@ -112,16 +114,16 @@ def _pinned_afresh(part: _Part, points: Floats, scales: Scales) -> _Part:
     return part
 
 
-def _with_point_in(part: _Part, cell: int, weights: Floats) -> _Part:
-    """Split a cell at a new last point, so that no two clicks ever have to share one."""
-    shape, corners = part.shape, part.shape.cells[cell]
-    weights = 0.9 * weights + 0.1 / len(weights)  # off the edges, or the new cells would have no area
+def _with_point_in(part: _Part, face: int, weights: Floats) -> _Part:
+    """Split a face at a new last point, so that no two clicks ever have to share one."""
+    shape, corners = part.shape, part.shape.faces[face]
+    weights = 0.9 * weights + 0.1 / len(weights)  # off the edges, or the new faces would have no area
     pieces = np.where(np.eye(len(corners), dtype=bool), len(shape.points), corners)
     return _Part(
         Shape(
             np.vstack([shape.points, weights @ shape.points[corners]]),
-            np.vstack([np.delete(shape.cells, cell, axis=0), pieces]),
-            np.append(shape.owner, 0),
+            np.vstack([np.delete(shape.faces, face, axis=0), pieces]),
+            np.append(shape.structure_index, 0),
         ),
         np.append(part.error, weights @ part.error[corners]),
         np.append(part.pinned, True),
@@ -142,11 +144,11 @@ def _bent(part: _Part, point: Floats, scales: Scales) -> _Part:
     # An exponential with a rounded tip: the worst error is a peak, and its neighbours need less.
     closeness = np.exp(0.25 - np.hypot(cdist(places, places[part.pinned]), 0.25))
     among_pins = closeness[part.pinned]
-    share = closeness @ np.linalg.inv(among_pins + 1e-3 * np.eye(len(among_pins)))[:, -1]
+    influence = closeness @ np.linalg.inv(among_pins + 1e-3 * np.eye(len(among_pins)))[:, -1]
     # Where the image left no doubt, the boundary holds on to it, except right by the point.
-    share *= np.minimum(part.error / max(part.error[-1], 1e-6), 1.0) ** (1 - closeness[:, -1])
+    influence *= np.minimum(part.error / max(part.error[-1], 1e-6), 1.0) ** (1 - closeness[:, -1])
     # The far tail is cut off, so that the rest of the boundary stays exactly as it was.
-    share = np.clip((share - 0.08) / 0.92, 0, 1)
-    share[part.pinned], share[-1] = 0, 1
-    points = shape.points + share[:, None] * pull
+    influence = np.clip((influence - 0.08) / 0.92, 0, 1)
+    influence[part.pinned], influence[-1] = 0, 1
+    points = shape.points + influence[:, None] * pull
     return _Part(shape.at(points), part.error * (1 - 0.9 * closeness[:, -1]), part.pinned)

@@ -148,7 +148,7 @@ class Fit:
         return bool((misses.max() if guessed else misses.min()) > 0.5)
 
     def _first_boundary(self, image: PreparedImage, overruled: bool) -> Generator[Step, None, Boundary]:
-        """The boundary before any correction. Sets the reason to doubt it, or refuses if it is hopeless."""
+        """The boundary before any correction. Sets the reason to doubt it, or refuses early."""
         model, start, raster = self.model, self.start, image.raster
         other_kind = mismatch(self.scan, model.card)
         if other_kind and not overruled:

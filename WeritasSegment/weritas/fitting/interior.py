@@ -15,9 +15,9 @@ from weritas.fitting.model import Model
 from weritas.fitting.outliner import Boundary
 from weritas.geometry.boxes import bounding_box
 from weritas.geometry.raster import Raster
-from weritas.shapes.isosurface import isosurface
 from weritas.shapes.nearest import nearest_place
 from weritas.shapes.shape import Shape
+from weritas.shapes.surface_nets import surface_nets
 
 _MESH_CELLS = 24  # along the organ's size
 _REACH = 0.12  # of the organ's size: how far a border follows a small pull
@@ -38,8 +38,8 @@ class InnerMap:
             return replace(self.logits, values=np.copysign(np.ptp(self.logits.bounds), values))
         far = sum(ndimage.distance_transform_edt(side, spacing) for side in (inside, ~inside))
         # Beside the border, the logits know better than whole voxels do where it runs.
-        slope = np.linalg.norm(np.gradient(values, *spacing), axis=0) + 1e-6
-        near = np.minimum(np.abs(values) / slope, far)
+        gradient = np.linalg.norm(np.gradient(values, *spacing), axis=0) + 1e-6
+        near = np.minimum(np.abs(values) / gradient, far)
         return replace(self.logits, values=np.copysign(np.maximum(near, far - spacing.max()), values))
 
     def through(self, points: Floats, size: float) -> "InnerMap":
@@ -79,7 +79,7 @@ def border_meant(
     for index in candidates:
         root = [index, *ancestors(structures, index)][-1]
         face, weights, distance = nearest_place(wall := parts[root], point)
-        corners = wall.cells[face]
+        corners = wall.faces[face]
         outside = (point - weights @ wall.points[corners]) @ (weights @ wall.normals()[corners]) > 0
         if index == root or outside:
             distances[root] = distance
@@ -155,7 +155,7 @@ def inner_boundary(model: Model, maps: Sequence[InnerMap], index: int, mask: Ras
             mask.values[box], mask.origin + [side.start for side in box] * mask.spacing, mask.spacing
         )
         coarse = crop.resampled(np.maximum(mask.spacing, model.scales.size / _MESH_CELLS))
-        shape = isosurface(coarse, coarse.values.max() / 2)
+        shape = surface_nets(coarse, coarse.values.max() / 2)
     if shape is None:  # One point holds the place of a structure that was not found.
         centre = maps[0].logits.bounds.mean(axis=0, keepdims=True)
         return Boundary(Shape(centre, np.zeros((0, centre.size), int), np.zeros(1, int)), np.zeros(1))

@@ -42,11 +42,11 @@ class Boundary:
     def confidence(self) -> float:
         """The Dice that the errors imply."""
         # Misplacing the boundary by e loses e times its area, over twice the volume, of Dice.
-        return float(np.exp(-self.error @ self.shape.shares() / (2 * abs(self.shape.content()) + 1e-9)))
+        return float(np.exp(-self.error @ self.shape.vertex_areas() / (2 * abs(self.shape.volume()) + 1e-9)))
 
     def only(self, kept: Sequence[int]) -> "Boundary":
         """The structures with those indices, in rising order, numbered afresh."""
-        parts, own = self.shape.parts(), np.isin(self.shape.owner, kept)
+        parts, own = self.shape.parts(), np.isin(self.shape.structure_index, kept)
         if own.all():
             return self
         places = np.cumsum(own) - 1

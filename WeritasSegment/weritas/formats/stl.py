@@ -17,11 +17,11 @@ def write_stl(surface: Shape, path: Path) -> None:
     """Write every structure of a surface in RAS into one file, in LPS, with its triangles facing outwards."""
     parts = surface.at(swap_ras_lps(surface.points)).parts()
     whole = Shape.joined(
-        [p if p.content() >= 0 else Shape(p.points, p.cells[:, ::-1], p.owner) for p in parts]
+        [p if p.volume() >= 0 else Shape(p.points, p.faces[:, ::-1], p.structure_index) for p in parts]
     )
-    normals = whole.cell_normals()
+    normals = whole.face_normals()
     triangles = np.zeros(len(normals), _TRIANGLE)
     triangles["normal"] = normals / np.maximum(np.linalg.norm(normals, axis=1, keepdims=True), 1e-12)
-    triangles["corners"] = whole.points[whole.cells]
+    triangles["corners"] = whole.points[whole.faces]
     with atomic_path(path) as temporary:
         temporary.write_bytes(_HEADER + len(triangles).to_bytes(4, "little") + triangles.tobytes())

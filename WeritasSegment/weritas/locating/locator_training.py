@@ -18,7 +18,7 @@ from weritas.parallel import Tick
 from weritas.training_data.augmentation import (
     CASES_PER_DRAW,
     Appearance,
-    beside,
+    field_beside,
     field_of_view,
     mirror_signs,
     other_surroundings,
@@ -95,7 +95,7 @@ def train_locator(
         bends = random.normal(0, 0.05 * size, (_PER_CASE, dimensions * (dimensions + 1) // 2, dimensions))
         visible = field_of_view(random, box)
         if random.random() < 0.06:
-            visible, targets[:, 0], targets[:, 1:] = beside(random, box), 0, np.nan
+            visible, targets[:, 0], targets[:, 1:] = field_beside(random, box), 0, np.nan
         warped = other_surroundings(random, patch.offsets)
         patches = appearance.vary(patch.read(sources[index], places, axes, bends, visible, warped))
         patches[wrong == 3] *= -1

@@ -94,5 +94,5 @@ def _first_crossing(values: Floats, reach: Floats) -> Floats:
     """`(lines,)`: where along `reach` `(n,)` each row of `values` `(lines, n)` first passes one half."""
     after = np.maximum((values > 0.5).argmax(axis=1), 1)
     below, above = (values[np.arange(len(values)), index] for index in (after - 1, after))
-    share = np.clip((0.5 - below) / np.maximum(above - below, 1e-6), 0, 1)
-    return reach[after - 1] + share * (reach[1] - reach[0])
+    fraction = np.clip((0.5 - below) / np.maximum(above - below, 1e-6), 0, 1)
+    return reach[after - 1] + fraction * (reach[1] - reach[0])

@@ -42,7 +42,7 @@ RECORDS: Table = {
         "small_slope min_agreement relief_from relief_span relief_slope",
     ),
     "shape_model": (ShapeModel, "mean modes variances weights rotation_spread scale_spread"),
-    "shape": (Shape, "points faces=cells structure_index=owner"),
+    "shape": (Shape, "points faces structure_index"),
     "landmarks": (Landmarks, "indices names"),
     "paper_start": (PaperStart, "extent template"),
     "mirror": (Mirror, "axis partners"),

@@ -11,27 +11,27 @@ _PINNED_ROUNDS = 3
 
 
 def crossing_points(shape: Shape) -> Bools:
-    """`(n,)`: the points of the cells that cut another cell of their structure."""
-    corners = shape.points[shape.cells]
+    """`(n,)`: the points of the faces that cut another face of their structure."""
+    corners = shape.points[shape.faces]
     centres = corners.mean(axis=1)
     radii = np.linalg.norm(corners - centres[:, None], axis=2).max(axis=1)
     first, second = _near_pairs(centres, radii)
-    normals = shape.cell_normals()
-    # Cells that cut each other have corners on both sides of each other's plane.
+    normals = shape.face_normals()
+    # Faces that cut each other have corners on both sides of each other's plane.
     for _ in range(2):
         heights = np.einsum("pcd,pd->cp", corners[first], normals[second])
         heights -= np.einsum("pd,pd->p", centres[second], normals[second])
         straddles = (heights.min(axis=0) < -1e-9) & (heights.max(axis=0) > 1e-9)
         first, second = second[straddles], first[straddles]
-    cells = shape.cells
-    apart = ~(cells[first][:, :, None] == cells[second][:, None]).any(axis=(1, 2))
-    kept = apart & (shape.owner[cells[first, 0]] == shape.owner[cells[second, 0]])
+    faces = shape.faces
+    apart = ~(faces[first][:, :, None] == faces[second][:, None]).any(axis=(1, 2))
+    kept = apart & (shape.structure_index[faces[first, 0]] == shape.structure_index[faces[second, 0]])
     first, second = first[kept], second[kept]
-    if cells.shape[1] == 3:
+    if faces.shape[1] == 3:
         cut = _pierces(corners[first], corners[second]) | _pierces(corners[second], corners[first])
         first, second = first[cut], second[cut]
     crossing = np.zeros(len(shape.points), bool)
-    crossing[cells[first]] = crossing[cells[second]] = True
+    crossing[faces[first]] = crossing[faces[second]] = True
     return crossing
 
 

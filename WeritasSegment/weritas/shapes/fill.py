@@ -11,7 +11,7 @@ from weritas.shapes.shape import Shape
 def fill(shape: Shape, array_shape: Sequence[int]) -> Bools:
     """The mask of a shape whose points are in voxel indices, in the array's axis order.
 
-    Either direction of the cells will do, and the shape may leave the array.
+    Either direction of the faces will do, and the shape may leave the array.
     """
     mask = np.zeros(array_shape, bool)
     box, inside = fill_box(shape, array_shape)
@@ -24,7 +24,7 @@ def fill_box(shape: Shape, array_shape: Sequence[int]) -> tuple[tuple[slice, ...
     low = np.clip(np.ceil(shape.points.min(axis=0)), 0, array_shape).astype(int)
     high = np.clip(np.floor(shape.points.max(axis=0)) + 1, low, array_shape).astype(int)
     size = high - low
-    corners = (shape.points - low)[shape.cells]
+    corners = (shape.points - low)[shape.faces]
     if len(size) == 3:
         slices, edges = _sections(corners, size[0])
     else:
@@ -44,11 +44,11 @@ def fill_box(shape: Shape, array_shape: Sequence[int]) -> tuple[tuple[slice, ...
 
 
 def _levels_crossed(heights: Floats, count: int) -> tuple[Ints, Ints]:
-    """Pairs of a cell and a whole number below `count` that lies between its corners' heights `(m, c)`."""
+    """Pairs of a face and a whole number below `count` that lies between its corners' heights `(m, c)`."""
     first, stop = (np.clip(np.ceil(h), 0, count).astype(int) for h in (heights.min(1), heights.max(1)))
     spans = stop - first
-    cells = np.repeat(np.arange(len(heights)), spans)
-    return cells, np.arange(len(cells)) - np.repeat(np.cumsum(spans) - spans - first, spans)
+    faces = np.repeat(np.arange(len(heights)), spans)
+    return faces, np.arange(len(faces)) - np.repeat(np.cumsum(spans) - spans - first, spans)
 
 
 def _sections(triangles: Floats, count: int) -> tuple[Ints, Floats]:
@@ -61,6 +61,6 @@ def _sections(triangles: Floats, count: int) -> tuple[Ints, Floats]:
     ends = []
     # Interpolating from below in both triangles of an edge gives the same point to the last bit.
     for lower, upper in ((corners[rising], following[rising]), (following[falling], corners[falling])):
-        share = (slices - lower[:, 0]) / (upper[:, 0] - lower[:, 0])
-        ends.append(lower[:, 1:] + share[:, None] * (upper - lower)[:, 1:])
+        fraction = (slices - lower[:, 0]) / (upper[:, 0] - lower[:, 0])
+        ends.append(lower[:, 1:] + fraction[:, None] * (upper - lower)[:, 1:])
     return slices, np.stack(ends, axis=1)

@@ -84,10 +84,10 @@ def _slid(shapes: Array, positions: Floats, reference: Array | None) -> Floats:
         features = _features(shapes, blur)
         now = positions + weights @ basis.T
         values = _read_at(features, now)
-        slopes = _read_at(np.roll(features, -1, axis=-1) - np.roll(features, 1, axis=-1), now) * count / 2
+        gradients = _read_at(np.roll(features, -1, axis=-1) - np.roll(features, 1, axis=-1), now) * count / 2
         aim = values.mean(axis=1, keepdims=True) if reference is None else _features(reference[None], blur)
-        curvature = (basis.T * (np.abs(slopes) ** 2).sum(axis=0)[:, None]) @ basis / count + stiffness
-        pull = (slopes.conj() * (aim - values)).real.sum(axis=0) @ basis / count - weights @ stiffness
+        curvature = (basis.T * (np.abs(gradients) ** 2).sum(axis=0)[:, None]) @ basis / count + stiffness
+        pull = (gradients.conj() * (aim - values)).real.sum(axis=0) @ basis / count - weights @ stiffness
         weights += np.linalg.solve(curvature, pull[..., None])[..., 0]
         if reference is None:
             weights -= weights.mean(axis=0)
@@ -108,9 +108,12 @@ def _features(shapes: Array, blur: float) -> Array:
 def _read_at(values: Array, positions: Floats) -> Array:
     """Values `(..., cases, n)` round rings, at positions `(cases, n)` in turns."""
     cases, count = positions.shape
-    before, share = np.divmod(positions * count, 1)
+    before, fraction = np.divmod(positions * count, 1)
     rows, before = np.arange(cases)[:, None], before.astype(int)
-    return values[..., rows, before % count] * (1 - share) + values[..., rows, (before + 1) % count] * share
+    return (
+        values[..., rows, before % count] * (1 - fraction)
+        + values[..., rows, (before + 1) % count] * fraction
+    )
 
 
 def renumberings(placed: Sequence[Floats]) -> dict[int, Array]:

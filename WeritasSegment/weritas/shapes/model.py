@@ -81,7 +81,7 @@ class ShapeModel:
     def learn(cls, template: Shape, shapes: Floats, variance: float = 0.98) -> "ShapeModel":
         """From corresponding `shapes` `(cases, n, d)` in mm, connected as `template` is.
 
-        Keeps the fewest modes that explain the share `variance` of what alignment leaves.
+        Keeps the fewest modes that explain the fraction `variance` of what alignment leaves.
         """
         weights = stability_weights(shapes)
         mean, poses = align_all(shapes, weights)

@@ -53,14 +53,14 @@ def angles_of(rotation: Floats) -> Floats:
 
 def align(source: Floats, target: Floats, weights: Floats) -> Pose:
     """The pose that takes `source` `(n, d)` nearest to `target`, by weighted least squares. No mirroring."""
-    shares = weights / weights.sum()
-    source_centre, target_centre = shares @ source, shares @ target
+    fractions = weights / weights.sum()
+    source_centre, target_centre = fractions @ source, fractions @ target
     centred = source - source_centre
-    left, strengths, right = np.linalg.svd(((target - target_centre).T * shares) @ centred)
+    left, strengths, right = np.linalg.svd(((target - target_centre).T * fractions) @ centred)
     signs = np.ones(len(strengths))
     signs[-1] = np.sign(np.linalg.det(left @ right))
     rotation = (left * signs) @ right
-    scale = float(strengths @ signs / (shares @ (centred**2).sum(axis=1)))
+    scale = float(strengths @ signs / (fractions @ (centred**2).sum(axis=1)))
     return Pose(rotation, scale, target_centre - scale * rotation @ source_centre)
 
 

@@ -15,14 +15,19 @@ class Shape:
 
     Attributes:
         points: `(n, 2)` or `(n, 3)`, mm. View coordinates inside the engine; RAS in steps and results.
-        cells: `(m, 2)` edges or `(m, 3)` triangles, as point indices. In view coordinates they are
+        faces: `(m, 2)` edges or `(m, 3)` triangles, as point indices. In view coordinates they are
             ordered so that `normals` point outwards.
-        owner: `(n,)`, the index of each point's structure.
+        structure_index: `(n,)`, the index of each point's structure.
     """
 
     points: Floats
-    cells: Ints
-    owner: Ints
+    faces: Ints
+    structure_index: Ints
+
+    @property
+    def cells(self) -> Ints:
+        """`faces`, as VTK and the user docs call them."""
+        return self.faces
 
     @classmethod
     def from_contours(cls, contours: Sequence[Floats]) -> "Shape":
@@ -31,7 +36,7 @@ class Shape:
         for contour in contours:
             ring = np.arange(len(contour))
             part = cls(contour, np.column_stack([ring, np.roll(ring, -1)]), np.zeros(len(contour), int))
-            parts.append(part if part.content() >= 0 else replace(part, cells=part.cells[:, ::-1]))
+            parts.append(part if part.volume() >= 0 else replace(part, faces=part.faces[:, ::-1]))
         return cls.joined(parts)
 
     @classmethod
@@ -41,51 +46,51 @@ class Shape:
         firsts = np.cumsum([0, *counts])
         return cls(
             np.concatenate([part.points for part in parts]),
-            np.concatenate([part.cells + first for part, first in zip(parts, firsts, strict=False)]),
+            np.concatenate([part.faces + first for part, first in zip(parts, firsts, strict=False)]),
             np.repeat(np.arange(len(parts)), counts),
         )
 
     def parts(self) -> list["Shape"]:
         """Each structure as a shape of its own."""
         parts = []
-        for index in range(int(self.owner.max()) + 1):
-            own = self.owner == index
-            cells = self.cells[own[self.cells[:, 0]]] - own.argmax()
-            parts.append(Shape(self.points[own], cells, np.zeros(own.sum(), int)))
+        for index in range(int(self.structure_index.max()) + 1):
+            own = self.structure_index == index
+            faces = self.faces[own[self.faces[:, 0]]] - own.argmax()
+            parts.append(Shape(self.points[own], faces, np.zeros(own.sum(), int)))
         return parts
 
     def at(self, points: Floats) -> "Shape":
         """The same connectivity with other points."""
-        return Shape(points, self.cells, self.owner)
+        return Shape(points, self.faces, self.structure_index)
 
-    def cell_normals(self) -> Floats:
+    def face_normals(self) -> Floats:
         """`(m, dimensions)`, outward, each as long as its edge or as large as its triangle."""
-        corners = self.points[self.cells]
+        corners = self.points[self.faces]
         first = corners[:, 1] - corners[:, 0]
-        if self.cells.shape[1] == 2:
+        if self.faces.shape[1] == 2:
             return np.column_stack([first[:, 1], -first[:, 0]])
         return np.cross(first, corners[:, 2] - corners[:, 0]) / 2
 
     def normals(self) -> Floats:
         """`(n, dimensions)`, outward, of unit length."""
-        corners = self.cells.T.ravel()
-        per_corner = np.tile(self.cell_normals().T, self.cells.shape[1])
+        corners = self.faces.T.ravel()
+        per_corner = np.tile(self.face_normals().T, self.faces.shape[1])
         sums = np.column_stack([np.bincount(corners, axis, len(self.points)) for axis in per_corner])
         return sums / np.maximum(np.linalg.norm(sums, axis=1, keepdims=True), 1e-12)
 
-    def shares(self) -> Floats:
+    def vertex_areas(self) -> Floats:
         """`(n,)`: the length of contour, or area of surface, that each point stands for."""
-        corners = self.cells.shape[1]
-        sizes = np.linalg.norm(self.cell_normals(), axis=1) / corners
-        return np.bincount(self.cells.ravel(), np.repeat(sizes, corners), len(self.points)).astype(float)
+        corners = self.faces.shape[1]
+        sizes = np.linalg.norm(self.face_normals(), axis=1) / corners
+        return np.bincount(self.faces.ravel(), np.repeat(sizes, corners), len(self.points)).astype(float)
 
-    def content(self) -> float:
+    def volume(self) -> float:
         """Enclosed area or volume; negative if the normals point inwards."""
-        return float((self.points[self.cells[:, 0]] * self.cell_normals()).sum() / self.points.shape[1])
+        return float((self.points[self.faces[:, 0]] * self.face_normals()).sum() / self.points.shape[1])
 
     def neighbour_mean(self) -> sparse.csr_array:
         """`(n, n)`: multiplying values at the points by it averages each point's neighbours."""
-        starts, ends = self.cells.ravel(), np.roll(self.cells, -1, axis=1).ravel()
+        starts, ends = self.faces.ravel(), np.roll(self.faces, -1, axis=1).ravel()
         rows, columns = np.concatenate([starts, ends]), np.concatenate([ends, starts])
         weights = 1 / np.bincount(rows)[rows]
         return sparse.csr_array((weights, (rows, columns)), shape=(len(self.points),) * 2)

@@ -30,7 +30,7 @@ def smooth_modes(shape: Shape, size: float, thickness: float, count: int) -> Flo
     dimensions = shape.points.shape[1]
     normals = shape.normals()
     # Far apart along an extra axis, structures do not feel each other.
-    apart = np.column_stack([shape.points, 10 * size * shape.owner])
+    apart = np.column_stack([shape.points, 10 * size * shape.structure_index])
     bends = np.vstack([0.06 * size * _fields(shape.points, size / 2), 0.02 * size * _fields(apart, size / 5)])
     swellings = 0.15 * thickness * _fields(apart, size / 7)
     modes = np.concatenate(

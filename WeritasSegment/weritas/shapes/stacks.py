@@ -25,9 +25,9 @@ def surface_through(rings: Floats, heights: Floats, thickness: float) -> Shape:
     caps = np.concatenate([bottom[:, ::-1], top])
     middles = len(points) + np.arange(len(caps))
     fans = [(caps[:, side], caps[:, (side + 1) % 3], middles) for side in range(3)]
-    cells = np.concatenate([np.stack(corners, axis=-1).reshape(-1, 3) for corners in walls + fans])
+    faces = np.concatenate([np.stack(corners, axis=-1).reshape(-1, 3) for corners in walls + fans])
     points = np.concatenate([points, points[caps].mean(axis=1)])
-    return Shape(points, cells, np.zeros(len(points), int))
+    return Shape(points, faces, np.zeros(len(points), int))
 
 
 def _ears(ring: Floats) -> Ints:

@@ -39,19 +39,19 @@ class Template:
         step = spread.prod() ** (1 / 3) / 8
         counts = np.ceil(7 * spread / step).astype(int)
         origin, spacing = -step * (counts - 1) / 2, np.full(3, step)
-        share = np.zeros(counts)
+        occupancy = np.zeros(counts)
         for mask, centre, own in zip(masks, centres, spreads, strict=True):
-            share += mask.on_lattice(centre + origin * own / spread, step * own / spread, counts).values
-        share = ndimage.gaussian_filter(share / len(masks), 1.0)
+            occupancy += mask.on_lattice(centre + origin * own / spread, step * own / spread, counts).values
+        occupancy = ndimage.gaussian_filter(occupancy / len(masks), 1.0)
         # Thin structures seldom coincide, so the level is the one that keeps their volume, not one half.
-        level = float(np.sort(share.ravel())[-round(share.sum())])
-        pieces, _ = ndimage.label(share >= level)
+        level = float(np.sort(occupancy.ravel())[-round(occupancy.sum())])
+        pieces, _ = ndimage.label(occupancy >= level)
         main = ndimage.binary_fill_holes(pieces == np.bincount(pieces.ravel())[1:].argmax() + 1)
-        field = np.where(main, np.maximum(share, 1.01 * level), np.minimum(share, 0.99 * level))
+        field = np.where(main, np.maximum(occupancy, 1.01 * level), np.minimum(occupancy, 0.99 * level))
         field[(pieces > 0) & ~main] = 0
         fine = isosurface(Raster(field, origin, spacing), level)
-        area = fine.shares().sum()
-        count = np.clip(_POINTS_PER_SQUARE * area / (1.1 * fine.content() / area) ** 2, fewest, MOST_POINTS)
+        area = fine.vertex_areas().sum()
+        count = np.clip(_POINTS_PER_SQUARE * area / (1.1 * fine.volume() / area) ** 2, fewest, MOST_POINTS)
         cell = float(np.sqrt(_POINTS_PER_SQUARE * area / count))
         depth = ndimage.distance_transform_edt(main) - ndimage.distance_transform_edt(~main)
         # Meshed a little fat, so that a thin part cannot fall between the cells and tear.
@@ -90,8 +90,8 @@ class Template:
         shape = shape.at(cloud.projected(shape))
         shape = shape.at(0.75 * shape.points + 0.25 * self._neighbours @ shape.points)
         # Flat triangles between points on a curved surface hold too little.
-        missing = np.count_nonzero(solid.values) * mask.spacing.prod() - shape.content()
-        growth = np.clip(missing / shape.shares().sum(), -self._edge / 4, self._edge / 4)
+        missing = np.count_nonzero(solid.values) * mask.spacing.prod() - shape.volume()
+        growth = np.clip(missing / shape.vertex_areas().sum(), -self._edge / 4, self._edge / 4)
         return untangled(shape.at(shape.points + growth * shape.normals())).points
 
     def _relaxed(self, shape: Shape) -> Shape:
@@ -106,7 +106,7 @@ class Template:
 
     @cached_property
     def _edge(self) -> float:
-        return float(np.sqrt(self.shape.shares().mean()))
+        return float(np.sqrt(self.shape.vertex_areas().mean()))
 
     @cached_property
     def _kernels(self) -> list[Floats]:
@@ -125,17 +125,17 @@ def isosurface(field: Raster, level: float) -> Shape:
     from skimage.measure import marching_cubes
 
     padded = np.pad(field.values, 1, constant_values=min(field.values.min(), level - 1e-3))
-    points, cells, _, _ = marching_cubes(padded, level + 1e-5)
-    shape = Shape(field.origin + (points - 1) * field.spacing, cells.astype(int), np.zeros(len(points), int))
-    return shape if shape.content() > 0 else Shape(shape.points, shape.cells[:, ::-1], shape.owner)
+    points, faces, _, _ = marching_cubes(padded, level + 1e-5)
+    shape = Shape(field.origin + (points - 1) * field.spacing, faces.astype(int), np.zeros(len(points), int))
+    return shape if shape.volume() > 0 else Shape(shape.points, shape.faces[:, ::-1], shape.structure_index)
 
 
 class _Cloud:
-    """A surface's points, searchable by position and by the way that they face."""
+    """A surface's points, searchable by position and by the way that they cell."""
 
     def __init__(self, shape: Shape, reach: float | None = None) -> None:
         self.points, self.normals = shape.points, shape.normals()
-        self.reach = reach or 0.6 * abs(shape.content()) / shape.shares().sum()
+        self.reach = reach or 0.6 * abs(shape.volume()) / shape.vertex_areas().sum()
         self.facing = np.hstack([self.points, self.reach * self.normals])
         self.tree = KDTree(self.facing, balanced_tree=False)
 
@@ -163,9 +163,9 @@ def _evened(shape: Shape, surface: _Cloud) -> Shape:
     for _ in range(3):
         shape = shape.at((shape.points + neighbours @ shape.points) / 2)
     for _ in range(25):
-        normals, shares = shape.normals(), shape.shares()
-        curvature = neighbours @ (neighbours @ ((1 - np.linalg.norm(neighbours @ normals, axis=1)) / shares))
-        pull = (shares * (1 + curvature / curvature.mean()) ** 0.7)[:, None]
+        normals, areas = shape.normals(), shape.vertex_areas()
+        curvature = neighbours @ (neighbours @ ((1 - np.linalg.norm(neighbours @ normals, axis=1)) / areas))
+        pull = (areas * (1 + curvature / curvature.mean()) ** 0.7)[:, None]
         shape = _slid(shape, neighbours @ (pull * shape.points) / (neighbours @ pull) - shape.points)
         shape = shape.at((shape.points + surface.projected(shape)) / 2)
     return untangled(shape)

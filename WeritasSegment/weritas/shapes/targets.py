@@ -45,6 +45,6 @@ class Targets:
     def blended(self, other: "Targets", normals: Floats) -> "Targets":
         """A compromise along `normals`, nearer the surer of the two. Their discord adds to its error."""
         (gaps, theirs), (_, ours) = (own.from_points(self.points, normals) for own in (other, self))
-        share = theirs / (theirs + ours)
-        errors = (theirs + ours) ** -0.5 + 2 * share * (1 - share) * np.abs(gaps)
-        return Targets.along(self.points + (share * gaps)[:, None] * normals, normals, errors)
+        gain = theirs / (theirs + ours)
+        errors = (theirs + ours) ** -0.5 + 2 * gain * (1 - gain) * np.abs(gaps)
+        return Targets.along(self.points + (gain * gaps)[:, None] * normals, normals, errors)

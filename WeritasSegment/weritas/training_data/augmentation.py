@@ -45,7 +45,7 @@ def field_of_view(random: np.random.Generator, box: Floats) -> Floats | None:
     return visible
 
 
-def beside(random: np.random.Generator, box: Floats) -> Floats:
+def field_beside(random: np.random.Generator, box: Floats) -> Floats:
     """A box `(2, d)` for a scan that just misses the organ's `box`."""
     visible = np.array([[-np.inf] * box.shape[1], [np.inf] * box.shape[1]])
     side, axis = random.integers(2), random.integers(box.shape[1])

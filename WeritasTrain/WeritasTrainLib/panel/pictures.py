@@ -68,9 +68,9 @@ def shape_picture(shape: Shape, mean: Shape, width: int, height: int) -> Image.I
         return picture
     scale = min(height, width / 3) / reach.max()
     points = (shape.points - middle) * scale * (-1, 1, 1)  # Later slices are drawn higher up.
-    normals = shape.normals()[shape.cells].mean(axis=1) * (-1, 1, 1)
+    normals = shape.normals()[shape.faces].mean(axis=1) * (-1, 1, 1)
     for place, axes in enumerate(([2, 1, 0], [2, 0, 1], [1, 0, 2])):
-        corners = points[shape.cells][..., axes]
+        corners = points[shape.faces][..., axes]
         light = np.clip(normals[:, axes] @ np.array([-0.35, -0.45, -0.82]), 0, 1)
         shades = np.rint(np.outer(0.55 + 0.75 * light, _BLUE[:3])).clip(0, 255).astype(int).tolist()
         flat = corners[..., :2] + ((place + 0.5) * width / 3, height / 2)

@@ -115,7 +115,7 @@ class CascadeOutliner:
                 sums = (sums + neighbours @ sums) / 2
             shape = shape.at(shape.points + (sums[:, 0] / (sums[:, 1] + 1e-6))[:, None] * normals)
             yield Step("refine", shape, level=first + len(levels) - 1, iteration=iteration)
-        firsts = np.searchsorted(shape.owner, range(len(self.landmarks)))
+        firsts = np.searchsorted(shape.structure_index, range(len(self.landmarks)))
         landmarks = tuple((n, firsts[n] + own.indices, own.names) for n, own in enumerate(self.landmarks))
         return Boundary(
             _stretched(shape, placement.slices, image.view), (sums[:, 1] + 1e-6) ** -0.5, landmarks
@@ -168,7 +168,7 @@ class CascadeOutliner:
 
     @property
     def _points_each(self) -> float:
-        owner = self.shape_model.mean.owner
+        owner = self.shape_model.mean.structure_index
         return float(len(owner) / (owner[-1] + 1))
 
     def _placed(self, placement: Placement) -> ShapeState:

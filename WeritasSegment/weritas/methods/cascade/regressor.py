@@ -107,14 +107,16 @@ class Regressor:
         predictions, errors = [], []
         for own, (number, network) in product(stages, enumerate(self.networks)):
             signs: Floats = np.ones(points.shape[1])
-            owners = shape.owner[chosen]
+            owners = shape.structure_index[chosen]
             if self.mirror and number % 2:
                 signs, owners = self.mirror.signs(len(signs)), np.array(self.mirror.partners)[owners]
             step = self.steps[own] * zoom
             axes = frames(normals * signs) * signs * step
             centres = points + (-1) ** (own + number) * self.jitter * self.steps[stage] * zoom * normals
             fineness = np.full(len(chosen), own / (len(self.steps) - 1))
-            codes = position_codes(places * signs, normals * signs, owners, shape.owner[-1] + 1, fineness)
+            codes = position_codes(
+                places * signs, normals * signs, owners, shape.structure_index[-1] + 1, fineness
+            )
             inputs = self.inputs.read(pyramid, self.steps[own], centres, axes, codes)
             offsets, error = laplace_parameters(network(inputs).astype(float))
             predictions.append(centres + np.einsum("nk,nkd->nd", offsets, axes[:, : offsets.shape[1]]))

@@ -104,10 +104,10 @@ def _sample(data: TrainingData, appearance: Appearance, random: np.random.Genera
     steps = regressor.steps[0] * (regressor.steps[-1] / regressor.steps[0]) ** fineness
     cases, step = np.repeat(chosen, _PER_CASE), np.repeat(steps, _PER_CASE)[:, None, None]
 
-    cells = mean.cells[random.integers(len(mean.cells), size=count)]
+    faces = mean.faces[random.integers(len(mean.faces), size=count)]
     blend = random.dirichlet(np.ones(dimensions), (count, 1))
-    points, normals, places = np.split((blend @ data.boundaries[cases[:, None], cells])[:, 0], 3, axis=1)
-    signs, owners = mirror_signs(random, count, dimensions, mirror), mean.owner[cells[:, 0]]
+    points, normals, places = np.split((blend @ data.boundaries[cases[:, None], faces])[:, 0], 3, axis=1)
+    signs, owners = mirror_signs(random, count, dimensions, mirror), mean.structure_index[faces[:, 0]]
     if mirror:
         owners = np.where(signs[:, mirror.axis] < 0, np.array(mirror.partners)[owners], owners)
 
@@ -124,7 +124,9 @@ def _sample(data: TrainingData, appearance: Appearance, random: np.random.Genera
     centres = points - np.einsum("mk,mkd->md", offsets, axes[:, : len(spreads)])
 
     places = places * signs + random.normal(0, 0.3, shape)
-    codes = position_codes(places, tilted, owners, mean.owner[-1] + 1, np.repeat(fineness, _PER_CASE))
+    codes = position_codes(
+        places, tilted, owners, mean.structure_index[-1] + 1, np.repeat(fineness, _PER_CASE)
+    )
     inputs = []
     for number, case in enumerate(chosen):
         pyramid = data.pyramids[case][int(random.random() < 1 / 3)]

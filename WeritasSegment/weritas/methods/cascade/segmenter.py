@@ -99,7 +99,7 @@ class LogitMap:
         normals, along = shape.normals(), np.linspace(-reach, reach, 2 * _HALF_RAY + 1)
         rays = shape.points[:, None] + along[:, None] * normals[:, None]
         logits = self.calibration.logit_offset + np.concatenate(
-            [own.sample(rays[shape.owner == number]) for number, own in enumerate(self.logits)]
+            [own.sample(rays[shape.structure_index == number]) for number, own in enumerate(self.logits)]
         )
         # Only the nearest boundary counts: not a thin structure's far wall, nor the next bend of it.
         logits[:, _HALF_RAY:] = np.minimum.accumulate(logits[:, _HALF_RAY:], axis=1)

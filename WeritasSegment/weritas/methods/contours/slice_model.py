@@ -142,7 +142,9 @@ def _refined(shape: Shape, votes: Responses, paper_mode: bool) -> Shape:
     moves = ((targets.points - shape.points) * normals).sum(axis=1)
     gaps = np.linalg.norm(shape.points[:, None] - shape.points, axis=2) / (REFINING_SPAN * votes.pixel)
     # The far side of a thin structure is near, but is another boundary.
-    kernel = np.exp(normals @ normals.T - 1 - gaps**2 / 2) * (shape.owner[:, None] == shape.owner)
+    kernel = np.exp(normals @ normals.T - 1 - gaps**2 / 2) * (
+        shape.structure_index[:, None] == shape.structure_index
+    )
     kernel *= (REFINING_ERROR * votes.pixel) ** 2
     smooth = kernel @ np.linalg.solve(kernel + np.diag(_variance_along(targets, normals)), moves)
     return shape.at(shape.points + smooth[:, None] * normals)

@@ -81,7 +81,7 @@ class SliceOutliner:
         curves: list[Floats] = []
         errors, marks = [], []
         for structure, landmarks in enumerate(self.landmarks):
-            own = self.shape_model.mean.owner == structure
+            own = self.shape_model.mean.structure_index == structure
             curve, error, steps = curve_through(found.points[own], found.error[own])
             marks.append((structure, sum(map(len, curves)) + landmarks.indices * steps, landmarks.names))
             curves.append(curve)

@@ -74,7 +74,12 @@ class StackOutliner:
 
     def _joined(self, parts: Sequence[Shape]) -> Shape:
         shape = Shape.joined(parts)
-        return replace(shape, owner=np.array([track.branch.structure for track in self.tracks])[shape.owner])
+        return replace(
+            shape,
+            structure_index=np.array([track.branch.structure for track in self.tracks])[
+                shape.structure_index
+            ],
+        )
 
     def _spans(self, view: View, placement: Placement) -> Floats:
         """`(tracks, 2)`: the heights at which each is expected to begin and end, mm."""
@@ -89,7 +94,7 @@ class StackOutliner:
 def _owned(owner: int, step: Step) -> Step:
     if step.shape is None:
         return step
-    return replace(step, shape=replace(step.shape, owner=step.shape.owner + owner))
+    return replace(step, shape=replace(step.shape, structure_index=step.shape.structure_index + owner))
 
 
 def _surface(

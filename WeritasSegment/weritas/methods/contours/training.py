@@ -112,7 +112,7 @@ def plan(inputs: TrainingInputs, progress: Progress) -> TrainingPlan:
         ]
         tracks = run_tasks(following, inputs.jobs, "Learning the ends", progress)
         middles = _joined([_middle_slices(own.slices, len(examples)) for own in traced])
-        template = replace(middles.template, owner=owners[middles.template.owner])
+        template = replace(middles.template, structure_index=owners[middles.template.structure_index])
         return StackOutliner(tuple(tracks), _shape_model(replace(middles, template=template), settings))
 
     # The finest levels take longest, so they go first.

@@ -9,7 +9,7 @@ from weritas.shapes.shape import Shape
 _RINGS = {2: np.array([[-1], [0]]), 3: np.array([[-1, -1], [0, -1], [0, 0], [-1, 0]])}
 
 
-def isosurface(image: Raster, level: float) -> Shape:
+def surface_nets(image: Raster, level: float) -> Shape:
     """Closed, with outward normals, in the raster's coordinates; beyond the raster the values are 0.
 
     Surface nets (Gibson, 1998): each block of voxels that the level passes through has one point, and each
@@ -32,7 +32,7 @@ def isosurface(image: Raster, level: float) -> Shape:
     used, members = np.unique(np.concatenate(blocks), return_inverse=True)
     sums = [np.bincount(members, column, len(used)) for column in np.concatenate(crossings).T]
     points = np.column_stack(sums) / np.bincount(members, minlength=len(used))[:, None]
-    cells = np.searchsorted(used, np.concatenate(faces))
+    faces = np.searchsorted(used, np.concatenate(faces))
     if dimensions == 3:
-        cells = np.concatenate([cells[:, [0, 1, 2]], cells[:, [0, 2, 3]]])
-    return Shape(image.origin + (points - 1) * image.spacing, cells, np.zeros(len(points), int))
+        faces = np.concatenate([faces[:, [0, 1, 2]], faces[:, [0, 2, 3]]])
+    return Shape(image.origin + (points - 1) * image.spacing, faces, np.zeros(len(points), int))
