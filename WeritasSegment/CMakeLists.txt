@@ -4,7 +4,7 @@ set(MODULE_NAME WeritasSegment)
 file(GLOB_RECURSE MODULE_PYTHON_SCRIPTS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS
   WeritasLib/*.py weritas/*.py)
 file(GLOB_RECURSE MODULE_PYTHON_RESOURCES RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS
-  Resources/* weritas/*.weritas weritas/*.md weritas/*.html weritas/*.txt)
+  Resources/* weritas/*.pyi weritas/*.weritas weritas/*.md weritas/*.html weritas/*.txt)
 
 slicerMacroBuildScriptedModule(
   NAME ${MODULE_NAME}

@@ -94,8 +94,8 @@ class WeritasTrainTest(ScriptedLoadableModuleTest):
     def test_save_landmarks_as_a_case(self) -> None:
         import numpy as np
         from weritas import read_dataset
-        from weritas.core.cases import Outline
-        from weritas.datasets.training_set import TrainingSet
+        from weritas.core import Outline
+        from weritas.datasets import TrainingSet
         from weritas.phantoms import phantom
         from WeritasLib.volumes import volume_from_scan
         from WeritasTrainLib.annotating.draft import Draft
@@ -115,7 +115,7 @@ class WeritasTrainTest(ScriptedLoadableModuleTest):
 
     def test_train_in_a_child_process_and_outline_a_new_scan(self) -> None:
         from weritas import Settings, WeritasError, load_model, segment
-        from weritas.datasets.training_set import TrainingSet
+        from weritas.datasets import TrainingSet
         from weritas.phantoms import phantom
         from WeritasLib.segments import labels_from_segmentation, segmentation_from_labels
         from WeritasLib.volumes import scan_from_volume, volume_from_scan

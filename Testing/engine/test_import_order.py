@@ -1,14 +1,16 @@
 """The engine's imports run one way, and reach nothing of Slicer."""
 
 import ast
+from importlib import import_module
 from pathlib import Path
 
 import weritas
+from weritas.public import homes
 
 PACKAGE = Path(weritas.__file__).parent
 # A part may import itself and the rows above it. Parts in one row may import each other.
 LAYERS = (
-    {"__init__", "errors", "arrays", "progress", "stepping", "parallel", "wording"},
+    {"__init__", "errors", "arrays", "progress", "stepping", "parallel", "wording", "public"},
     {"geometry"},
     {"core"},
     {"features", "shapes", "phantoms", "measuring"},
@@ -42,7 +44,9 @@ def imported_names(source):
 
 def rank_of(name):
     """The layer of a name under `weritas.`; a public name counts where it lives."""
-    return RANK[weritas._HOMES.get(name, name).split(".")[0].replace("__version__", "__init__")]
+    return RANK[
+        homes(weritas.__file__).get(name, f"weritas.{name}").split(".")[1].replace("__version__", "__init__")
+    ]
 
 
 def upward_imports(part, source):
@@ -66,6 +70,32 @@ def test_every_part_has_a_layer():
 def test_imports_run_one_way():
     found = {str(file): upward_imports(Path(file.parts[0]).stem, text) for file, text in sources().items()}
     assert {Path(file) for file, names in found.items() if names} == FORWARDED
+
+
+def is_public(name):
+    """Whether a dotted name is listed by the engine or one of its packages, or is in a module at its top."""
+    module, _, leaf = name.rpartition(".")
+    if module.count(".") > 1:
+        return False
+    home = import_module(module)
+    return leaf in home.__all__ or leaf == "__version__" if hasattr(home, "__path__") else hasattr(home, leaf)
+
+
+def test_slicer_uses_only_each_package_s_public_names():
+    assert is_public("weritas.core.Labels") and is_public("weritas.errors.WeritasError")
+    assert not is_public("weritas.core.labels.Labels") and not is_public("weritas.core.labels")
+    files = [file for file in PACKAGE.parents[1].glob("Weritas*/**/*.py") if PACKAGE not in file.parents]
+    used = {
+        name for file in files for name in imported_names(file.read_bytes()) if name.startswith("weritas.")
+    }
+    assert len(used) > 50
+    assert [name for name in used if not is_public(name)] == []
+
+
+def test_every_public_name_can_be_imported():
+    for stub in PACKAGE.rglob("__init__.pyi"):
+        package = import_module(".".join(stub.parent.relative_to(PACKAGE.parent).parts))
+        assert not any(isinstance(getattr(package, name), type(package)) for name in package.__all__)
 
 
 def test_the_engine_imports_nothing_of_the_application():

@@ -9,11 +9,8 @@ from numpy.typing import ArrayLike
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 from weritas.arrays import Bools, Floats
-from weritas.fitting.choice import chosen_structures
-from weritas.fitting.fit import Fit
-from weritas.fitting.result import Result
-from weritas.fitting.steps import Start, Step
-from weritas.shapes.shape import Shape
+from weritas.fitting import Fit, Result, Start, Step, chosen_structures
+from weritas.shapes import Shape
 
 from WeritasLib.outlining.export import save_outline
 from WeritasLib.outlining.models import located, model_named

@@ -10,11 +10,10 @@ from slicer.i18n import tr as _
 from vtk.util import numpy_support
 from weritas import __version__
 from weritas.arrays import Array, Bools, Ints
-from weritas.core.labels import Labels, Structure
+from weritas.core import Labels, Structure
 from weritas.errors import WeritasError
-from weritas.geometry.boxes import bounding_box
-from weritas.geometry.grid import Grid
-from weritas.shapes.shape import Shape
+from weritas.geometry import Grid, bounding_box
+from weritas.shapes import Shape
 
 from WeritasLib.node_names import unique_name
 from WeritasLib.shape_display import polydata_of

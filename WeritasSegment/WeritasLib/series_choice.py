@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import slicer
-from weritas.core.sequences import suited_series
-from weritas.geometry.view import Plane, acquired_plane
+from weritas.core import suited_series
+from weritas.geometry import Plane, acquired_plane
 
 from WeritasLib.screen import scan_on_screen
 from WeritasLib.sources import series_facts, source_of

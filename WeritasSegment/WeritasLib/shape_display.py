@@ -5,8 +5,8 @@ import slicer
 import vtk
 from vtk.util import numpy_support
 from weritas.arrays import Bools, Floats, Ints
-from weritas.geometry.view import Plane, View
-from weritas.shapes.shape import Shape
+from weritas.geometry import Plane, View
+from weritas.shapes import Shape
 
 from WeritasLib.volumes import Volume, grid_of
 

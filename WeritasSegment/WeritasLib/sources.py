@@ -7,11 +7,9 @@ from typing import TypeAlias
 
 import slicer
 from slicer.i18n import tr as _
-from weritas.core.scan import Scan, Source
-from weritas.core.sequences import SeriesFacts
+from weritas.core import Scan, SeriesFacts, Source
 from weritas.errors import WeritasError
-from weritas.formats.dicom.files import Frame, frames_of, read_file
-from weritas.formats.names import is_dicom
+from weritas.formats import Frame, frames_of, is_dicom, read_file
 
 _SOURCE, _FRAME_OF_REFERENCE = "Weritas.Source", "Weritas.FrameOfReference"
 # What a scene keeps of a source. They are part of its format.

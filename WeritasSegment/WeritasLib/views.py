@@ -7,7 +7,7 @@ import slicer
 import vtk
 from numpy.typing import ArrayLike
 from weritas.arrays import Floats
-from weritas.geometry.view import Plane, View
+from weritas.geometry import Plane, View
 
 from WeritasLib.volumes import Volume, affine_to_world, from_world, grid_of, to_world
 

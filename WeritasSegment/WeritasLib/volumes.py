@@ -10,11 +10,10 @@ from numpy.typing import ArrayLike
 from slicer.i18n import tr as _
 from vtk.util import numpy_support
 from weritas.arrays import Floats
-from weritas.core.scan import Scan
+from weritas.core import Scan
 from weritas.errors import WeritasError
-from weritas.formats.names import PICTURE_SUFFIXES, suffix
-from weritas.formats.stored import grey
-from weritas.geometry.grid import Grid
+from weritas.formats import PICTURE_SUFFIXES, grey, suffix
+from weritas.geometry import Grid
 
 from WeritasLib.node_names import unique_name
 from WeritasLib.sources import file_of, frame_of_reference, note_source, source_of

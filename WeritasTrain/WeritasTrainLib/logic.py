@@ -7,16 +7,13 @@ from pathlib import Path
 import qt
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
-from weritas.core.cases import Case, Example, OutlineOrigin
-from weritas.core.labels import Labels, Structure
-from weritas.core.settings import Settings
-from weritas.datasets.layouts import folded
-from weritas.datasets.training_set import TrainingSet
+from weritas.core import Case, Example, Labels, OutlineOrigin, Settings, Structure
+from weritas.datasets import TrainingSet, folded
 from weritas.errors import WeritasError
-from weritas.fitting.model import Model
-from weritas.methods.registry import DEFAULT_METHOD, method_named
+from weritas.fitting import Model
+from weritas.methods import DEFAULT_METHOD, method_named
 from weritas.progress import Progress, silent
-from weritas.shapes.outlines import on_slices
+from weritas.shapes import on_slices
 from WeritasLib.libraries import require
 from WeritasLib.markups import Markups
 from WeritasLib.model_folder import model_folder
@@ -67,7 +64,7 @@ class WeritasTrainLogic(ScriptedLoadableModuleLogic):
             phase: of sequences, from 0; by default the one on display.
         """
         require_libraries(method)
-        from weritas.evaluation.workflow import train
+        from weritas.evaluation import train
 
         cases: list[Case] = []
         structures: tuple[Structure, ...] = ()

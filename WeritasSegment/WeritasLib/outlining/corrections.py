@@ -8,10 +8,8 @@ from numpy.typing import ArrayLike
 from slicer.i18n import tr as _
 from weritas.arrays import Bools, Floats
 from weritas.errors import WeritasError
-from weritas.fitting.corrections import Correction
-from weritas.fitting.fit import Fit
-from weritas.fitting.result import Result
-from weritas.shapes.shape import Shape
+from weritas.fitting import Correction, Fit, Result
+from weritas.shapes import Shape
 
 from WeritasLib.markups import Markups, placed_points
 from WeritasLib.outlining.edits import merged

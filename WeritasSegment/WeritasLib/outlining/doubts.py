@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from slicer.i18n import tr as _
 from weritas.arrays import Bools
-from weritas.fitting.result import DOUBTFUL_BELOW, DoubtfulSlice, Result
+from weritas.fitting import DOUBTFUL_BELOW, DoubtfulSlice, Result
 
 from WeritasLib.outlining.corrections import index_in
 from WeritasLib.outlining.outline import SceneOutline

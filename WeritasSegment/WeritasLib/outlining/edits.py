@@ -3,8 +3,7 @@
 import numpy as np
 from scipy import ndimage
 from weritas.arrays import Bools, Floats
-from weritas.geometry.boxes import bounding_box
-from weritas.geometry.view import View
+from weritas.geometry import View, bounding_box
 
 # On its own slice, a click overrules earlier edits this near (mm), or the boundary could not reach it.
 CLICK_REACH = 4.0

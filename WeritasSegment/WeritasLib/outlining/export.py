@@ -7,13 +7,11 @@ import numpy as np
 import vtk
 from slicer.i18n import tr as _
 from vtk.util import numpy_support
-from weritas.core.labels import Labels
-from weritas.core.scan import Scan
+from weritas.core import Labels, Scan
 from weritas.errors import WeritasError
-from weritas.formats.images import read_image
-from weritas.formats.results import DICOM_FORMATS, check_result, format_of, write_labels, write_result
-from weritas.geometry.view import View
-from weritas.shapes.shape import Shape
+from weritas.formats import DICOM_FORMATS, check_result, format_of, read_image, write_labels, write_result
+from weritas.geometry import View
+from weritas.shapes import Shape
 
 from WeritasLib.libraries import require
 from WeritasLib.outlining.outline import SceneOutline
@@ -73,7 +71,7 @@ def save_outline(outline: SceneOutline, path: Path, format: str | None = None) -
         scan = scan_from_volume(outline.volume, outline.record.phase)
     check_result(scan, path, format=format, force=True)
     if format == "stl":
-        from weritas.formats.stl import write_stl
+        from weritas.formats import write_stl
 
         write_stl(_surfaces(outline), path)
     elif format == "landmarks":

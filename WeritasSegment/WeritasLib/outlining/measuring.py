@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import slicer
 import vtk
-from weritas.measuring.diameters import Diameter
-from weritas.measuring.measurements import Measurements
+from weritas.measuring import Diameter, Measurements
 
 from WeritasLib.segments import Segmentation, add_node
 from WeritasLib.shape_display import remove_nodes

@@ -3,8 +3,8 @@
 from functools import lru_cache
 from pathlib import Path, PureWindowsPath
 
-from weritas.fitting.model import Model
-from weritas.model_file.archive import READY_MODELS, load_model
+from weritas.fitting import Model
+from weritas.model_file import READY_MODELS, load_model
 
 from WeritasLib.model_folder import model_folder
 

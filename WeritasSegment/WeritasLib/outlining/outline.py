@@ -8,12 +8,11 @@ import qt
 import slicer
 import vtk
 from slicer.i18n import tr as _
-from weritas.core.labels import Labels
+from weritas.core import Labels
 from weritas.errors import WeritasError
-from weritas.fitting.flags import Flag
-from weritas.fitting.result import Provenance
-from weritas.measuring.measurements import Measurements, checked_psa, measure
-from weritas.reporting.case_report import CaseReport
+from weritas.fitting import Flag, Provenance
+from weritas.measuring import Measurements, checked_psa, measure
+from weritas.reporting import CaseReport
 
 from WeritasLib import RECORD_ATTRIBUTE
 from WeritasLib.markups import stop_placing

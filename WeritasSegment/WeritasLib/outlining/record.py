@@ -12,13 +12,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from weritas import __version__
 from weritas.arrays import Bools, Floats
-from weritas.core.labels import Structure
-from weritas.fitting.corrections import Correction
-from weritas.fitting.flags import Flag
-from weritas.fitting.result import Result
-from weritas.fitting.steps import Start
-from weritas.geometry.view import Plane, View
-from weritas.reporting.case_report import CaseReport
+from weritas.core import Structure
+from weritas.fitting import Correction, Flag, Result, Start
+from weritas.geometry import Plane, View
+from weritas.reporting import CaseReport
 
 Point = tuple[float, float, float]
 

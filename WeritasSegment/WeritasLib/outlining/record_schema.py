@@ -6,14 +6,11 @@ from typing import Any, get_args
 
 from slicer.i18n import tr as _
 from weritas.arrays import Bools
-from weritas.core.labels import Structure
-from weritas.core.nesting import DRAWN_INSIDE, coverage, nested
+from weritas.core import DRAWN_INSIDE, Structure, coverage, nested
 from weritas.errors import WeritasError
-from weritas.fitting.corrections import Correction
-from weritas.fitting.flags import Flag
-from weritas.fitting.steps import Start
-from weritas.geometry.view import Plane
-from weritas.measuring.measurements import checked_psa
+from weritas.fitting import Correction, Flag, Start
+from weritas.geometry import Plane
+from weritas.measuring import checked_psa
 
 from WeritasLib.outlining.record import OutlineRecord, Part, as_point
 

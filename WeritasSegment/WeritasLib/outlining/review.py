@@ -6,12 +6,11 @@ from pathlib import Path
 
 import numpy as np
 from slicer.i18n import tr as _
-from weritas.batch.records import Record
-from weritas.batch.review import Review
-from weritas.core.labels import Labels
+from weritas.batch import Record, Review
+from weritas.core import Labels
 from weritas.errors import WeritasError
-from weritas.formats.masks import resampled
-from weritas.geometry.view import View
+from weritas.formats import resampled
+from weritas.geometry import View
 
 from WeritasLib.outlining.export import require_writer
 from WeritasLib.outlining.outline import SceneOutline

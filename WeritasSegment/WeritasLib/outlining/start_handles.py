@@ -8,10 +8,9 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 from weritas.arrays import Floats
-from weritas.fitting.model import Model
-from weritas.fitting.steps import Start
-from weritas.geometry.view import View
-from weritas.shapes.shape import Shape
+from weritas.fitting import Model, Start
+from weritas.geometry import View
+from weritas.shapes import Shape
 
 from WeritasLib.markups import placed_points, start_placing, stop_placing
 from WeritasLib.shape_display import FITTING, ShapeDisplay, passing_node, remove_nodes

@@ -5,10 +5,8 @@ from dataclasses import replace
 import numpy as np
 import slicer
 from weritas.arrays import Bools, Floats
-from weritas.core.cases import OutlineOrigin
-from weritas.core.labels import Labels, Structure, ancestors
-from weritas.geometry.boxes import bounding_box
-from weritas.geometry.view import View
+from weritas.core import Labels, OutlineOrigin, Structure, ancestors
+from weritas.geometry import View, bounding_box
 
 from WeritasLib import RECORD_ATTRIBUTE
 from WeritasLib.outlining.record import OutlineRecord, Part, checksum

@@ -8,10 +8,10 @@ from pathlib import Path
 import qt
 import slicer
 from slicer.i18n import tr as _
-from weritas.core.card import Card
+from weritas.core import Card
 from weritas.describe import describe, structure_title, summary
 from weritas.errors import WeritasError
-from weritas.model_file.archive import READY_MODELS, read_card
+from weritas.model_file import READY_MODELS, read_card
 
 from WeritasLib.logic import DEFAULT_MODEL
 from WeritasLib.model_folder import model_folder, own_models

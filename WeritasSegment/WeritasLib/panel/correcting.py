@@ -8,7 +8,7 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 from weritas.errors import WeritasError
-from weritas.fitting.result import DoubtfulSlice
+from weritas.fitting import DoubtfulSlice
 
 from WeritasLib.markups import Markups, interaction_node, is_placing, start_placing, stop_placing
 from WeritasLib.outlining.corrections import index_in

@@ -7,7 +7,7 @@ from pathlib import Path
 import qt
 import slicer
 from slicer.i18n import tr as _
-from weritas.formats.results import FORMATS
+from weritas.formats import FORMATS
 
 from WeritasLib.outlining.export import prepare_saving, save_outline, why_not_saved
 from WeritasLib.outlining.outline import SceneOutline

@@ -6,7 +6,7 @@ from pathlib import Path
 import qt
 import slicer
 from slicer.i18n import tr as _
-from weritas.fitting.steps import Start
+from weritas.fitting import Start
 
 from WeritasLib.logic import Run, WeritasSegmentLogic
 from WeritasLib.markups import interaction_node, is_placing

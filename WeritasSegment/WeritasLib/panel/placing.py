@@ -5,8 +5,7 @@ from collections.abc import Callable
 import ctk
 import qt
 from slicer.i18n import tr as _
-from weritas.fitting.model import Model
-from weritas.fitting.steps import Start
+from weritas.fitting import Model, Start
 
 from WeritasLib.outlining.start_handles import StartHandles
 from WeritasLib.views import show_volume, shown_slice

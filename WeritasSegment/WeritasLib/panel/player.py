@@ -6,9 +6,9 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 from weritas.errors import OrganNotFound
-from weritas.fitting.steps import Step
-from weritas.methods.registry import method_named
-from weritas.shapes.shape import Shape
+from weritas.fitting import Step
+from weritas.methods import method_named
+from weritas.shapes import Shape
 
 from WeritasLib.logic import Run
 from WeritasLib.outlining.outline import SceneOutline

@@ -6,7 +6,7 @@ from pathlib import Path
 import qt
 import slicer
 from slicer.i18n import tr as _
-from weritas.batch.records import Record
+from weritas.batch import Record
 
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.outlining.review import SceneReview

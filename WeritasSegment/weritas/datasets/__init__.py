@@ -1,1 +1,5 @@
 """Folders of annotated scans."""
+
+from weritas.public import lazy_names
+
+__getattr__ = lazy_names(__name__, __file__)

@@ -1,1 +1,5 @@
 """Cross-validation, metrics and reports."""
+
+from weritas.public import lazy_names
+
+__getattr__ = lazy_names(__name__, __file__)

@@ -1,1 +1,5 @@
 """Voxel grids, patient coordinates, and the conversions between them."""
+
+from weritas.public import lazy_names
+
+__getattr__ = lazy_names(__name__, __file__)

@@ -1,1 +1,5 @@
 """The `.weritas` file, and the ready models."""
+
+from weritas.public import lazy_names
+
+__getattr__ = lazy_names(__name__, __file__)

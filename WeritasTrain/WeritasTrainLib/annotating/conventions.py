@@ -5,16 +5,12 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from slicer.i18n import tr as _
-from weritas.core.cases import Example, Outline
-from weritas.core.labels import Structure, with_names
-from weritas.datasets.dataset import naming_of, reader_of
-from weritas.datasets.layouts import find_layout, folded
-from weritas.datasets.training_set import Entry, TrainingSet
+from weritas.core import Example, Outline, Structure, with_names
+from weritas.datasets import Entry, TrainingSet, find_layout, folded, naming_of, reader_of
 from weritas.errors import WeritasError
-from weritas.formats.masks import Selection
-from weritas.formats.tables import Row
-from weritas.geometry.view import View
-from weritas.shapes.anchors import given_names
+from weritas.formats import Row, Selection
+from weritas.geometry import View
+from weritas.shapes import given_names
 
 from WeritasTrainLib.annotating.guide import Guide, numbers
 

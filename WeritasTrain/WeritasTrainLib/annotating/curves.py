@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import slicer
 from weritas.arrays import Floats
-from weritas.core.cases import Outline
-from weritas.geometry.view import View
-from weritas.reporting.drawing import structure_colour
+from weritas.core import Outline
+from weritas.geometry import View
+from weritas.reporting import structure_colour
 from WeritasLib.markups import Markups, placed_points, start_placing, stop_placing
 from WeritasLib.node_names import unique_name
 from WeritasLib.segments import file_beside

@@ -11,12 +11,10 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 from weritas.arrays import Floats
-from weritas.core.cases import Example, OutlineOrigin
-from weritas.core.labels import Labels
-from weritas.datasets.training_set import TrainingSet
+from weritas.core import Example, Labels, OutlineOrigin
+from weritas.datasets import TrainingSet
 from weritas.errors import WeritasError
-from weritas.geometry.boxes import bounding_box
-from weritas.geometry.view import View
+from weritas.geometry import View, bounding_box
 from WeritasLib.outlining.record import checksum
 from WeritasLib.segments import Segmentation, labels_from_segmentation, segmentation_from_labels
 from WeritasLib.volumes import Volume, grid_of, scan_from_volume

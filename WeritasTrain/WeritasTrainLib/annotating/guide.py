@@ -6,15 +6,15 @@ from dataclasses import dataclass
 
 import numpy as np
 from weritas.arrays import Floats
-from weritas.shapes.curves import (
+from weritas.shapes import (
     STEPS_PER_SEGMENT,
     arc_positions,
     closed_curve,
     equally_spaced,
+    matched_positions,
     points_at,
     signed_area,
 )
-from weritas.shapes.matching import matched_positions
 
 DEFAULT_POINTS = 12
 _DENSE_POINTS = 192

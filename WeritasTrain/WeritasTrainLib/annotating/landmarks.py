@@ -6,13 +6,10 @@ from functools import cached_property
 import numpy as np
 import slicer
 from slicer.i18n import tr as _
-from weritas.core.cases import Outline
-from weritas.core.labels import Labels
+from weritas.core import Labels, Outline
 from weritas.errors import WeritasError
-from weritas.geometry.grid import Grid
-from weritas.geometry.view import View
-from weritas.shapes.curves import signed_area
-from weritas.shapes.outlines import labels_from_outlines, on_slices
+from weritas.geometry import Grid, View
+from weritas.shapes import labels_from_outlines, on_slices, signed_area
 from WeritasLib.markups import Markups, placed_points
 from WeritasLib.volumes import Volume, grid_of
 

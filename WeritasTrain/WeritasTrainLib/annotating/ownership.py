@@ -5,10 +5,9 @@ from collections.abc import Collection
 import numpy as np
 import slicer
 import vtk
-from weritas.core.cases import OutlineOrigin
-from weritas.core.scan import Scan
-from weritas.datasets.training_set import TrainingSet
-from weritas.geometry.view import View
+from weritas.core import OutlineOrigin, Scan
+from weritas.datasets import TrainingSet
+from weritas.geometry import View
 from WeritasLib.markups import Markups
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.segments import Segmentation

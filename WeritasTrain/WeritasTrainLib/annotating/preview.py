@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 import slicer
-from weritas.core.cases import Outline
-from weritas.reporting.drawing import structure_colour
+from weritas.core import Outline
+from weritas.reporting import structure_colour
 from WeritasLib.segments import Segmentation, write_mask
 from WeritasLib.shape_display import passing_node, remove_nodes
 from WeritasLib.volumes import Volume, grid_of

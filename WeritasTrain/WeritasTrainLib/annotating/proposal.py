@@ -6,14 +6,11 @@ from pathlib import Path
 import numpy as np
 from slicer.i18n import tr as _
 from weritas.arrays import Floats
-from weritas.core.cases import Outline
-from weritas.core.labels import Labels
-from weritas.core.scan import Scan
+from weritas.core import Labels, Outline, Scan
 from weritas.errors import WeritasError
-from weritas.fitting.fit import Fit
-from weritas.fitting.result import Result
-from weritas.geometry.view import View
-from weritas.shapes.contours import Masked, outline_of
+from weritas.fitting import Fit, Result
+from weritas.geometry import View
+from weritas.shapes import Masked, outline_of
 from WeritasLib.outlining.models import model_named
 
 from WeritasTrainLib.annotating.conventions import matching, numbered

@@ -6,11 +6,10 @@ from pathlib import Path
 import qt
 import slicer
 from slicer.i18n import tr as _
-from weritas.core.labels import Structure
-from weritas.datasets.dataset import read_dataset
-from weritas.datasets.training_set import Entry, TrainingSet
+from weritas.core import Structure
+from weritas.datasets import Entry, TrainingSet, read_dataset
 from weritas.errors import WeritasError
-from weritas.formats.masks import Selection
+from weritas.formats import Selection
 from WeritasLib.widgets import Button, Notice, quiet, row, section, text_label
 
 from WeritasTrainLib.annotating.conventions import Conventions, selection_named, usable

@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Sequence
 import qt
 import slicer
 from slicer.i18n import tr as _
-from weritas.core.cases import OutlineOrigin
-from weritas.datasets.training_set import Entry, TrainingSet
+from weritas.core import OutlineOrigin
+from weritas.datasets import Entry, TrainingSet
 from weritas.errors import WeritasError
 from WeritasLib.markups import interaction_node
 from WeritasLib.screen import ScreenWatcher

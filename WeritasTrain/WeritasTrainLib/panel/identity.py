@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 import qt
 import slicer
 from slicer.i18n import tr as _
-from weritas.datasets.layouts import folded
-from weritas.datasets.training_set import Entry
+from weritas.datasets import Entry, folded
 from weritas.errors import WeritasError
 from WeritasLib.phase_chooser import PhaseChooser
 from WeritasLib.screen import scan_on_screen

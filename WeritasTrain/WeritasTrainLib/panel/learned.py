@@ -6,7 +6,7 @@ import numpy as np
 import qt
 from PIL import Image
 from slicer.i18n import tr as _
-from weritas.shapes.model import ShapeModel
+from weritas.shapes import ShapeModel
 from WeritasLib.outlining.models import model_named
 from WeritasLib.widgets import Notice, quiet, text_label
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import qt
 import slicer
 from slicer.i18n import tr as _
-from weritas.shapes.outlines import MIN_LANDMARKS
+from weritas.shapes import MIN_LANDMARKS
 from WeritasLib.markups import Markups
 from WeritasLib.widgets import Button
 

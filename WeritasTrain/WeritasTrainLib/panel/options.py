@@ -6,8 +6,8 @@ from typing import Any
 
 import qt
 from slicer.i18n import tr as _
-from weritas.core.settings import LIMITS, Settings
-from weritas.methods.registry import DEFAULT_METHOD, METHODS
+from weritas.core import LIMITS, Settings
+from weritas.methods import DEFAULT_METHOD, METHODS
 
 from WeritasTrainLib.panel.parts import collapsible_group, narrow_combo, show_row
 from WeritasTrainLib.running.job import TrainingJob

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import qt
 import slicer
-from weritas.datasets.training_set import Entry, TrainingSet
+from weritas.datasets import Entry, TrainingSet
 from weritas.errors import WeritasError
 
 from WeritasTrainLib.annotating.conventions import Conventions, usable

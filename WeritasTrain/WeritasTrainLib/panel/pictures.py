@@ -7,8 +7,7 @@ import numpy as np
 import qt
 from PIL import Image, ImageDraw, ImageFont
 from weritas.arrays import Floats
-from weritas.shapes.curves import closed_curve
-from weritas.shapes.shape import Shape
+from weritas.shapes import Shape, closed_curve
 
 from WeritasTrainLib.annotating.guide import Guide
 

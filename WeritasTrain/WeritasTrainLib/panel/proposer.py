@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 
 import qt
 from slicer.i18n import tr as _
-from weritas.core.scan import Scan
+from weritas.core import Scan
 from weritas.errors import OrganNotFound
 from WeritasLib.stepper import Stepper, Work
 from WeritasLib.volumes import scan_from_volume

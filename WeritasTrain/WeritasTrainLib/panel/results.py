@@ -6,8 +6,8 @@ from pathlib import Path
 import qt
 import slicer
 from slicer.i18n import tr as _
-from weritas.core.card import Accuracy, Card
-from weritas.model_file.archive import read_card
+from weritas.core import Accuracy, Card
+from weritas.model_file import read_card
 from WeritasLib.widgets import Button, Notice, ask_save_path, row, section, text_label
 
 from WeritasTrainLib.panel.learned import FeatureMaps, ShapeModes

@@ -6,9 +6,9 @@ from math import ceil
 
 import qt
 from slicer.i18n import tr as _
-from weritas.core.settings import MIN_CASES
-from weritas.datasets.training_set import Entry
-from weritas.training.findings import Finding
+from weritas.core import MIN_CASES
+from weritas.datasets import Entry
+from weritas.training import Finding
 from WeritasLib.stepper import Stepper, Work
 from WeritasLib.widgets import Button, Notice, row, section, text_label
 

@@ -3,12 +3,10 @@
 from functools import lru_cache
 from pathlib import Path
 
-from weritas.core.card import Card
-from weritas.datasets.dataset import read_dataset
-from weritas.datasets.layouts import find_layout
-from weritas.datasets.training_set import TrainingSet
+from weritas.core import Card
+from weritas.datasets import TrainingSet, find_layout, read_dataset
 from weritas.errors import WeritasError
-from weritas.training.fingerprints import fingerprint
+from weritas.training import fingerprint
 
 from WeritasTrainLib.running.history import Training
 

@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import Path
 from typing import NamedTuple
 
-from weritas.formats.atomic import atomic_path
+from weritas.formats import atomic_path
 
 _FOLDER = "trainings"
 _SUMMARY = "summary.json"

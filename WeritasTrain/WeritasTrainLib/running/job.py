@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from weritas.core.settings import Settings
-from weritas.methods.registry import DEFAULT_METHOD
+from weritas.core import Settings
+from weritas.methods import DEFAULT_METHOD
 
 TrainingStage = Literal["check", "train", "measure", "report"]
 

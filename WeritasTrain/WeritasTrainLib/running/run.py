@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 import weritas
 from weritas.errors import WeritasError
-from weritas.training.findings import Finding
+from weritas.training import Finding
 
 from WeritasTrainLib.running.history import Feature, Score, Training, copy_whole
 from WeritasTrainLib.running.job import (

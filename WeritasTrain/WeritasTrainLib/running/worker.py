@@ -5,15 +5,13 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
-from weritas.core.cases import Case
+from weritas.core import Case
 from weritas.errors import WeritasError
-from weritas.evaluation import workflow
-from weritas.evaluation.features import feature_pictures
-from weritas.evaluation.folds import fold_count
-from weritas.fitting.model import Model
-from weritas.model_file.archive import load_model, save_model
+from weritas.evaluation import check, feature_pictures, fold_count, train, with_accuracy
+from weritas.fitting import Model
+from weritas.model_file import load_model, save_model
 from weritas.progress import Progress
-from weritas.training.reuse import can_go_on_from
+from weritas.training import can_go_on_from
 
 from WeritasTrainLib.running.changes import file_stamps
 from WeritasTrainLib.running.history import Training
@@ -31,14 +29,14 @@ class Worker:
         """Check, train and measure. The model is handed over before the slower measuring starts."""
         job = self._job
         stamps = file_stamps(folder)  # Before the cases are read, so that no later change is missed.
-        cases = workflow.check(folder, self._stage("check"))
+        cases = check(folder, self._stage("check"))
         halted = any(f.stops or (job.seen is not None and str(f) not in job.seen) for f in cases.findings)
         self.emit(findings=[asdict(finding) for finding in cases.findings], halted=halted)
         if halted:
             return
         training = self._stage("train")
         earlier = self._earlier(Training.latest(folder, models), cases) if job.reuse else None
-        model = workflow.train(
+        model = train(
             cases,
             method=job.method,
             settings=job.settings,
@@ -70,14 +68,14 @@ class Worker:
 
     def _measure(self, model: Model, cases: Sequence[Case]) -> None:
         job = self._job
-        model, evaluation = workflow.with_accuracy(
+        model, evaluation = with_accuracy(
             model, cases, folds=fold_count(cases, job.folds), jobs=job.jobs, progress=self._stage("measure")
         )
         save_model(model, self._scratch / MEASURED_MODEL)
         self.emit(measured=[[o.case.name, o.dice, o.failure] for o in evaluation.outcomes])
         if job.report:
             self._stage("report")
-            from weritas.evaluation.report import write_report  # It needs libraries that may be absent.
+            from weritas.evaluation import write_report  # It needs libraries that may be absent.
 
             write_report(evaluation, self._scratch / RESULTS, models=[model])
 

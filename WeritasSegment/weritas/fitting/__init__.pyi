@@ -1,0 +1,11 @@
+from weritas.fitting.choice import chosen_structures as chosen_structures
+from weritas.fitting.corrections import Correction as Correction
+from weritas.fitting.fit import Fit as Fit
+from weritas.fitting.flags import Flag as Flag
+from weritas.fitting.model import Model as Model
+from weritas.fitting.result import DOUBTFUL_BELOW as DOUBTFUL_BELOW
+from weritas.fitting.result import DoubtfulSlice as DoubtfulSlice
+from weritas.fitting.result import Provenance as Provenance
+from weritas.fitting.result import Result as Result
+from weritas.fitting.steps import Start as Start
+from weritas.fitting.steps import Step as Step

@@ -1,0 +1,15 @@
+from weritas.shapes.anchors import given_names as given_names
+from weritas.shapes.contours import Masked as Masked
+from weritas.shapes.contours import outline_of as outline_of
+from weritas.shapes.curves import STEPS_PER_SEGMENT as STEPS_PER_SEGMENT
+from weritas.shapes.curves import arc_positions as arc_positions
+from weritas.shapes.curves import closed_curve as closed_curve
+from weritas.shapes.curves import equally_spaced as equally_spaced
+from weritas.shapes.curves import points_at as points_at
+from weritas.shapes.curves import signed_area as signed_area
+from weritas.shapes.matching import matched_positions as matched_positions
+from weritas.shapes.model import ShapeModel as ShapeModel
+from weritas.shapes.outlines import MIN_LANDMARKS as MIN_LANDMARKS
+from weritas.shapes.outlines import labels_from_outlines as labels_from_outlines
+from weritas.shapes.outlines import on_slices as on_slices
+from weritas.shapes.shape import Shape as Shape
