@@ -12,11 +12,8 @@ import numpy as np
 
 from weritas.arrays import Floats
 from weritas.features.patches import centred
-from weritas.geometry.boxes import size_of
 from weritas.geometry.raster import Raster
 from weritas.nn.network import Network
-
-INPUTS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +25,6 @@ class InteriorSegmenter:
         pixels: the rows and columns that it reads.
         field: what those span, in sides of the organ's box.
         slices: about how many slices it reads through the organ, if the scan has more.
-        size: of a typical organ's box, mm.
         flips: whether it also reads the scan mirrored along the columns, as test-time augmentation.
         sliver: a rim between an inner structure and the wall that is thinner than this, mm, is its own.
     """
@@ -38,23 +34,17 @@ class InteriorSegmenter:
     pixels: tuple[int, int]
     field: float
     slices: int
-    size: float
     flips: bool
     sliver: float
 
-    def inputs(self, intensities: Floats, heights: Floats, size: float) -> Floats:
-        """`[slice, row, column, INPUTS]`: the intensities, two channels of position, and the organ's size.
+    def inputs(self, intensities: Floats, heights: Floats) -> Floats:
+        """`[slice, row, column, 2]`: the `intensities`, and how near each voxel is to the organ's middle.
 
-        Args:
-            intensities: `[slice, row, column]`.
-            heights: `(slices,)`, from the middle of the organ, in its lengths.
-            size: of the organ's box, mm. Which part makes a large organ large is worth knowing.
+        `heights` `(slices,)` are from the middle of the organ, in its lengths.
         """
         rows, columns = (centred(count, self.field / count) for count in self.pixels)
-        heights = heights[:, None, None]
-        centrality = 2 - 4 * np.sqrt(heights**2 + rows[:, None] ** 2 + columns**2)
-        channels = intensities, centrality, 2 * heights, 3 * np.log(size / self.size)
-        return np.stack(np.broadcast_arrays(*channels), axis=-1, dtype=np.float32)
+        centrality = 2 - 4 * np.sqrt(heights[:, None, None] ** 2 + rows[:, None] ** 2 + columns**2)
+        return np.stack([intensities, centrality], axis=-1, dtype=np.float32)
 
     def predict(self, image: Raster, box: Floats) -> Generator[None, None, tuple[Raster, ...]]:
         """The logit of each of `structures`, in and round the organ's `box` `(2, d)`, view coordinates."""
@@ -67,7 +57,7 @@ class InteriorSegmenter:
         count = int((high[0] - origin[0]) / spacing[0]) + 2
         heights = (origin[0] + np.arange(count) * spacing[0] - (low[0] + high[0]) / 2) / sides[0]
         intensities = volume.on_lattice(origin, spacing, (count, *self.pixels)).values
-        inputs = self.inputs(intensities, heights, float(size_of(np.ptp(box, axis=0))))
+        inputs = self.inputs(intensities, heights)
         logits = yield from self.network.steps(inputs)
         if self.flips:
             logits = (logits + (yield from self.network.steps(inputs[:, :, ::-1]))[:, :, ::-1]) / 2

@@ -10,9 +10,8 @@ from scipy.special import expit
 from weritas.arrays import Floats
 from weritas.core.labels import ancestors
 from weritas.features.patches import centred
-from weritas.geometry.boxes import size_of
 from weritas.geometry.raster import Raster
-from weritas.interiors.segmenter import INPUTS, InteriorSegmenter, as_volume, as_volume_box
+from weritas.interiors.segmenter import InteriorSegmenter, as_volume, as_volume_box
 from weritas.nn.architectures import Encoder, is_pretrained, new_slice_unet
 from weritas.nn.training import train_unet
 from weritas.parallel import Tick
@@ -28,7 +27,6 @@ _SLICES_PER_EXAMPLE = 6
 _BLOCK = 16  # pixels that the network's coarsest layer takes as one
 _MOST_PIXELS = 96
 _MARGIN = 0.055  # of the organ's size: how far beyond its wall the nearest inner structure is learned
-_SWELLING = 0.25
 _ENCODER_RATE = 0.05
 
 
@@ -63,13 +61,11 @@ def _new(
 ) -> InteriorSegmenter:
     structures = tuple(n for n, own in enumerate(survey.inner, len(survey.structures)) if not own.remainder)
     extent, scales = typical_extent(examples), survey.scales
-    needed = _FIELD * extent[-2:] / (0.75 * max(scales.pixel, scales.detail))
+    needed = _FIELD * extent[-2:] / (0.65 * max(scales.pixel, scales.detail))
     rows, columns = np.clip(np.ceil(needed / _BLOCK) * _BLOCK, 2 * _BLOCK, _MOST_PIXELS).astype(int).tolist()
-    network = new_slice_unet(INPUTS, len(structures), encoder, random)
+    network = new_slice_unet(len(structures), encoder, random)
     sliver = min(scales.size / 40, survey.remainder_thickness)
-    return InteriorSegmenter(
-        network, structures, (rows, columns), _FIELD, _SLICES, scales.size, False, sliver
-    )
+    return InteriorSegmenter(network, structures, (rows, columns), _FIELD, _SLICES, False, sliver)
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,22 +75,20 @@ class _InteriorCase:
     Attributes:
         images: as scanned and softened.
         box: `(2, 3)`, round the organ.
-        size: of that box, mm.
         organ: 1 inside the outer structures.
         targets, weights: for each output. The weight is 1 in and near its parent, if it was annotated.
     """
 
     images: tuple[Raster, ...]
     box: Floats
-    size: float
     organ: Raster
     targets: tuple[Raster, ...]
     weights: tuple[Raster, ...]
 
     @classmethod
     def of(cls, example: PreparedExample, survey: Survey, model: InteriorSegmenter) -> "_InteriorCase":
-        first, size = example.masks[0], float(size_of(np.ptp(example.box, axis=0)))
-        margin = _MARGIN * model.size
+        first, size = example.masks[0], survey.scales.size
+        margin = _MARGIN * size
         padding = np.ceil(margin / first.spacing).astype(int) + 1
         masks = [np.pad(own.values, padding[:, None]) for own in (*example.masks, *example.inner)]
 
@@ -110,11 +104,10 @@ class _InteriorCase:
             weights.append(raster((distance <= margin) & masks[index].any()))
         reach = example.box + np.ptp(example.box, axis=0) * [[-0.6], [0.6]]
         image = example.image.raster
-        images = with_softened(image.resampled(image.spacing, np.clip(reach, *image.bounds)), model.size)
+        images = with_softened(image.resampled(image.spacing, np.clip(reach, *image.bounds)), size)
         return cls(
             tuple(as_volume(replace(own, values=own.values.astype(np.float32))) for own in images),
             as_volume_box(example.box),
-            size,
             raster(np.logical_or.reduce(masks[: len(example.masks)])),
             tuple(targets),
             tuple(weights),
@@ -133,29 +126,21 @@ def _sample(
     middle = np.rint(random.uniform(*case.box[:, 0]) / thickness)
     levels = (middle + (np.arange(count) - (count - random.integers(2)) // 2) * stride) * thickness
 
-    swelling = random.normal(0, _SWELLING)
-    within = _warped_pixels(model, swelling, mirrors, random) * sides[1:] + centre[1:]
+    within = _warped_pixels(model, mirrors, random) * sides[1:] + centre[1:]
     points = np.stack(np.broadcast_arrays(levels[:, None, None], *np.moveaxis(within, -1, 0)), axis=-1)
     low, high = image.bounds
     seen = ((points > low) & (points < high)).all(axis=-1)
     targets, weights = (np.stack([own.sample(points) for own in f], -1) for f in (case.targets, case.weights))
     intensities = _shaded(image.sample(points), case.organ.sample(points), targets, random) * seen
     heights = (levels - centre[0]) / sides[0] + random.normal(0, 0.05)
-    size = case.size * np.exp(random.normal(0, 0.06) + 0.4 * swelling)
-    return model.inputs(intensities, heights, size), targets, weights * seen[..., None]
+    return model.inputs(intensities, heights), targets, weights * seen[..., None]
 
 
-def _warped_pixels(
-    model: InteriorSegmenter, swelling: float, mirrors: bool, random: np.random.Generator
-) -> Floats:
-    """`[row, column, 2]`: where each pixel is read, from the organ's middle, in sides of its box.
-
-    With `swelling` the organ's core grows at the cost of its rim, as a few cases can show only in part.
-    """
+def _warped_pixels(model: InteriorSegmenter, mirrors: bool, random: np.random.Generator) -> Floats:
+    """`[row, column, 2]`: where each pixel is read, from the organ's middle, in sides of its box."""
     axes = [centred(count, model.field / count) for count in model.pixels]
     places = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
     places += 0.04 * np.stack([smooth_noise(random, model.pixels, 5) for _ in axes], axis=-1)
-    places *= 1 - swelling * np.clip(1 - 4 * (places**2).sum(axis=-1, keepdims=True), 0, 1)
     stretch = np.exp(random.normal(0, 0.07, 2)) * (1, random.choice([-1, 1]) if mirrors else 1)
     return places * stretch @ turns(random, 1, 2, 7)[0] + random.normal(0, 0.04, 2)
 

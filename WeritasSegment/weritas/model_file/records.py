@@ -19,7 +19,7 @@ from weritas.shapes.shape import Shape
 
 RECORDS: Table = {
     "model": (Model, "card scales locator presence outliner overlapping start confines interior"),
-    "interior": (InteriorSegmenter, "network structures pixels field slices size flips sliver"),
+    "interior": (InteriorSegmenter, "network structures pixels field slices flips sliver"),
     "scales": (Scales, "size thickness pixel normalisation"),
     "normalisation": (
         Normalisation,

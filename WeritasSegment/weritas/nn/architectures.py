@@ -31,27 +31,16 @@ def new_mlp(widths: Sequence[int], random: np.random.Generator) -> Network:
 
 def new_unet(structures: int, encoder: Encoder | None, random: np.random.Generator) -> Network:
     """The small U-Net or, with an `encoder`, the deep one. At first it takes everything for background."""
-    return _initialised(
-        deep_unet(structures) if encoder else small_unet(structures), UNET_INPUTS, encoder, random
-    )
+    return _initialised(deep_unet(structures) if encoder else small_unet(structures), encoder, random)
 
 
-def new_slice_unet(
-    inputs: int, structures: int, encoder: Encoder | None, random: np.random.Generator
-) -> Network:
+def new_slice_unet(structures: int, encoder: Encoder | None, random: np.random.Generator) -> Network:
     """As `new_unet`, but lighter and for any number of slices, since it never merges them."""
-    layers = deep_slice_unet(structures) if encoder else small_slice_unet(structures)
-    if encoder:
-        (stem, bias), *rest = encoder[: sum(map(is_pretrained, layers))]
-        stem = np.pad(stem.reshape(-1, UNET_INPUTS, len(bias)), ((0, 0), (0, inputs - UNET_INPUTS), (0, 0)))
-        encoder = ((stem.reshape(-1, len(bias)), bias), *rest)
-    return _initialised(layers, inputs, encoder, random)
+    return _initialised((deep_slice_unet if encoder else small_slice_unet)(structures), encoder, random)
 
 
-def _initialised(
-    layers: Architecture, inputs: int, encoder: Encoder | None, random: np.random.Generator
-) -> Network:
-    shapes = weight_shapes(list(layers), inputs, list(layers.values()))
+def _initialised(layers: Architecture, encoder: Encoder | None, random: np.random.Generator) -> Network:
+    shapes = weight_shapes(list(layers), UNET_INPUTS, list(layers.values()))
     weights: list[Floats] = [
         random.normal(0, ((0.3 if layer.skip else 1.5) / shape[0]) ** 0.5, shape)
         for layer, shape in zip(layers, shapes, strict=True)
@@ -59,7 +48,7 @@ def _initialised(
     biases: list[Floats] = [np.zeros(outputs) for _, outputs in shapes]
     weights[-1] *= 0.1
     biases[-1] -= 2
-    for number, (matrix, bias) in enumerate(encoder or ()):
+    for number, (matrix, bias) in enumerate((encoder or ())[: sum(map(is_pretrained, layers))]):
         weights[number], biases[number] = matrix, bias
     return Network(tuple(layers), tuple(weights), tuple(biases))
 

@@ -18,7 +18,7 @@ def surface_nets(image: Raster, level: float) -> Shape:
     values = np.pad(image.values.astype(np.float32), 1) - level
     above, dimensions = values > 0, values.ndim
     unit, ring = np.eye(dimensions, dtype=int), _RINGS[dimensions]
-    blocks, crossings, faces = [], [], []
+    blocks, crossings, rings = [], [], []
     for axis in range(dimensions):
         low = np.argwhere(np.diff(above, axis=axis))
         first, second = values[tuple(low.T)], values[tuple((low + unit[axis]).T)]
@@ -26,13 +26,13 @@ def surface_nets(image: Raster, level: float) -> Shape:
         places = low[:, None] + ring @ unit[others]
         own = np.ravel_multi_index(tuple(np.moveaxis(places, -1, 0)), values.shape)
         backwards = (first <= 0) != (dimensions == 2 and axis == 1)
-        faces.append(np.where(backwards[:, None], own[:, ::-1], own))
+        rings.append(np.where(backwards[:, None], own[:, ::-1], own))
         blocks.append(own.ravel())
         crossings.append(np.repeat(low + (first / (first - second))[:, None] * unit[axis], len(ring), axis=0))
     used, members = np.unique(np.concatenate(blocks), return_inverse=True)
     sums = [np.bincount(members, column, len(used)) for column in np.concatenate(crossings).T]
     points = np.column_stack(sums) / np.bincount(members, minlength=len(used))[:, None]
-    faces = np.searchsorted(used, np.concatenate(faces))
+    faces = np.searchsorted(used, np.concatenate(rings))
     if dimensions == 3:
         faces = np.concatenate([faces[:, [0, 1, 2]], faces[:, [0, 2, 3]]])
     return Shape(image.origin + (points - 1) * image.spacing, faces, np.zeros(len(points), int))
