@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 import pydicom
 from pydicom import Dataset, uid
+from pydicom.dataelem import RawDataElement
 
 from weritas.arrays import Array, Floats
 from weritas.core.sequences import SeriesFacts
@@ -115,7 +116,7 @@ def read_file(path: Path, *, pixels: bool = False) -> Dataset:
         deflated = header.file_meta.TransferSyntaxUID == uid.DeflatedExplicitVRLittleEndian
         if "Rows" in header and not (pixels or deflated or file.read(1)) and _has_pixels(header):
             last = header.get_item(max(header.keys()))
-            if last.is_raw and last.value_tell + last.length != file.tell():
+            if isinstance(last, RawDataElement) and last.value_tell + last.length != file.tell():
                 raise EOFError
             raise WeritasError(f"{path} holds no pixels: it ends with its header.")
         return header
@@ -176,7 +177,7 @@ def _decompressed(path: Path, file: Dataset) -> Array:
     if file.PhotometricInterpretation == "MONOCHROME1":
         file.PhotometricInterpretation = "MONOCHROME2"
     if file.get("SOPClassUID") == SEGMENTATIONS[1]:  # ITK knows no label map, and would colour it.
-        file.SOPClassUID = file.file_meta.MediaStorageSOPClassUID = SEGMENTATIONS[0]
+        file.SOPClassUID = file.file_meta.MediaStorageSOPClassUID = uid.SegmentationStorage
         file.PhotometricInterpretation = "MONOCHROME2"
     del file[_PATIENT_GROUP]  # ITK reads from a temporary file.
     syntax = file.file_meta.TransferSyntaxUID

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import BinaryIO, cast
 
 from pydicom.filereader import read_partial
 from pydicom.tag import BaseTag, Tag
@@ -83,7 +84,7 @@ def _entry(path: Path) -> Entry | None:
             if suffix(path) in DICOM_SUFFIXES:
                 raise EOFError
             return None
-        header = read_partial(file, is_past, force=True)
+        header = read_partial(cast(BinaryIO, file), is_past, force=True)
     kind = standard_kind(header)
     # Only the rest of the header tells whether a maker's own kind of file holds an image.
     if not is_scan(header if kind else read_file(path)):
@@ -91,7 +92,10 @@ def _entry(path: Path) -> Entry | None:
     if not complete:
         raise EOFError
     # Identifiers are compared, and seldom shown, so pydicom's slow checks of their form are skipped.
-    return Entry(path, *(_text(getattr(header.get_item(tag), "value", None) or "") for tag in _TAGS))
+    patient, study, series, instance, date = (
+        _text(getattr(header.get_item(tag), "value", None) or "") for tag in _TAGS
+    )
+    return Entry(path, patient, study, series, instance, date)
 
 
 def _text(value: bytes | str) -> str:
