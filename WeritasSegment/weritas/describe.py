@@ -1,7 +1,9 @@
 """A model's card in plain words, for `weritas inspect` and the panels."""
 
+import math
 from dataclasses import asdict
 
+from weritas.core.calibration import ErrorCalibration
 from weritas.core.card import Card
 from weritas.core.labels import Structure
 from weritas.core.settings import Settings
@@ -38,6 +40,7 @@ def describe(card: Card) -> list[tuple[str, str]]:
         ("Learned from", f"{counted(card.cases, 'scan')} of {bound}{counted(card.patients, 'patient')}."),
         ("Method", f"{method.name} ({method.description}){slices}."),
         ("Accuracy", _accuracy(card)),
+        ("Ranges", _ranges(card)),
     ]
     if card.phase is not None:
         lines.append(("Phase", f"{card.phase} of a dynamic series, counted from 0. It is used by default."))
@@ -65,6 +68,16 @@ def _scans(card: Card) -> str:
     else:
         words = [card.plane, card.settings.scan_kind, "volumes" if card.dimensions == 3 else "slices"]
     return " ".join(filter(None, words))
+
+
+def _ranges(card: Card) -> str:
+    def typical(own: ErrorCalibration) -> str:
+        percent = 100 * math.sinh((own.size_error or 0) * own.typical_loss)
+        return f"{percent:.0f}% for {own.structure} ({counted(own.patients, 'patient')})"
+
+    known = listed([typical(own) for own in card.calibrations if own.size_error is not None])
+    given = known and f"Nine sizes in ten are right to within about {known}."
+    return f"{given} {card.range_note([structure.name for structure in card.structures])}".strip()
 
 
 def _accuracy(card: Card) -> str:

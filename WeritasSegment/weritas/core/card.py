@@ -2,10 +2,12 @@
 
 from dataclasses import dataclass
 
+from weritas.core.calibration import MIN_PATIENTS, ErrorCalibration
 from weritas.core.labels import Structure
 from weritas.core.settings import Settings
 from weritas.geometry.grid import Unit
 from weritas.geometry.view import Plane
+from weritas.wording import listed
 
 
 @dataclass(frozen=True)
@@ -37,6 +39,7 @@ class Card:
         terms: credit and conditions of use.
         fingerprints: a one-way digest of each training case's scan and masks; empty in version 1.
         retrained: whether its networks went on from an earlier model's.
+        calibrations: for each structure whose error was measured.
     """
 
     method: str
@@ -55,3 +58,17 @@ class Card:
     terms: str = ""
     fingerprints: tuple[str, ...] = ()
     retrained: bool = False
+    calibrations: tuple[ErrorCalibration, ...] = ()
+
+    def calibration(self, structure: str) -> ErrorCalibration | None:
+        return next((own for own in self.calibrations if own.structure == structure), None)
+
+    def range_note(self, structures: list[str]) -> str:
+        """Why some of those structures get no range of sizes; empty if all do."""
+        known = {name: self.calibration(name) for name in structures}
+        if not (without := [name for name, own in known.items() if own is None or own.size_error is None]):
+            return ""
+        which = "" if len(without) == len(structures) else f" for {listed(without)}"
+        if not any(known[name] for name in without):
+            return f"No range is given{which}, since the model's error in size was never measured."
+        return f"No range is given{which}: that needs outlines of at least {MIN_PATIENTS} unseen patients."

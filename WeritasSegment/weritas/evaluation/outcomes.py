@@ -8,6 +8,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from weritas.arrays import Floats
+from weritas.core.calibration import HeldOut
 from weritas.core.cases import Case, Example
 from weritas.core.labels import Labels
 from weritas.errors import WeritasError
@@ -30,6 +31,7 @@ class ScoredCase:
         failure: why there is no outline; empty if there is one.
         seconds: that outlining took, without reading the scan.
         along_boundary: `(n, 2)`, each fitted point's confidence and its distance to the true boundary.
+        held_out: what calibrates a model, by the name that the model gives each structure.
     """
 
     case: Case
@@ -41,6 +43,7 @@ class ScoredCase:
     confidence: float | None = None
     seconds: float | None = None
     along_boundary: Floats = field(default_factory=lambda: np.zeros((0, 2)))
+    held_out: Mapping[str, HeldOut] = field(default_factory=dict)
 
     @property
     def dice(self) -> float:
@@ -82,14 +85,20 @@ def fitted_outcome(case: Case, model: Model, fold: str) -> ScoredCase:
     truth = aligned(result.labels, truth)[1]
     outcome = read_outcome(case, truth, result.labels, method, fold)
     along_boundary: list[Floats] = [np.zeros((0, 2))]
-    for number, index in enumerate(indices):
-        if index is not None and truth.structures[number].name in outcome.scores:
-            outcome.scores[truth.structures[number].name].update(
-                _at_landmarks(example, number, result, index)
-            )
+    held_out = {}
+    for number, index in enumerate(counterparts(result.labels.structures, truth.structures)):
+        if index is not None and (own := outcome.scores.get(truth.structures[number].name)):
+            own.update(_at_landmarks(example, number, result, index))
             along_boundary.append(_along_boundary(truth, number, result, index))
+            held_out[result.labels.structures[index].name] = HeldOut(
+                case.patient, result.implied_dice[index], own["dice"], own["volume"], own["true_volume"]
+            )
     return replace(
-        outcome, confidence=result.confidence, seconds=seconds, along_boundary=np.concatenate(along_boundary)
+        outcome,
+        confidence=result.confidence,
+        seconds=seconds,
+        along_boundary=np.concatenate(along_boundary),
+        held_out=held_out,
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from weritas.arrays import Floats
 from weritas.core.card import Accuracy
+from weritas.evaluation.calibration import with_calibrations
 from weritas.evaluation.metrics import METRICS
 from weritas.evaluation.outcomes import ScoredCase
 from weritas.fitting.model import Model
@@ -86,8 +87,9 @@ class Evaluation:
         return Accuracy(float(self.values(method).mean()), len(outcomes), folds, self.by_patient)
 
     def recorded_in(self, model: Model) -> Model:
-        """The model, with its method's cross-validated accuracy on its card."""
-        return replace(model, card=replace(model.card, accuracy=self.accuracy(model.card.method)))
+        """The model, with its method's cross-validated accuracy and calibrations on its card."""
+        card = with_calibrations(model.card, self.of(model.card.method))
+        return replace(model, card=replace(card, accuracy=self.accuracy(card.method)))
 
     def rows(self) -> list[dict[str, str | float | None]]:
         """One for each case, method and structure, by the names in `COLUMNS`."""

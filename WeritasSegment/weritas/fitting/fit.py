@@ -13,6 +13,7 @@ from weritas.errors import OrganNotFound, WeritasError
 from weritas.features.prepared import PreparedImage, prepare
 from weritas.fitting.assembly import assemble
 from weritas.fitting.choice import chosen_structures
+from weritas.fitting.confidence import calibrated
 from weritas.fitting.corrections import Correction, corrected
 from weritas.fitting.flags import Flag
 from weritas.fitting.interior import InnerMap, border_meant
@@ -86,7 +87,7 @@ class Fit:
         if self._doubt:
             flags = (Flag("refusal_overridden", f"{self._doubt} Check the outline closely."), *flags)
         notes = (*self.scan.notes, *(flag.text for flag in flags))
-        return replace(result, flags=flags + result.flags, notes=notes)
+        return calibrated(replace(result, flags=flags + result.flags, notes=notes), model.card)
 
     def _in_view(self, corrections: Sequence[Correction]) -> Floats:
         return within(self._view, np.array([own.point for own in corrections]).reshape(-1, 3), "point")

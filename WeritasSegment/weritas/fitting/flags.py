@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 FlagKind = Literal["refusal_overridden", "voxel_size", "low_confidence", "cut_off", "missing"]
-LOW_CONFIDENCE = 0.88  # the Dice that a result expects of itself
+LOW_CONFIDENCE = 0.88  # the least implied Dice, for a model whose error was never measured
 
 
 @dataclass(frozen=True)
@@ -29,8 +29,9 @@ class Flag:
         return cls("missing", f"No {structure} was found.", structure)
 
     @classmethod
-    def low_confidence(cls) -> "Flag":
-        return cls("low_confidence", "The confidence is low: check the outline.")
+    def low_confidence(cls, structure: str = "") -> "Flag":
+        which = f" for the {structure}" if structure else ""
+        return cls("low_confidence", f"The confidence is low{which}: check the outline.", structure)
 
 
 class Flagged:

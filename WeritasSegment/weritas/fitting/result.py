@@ -12,6 +12,7 @@ from weritas.core.labels import Labels
 from weritas.core.scan import Source
 from weritas.fitting.corrections import Correction
 from weritas.fitting.flags import Flag, Flagged
+from weritas.fitting.places import slices_in_words
 from weritas.geometry.view import Plane
 from weritas.measuring.measurements import Measurements, measure
 from weritas.shapes.shape import Shape
@@ -58,13 +59,16 @@ class Result(Flagged):
         labels: the filled shape, on the scan's own grid.
         plane: in which the slices are counted.
         point_confidence: `(n,)`, from 0 to 1, for each point of `shape`. Below 0.5 is doubtful.
-        confidence: from 0 to 1, for the outer structures together.
+        confidence: the Dice to expect, for the outer structures together.
         confidences: the same for each structure, inner ones too.
         slices_to_check: the most doubtful first. Empty for a single slice.
         flags: every reason to doubt it.
         corrections: the user's, each with the structure that it changed.
         landmarks: the fitted landmarks, an outline for each structure on each slice.
         notes: sentences for the user.
+        implied_dice: `confidences` before the model's calibration.
+        size_factors: for each structure, see `ErrorCalibration.size_factor`.
+        range_note: why a structure has no range; empty if each has one.
     """
 
     shape: Shape
@@ -79,11 +83,19 @@ class Result(Flagged):
     provenance: Provenance = field(default_factory=Provenance)
     landmarks: tuple[Outline, ...] = ()
     notes: tuple[str, ...] = ()
+    implied_dice: tuple[float, ...] = ()
+    size_factors: tuple[float | None, ...] = ()
+    range_note: str = ""
 
     @property
     def points(self) -> Floats:
         """`(p, 3)`, RAS, mm: the points that the user put on the boundary."""
         return np.array([own.point for own in self.corrections if own.kind == "boundary"]).reshape(-1, 3)
+
+    @property
+    def where_to_check(self) -> str:
+        """`slices_to_check` in words, such as "the base (slices 12 to 15) and the apex (2)"."""
+        return slices_in_words([own.index for own in self.slices_to_check], self.labels, self.plane)
 
     @cached_property
     def mask(self) -> Ints:

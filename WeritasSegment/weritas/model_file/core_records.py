@@ -1,5 +1,6 @@
 """The schema table of a model's card. `schema.py` says how to read and extend one."""
 
+from weritas.core.calibration import ErrorCalibration
 from weritas.core.card import Accuracy, Card
 from weritas.core.labels import Structure
 from weritas.core.settings import Settings
@@ -9,7 +10,7 @@ CARD_RECORDS: Table = {
     "card": (
         Card,
         "method settings seed structures dimensions plane unit phase cases patients representation notes "
-        "accuracy terms fingerprints retrained",
+        "accuracy terms fingerprints retrained calibrations",
     ),
     "settings": (
         Settings,
@@ -18,4 +19,5 @@ CARD_RECORDS: Table = {
     ),
     "structure": (Structure, "name label anatomy side inside remainder"),
     "accuracy": (Accuracy, "dice cases folds by_patient"),
+    "error_calibration": (ErrorCalibration, "structure patients loss_gain typical_loss max_loss size_error"),
 }
