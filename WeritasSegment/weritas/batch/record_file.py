@@ -35,9 +35,12 @@ _RECORDS: Table = {
     ),
     "job": (Job, "model series phase structures start points"),
     "start": (Start, "centre size rotation slices"),
-    "report": (CaseReport, "measurements provenance psa confidence flags slices_to_check notes edited"),
-    "measurements": (Measurements, "structure size unit diameters"),
-    "diameter": (Diameter, "name start end"),
+    "report": (
+        CaseReport,
+        "measurements provenance psa confidence flags slices_to_check notes edited mask_file",
+    ),
+    "measurements": (Measurements, "structure size unit diameters figures"),
+    "diameter": (Diameter, "name start end normal automatic"),
     "provenance": (Provenance, "source phase model model_hash version"),
     "flag": (Flag, "kind text structure"),
 }

@@ -6,13 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from weritas.arrays import Bools
-from weritas.core.anatomy import PROSTATE
+from weritas.core.anatomy import PROSTATE, TRANSITION_ZONE
 from weritas.core.labels import Labels, Structure
+from weritas.core.scan import Scan
 from weritas.errors import WeritasError
 from weritas.geometry.boxes import bounding_box
 from weritas.geometry.grid import Grid
 from weritas.measuring.diameters import Diameter, prostate_diameters
+from weritas.measuring.intensities import intensity_figures
+from weritas.measuring.quantities import Value
 
 ELLIPSOID_FACTOR = 0.52
 _SIZE_KEYS = {"mL": "volume_ml", "mm²": "area_mm2", "pixels": "area_px", "voxels": "volume_px"}
@@ -33,12 +35,14 @@ class Measurements:
         size: the volume of the mask, or its area in a single slice.
         unit: of `size`: "mL", "mm²", or "pixels" or "voxels" where the image states no pixel size.
         diameters: of a prostate in a volume: transverse, anteroposterior and craniocaudal. Otherwise empty.
+        figures: its other numbers that need no PSA, each with its key in `quantities.QUANTITIES`.
     """
 
     structure: Structure
     size: float
     unit: str
     diameters: tuple[Diameter, ...] = ()
+    figures: tuple[tuple[str, float], ...] = ()
 
     @property
     def volume_ml(self) -> float | None:
@@ -57,17 +61,35 @@ class Measurements:
             return None
         return checked_psa(psa) / self.volume_ml
 
-    def numbers(self, psa: float | None = None) -> dict[str, float]:
-        """Those that apply, by column name, rounded: for a row of a table."""
-        numbers = {
-            _SIZE_KEYS[self.unit]: round(self.size, 3),
-            **{f"{diameter.name}_mm": round(diameter.length, 1) for diameter in self.diameters},
-        }
+    def values(self, psa: float | None = None) -> list[Value]:
+        """Every number that applies, in the order in which it is shown."""
+        figures = dict(self.figures)
+        values = [Value(_SIZE_KEYS[self.unit], self.size)]
+        values += [Value(f"{own.name}_mm", own.length, own.edited) for own in self.diameters]
         if self.ellipsoid_ml is not None:
-            numbers["ellipsoid_volume_ml"] = round(self.ellipsoid_ml, 3)
+            values.append(Value("ellipsoid_volume_ml", self.ellipsoid_ml, bool(self.edited_calipers)))
         if psa is not None and (density := self.psa_density(psa)) is not None:
-            numbers |= {"psa_ng_ml": psa, "psa_density": round(density, 4)}
-        return numbers
+            values += [Value("psa_ng_ml", psa), Value("psa_density", density)]
+        if (index := figures.pop("transition_zone_index", None)) is not None:
+            values.append(Value("transition_zone_index", index))
+        share = 1 if self.structure.anatomy == TRANSITION_ZONE else index
+        if psa is not None and share and self.volume_ml:
+            values.append(Value("transition_zone_psa_density", checked_psa(psa) / (share * self.volume_ml)))
+        return values + [Value(*figure) for figure in figures.items()]
+
+    def shown_values(self, psa: float | None = None) -> list[Value]:
+        """Those for people. Only in a table or JSON does the gland repeat the transition zone's."""
+        is_gland = self.structure.anatomy == PROSTATE
+        return [own for own in self.values(psa) if not (is_gland and own.key.startswith("transition_zone"))]
+
+    @property
+    def edited_calipers(self) -> list[str]:
+        """The names of the diameters whose ends a person moved."""
+        return [diameter.name for diameter in self.diameters if diameter.edited]
+
+    def numbers(self, psa: float | None = None) -> dict[str, float]:
+        """Its `values` by column name, rounded: for a row of a table."""
+        return {value.key: value.rounded for value in self.values(psa)}
 
     def as_json(self, psa: float | None = None) -> dict[str, Any]:
         """The structure, its `numbers`, and the diameters' end points in RAS."""
@@ -76,22 +98,11 @@ class Measurements:
             record["end_points_ras"] = {
                 d.name: np.round([d.start, d.end], 2).tolist() for d in self.diameters
             }
-        return record
+        return record | ({"edited_calipers": self.edited_calipers} if self.edited_calipers else {})
 
     def lines(self, psa: float | None = None) -> list[tuple[str, str]]:
-        """What was measured and its value with the unit, for people."""
-        heading = "Volume" if self.unit in ("mL", "voxels") else "Area"
-        if self.unit == "mL":
-            lines = [(heading, f"{self.size:.{1 if self.size >= 10 else 2}f} mL")]
-        else:
-            reason = "" if self.unit == "mm²" else " (the image states no pixel size)"
-            lines = [(heading, f"{self.size:.0f} {self.unit}{reason}")]
-        lines += [(f"{d.name.capitalize()} diameter", f"{d.length:.1f} mm") for d in self.diameters]
-        if self.ellipsoid_ml is not None:
-            lines.append(("Ellipsoid volume", f"{self.ellipsoid_ml:.1f} mL"))
-        if (density := self.psa_density(psa)) is not None:
-            lines.append(("PSA density", f"{density:.3f} ng/mL per mL"))
-        return lines
+        """What was measured and its value with the unit, for people. The PSA was given, not measured."""
+        return [(own.quantity.heading, own.text) for own in self.shown_values(psa) if own.key != "psa_ng_ml"]
 
 
 def voxel_size(grid: Grid) -> tuple[float, str]:
@@ -104,14 +115,31 @@ def voxel_size(grid: Grid) -> tuple[float, str]:
     return float(np.linalg.norm(np.cross(*sides))), "mm²"
 
 
-def measure(labels: Labels) -> tuple[Measurements, ...]:
-    """The measurements of each structure's mask, in order."""
-    return tuple(_measured(labels.whole(n), own, labels.grid) for n, own in enumerate(labels.structures))
+def measure(labels: Labels, *, image: Scan | None = None) -> tuple[Measurements, ...]:
+    """The measurements of each structure's mask, in order; with the values of `image`, on any grid, in it."""
+    masks = [labels.whole(index) for index in range(len(labels.structures))]
+    counts = [int(np.count_nonzero(mask)) for mask in masks]
+    each, unit = voxel_size(labels.grid)
+    measured = []
+    for index, (structure, mask) in enumerate(zip(labels.structures, masks, strict=True)):
+        diameters: tuple[Diameter, ...] = ()
+        if unit == "mL" and structure.anatomy == PROSTATE and (box := bounding_box(mask)):
+            diameters = prostate_diameters(mask[box], np.array([side.start for side in box]), labels.grid)
+        figures = _zone_figures(labels, index, counts)
+        figures |= intensity_figures(mask, labels.grid, image) if image else {}
+        measured.append(Measurements(structure, counts[index] * each, unit, diameters, (*figures.items(),)))
+    return tuple(measured)
 
 
-def _measured(mask: Bools, structure: Structure, grid: Grid) -> Measurements:
-    each, unit = voxel_size(grid)
-    diameters: tuple[Diameter, ...] = ()
-    if unit == "mL" and structure.anatomy == PROSTATE and (box := bounding_box(mask)):
-        diameters = prostate_diameters(mask[box], np.array([side.start for side in box]), grid)
-    return Measurements(structure, int(np.count_nonzero(mask)) * each, unit, diameters)
+def _zone_figures(labels: Labels, index: int, counts: list[int]) -> dict[str, float]:
+    """For a gland and for its one transition zone, that zone's share of the gland's volume."""
+    structures = labels.structures
+    glands, zones = (
+        [n for n, own in enumerate(structures) if own.anatomy == anatomy]
+        for anatomy in (PROSTATE, TRANSITION_ZONE)
+    )
+    if labels.grid.dimensions == 2 or (len(glands), len(zones)) != (1, 1) or index not in glands + zones:
+        return {}
+    (gland,), (zone,) = glands, zones
+    known = counts[gland] and structures[zone].name not in labels.unannotated
+    return {"transition_zone_index": counts[zone] / counts[gland]} if known else {}

@@ -1,11 +1,16 @@
 """The one record of a result's numbers and doubts. Every output only lays it out."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from numpy.typing import ArrayLike
+
 from weritas.core.labels import Labels, Structure
+from weritas.errors import WeritasError
 from weritas.fitting.flags import Flag, Flagged
 from weritas.fitting.result import Provenance, Result
+from weritas.measuring.diameters import Diameter
 from weritas.measuring.measurements import Measurements, checked_psa, measure
 
 
@@ -19,6 +24,7 @@ class CaseReport(Flagged):
         slices_to_check: array indices along the scan's slice axis, the most doubtful first.
         notes: sentences for the user.
         edited: whether a person changed the outline.
+        mask_file: the name of the file that was measured, if no model made the outline here.
     """
 
     measurements: tuple[Measurements, ...]
@@ -29,6 +35,7 @@ class CaseReport(Flagged):
     slices_to_check: tuple[int, ...] = ()
     notes: tuple[str, ...] = ()
     edited: bool = False
+    mask_file: str = ""
 
     def __post_init__(self) -> None:
         if self.psa is not None:
@@ -48,8 +55,27 @@ class CaseReport(Flagged):
         )
 
     def edited_to(self, labels: Labels) -> "CaseReport":
-        """The report of the same scan after a person changed its masks to `labels`."""
+        """The report after a person changed the masks to `labels`. The calipers are taken afresh."""
         return replace(self, measurements=measure(labels), edited=True)
+
+    @property
+    def calipers(self) -> tuple[Diameter, ...]:
+        return tuple(diameter for sizes in self.measurements for diameter in sizes.diameters)
+
+    def with_caliper(self, name: str, start: ArrayLike, end: ArrayLike) -> "CaseReport":
+        """With the ends of the diameter `name` moved to two points in RAS, mm. The ellipsoid follows."""
+        if [caliper.name for caliper in self.calipers].count(name) != 1:
+            names = ", ".join(caliper.name for caliper in self.calipers) or "none"
+            raise WeritasError(f"'{name}' is not the name of one caliper. The report has: {names}.")
+        return self._with_calipers(lambda own: own.moved(start, end) if own.name == name else own)
+
+    def with_calipers_reset(self) -> "CaseReport":
+        """With every diameter as it was measured."""
+        return self._with_calipers(Diameter.reset)
+
+    def _with_calipers(self, change: Callable[[Diameter], Diameter]) -> "CaseReport":
+        changed = (replace(own, diameters=tuple(map(change, own.diameters))) for own in self.measurements)
+        return replace(self, measurements=tuple(changed))
 
     @property
     def structures(self) -> tuple[Structure, ...]:

@@ -1,0 +1,119 @@
+"""Every number that is reported: its key, heading, unit, rounding and codes. All outputs follow from these.
+
+To add one, give it a row in `QUANTITIES`, and a value in `Measurements.figures` or `Measurements.values`.
+"""
+
+import math
+from dataclasses import dataclass
+
+Coded = tuple[str, str, str]
+"""A concept's value, coding scheme and meaning."""
+
+_VOLUME = ("118565006", "SCT", "Volume")
+_SIGNAL = ("110852", "DCM", "MR signal intensity")
+# UCUM's codes for the units that people read.
+UCUM = {
+    "": "1",
+    "%": "%",
+    "mL": "ml",
+    "mm": "mm",
+    "mm²": "mm2",
+    "ng/mL": "ng/ml",
+    "ng/mL per mL": "ng/ml/ml",
+    "pixels": "{pixels}",
+    "voxels": "{voxels}",
+}
+
+
+@dataclass(frozen=True)
+class Quantity:
+    """A kind of number.
+
+    Attributes:
+        unit: a key of `UCUM`.
+        decimals: in tables and JSON. None keeps six significant digits, for values of any scale.
+        shown: decimals for people. None shows four significant digits.
+        concept, method, derivation: for DICOM SR. Without a concept, it gets a private code from its key.
+    """
+
+    heading: str
+    unit: str
+    decimals: int | None
+    shown: int | None
+    concept: Coded | None = None
+    method: Coded | None = None
+    derivation: Coded | None = None
+
+
+def _statistic(heading: str, derivation: Coded) -> Quantity:
+    return Quantity(heading, "", None, None, _SIGNAL, derivation=derivation)
+
+
+QUANTITIES = {
+    "volume_ml": Quantity(
+        "Volume", "mL", 3, 1, _VOLUME, ("126030", "DCM", "Sum of segmented voxel method for volume")
+    ),
+    "area_mm2": Quantity("Area", "mm²", 3, 0, ("42798000", "SCT", "Area")),
+    "area_px": Quantity("Area", "pixels", 3, 0),
+    "volume_px": Quantity("Volume", "voxels", 3, 0),
+    "transverse_mm": Quantity("Transverse diameter", "mm", 1, 1),
+    "anteroposterior_mm": Quantity("Anteroposterior diameter", "mm", 1, 1),
+    "craniocaudal_mm": Quantity("Craniocaudal diameter", "mm", 1, 1),
+    "ellipsoid_volume_ml": Quantity(
+        "Ellipsoid volume",
+        "mL",
+        3,
+        1,
+        ("121221", "DCM", "Volume of ellipsoid"),
+        ("126029", "DCM", "LWH method for volume of ellipsoid"),
+    ),
+    "psa_ng_ml": Quantity("PSA", "ng/mL", None, None, ("2857-1", "LN", "Prostate Cancer Antigen")),
+    "psa_density": Quantity(
+        "PSA density", "ng/mL per mL", 4, 3, ("15325-4", "LN", "Prostate specific Antigen Density")
+    ),
+    "transition_zone_index": Quantity("Transition zone index", "", 4, 2),
+    "transition_zone_psa_density": Quantity("Transition zone PSA density", "ng/mL per mL", 4, 3),
+    "image_mean": _statistic("Image mean", ("373098007", "SCT", "Mean")),
+    "image_median": _statistic("Image median", ("373099004", "SCT", "Median")),
+    "image_sd": _statistic("Image standard deviation", ("386136009", "SCT", "Standard Deviation")),
+    "image_iqr": _statistic(
+        "Image interquartile range", ("130614", "DCM", "Interquartile Range of population")
+    ),
+    "image_coverage_percent": Quantity("Covered by the image", "%", 1, 1),
+}
+
+
+@dataclass(frozen=True)
+class Value:
+    """One number of one structure.
+
+    Attributes:
+        key: of `QUANTITIES`, and its name in tables and JSON.
+        edited: whether it comes from a caliper that a person moved.
+    """
+
+    key: str
+    number: float
+    edited: bool = False
+
+    @property
+    def quantity(self) -> Quantity:
+        return QUANTITIES[self.key]
+
+    @property
+    def rounded(self) -> float:
+        """For a table."""
+        decimals = self.quantity.decimals
+        return float(f"{self.number:.6g}") if decimals is None else round(self.number, decimals)
+
+    @property
+    def text(self) -> str:
+        """With its unit, for people."""
+        number, unit, shown = self.number, self.quantity.unit, self.quantity.shown
+        if shown is None:
+            shown = max(3 - math.floor(math.log10(abs(number) or 1)), 0)
+            digits = f"{number:.{shown}f}".rstrip("0").rstrip(".") if shown else f"{number:.0f}"
+        else:
+            digits = f"{number:.{shown + (self.key == 'volume_ml' and number < 10)}f}"
+        remark = " (the image states no pixel size)" if unit in ("pixels", "voxels") else ""
+        return f"{digits} {unit}".rstrip() + remark + " (edited)" * self.edited
