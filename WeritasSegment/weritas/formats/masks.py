@@ -10,7 +10,7 @@ import numpy as np
 from weritas.arrays import Array
 from weritas.core.labels import Labels, Structure, ancestors
 from weritas.core.nesting import confine
-from weritas.core.scan import Scan
+from weritas.core.scan import Scan, Source
 from weritas.errors import WeritasError
 from weritas.formats.images import header_of, read_stored
 from weritas.formats.label_images import label_values, structures_in_legend
@@ -48,7 +48,7 @@ def read_labels(
     scan, grid = (grid, grid.grid) if isinstance(grid, Scan) else (None, grid)
     file = _mask_file(path, grid, structures, legend)
     if scan and scan.source:
-        _check_patient(path, file.patient_id, scan.source.path, scan.source.patient_id)
+        check_patient(path, file.patient_id, scan.source.path, scan.source.patient_id)
     grid = grid or file.grid
     notes = list(file.notes)
     if structures:
@@ -113,7 +113,28 @@ def check_same_patient(first: PathLike, second: PathLike) -> None:
     if not any(map(is_plain_image, paths)):
         # Contours that enclose nothing can only be opened on a grid, and any will do.
         ids = [_mask_file(path, Grid((1, 1, 1), np.eye(4))).patient_id for path in paths]
-        _check_patient(paths[0], ids[0], paths[1], ids[1])
+        check_patient(paths[0], ids[0], paths[1], ids[1])
+
+
+def dicom_mask_file(path: PathLike) -> Path | None:
+    """The SEG or RTSTRUCT that a mask's path stands for; None if it is of another format."""
+    path = _mask_path(path)
+    if is_plain_image(path):
+        return None
+    from weritas.formats.dicom.masks import mask_file_in
+
+    return mask_file_in(path)
+
+
+def mask_source(path: Path) -> Source:
+    """With the patient and the study, if the mask is DICOM."""
+    if (file := dicom_mask_file(path)) is None:
+        return Source(path)
+    from weritas.formats.dicom.files import read_file, reading
+    from weritas.formats.dicom.scans import patient_and_study
+
+    with reading(file):
+        return patient_and_study(path, read_file(file))
 
 
 def resampled(labels: Labels, grid: Grid) -> Labels:
@@ -165,7 +186,8 @@ def _mask_file(
     return MaskFile(segments, stored.grid, tuple(notes))
 
 
-def _check_patient(path: Path, patient_id: str, other: Path, other_id: str) -> None:
+def check_patient(path: Path, patient_id: str, other: Path, other_id: str) -> None:
+    """Refuse a mask and another file that both name a patient, but not the same."""
     if patient_id.strip() and other_id.strip() and patient_id.split() != other_id.split():
         raise WeritasError(f"The mask {path} is of another patient than {other}: their patient IDs differ.")
 

@@ -62,23 +62,19 @@ class Window:
     def grey(self, values: Array) -> Image.Image:
         """An upright slice `[row, column]`, with its contrast set from the part that shows."""
         finite = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)
-        shown = self._resampled(finite)
-        within = self._resampled(np.ones_like(finite)) > 0
-        low, high = np.percentile(shown[within][::7], (0.5, 99.5))
-        levels = np.clip((shown - low) / ((high - low) or 1), 0, 1) * within * 255
-        return Image.fromarray(levels.astype(np.uint8)).convert("RGB")
+        return grey_picture(self._resampled(finite), self._resampled(np.ones_like(finite)) > 0)
 
     def draw_mask(self, picture: Image.Image, mask: Bools, colour: Colour) -> None:
         """Draw the edge of an upright mask `[row, column]`."""
         if mask.any():
-            _draw_edge(picture, self._resampled(mask.astype(np.float32)) >= 0.5, colour)
+            draw_edge(picture, self._resampled(mask.astype(np.float32)) >= 0.5, colour)
 
     def draw_surface(self, picture: Image.Image, surface: Shape, number: int, colour: Colour) -> None:
         """Draw where a surface in RAS cuts one of the view's slices."""
         points = self.view.from_ras(surface.points)
         points[:, 0] -= number * self.view.spacing[0]
         points[:, 1:] = (points[:, 1:] - self.corner) * self.pixels / self.side - 0.5
-        _draw_edge(picture, fill(surface.at(points), (1, self.pixels, self.pixels))[0], colour)
+        draw_edge(picture, fill(surface.at(points), (1, self.pixels, self.pixels))[0], colour)
 
     def _resampled(self, values: Floats) -> Floats:
         top, left = self.corner / self.view.spacing[-2:] + 0.5
@@ -98,7 +94,15 @@ def largest_slice(view: View, mask: Bools) -> int:
     return int(view.upright(mask).sum(axis=(1, 2)).argmax())
 
 
-def _draw_edge(picture: Image.Image, inside: Bools, colour: Colour) -> None:
+def grey_picture(values: Floats, within: Bools) -> Image.Image:
+    """Of `values` `[row, column]`, with its contrast set from those `within` the scan. The rest is black."""
+    low, high = np.percentile(values[within][::7], (0.5, 99.5))
+    levels = np.clip((values - low) / ((high - low) or 1), 0, 1) * within * 255
+    return Image.fromarray(levels.astype(np.uint8)).convert("RGB")
+
+
+def draw_edge(picture: Image.Image, inside: Bools, colour: Colour) -> None:
+    """Draw the edge of a region `[row, column]` of the picture's own pixels."""
     padded = np.pad(inside, 1)
     edge = np.any([np.roll(padded, step, axis) != padded for axis in (0, 1) for step in (-1, 1)], axis=0)
     picture.paste(colour, mask=Image.fromarray(edge[1:-1, 1:-1]))

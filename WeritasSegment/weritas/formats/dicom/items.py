@@ -17,11 +17,13 @@ from weritas.geometry.grid import Grid
 
 ALGORITHM_NAME = "Weritas"
 _SERIES_OFFSET = 1000
-# A result must hold these, if only as empty. Anonymisers often remove them.
-_PATIENT_AND_STUDY = (
-    *("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "StudyDate", "StudyTime", "StudyID"),
-    *("AccessionNumber", "ReferringPhysicianName", "PositionReferenceIndicator"),
+# highdicom reads these from whatever it is to refer to.
+REQUIRED_OF_A_SOURCE = (
+    *("PatientName", "PatientID", "PatientBirthDate", "PatientSex"),
+    *("StudyDate", "StudyTime", "StudyID", "AccessionNumber"),
 )
+# A result must hold these, if only as empty. Anonymisers often remove them.
+_PATIENT_AND_STUDY = (*REQUIRED_OF_A_SOURCE, "ReferringPhysicianName", "PositionReferenceIndicator")
 _COPIED_IF_THERE = ("IssuerOfPatientID", "StudyDescription")
 # Private attributes, for what DICOM has no place for: labels, nesting, empty structures and the scan's grid.
 _PRIVATE_BLOCK = (0x0077, "Weritas")

@@ -19,13 +19,7 @@ from weritas.geometry.grid import Grid
 
 def read_dicom_mask(path: Path, target: Grid | None) -> MaskFile:
     """A file, or the only such file in a folder. It is refused if `target` has another frame of reference."""
-    if path.is_dir():
-        files = [file for file in files_under(path) if _is_mask(file)]
-        if len(files) != 1:
-            raise WeritasError(f"{path} holds {len(files)} DICOM SEG or RTSTRUCT files, and one is needed.")
-        path = files[0]
-    if not _is_mask(path):
-        raise WeritasError(f"{path} is not a mask: a label image, .seg.nrrd, DICOM SEG or RTSTRUCT.")
+    path = mask_file_in(path)
     header = read_file(path)
     with reading(path):
         read = read_structure_set if header.SOPClassUID == STRUCTURE_SET else read_segmentation
@@ -36,6 +30,18 @@ def read_dicom_mask(path: Path, target: Grid | None) -> MaskFile:
             segments = _as_written(segments, written)
         grid = replace(recorded or grid, frame_of_reference=frame_of_reference)
         return MaskFile(segments, grid, patient_id=str(header.get("PatientID") or ""))
+
+
+def mask_file_in(path: Path) -> Path:
+    """The file itself, or the only SEG or RTSTRUCT in a folder."""
+    if path.is_dir():
+        files = [file for file in files_under(path) if _is_mask(file)]
+        if len(files) != 1:
+            raise WeritasError(f"{path} holds {len(files)} DICOM SEG or RTSTRUCT files, and one is needed.")
+        path = files[0]
+    if not _is_mask(path):
+        raise WeritasError(f"{path} is not a mask: a label image, .seg.nrrd, DICOM SEG or RTSTRUCT.")
+    return path
 
 
 def _is_mask(path: Path) -> bool:

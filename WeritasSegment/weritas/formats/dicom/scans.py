@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
 import numpy as np
+from pydicom import Dataset
 
 from weritas.arrays import Array, Floats
 from weritas.core.scan import Scan, Source
@@ -55,22 +57,28 @@ def read_dicom(
 
 def _source(path: Path, series: Series, frames: list[Frame]) -> Source:
     """Of the volume `frames` of `series`."""
-    header = frames[0].header
-    date = re.fullmatch(r"(\d{4})\D?(\d\d)\D?(\d\d)", str(header.get("StudyDate") or "").strip())
     # The first volume of a diffusion series has no b-value, and is timed like T2.
     diffusion = (frame for frame in series.frames if frame.value("MRDiffusionSequence", "DiffusionBValue"))
+    return replace(
+        patient_and_study(path, frames[0].header),
+        # The other phases' files come last: they are inputs too.
+        files=tuple(dict.fromkeys(frame.path for frame in (*frames, *series.frames))),
+        series=series.name,
+        series_uid=series.uid,
+        weighting=next(diffusion, frames[0]).facts(len(frames)).weighting,
+        phases=len(series.frames) // len(frames),
+    )
+
+
+def patient_and_study(path: Path, header: Dataset) -> Source:
+    """What any DICOM file says of whose it is."""
+    date = re.fullmatch(r"(\d{4})\D?(\d\d)\D?(\d\d)", str(header.get("StudyDate") or "").strip())
     return Source(
         path,
-        # The other phases' files come last: they are inputs too.
-        tuple(dict.fromkeys(frame.path for frame in (*frames, *series.frames))),
-        series.name,
-        series.uid,
         patient_id=str(header.get("PatientID") or "").strip(),
         patient_name=" ".join(str(header.get("PatientName") or "").replace("^", " ").split()),
         study_uid=str(header.get("StudyInstanceUID") or ""),
         date="-".join(date.groups()) if date else "",
-        weighting=next(diffusion, frames[0]).facts(len(frames)).weighting,
-        phases=len(series.frames) // len(frames),
     )
 
 

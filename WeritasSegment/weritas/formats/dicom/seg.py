@@ -16,6 +16,7 @@ from weritas.core.labels import Labels
 from weritas.formats.dicom.files import Frame
 from weritas.formats.dicom.items import (
     ALGORITHM_NAME,
+    REQUIRED_OF_A_SOURCE,
     coded_type,
     file_reference,
     frame_reference,
@@ -28,10 +29,6 @@ from weritas.geometry.grid import Grid
 
 _ALGORITHM_FAMILY = Code("123110", "DCM", "Artificial Intelligence")
 _LOSSY = ("LossyImageCompression", "LossyImageCompressionRatio", "LossyImageCompressionMethod")
-_REQUIRED_OF_A_SOURCE = (
-    *("PatientID", "PatientName", "PatientBirthDate", "PatientSex"),
-    *("AccessionNumber", "StudyID", "StudyDate", "StudyTime"),
-)
 
 
 class _SegmentationOnNumpy2(highdicom.seg.Segmentation):
@@ -82,7 +79,7 @@ def _plain_slice(frames: list[Frame], k: int, grid: Grid) -> Dataset:
     """
     thickness, *spacing = _decimals(grid.spacing)
     return item(
-        **dict.fromkeys(_REQUIRED_OF_A_SOURCE),
+        **dict.fromkeys(REQUIRED_OF_A_SOURCE),
         **dict.fromkeys(("StudyInstanceUID", "SeriesInstanceUID", "FrameOfReferenceUID"), "2.25.0"),
         SOPClassUID=uid.MRImageStorage,
         SOPInstanceUID=f"2.25.{k}",

@@ -1,0 +1,161 @@
+"""The report on a mask that exists already, whichever program drew it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from weritas.core.anatomy import PROSTATE
+from weritas.core.labels import Labels, Structure, ancestors
+from weritas.core.scan import Scan, Source
+from weritas.datasets.structures import says_nothing
+from weritas.errors import WeritasError
+from weritas.fitting.flags import Flag
+from weritas.fitting.result import Provenance
+from weritas.formats.masks import check_patient, check_selection, mask_source, read_labels
+from weritas.formats.names import is_plain_image, stem, suffix
+from weritas.formats.segment_groups import Selection
+from weritas.measuring.measurements import Measurements, measure
+from weritas.measuring.prostate import named_as_prostate, with_whole_gland
+from weritas.reporting.case_report import CaseReport
+from weritas.reporting.reported_case import ReportedCase
+from weritas.wording import listed
+
+_LEAST_COVERED_PERCENT = 50
+_WHOLLY_COVERED_PERCENT = 99.5
+
+
+def report_on_file(
+    path: Path,
+    image: Scan | None = None,
+    psa: float | None = None,
+    selection: Selection | None = None,
+    structures: Sequence[Structure] = (),
+) -> ReportedCase:
+    """Measure a mask file on its own grid, and the values of `image`, on any grid, within it.
+
+    `selection` names its values, as `--label` does. Or else `structures`, a model's, do.
+    """
+    if selection and structures:
+        raise WeritasError("Name the mask's values with either --label or --model, not both.")
+    labels, notes = read_labels(path, selection=selection)
+    if image and "px" in (labels.grid.unit, image.grid.unit):
+        labels, notes = read_labels(path, image, selection=selection)
+    if selection:
+        check_selection(selection, [path])
+    if structures:
+        labels = _as_structures(path, labels, structures)
+    if not labels.structures:
+        raise WeritasError(f"{path} is empty: there is nothing to measure.")
+    if psa is not None and _are_unnamed(labels, path):
+        labels, assumed = _as_prostate(path, labels)
+        notes += (assumed,)
+    source = mask_source(path)
+    if image and image.source:
+        check_patient(path, source.patient_id, image.source.path, image.source.patient_id)
+    case = report_on_labels(labels, image, psa, source)
+    report = case.report
+    may_be_cropped = suffix(path) == ".seg.nrrd" or not is_plain_image(path)
+    flags = _cut_off(case.labels, may_be_cropped)
+    report = replace(report, flags=flags, notes=notes + report.notes, mask_file=path.absolute().name)
+    return replace(case, report=report, segmentation=path)
+
+
+def report_on_labels(
+    labels: Labels, image: Scan | None = None, psa: float | None = None, source: Source | None = None
+) -> ReportedCase:
+    """The same for masks in memory. `source` is that of their file, if they have one."""
+    labels, notes = with_whole_gland(labels)
+    measurements = measure(labels, image=image)
+    if image is None:
+        return ReportedCase(CaseReport(measurements, Provenance(source), psa, notes=notes), labels)
+    name = image.source.path if image.source else "The image"
+    if len({labels.grid.frame_of_reference, image.grid.frame_of_reference} - {""}) > 1:
+        raise WeritasError(
+            f"{name} is of another exam than the mask, perhaps of another patient: "
+            "their DICOM frames of reference differ."
+        )
+    notes = (*image.notes, *notes, *_coverage_notes(measurements, image, name))
+    # An image that names no patient is reported under the patient whom the mask names.
+    if image.source and not (source and source.study_uid and not image.source.study_uid):
+        source = image.source
+    elif image.source and source:
+        source = replace(source, path=image.source.path)
+    report = CaseReport(measurements, Provenance(source, image.phase), psa, notes=notes)
+    return ReportedCase(report, labels, image)
+
+
+def naming_advice(labels: Labels, path: Path) -> tuple[str, ...]:
+    """For a mask that does not say what it is of."""
+    if not _are_unnamed(labels, path):
+        return ()
+    return (f"{path} names no structure. For a prostate's diameters, give {_options_for(labels)}.",)
+
+
+def _coverage_notes(measurements: Sequence[Measurements], image: Scan, name: Path | str) -> list[str]:
+    """On each structure that the image covers in part. An image that misses most of them all is refused."""
+    covered = {
+        sizes.structure.name: percent
+        for sizes in measurements
+        if (percent := dict(sizes.figures).get("image_coverage_percent")) is not None
+    }
+    most = max(covered.values(), default=100)
+    if most == 0 or (most < _LEAST_COVERED_PERCENT and image.grid.dimensions == 3):
+        raise WeritasError(
+            f"{name} lies off the mask: it covers {f'only {most:.0f}%' if most else 'none'} of it. "
+            "It may be of another patient or exam, or have lost its position."
+        )
+    partly = [
+        f"{percent:.0f}% of {own}" for own, percent in covered.items() if percent < _WHOLLY_COVERED_PERCENT
+    ]
+    return [f"The image covers only {listed(partly)}. Its values are of that part."] if partly else []
+
+
+def _are_unnamed(labels: Labels, path: Path) -> bool:
+    return all(says_nothing(own.name, stem(path)) and not own.anatomy for own in labels.structures)
+
+
+def _options_for(labels: Labels) -> str:
+    values = ",".join(str(own.label) for own in labels.structures[:8])
+    return f"--label {PROSTATE}={values} or the values that apply, or the --model that made it"
+
+
+def _as_prostate(path: Path, labels: Labels) -> tuple[Labels, str]:
+    """A PSA says that the mask is of a prostate. Gives the masks named so, and a note of it."""
+    if (named := named_as_prostate(labels)) is None:
+        raise WeritasError(
+            f"A PSA density needs the gland, and {path} names no structure. Give {_options_for(labels)}."
+        )
+    meanings = listed([f"the value {own.label} to be the {own.name}" for own in named.structures])
+    why = "Since a PSA was given" + ", and from where they lie" * (len(named.structures) > 1)
+    return named, f"The mask does not name its structures. {why}, Weritas took {meanings}."
+
+
+def _as_structures(path: Path, labels: Labels, structures: Sequence[Structure]) -> Labels:
+    """A file's masks as a model's structures. Nothing in the file may be left over."""
+    if len(structures) == len(labels.structures) == 1 and _are_unnamed(labels, path):
+        return replace(labels, structures=tuple(structures))
+    names, values = {own.name for own in structures}, {own.label for own in structures}
+    if {own.name for own in labels.structures} <= names:
+        return labels
+    if not _are_unnamed(labels, path) or not {own.label for own in labels.structures} <= values:
+        held, known = (listed([own.name for own in each]) for each in (labels.structures, structures))
+        raise WeritasError(f"{path} holds {held}, but the model has {known}. Name the values with --label.")
+    found = {own.label: mask for own, mask in zip(labels.structures, labels.masks, strict=True)}
+    masks = np.array([found.get(own.label, np.zeros(labels.grid.shape, bool)) for own in structures])
+    whole = Labels(masks, labels.grid, tuple(structures)).with_whole_parents()
+    return whole.only(np.flatnonzero(whole.masks.any(axis=(1, 2, 3))).tolist())
+
+
+def _cut_off(labels: Labels, may_be_cropped: bool) -> tuple[Flag, ...]:
+    """A flag for each outer structure at the edge. A file cropped to its masks has them at both ends."""
+    touching = np.zeros(len(labels.masks), bool)
+    for axis in np.flatnonzero(np.array(labels.grid.shape) > 1):
+        ends = np.take(labels.masks, [0, -1], axis + 1).swapaxes(1, axis + 1).any(axis=(2, 3))
+        if not (may_be_cropped and ends.any(axis=0).all()):
+            touching |= ends.any(axis=1)
+    structures = labels.structures
+    return tuple(
+        Flag.cut_off(structures[n].name) for n in np.flatnonzero(touching) if not ancestors(structures, n)
+    )
