@@ -15,9 +15,8 @@ from engine.synthetic_dicom import stored, write_series
 from host.dicom import load_series
 from scipy import ndimage
 from vtk.util.numpy_support import numpy_to_vtk
-from weritas.phantoms import phantom_cases, phantom_grid, rotation
-from WeritasLib.segments import read_mask, write_mask
-from WeritasLib.volumes import volume_from_scan
+from weritas.phantoms import phantom_cases, phantom_grid, rotation, zoned_phantom
+from WeritasLib.volumes import grid_of, volume_from_scan
 
 GRIDS = {
     "plain": phantom_grid(),
@@ -30,7 +29,18 @@ GRIDS = {
 def model_file(method="cascade", *, dimensions=3, pair=False):
     """A model of the phantoms, trained once for all the tests."""
     cases = phantom_cases(6 if dimensions == 3 else 10, dimensions=dimensions, pair=pair)
-    model = weritas.train(cases, method=method, settings=weritas.Settings(effort=0.1), jobs=1)
+    return _saved(weritas.train(cases, method=method, settings=weritas.Settings(effort=0.1), jobs=1))
+
+
+@cache
+def zones_model_file():
+    """A frozen model of the phantoms' gland, with their zones added."""
+    cases = [weritas.Case.of(str(seed), zoned_phantom(seed)) for seed in range(3)]
+    gland = weritas.load_model(Path(__file__).parent / "fixtures" / "model_v1_cascade_regions.weritas")
+    return _saved(weritas.train(cases, settings=weritas.Settings(effort=0.05), earlier=gland, jobs=1))
+
+
+def _saved(model):
     folder = Path(tempfile.mkdtemp())
     atexit.register(shutil.rmtree, folder)
     weritas.save_model(model, folder / "Phantom.weritas")
@@ -109,21 +119,41 @@ def distance_to_boundary(mask, grid, point):
     return np.linalg.norm(grid.to_ras(np.argwhere(edge)) - point, axis=1).min()
 
 
+def segment_editor(segmentation, volume):
+    """The logic behind Slicer's Segment Editor, with its default settings."""
+    scene, logic = slicer.mrmlScene, slicer.vtkSlicerSegmentEditorLogic()
+    logic.SetMRMLScene(scene)
+    kind = "vtkMRMLSegmentEditorNode"
+    logic.SetSegmentEditorNode(scene.GetFirstNodeByClass(kind) or scene.AddNewNodeByClass(kind))
+    logic.SetSegmentationHistory(slicer.vtkSegmentationHistory())
+    logic.SetSegmentationNode(segmentation)
+    logic.SetSourceVolumeNode(volume)
+    return logic
+
+
+def stroke(editor, segment_id, voxels, *, erase=False):
+    """Paint or erase a mask `[k, j, i]`, as Segment Editor's brush does."""
+    settings, brush = editor.GetSegmentEditorNode(), slicer.vtkOrientedImageData()
+    grid = grid_of(settings.GetSourceVolumeNode())
+    brush.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(grid.ijk_to_ras))
+    brush.SetDimensions(voxels.shape[::-1])
+    brush.GetPointData().SetScalars(numpy_to_vtk(voxels.astype(np.uint8).ravel(), deep=True))
+    settings.SetSelectedSegmentID(segment_id)
+    editor.SaveStateForUndo()
+    mode = editor.ModificationModeRemove if erase else editor.ModificationModeAdd
+    editor.ModifySegmentByLabelmap(settings.GetSegmentationNode(), segment_id, brush, mode, True, False)
+
+
+def block_at(index, shape, reach=1):
+    block = np.zeros(shape, bool)
+    block[tuple(slice(max(middle - reach, 0), middle + reach + 1) for middle in index)] = True
+    return block
+
+
 def paint(outline, index, segment=0):
-    """Add a block round an array index as Segment Editor's brush does, and return the block."""
-    block = np.zeros(outline.view.grid.shape, bool)
-    block[tuple(slice(middle - 1, middle + 2) for middle in index)] = True
-    brush = slicer.vtkOrientedImageData()
-    brush.SetImageToWorldMatrix(slicer.util.vtkMatrixFromArray(outline.view.grid.ijk_to_ras))
-    brush.SetDimensions(block.shape[::-1])
-    brush.GetPointData().SetScalars(numpy_to_vtk(block.astype(np.uint8).ravel(), deep=True))
-    logic = slicer.vtkSlicerSegmentationsModuleLogic
-    target = outline.segment_ids[segment]
-    others = [other for other in outline.segment_ids if other != target]  # It overwrites all, by default.
-    logic.SetBinaryLabelmapToSegment(brush, outline.segmentation, target, logic.MODE_MERGE_MAX)
-    for other in others:
-        emptied = read_mask(outline.segmentation, other, outline.volume) & ~block
-        write_mask(outline.segmentation, other, emptied, outline.volume)
+    """Add a block round an array index in Segment Editor, and return the block."""
+    block = block_at(index, outline.view.grid.shape)
+    stroke(segment_editor(outline.segmentation, outline.volume), outline.segment_ids[segment], block)
     return block
 
 

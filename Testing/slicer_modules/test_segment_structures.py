@@ -52,7 +52,7 @@ def test_a_gland_includes_its_painted_zone_in_the_panel_the_batch_and_every_file
     painted = paint(outline, beyond(zone, GRID, 1), 1) | paint(outline, beyond(gland, GRID, 1), 1)
     expected = np.array([gland | painted, zone | painted])
     finish(desktop, panel)
-    assert not outline.mask(outline.parts[0])[painted].any()
+    assert outline.mask(outline.parts[0])[painted].all()
     assert [tabled(outline, "volume_ml", row) for row in (0, 1)] == list(map(millilitres, expected))
     assert f"{expected[0].sum() * GRID.voxel_volume / 1000:.1f} mL" in panel.measurements.numbers.text
     for name in ("mask.nii.gz", "mask.seg.nrrd"):

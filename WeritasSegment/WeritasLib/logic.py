@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 from weritas.arrays import Bools, Floats
+from weritas.core import ancestors
 from weritas.fitting import Fit, Result, Start, Step, chosen_structures
 from weritas.shapes import Shape
 
@@ -17,7 +18,7 @@ from WeritasLib.outlining.models import located, model_named
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.outlining.record import OutlineRecord, Part, start_to_view
 from WeritasLib.outlining.stored import VOLUME
-from WeritasLib.segments import Segmentation, add_segment, lay_on, new_segmentation
+from WeritasLib.segments import Segmentation, add_segments, lay_on, new_segmentation
 from WeritasLib.volumes import Volume, from_world, phase_count, scan_from_volume, voxel_checksum
 
 DEFAULT_MODEL = "prostate"
@@ -43,7 +44,8 @@ class Run:
         self._model_name = located(model)
         self.model = model_named(model)
         card = self.model.card
-        self.chosen = chosen_structures(card.structures, structures or ())
+        chosen = chosen_structures(card.structures, structures or ())
+        self._walls = [index for n in chosen for index in (*ancestors(card.structures, n)[::-1], n)]
         self.scan = scan_from_volume(
             volume, card.phase if phase is None and phase_count(volume) > 1 else phase
         )
@@ -64,12 +66,12 @@ class Run:
         return self._result
 
     def kept_points(self, shape: Shape) -> Bools:
-        """`(n,)`: which points of a step's shape belong to the chosen structures."""
-        return np.isin(shape.structure_index, self.chosen)
+        """`(n,)`: which points of a step's shape belong to the chosen structures, or to their parents."""
+        return np.isin(shape.structure_index, self._walls)
 
     def middle(self, shape: Shape) -> Floats:
         """`(3,)`, RAS, mm: the middle of the first chosen structure in a step's shape."""
-        first = shape.points[shape.structure_index == self.chosen[0]]
+        first = shape.points[shape.structure_index == self._walls[0]]
         return (first if len(first) else shape.points).mean(axis=0)
 
     def keep(self, segmentation: Segmentation | None = None) -> SceneOutline:
@@ -88,7 +90,8 @@ class Run:
         elif not segmentation.GetSegmentation().GetNumberOfSegments():
             lay_on(segmentation, self.volume)
         segmentation.SetNodeReferenceID(VOLUME, self.volume.GetID())
-        parts = tuple(Part(add_segment(segmentation, own), own) for own in result.labels.structures)
+        structures = result.labels.structures
+        parts = tuple(map(Part, add_segments(segmentation, structures), structures))
         view = self.view
         start = start_to_view(self._start, view)
         record = OutlineRecord(

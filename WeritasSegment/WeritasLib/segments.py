@@ -68,6 +68,17 @@ def add_segment(node: Segmentation, structure: Structure | str) -> str:
     return segment_id
 
 
+def add_segments(node: Segmentation, structures: Sequence[Structure]) -> list[str]:
+    """Add an empty segment for each, and return the IDs. A parent is drawn so as not to hide its children."""
+    segment_ids, display = [add_segment(node, own) for own in structures], node.GetDisplayNode()
+    parents = {structure.inside for structure in structures}
+    for segment_id, structure in zip(segment_ids, structures, strict=True):
+        if structure.name in parents and display is not None:
+            display.SetSegmentOpacity2DFill(segment_id, 0)
+            display.SetSegmentOpacity3D(segment_id, 0.2)
+    return segment_ids
+
+
 def open_segment_editor(node: Segmentation, volume: Volume, segment_id: str) -> None:
     """Switch to Segment Editor, with a segment ready to be painted."""
     slicer.util.selectModule("SegmentEditor")
@@ -80,8 +91,8 @@ def open_segment_editor(node: Segmentation, volume: Volume, segment_id: str) -> 
 def segmentation_from_labels(labels: Labels, volume: Volume, name: str) -> Segmentation:
     """A new segmentation with a segment for each structure, in order. `labels` lie on the volume's grid."""
     node = new_segmentation(volume, name)
-    for structure, mask in zip(labels.structures, labels.masks, strict=True):
-        write_mask(node, add_segment(node, structure), mask, volume)
+    for segment_id, mask in zip(add_segments(node, labels.structures), labels.masks, strict=True):
+        write_mask(node, segment_id, mask, volume)
     return node
 
 

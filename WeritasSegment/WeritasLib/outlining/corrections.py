@@ -26,7 +26,7 @@ from WeritasLib.outlining.record import (
     unpacked,
 )
 from WeritasLib.outlining.stored import StoredOutline
-from WeritasLib.segments import add_node, write_mask
+from WeritasLib.segments import add_node
 from WeritasLib.shape_display import CORRECTING
 from WeritasLib.volumes import lies_in, scan_from_volume
 
@@ -184,7 +184,8 @@ class Corrections:
         if result is None or result.labels.grid.dimensions == 2 or part.name in result.cut_off:
             return None
         index = index_in(result, part)
-        return result.shape.parts()[index] if np.array_equal(mask, result.labels.masks[index]) else None
+        fitted = np.array_equal(mask, result.labels.masks[index]) and mask.any()
+        return result.shape.parts()[index] if fitted else None
 
     def undo(self) -> None:
         self.note_edits()
@@ -204,6 +205,7 @@ class Corrections:
     def note_edits(self) -> None:
         """If the segments have changed since the last step, make that a step."""
         outline = self._outline
+        outline.segments.settle()
         masks = {part.segment_id: packed(outline.mask(part), outline.view) for part in outline.parts}
         known = self._history[self._position].masks if self._history else {}
         if not masks.items() <= known.items():
@@ -269,16 +271,25 @@ class Corrections:
                     edited |= current != before.labels.masks[index]
                 mask, edited = merged(current, edited, fitted, clicks, view)
                 edits = packed(edited, view)
-            write_mask(outline.segmentation, part.segment_id, mask, outline.volume, self.surface(part, mask))
             parts[part.segment_id] = replace(part, fitted=checksum(fitted, view), edited=edits)
-            masks[part.segment_id] = packed(mask, view)
+            masks[part.segment_id] = mask
+        if any(part.edited for part in parts.values()):
+            masks = outline.segments.agreeing(masks)
+        self._put(masks)
         outline.record = replace(
             outline.record.with_verdict(result),
             corrections=tuple(correction_to_view(own, view) for own in result.corrections),
             parts=tuple(parts.values()),
         )
-        self._remember(masks)
+        self._remember({key: packed(mask, view) for key, mask in masks.items()})
         self._announce()
+
+    def _put(self, masks: dict[str, Bools]) -> None:
+        parts = [part for part in self._outline.parts if part.segment_id in masks]
+        self._outline.segments.write(
+            {part.segment_id: masks[part.segment_id] for part in parts},
+            {part.segment_id: self.surface(part, masks[part.segment_id]) for part in parts},
+        )
 
     def _remember(self, masks: dict[str, str]) -> None:
         steps = [*self._history[: self._position + 1], _State(self._outline.record, masks)]
@@ -291,12 +302,7 @@ class Corrections:
         outline.record = replace(state.record, psa=outline.record.psa)
         if self.ready:
             self.result = self.preview(self.points)
-        for part in outline.parts:
-            if part.segment_id in state.masks:
-                mask = unpacked(state.masks[part.segment_id], outline.view)
-                write_mask(
-                    outline.segmentation, part.segment_id, mask, outline.volume, self.surface(part, mask)
-                )
+        self._put({key: unpacked(mask, outline.view) for key, mask in state.masks.items()})
         self._recover_verdict()
         self._announce()
 

@@ -241,6 +241,7 @@ class SceneOutline(StoredOutline, slicer.util.VTKObservationMixin):
     def _forget(self, *_event: object) -> None:
         self._stepper.stop()
         self._screen.close()
+        self.segments.close()
         self.removeObservers()
         self.corrections.release()
         self._known.pop(self.segmentation, None)

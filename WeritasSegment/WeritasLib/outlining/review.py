@@ -126,6 +126,7 @@ class SceneReview:
 def _reviewed(saved: Labels, outline: SceneOutline) -> Labels:
     """The case's masks, with the outline's segments in their place. A deleted segment is an empty mask."""
     names, masks = [structure.name for structure in saved.structures], saved.masks.copy()
+    outline.segments.settle()
     for part in outline.record.parts:
         if part.name not in names:
             raise WeritasError(

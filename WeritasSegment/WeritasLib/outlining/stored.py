@@ -9,9 +9,10 @@ from weritas.core import Labels, OutlineOrigin, Structure, ancestors
 from weritas.geometry import View, bounding_box
 
 from WeritasLib import RECORD_ATTRIBUTE
+from WeritasLib.nested_segments import NestedSegments
 from WeritasLib.outlining.record import OutlineRecord, Part, checksum
 from WeritasLib.outlining.record_schema import record_from_json, record_to_json
-from WeritasLib.segments import Segmentation, read_mask, write_mask
+from WeritasLib.segments import Segmentation, read_mask
 from WeritasLib.volumes import Volume, grid_of, voxel_checksum
 
 VOLUME = "WeritasVolume"
@@ -30,11 +31,18 @@ def read_record(segmentation: Segmentation) -> OutlineRecord:
 
 
 class StoredOutline:
-    """Reads the segments as they are now, whatever the user has done to them."""
+    """Reads the segments as they are now, whatever the user has done to them.
+
+    Attributes:
+        segments: writes them, and keeps inner structures inside their parents.
+    """
 
     def __init__(self, segmentation: Segmentation, record: OutlineRecord) -> None:
         self.segmentation = segmentation
         self.record = record
+        self.segments = NestedSegments(
+            segmentation, self.volume, record.plane, lambda: {p.segment_id: p.structure for p in self.parts}
+        )
 
     @property
     def record(self) -> OutlineRecord:
@@ -92,18 +100,15 @@ class StoredOutline:
         return read_mask(self.segmentation, part.segment_id, self.volume)
 
     def labels(self) -> Labels:
-        """The segments with the model's label values. A parent includes its children.
-
-        Its segment may not: by default, what Segment Editor adds to one segment it takes from all others.
-        """
+        """The segments with the model's label values. A parent includes its children."""
+        self.segments.settle()
         masks = np.stack([self.mask(part) for part in self.parts])
         return Labels(masks, grid_of(self.volume), self.structures).with_whole_parents()
 
     def fill_parents(self) -> None:
         """Make the segments the same as `labels`, for whatever reads them itself."""
-        for part, whole in zip(self.parts, self.labels().masks, strict=True):
-            if not np.array_equal(whole, self.mask(part)):
-                write_mask(self.segmentation, part.segment_id, whole, self.volume)
+        pairs = zip(self.parts, self.labels().masks, strict=True)
+        self.segments.write({p.segment_id: own for p, own in pairs if not np.array_equal(own, self.mask(p))})
 
     def is_painted(self, part: Part) -> bool:
         """Whether a segment is other than the model and the corrections made it."""

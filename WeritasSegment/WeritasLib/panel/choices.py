@@ -8,7 +8,7 @@ from pathlib import Path
 import qt
 import slicer
 from slicer.i18n import tr as _
-from weritas.core import Card
+from weritas.core import Card, Structure, ancestors
 from weritas.describe import describe, structure_title, summary
 from weritas.errors import WeritasError
 from weritas.model_file import READY_MODELS, read_card
@@ -68,12 +68,13 @@ class Choices:
 
     @property
     def structures(self) -> list[str] | None:
-        """The names of those that are ticked; None if the model has only one."""
+        """The names of those that are ticked, and of all inside them; None if there is no choice."""
         if self.card is None or not self.structure_boxes:
             return None
-        return [
-            s.name for s, box in zip(self.card.structures, self.structure_boxes, strict=True) if box.checked
-        ]
+        structures, pairs = self.card.structures, zip(self._outer(), self.structure_boxes, strict=True)
+        ticked = [own for own, box in pairs if box.checked]
+        outermost = (structures[[n, *ancestors(structures, n)][-1]] for n in range(len(structures)))
+        return [own.name for own, outer in zip(structures, outermost, strict=True) if outer in ticked]
 
     def missing_choice(self) -> str | None:
         """What must still be chosen before a fit, as a sentence."""
@@ -117,17 +118,25 @@ class Choices:
         if volume is not None:
             self.volume_box.setCurrentNode(volume)
         self._list_models(located(settings.GetParameter("Model") or self.model))
-        if self.card is not None and ticked is not None:
-            for structure, box in zip(self.card.structures, self.structure_boxes, strict=False):
+        if ticked is not None:
+            for structure, box in zip(self._outer(), self.structure_boxes, strict=False):
                 box.setChecked(structure.name in ticked)
         if volume is not None:
             self._phase_set_for = self._pairing()  # The scene has the phase that the user chose.
+
+    def _outer(self) -> list[Structure]:
+        return [own for own in self.card.structures if not own.inside] if self.card else []
 
     def _pairing(self) -> object:
         return self.volume_box.currentNodeID, self.model, self.volume and phase_count(self.volume)
 
     def _list_models(self, chosen: str) -> None:
-        titles = {"prostate": _("Prostate"), "prostate-weritas": _("Prostate, slice by slice (WERITAS)")}
+        titles = {
+            "prostate": _("Prostate"),
+            "prostate-zones": _("Prostate and its zones"),
+            "prostate-weritas": _("Prostate, slice by slice (WERITAS)"),
+            "breast": _("Breasts"),
+        }
         models = {name: titles.get(name, name) for name in READY_MODELS}
         opened = [self.model_box.itemData(index) for index in range(self.model_box.count)]
         for file in [*map(str, own_models()), *(name for name in opened if Path(name).is_file()), chosen]:
@@ -144,7 +153,7 @@ class Choices:
         self._changed()
 
     def _read_card(self) -> None:
-        before = self.card.structures if self.card else ()
+        before = self._outer()
         try:
             self.card = read_card(self.model)
         except WeritasError as error:
@@ -153,7 +162,7 @@ class Choices:
         self.summary.setText(summary(card) if card else "")
         lines = [map(html.escape, line) for line in describe(card)] if card else []
         self.details.setText("".join("<p><b>{}:</b> {}</p>".format(*line) for line in lines))
-        structures = card.structures if card else ()
+        structures = self._outer()
         if structures != before:
             self._list_structures([structure_title(s) for s in structures] if len(structures) > 1 else [])
         self._structures_label.setVisible(bool(self.structure_boxes))
