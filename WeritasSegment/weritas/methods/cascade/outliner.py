@@ -38,12 +38,28 @@ _FEWEST_SCORED = 260
 _COARSE_RANGE = 4.0
 _FINE_RANGE = 2.7
 _SEGMENTER_LEVELS = 2
-_MOST_PASSES = 6
 _CONVERGED_GROWTH = 1.1
 _RESTART_GROWTH = 1.15
-_MOST_RESTARTS = 3
 _RESTART_WIDENING = 1.25
-_MOST_DRIFT = 0.25  # of the start's size
+
+
+@dataclass(frozen=True)
+class Retries:
+    """How often a fit with a U-Net tries again.
+
+    Attributes:
+        passes: the most predictions of the U-Net, each round the last shape, while that grows.
+        restarts: the most fits from a wider box.
+        max_drift: from the start, in its size, beyond which a fit without the U-Net is tried too.
+    """
+
+    passes: int = 6
+    restarts: int = 3
+    max_drift: float | None = 0.25
+
+    def __post_init__(self) -> None:
+        if not (1 <= self.passes <= 20 and 0 <= self.restarts <= 20):
+            raise ValueError("there are too many tries, or too few")
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +77,7 @@ class CascadeOutliner:
     landmarks: tuple[Landmarks, ...]
     segmenter: Segmenter | None = None
     deep_segmenter: Segmenter | None = None
+    retries: Retries = Retries()
 
     def placed_mean(self, view: View, placement: Placement) -> Shape:
         """The mean shape in the box, in view coordinates."""
@@ -72,7 +89,7 @@ class CascadeOutliner:
             return (yield from self._fitted(image, placement, None))
         found = yield from self._with_restarts(image, placement, self.segmenter)
         drift = np.linalg.norm(box_round(found.shape.points).mean(axis=0) - placement.centre)
-        if drift < _MOST_DRIFT * size_of(placement.extent):
+        if self.retries.max_drift is None or drift < self.retries.max_drift * size_of(placement.extent):
             return found
         return max(found, (yield from self._fitted(image, placement, None)), key=lambda own: own.confidence)
 
@@ -81,7 +98,7 @@ class CascadeOutliner:
     ) -> Generator[Step, None, Boundary]:
         """Restart from a wider box after a doubtful fit that grew: it may have stopped at an inner edge."""
         best, before = (yield from self._fitted(image, placement, segmenter)), placement.extent
-        for _ in range(_MOST_RESTARTS):
+        for _ in range(self.retries.restarts):
             box = box_round(best.shape.points)
             extent = np.ptp(box, axis=0)
             if best.confidence >= LOW_CONFIDENCE or size_of(extent / before) < _RESTART_GROWTH:
@@ -141,7 +158,7 @@ class CascadeOutliner:
         model, steps = self.shape_model, self.regressor.steps
         state, box = self._placed(placement), placement.box
         last = self.deep_segmenter or segmenter
-        for own, final, passes, iterations in ((segmenter, False, _MOST_PASSES, 6), (last, True, 1, 3)):
+        for own, final, passes, iterations in ((segmenter, False, self.retries.passes, 6), (last, True, 1, 3)):
             for _pass in range(passes):
                 found = yield from mapped(own.predict(image, box, flip=final), lambda _: Step("search"))
                 coarse = level(partial(found.propose, _COARSE_RANGE * steps[0]), iterations, 0)
