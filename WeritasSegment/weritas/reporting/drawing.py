@@ -116,11 +116,13 @@ def overlay(
     plane: Plane | None = None,
     count: int = 5,
     pixels: int = 224,
+    to_check: Sequence[int] = (),
 ) -> Image.Image:
     """A row of up to `count` slices spread through the outlines, each `pixels` square.
 
     `labels` has a colour for each structure, and `truth` is blue. Both lie on the scan's grid.
     One slice is the middle one. With no outlines, the slices are spread through the whole scan.
+    With slices `to_check`, by array index, it shows and marks those, and then the ones nearest the middle.
     """
     view = View.of(scan.grid, plane)
     layers = [] if truth is None else [(mask, TRUTH_COLOUR) for mask in truth.masks]
@@ -137,13 +139,16 @@ def overlay(
     window = Window.around(view, outlined, pixels)
     filled = stack(outlined).any(axis=(1, 2))
     numbers = np.flatnonzero(filled if filled.any() else ~filled)
+    doubtful = [view.stored_slice(index) for index in to_check]
+    spread = numbers[((np.arange(count) + 0.5) / count * len(numbers)).astype(int)]
+    others = sorted(spread, key=lambda number: abs(number - spread[count // 2]))
     tiles = []
-    for number in np.unique(numbers[((np.arange(count) + 0.5) / count * len(numbers)).astype(int)]):
+    for number in sorted(list(dict.fromkeys([*doubtful, *others]))[: max(count, len(doubtful) + 1)]):
         tile = window.grey(stack(scan.voxels)[number])
         for mask, colour in layers:
             window.draw_mask(tile, stack(mask)[number], colour)
         if view.dimensions == 3:
-            write(tile, f"slice {view.stored_slice(int(number))}")
+            write(tile, f"slice {view.stored_slice(int(number))}{': check' * (number in doubtful)}")
         tiles.append(tile)
     return sheet(tiles, columns=len(tiles))
 

@@ -157,8 +157,8 @@ class CascadeOutliner:
         """Fit to the U-Net alone. Gives that state, and the fine levels, which blend in the regressor."""
         model, steps = self.shape_model, self.regressor.steps
         state, box = self._placed(placement), placement.box
-        last = self.deep_segmenter or segmenter
-        for own, final, passes, iterations in ((segmenter, False, self.retries.passes, 6), (last, True, 1, 3)):
+        last, most = self.deep_segmenter or segmenter, self.retries.passes
+        for own, final, passes, iterations in ((segmenter, False, most, 6), (last, True, 1, 3)):
             for _pass in range(passes):
                 found = yield from mapped(own.predict(image, box, flip=final), lambda _: Step("search"))
                 coarse = level(partial(found.propose, _COARSE_RANGE * steps[0]), iterations, 0)
