@@ -7,7 +7,7 @@ from weritas.core.calibration import ErrorCalibration
 from weritas.core.card import Card
 from weritas.core.labels import Structure
 from weritas.core.settings import Settings
-from weritas.methods.registry import METHODS
+from weritas.methods.registry import METHODS, READY_ONLY
 from weritas.wording import counted, listed
 
 
@@ -23,6 +23,8 @@ def summary(card: Card) -> str:
     if card.accuracy and card.retrained:
         accuracy += " when trained afresh"
     learned = f"learned from {counted(card.cases, 'scan')}"
+    if card.synthetic:
+        learned, accuracy = "learned from synthetic scans", "; little is known of its accuracy on real ones"
     return f"{names[:1].upper()}{names[1:]} in {_scans(card)}, {learned}{accuracy}."
 
 
@@ -32,12 +34,14 @@ def describe(card: Card) -> list[tuple[str, str]]:
         structure_title(s) + ("" if s.name == str(s.label) else f" (label {s.label})")
         for s in card.structures
     ]
-    method = METHODS[card.method]
+    method = (METHODS | READY_ONLY)[card.method]
     slices = ", slice by slice" if card.dimensions == 3 and method.slice_by_slice else ""
     bound = "at most " if card.accuracy and not card.accuracy.by_patient else ""
+    scans = "synthetic scan" if card.synthetic else "scan"
+    whose = "painted from the anatomy of" if card.synthetic else "of"
     lines = [
         ("Outlines", f"{listed(structures)} in {_scans(card)}."),
-        ("Learned from", f"{counted(card.cases, 'scan')} of {bound}{counted(card.patients, 'patient')}."),
+        ("Learned from", f"{counted(card.cases, scans)} {whose} {bound}{counted(card.patients, 'patient')}."),
         ("Method", f"{method.name} ({method.description}){slices}."),
         ("Accuracy", _accuracy(card)),
         ("Ranges", _ranges(card)),
@@ -66,7 +70,11 @@ def _scans(card: Card) -> str:
     if card.unit == "px":
         words = [card.settings.scan_kind, "pictures"]
     else:
-        words = [card.plane, card.settings.scan_kind, "volumes" if card.dimensions == 3 else "slices"]
+        words = [
+            " or ".join(card.planes),
+            card.settings.scan_kind,
+            "volumes" if card.dimensions == 3 else "slices",
+        ]
     return " ".join(filter(None, words))
 
 
@@ -82,7 +90,7 @@ def _ranges(card: Card) -> str:
 
 def _accuracy(card: Card) -> str:
     if card.accuracy is None:
-        return "Not measured."
+        return card.evidence or "Not measured."
     split = "patient" if card.accuracy.by_patient else "case, since the patients were not known"
     afresh = " That is of fresh trainings on these scans. This model went on from an earlier one."
     return (

@@ -10,10 +10,11 @@ Side = Literal["", "left", "right"]
 
 @dataclass(frozen=True)
 class Code:
-    """A SNOMED CT concept."""
+    """A concept of SNOMED CT, or of another coding `scheme`."""
 
     value: str
     meaning: str
+    scheme: str = "SCT"
 
 
 _ANATOMICAL = Code("123037004", "Anatomical Structure")
@@ -52,6 +53,7 @@ class Anatomy:
 
 
 PROSTATE, PERIPHERAL_ZONE, TRANSITION_ZONE = "prostate", "peripheral zone", "transition zone"
+BREAST, FIBROGLANDULAR = "breast", "fibroglandular tissue"
 # Model files and batch records store these keys.
 ANATOMIES = {
     PROSTATE: Anatomy(
@@ -69,7 +71,14 @@ ANATOMIES = {
         Code("399384005", "Transition zone of the prostate"),
         (241, 214, 145),
     ),
-    "breast": Anatomy(r"(whole )?breasts?", Code("76752008", "Breast"), (222, 154, 190), True),
+    BREAST: Anatomy(r"(whole )?breasts?", Code("76752008", "Breast"), (222, 154, 190), True),
+    FIBROGLANDULAR: Anatomy(
+        r"(mammary |breast )?(fibro ?glandular( tissue)?|fgt)",
+        Code("C114467", "Mammary Fibroglandular Tissue", "NCIt"),
+        (250, 225, 90),
+        True,
+        _TISSUE,
+    ),
     "lateral ventricle": Anatomy(
         r"lateral ventricles?", Code("66720007", "Lateral ventricle"), (88, 106, 215), True
     ),
@@ -125,6 +134,8 @@ class Terminology:
     @property
     def slicer_entry(self) -> str:
         """For `vtkSegment.SetTerminology`, and the `TerminologyEntry` tag of a `.seg.nrrd`."""
-        codes = [f"SCT^{c.value}^{c.meaning}" if c else "^^" for c in (self.category, self.type, self.side)]
+        codes = [
+            f"{c.scheme}^{c.value}^{c.meaning}" if c else "^^" for c in (self.category, self.type, self.side)
+        ]
         lists = "Segmentation category and type - DICOM master list", "Anatomic codes - DICOM master list"
         return "~".join([lists[0], *codes, lists[1], "^^", "^^"])

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from weritas.core.anatomy import FIBROGLANDULAR
 from weritas.core.calibration import MIN_PATIENTS, ErrorCalibration
 from weritas.core.labels import Structure
 from weritas.core.settings import Settings
@@ -40,6 +41,9 @@ class Card:
         fingerprints: a one-way digest of each training case's scan and masks; empty in version 1.
         retrained: whether its networks went on from an earlier model's.
         calibrations: for each structure whose error was measured.
+        other_planes: in which the training scans were acquired, besides `plane`.
+        synthetic: whether the training scans were painted from the anatomy of the `patients`.
+        evidence: what is known of its accuracy, where no cross-validation could measure it.
     """
 
     method: str
@@ -59,6 +63,9 @@ class Card:
     fingerprints: tuple[str, ...] = ()
     retrained: bool = False
     calibrations: tuple[ErrorCalibration, ...] = ()
+    other_planes: tuple[Plane, ...] = ()
+    synthetic: bool = False
+    evidence: str = ""
 
     def calibration(self, structure: str) -> ErrorCalibration | None:
         return next((own for own in self.calibrations if own.structure == structure), None)
@@ -72,3 +79,12 @@ class Card:
         if not any(known[name] for name in without):
             return f"No range is given{which}, since the model's error in size was never measured."
         return f"No range is given{which}: that needs outlines of at least {MIN_PATIENTS} unseen patients."
+
+    @property
+    def planes(self) -> tuple[Plane, ...]:
+        return self.plane, *self.other_planes
+
+    @property
+    def measures_enhancement(self) -> bool:
+        """Whether a phase after contrast is of use to it."""
+        return any(structure.anatomy == FIBROGLANDULAR for structure in self.structures)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from weritas.arrays import Array
+from weritas.core.anatomy import Side
 from weritas.core.sequences import Weighting
 from weritas.errors import WeritasError
 from weritas.geometry.grid import Grid
@@ -21,6 +22,8 @@ class Source:
         date: of the study, as YYYY-MM-DD.
         weighting: what kind of MR image the header says it is.
         phases: how many the series has. `read_image` gives the others, by `path`, `series_uid` and number.
+        next_series_uid: of the first phase after contrast, where each phase is a series of the same folder.
+        side: of the body, which the header says was scanned.
     """
 
     path: Path
@@ -33,6 +36,8 @@ class Source:
     date: str = ""
     weighting: Weighting = ""
     phases: int = 1
+    next_series_uid: str = ""
+    side: Side = ""
 
 
 @dataclass(frozen=True, eq=False)

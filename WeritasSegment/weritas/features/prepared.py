@@ -91,8 +91,8 @@ class PreparedImage:
         return Raster(np.zeros_like(self.raster.values[0]), self.raster.origin[1:], self.raster.spacing[1:])
 
 
-def prepare(scan: Scan, plane: Plane, scales: Scales) -> Generator[None, None, PreparedImage]:
-    """Normalise a scan. Yields between short pieces of work, and returns the image."""
+def plain_signal(scan: Scan, plane: Plane, scales: Scales) -> Generator[None, None, PreparedImage]:
+    """The first half of `prepare`. Its raster is float32, with 0 for no signal and 1 for typical tissue."""
     view, rule = View.of(scan.grid, plane), scales.normalisation
     voxels = view.upright(scan.voxels)
     box = _content_box(voxels)
@@ -104,7 +104,14 @@ def prepare(scan: Scan, plane: Plane, scales: Scales) -> Generator[None, None, P
         )
     yield
     floor, typical = _intensity_range(content.values, rule)
-    image = yield from _reduced(content, scales, floor, typical)
+    ends = np.array([[side.start for side in box], [side.stop for side in box]])
+    return PreparedImage(view, (yield from _reduced(content, scales, floor, typical)), ends)
+
+
+def prepare(scan: Scan, plane: Plane, scales: Scales) -> Generator[None, None, PreparedImage]:
+    """Normalise a scan. Yields between short pieces of work, and returns the image."""
+    plain = yield from plain_signal(scan, plane, scales)
+    image, rule = plain.raster, scales.normalisation
 
     # Brightness and contrast vary slowly, so they are found on a coarse lattice.
     coarse = np.maximum(image.spacing, scales.size * rule.field_spacing)
@@ -116,7 +123,7 @@ def prepare(scan: Scan, plane: Plane, scales: Scales) -> Generator[None, None, P
     level = _local_mean(logs, weights, scales.size * rule.brightness_blur)
     contrast = np.sqrt(_local_mean((logs - level) ** 2, weights, scales.size * rule.contrast_blur))
     fields = [
-        Raster(np.pad(field, 1, mode="edge"), weights.origin - coarse, coarse)
+        replace(weights, values=field).extended(1)
         for field in (brightness, level, np.maximum(contrast, rule.min_contrast))
     ]
     normalised = np.empty(image.values.shape, np.float16)
@@ -131,8 +138,7 @@ def prepare(scan: Scan, plane: Plane, scales: Scales) -> Generator[None, None, P
         normalised[rows] = np.clip(
             (np.log(slab / gain + rule.log_offset) - offset) / spread, -rule.limit, rule.limit
         )
-    ends = np.array([[side.start for side in box], [side.stop for side in box]])
-    return PreparedImage(view, Raster(normalised, image.origin, image.spacing), ends)
+    return replace(plain, raster=replace(image, values=normalised))
 
 
 def _slabs(values: Array) -> list[slice]:
@@ -189,15 +195,8 @@ def _reduced(content: Raster, scales: Scales, floor: float, typical: float) -> G
         signal = ((content.values[rows] - floor) / typical).astype(np.float32, order="C")
         np.minimum(np.fmax(signal, 0, out=signal), scales.normalisation.max_signal, out=signal)
         part = Raster(signal, content.origin, content.spacing)
-        parts.append(part if np.array_equal(spacing, content.spacing) else _inner(part, spacing))
+        parts.append(part if np.array_equal(spacing, content.spacing) else part.in_whole_voxels(spacing))
     return Raster(np.concatenate([part.values for part in parts]), parts[0].origin, spacing)
-
-
-def _inner(raster: Raster, spacing: Floats) -> Raster:
-    """Resampled to whole pixels only: one that hung over the edge would be darker."""
-    extent = np.ptp(raster.bounds, axis=0)
-    counts = np.maximum((extent / spacing + 1e-6).astype(int), 1)
-    return raster.on_lattice(raster.bounds.mean(axis=0) - (counts - 1) / 2 * spacing, spacing, tuple(counts))
 
 
 def _local_mean(values: Floats, weights: Raster, sigma: float) -> Floats:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-FlagKind = Literal["refusal_overridden", "voxel_size", "low_confidence", "cut_off", "missing"]
+FlagKind = Literal["refusal_overridden", "voxel_size", "low_confidence", "cut_off", "missing", "enhancement"]
 LOW_CONFIDENCE = 0.88  # the least implied Dice, for a model whose error was never measured
 
 

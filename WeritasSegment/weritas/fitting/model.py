@@ -9,7 +9,7 @@ from weritas.core.card import Card
 from weritas.core.scan import Scan
 from weritas.errors import WeritasError
 from weritas.features.prepared import Scales
-from weritas.fitting.outliner import Outliner
+from weritas.fitting.outliner import Outliner, WholeScanOutliner
 from weritas.fitting.steps import Start
 from weritas.geometry.view import View
 from weritas.interiors.segmenter import InteriorSegmenter
@@ -34,6 +34,7 @@ class Model:
     """All that training learned.
 
     Attributes:
+        locator, presence: None if the outliner reads the whole scan.
         overlapping: the pairs of structures, by index, that overlap in the training masks.
         start: places the first shape instead of the locator, which still serves to refuse a scan.
         confines: whether an inner structure is cut to its parent. Version 1 of the format did not do that.
@@ -43,9 +44,9 @@ class Model:
 
     card: Card
     scales: Scales
-    locator: Locator
-    presence: Presence
-    outliner: Outliner
+    locator: Locator | None
+    presence: Presence | None
+    outliner: Outliner | WholeScanOutliner
     overlapping: tuple[tuple[int, int], ...]
     start: PaperStart | None = None
     confines: bool = False
@@ -60,7 +61,19 @@ class Model:
 
     @property
     def shape_model(self) -> ShapeModel:
-        return self.outliner.shape_model
+        return self.placed_outliner.shape_model
+
+    @property
+    def reads_whole_scan(self) -> bool:
+        """If so it has no mean shape, and takes no size or rotation to start from."""
+        return self.locator is None
+
+    @property
+    def placed_outliner(self) -> Outliner:
+        """The outliner, or an error if it has no mean shape to place."""
+        if isinstance(self.outliner, WholeScanOutliner):
+            raise WeritasError("This model reads the whole scan, and has no mean shape to show or to place.")
+        return self.outliner
 
     @property
     def shape_count(self) -> int:
@@ -85,11 +98,10 @@ class Model:
 
     def placed_mean(self, scan: Scan, start: Start) -> Shape:
         """The mean shape where `start` puts it, RAS, mm; by default in the middle, at the typical size."""
-        view = self.view(scan)
+        view, outliner = self.view(scan), self.placed_outliner
+        assert self.locator is not None
         middle = (np.array(view.shape) - 1) * view.spacing / 2
-        shape = self.outliner.placed_mean(
-            view, placement_of(start, view, Placement(middle, self.locator.extent))
-        )
+        shape = outliner.placed_mean(view, placement_of(start, view, Placement(middle, self.locator.extent)))
         return shape.at(view.to_ras(shape.points))
 
 

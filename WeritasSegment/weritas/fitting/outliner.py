@@ -2,13 +2,16 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from weritas.arrays import Floats, Ints
+from weritas.core.labels import Structure
+from weritas.core.scan import Scan
 from weritas.features.prepared import PreparedImage
 from weritas.fitting.steps import Step
+from weritas.geometry.raster import Raster
 from weritas.geometry.view import View
 from weritas.locating.placement import Placement
 from weritas.shapes.model import ShapeModel
@@ -72,3 +75,35 @@ class Outliner(Protocol):
 
         The contours of a step on one slice of a volume have points `(n, 2)`.
         """
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """What a `WholeScanOutliner` saw.
+
+    Attributes:
+        boundary: of the outer structures.
+        structures: those that are there: the outer ones, and then any tissue inside them.
+        cut: the names of those that the scan's edge cuts. Others may reach it where they end anyway.
+        missing: the names of the outer ones that the scan should hold, but does not.
+        convincing: if not, the scan is refused.
+        notes: sentences for the user.
+    """
+
+    boundary: Boundary
+    structures: tuple[Structure, ...]
+    cut: tuple[str, ...]
+    missing: tuple[str, ...]
+    convincing: bool
+    notes: tuple[str, ...]
+
+
+@runtime_checkable
+class WholeScanOutliner(Protocol):
+    """A trained method that needs no placing and no mean shape. Its images are from `plain_signal`."""
+
+    def find(self, scan: Scan, image: PreparedImage) -> Generator[Step, None, Finding | None]:
+        """None if the scan holds nothing of the kind. Steps are in view coordinates."""
+
+    def tissue(self, image: PreparedImage, box: Floats) -> Generator[None, None, Raster]:
+        """The probability of the tissue within an outer structure, whose `box` is `(2, 3)`, mm."""

@@ -13,7 +13,9 @@ from weritas.core.scan import Source
 from weritas.fitting.corrections import Correction
 from weritas.fitting.flags import Flag, Flagged
 from weritas.fitting.places import slices_in_words
+from weritas.fitting.tissue import Tissue
 from weritas.geometry.view import Plane
+from weritas.measuring.enhancement import Enhancement
 from weritas.measuring.measurements import Measurements, measure
 from weritas.shapes.shape import Shape
 
@@ -69,6 +71,8 @@ class Result(Flagged):
         implied_dice: `confidences` before the model's calibration.
         size_factors: for each structure, see `ErrorCalibration.size_factor`.
         range_note: why a structure has no range; empty if each has one.
+        tissue: moves the threshold of a breast's fibroglandular tissue.
+        enhancement: the aligned phase after contrast, if one was given.
     """
 
     shape: Shape
@@ -86,6 +90,8 @@ class Result(Flagged):
     implied_dice: tuple[float, ...] = ()
     size_factors: tuple[float | None, ...] = ()
     range_note: str = ""
+    tissue: Tissue | None = None
+    enhancement: Enhancement | None = None
 
     @property
     def points(self) -> Floats:
@@ -105,4 +111,4 @@ class Result(Flagged):
     @cached_property
     def measurements(self) -> tuple[Measurements, ...]:
         """One for each structure."""
-        return measure(self.labels)
+        return measure(self.labels, enhancement=self.enhancement)

@@ -16,8 +16,8 @@ def mismatch(scan: Scan, card: Card) -> str:
     """Why the scan is of another kind than the model learned from; empty if nothing says so."""
     grid, plane = scan.grid, acquired_plane(scan.grid)
     thick = grid.dimensions == 2 or grid.spacing.max() > _THICK_SLICES * grid.spacing.min()
-    if thick and plane not in (None, card.plane):
-        return f"The scan's slices are {plane}, but the model learned from {card.plane} ones."
+    if thick and plane not in (None, *card.planes):
+        return f"The scan's slices are {plane}, but the model learned from {' and '.join(card.planes)} ones."
     learned, stated = weighting_named(card.settings.scan_kind), scan.source.weighting if scan.source else ""
     if learned and stated and learned != stated:
         return f"The scan's header says that it is {stated}, but the model learned from {learned} scans."

@@ -1,5 +1,6 @@
 """Values on a regular lattice in view coordinates, and resampling them."""
 
+import builtins
 from collections.abc import Sequence
 from dataclasses import dataclass
 from math import ceil, floor, prod
@@ -44,6 +45,20 @@ class Raster:
         """One slice of a volume. It shares memory."""
         return Raster(self.values[index], self.origin[1:], self.spacing[1:])
 
+    def part(self, box: Sequence[builtins.slice]) -> "Raster":
+        """The voxels in a box of indices. It shares memory."""
+        starts = np.array([side.start for side in box])
+        return Raster(self.values[tuple(box)], self.origin + starts * self.spacing, self.spacing)
+
+    def cropped(self, box: Floats) -> "Raster":
+        """The voxels within `box` `(2, d)`, mm, and at least one. It shares memory."""
+        first, last = np.rint(self.to_index(box)).astype(int).clip(0, np.array(self.values.shape) - 1)
+        return self.part(tuple(map(builtins.slice, first, last + 1)))
+
+    def extended(self, voxels: int) -> "Raster":
+        """With the edge's values repeated for so many voxels on every side."""
+        return Raster(np.pad(self.values, voxels, "edge"), self.origin - voxels * self.spacing, self.spacing)
+
     def blurred(self, sigma: Floats | float) -> Floats:
         """The values in float32, under a Gaussian of `sigma` mm along each axis. Edges do not fade."""
         widths = np.maximum(sigma / self.spacing, 1e-3)
@@ -61,6 +76,12 @@ class Raster:
         first = np.ceil((low - anchor) / steps - 1e-6)
         counts = np.maximum(np.floor((high - anchor) / steps + 1e-6) - first + 1, 1).astype(int)
         return self.on_lattice(anchor + first * steps, steps, tuple(counts))
+
+    def in_whole_voxels(self, spacing: Floats | float) -> "Raster":
+        """As `resampled`, without any voxel that would hang over the edge, and be darker for it."""
+        steps = np.broadcast_to(np.asarray(spacing, float), self.spacing.shape)
+        counts = np.maximum((np.ptp(self.bounds, axis=0) / steps + 1e-6).astype(int), 1)
+        return self.on_lattice(self.bounds.mean(axis=0) - (counts - 1) / 2 * steps, steps, tuple(counts))
 
     def on_lattice(self, origin: Floats, spacing: Floats, shape: Sequence[int]) -> "Raster":
         """As `resampled`, on the given lattice."""

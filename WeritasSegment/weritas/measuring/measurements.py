@@ -12,7 +12,9 @@ from weritas.core.scan import Scan
 from weritas.errors import WeritasError
 from weritas.geometry.boxes import bounding_box
 from weritas.geometry.grid import Grid
+from weritas.measuring.breast import breast_figures
 from weritas.measuring.diameters import Diameter, prostate_diameters
+from weritas.measuring.enhancement import Enhancement
 from weritas.measuring.intensities import intensity_figures
 from weritas.measuring.quantities import Value
 
@@ -115,7 +117,9 @@ def voxel_size(grid: Grid) -> tuple[float, str]:
     return float(np.linalg.norm(np.cross(*sides))), "mm²"
 
 
-def measure(labels: Labels, *, image: Scan | None = None) -> tuple[Measurements, ...]:
+def measure(
+    labels: Labels, *, image: Scan | None = None, enhancement: Enhancement | None = None
+) -> tuple[Measurements, ...]:
     """The measurements of each structure's mask, in order; with the values of `image`, on any grid, in it."""
     masks = [labels.whole(index) for index in range(len(labels.structures))]
     counts = [int(np.count_nonzero(mask)) for mask in masks]
@@ -125,7 +129,7 @@ def measure(labels: Labels, *, image: Scan | None = None) -> tuple[Measurements,
         diameters: tuple[Diameter, ...] = ()
         if unit == "mL" and structure.anatomy == PROSTATE and (box := bounding_box(mask)):
             diameters = prostate_diameters(mask[box], np.array([side.start for side in box]), labels.grid)
-        figures = _zone_figures(labels, index, counts)
+        figures = _zone_figures(labels, index, counts) | breast_figures(labels, index, enhancement)
         figures |= intensity_figures(mask, labels.grid, image) if image else {}
         measured.append(Measurements(structure, counts[index] * each, unit, diameters, (*figures.items(),)))
     return tuple(measured)

@@ -21,6 +21,7 @@ UCUM = {
     "ng/mL": "ng/ml",
     "ng/mL per mL": "ng/ml/ml",
     "pixels": "{pixels}",
+    "points": "%",
     "voxels": "{voxels}",
 }
 
@@ -73,6 +74,10 @@ QUANTITIES = {
     ),
     "transition_zone_index": Quantity("Transition zone index", "", 4, 2),
     "transition_zone_psa_density": Quantity("Transition zone PSA density", "ng/mL per mL", 4, 3),
+    "density_percent": Quantity("Density", "%", 2, 1, ("111046", "DCM", "Percent Fibroglandular Tissue")),
+    "bpe_percent": Quantity("Background enhancement", "%", 2, 1),
+    "volume_difference_percent": Quantity("Volume less the other side's", "%", 2, 1),
+    "density_difference_points": Quantity("Density less the other side's", "points", 2, 1),
     "image_mean": _statistic("Image mean", ("373098007", "SCT", "Mean")),
     "image_median": _statistic("Image median", ("373099004", "SCT", "Median")),
     "image_sd": _statistic("Image standard deviation", ("386136009", "SCT", "Standard Deviation")),

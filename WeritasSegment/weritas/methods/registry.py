@@ -111,7 +111,16 @@ METHODS = {
         ),
     )
 }
-"""By name, in the order of a menu."""
+"""Those that users can train, by name, in the order of a menu."""
+READY_ONLY = {
+    "breast": Method(
+        "breast",
+        "Breast",
+        "two U-Nets: one reads the whole scan, and one each breast",
+        "weritas.methods.breast",
+    )
+}
+"""Those that only a ready model has. Their folders have no `training.py`."""
 
 
 def method_named(name: str | None) -> Method:
@@ -123,5 +132,5 @@ def method_named(name: str | None) -> Method:
 
 def schema_tables() -> Iterator[Mapping[str, tuple[type, str]]]:
     """Each folder's table. A reader that stops at the default method's imports no other."""
-    for package in dict.fromkeys(method.package for method in METHODS.values()):
+    for package in dict.fromkeys(method.package for method in (*READY_ONLY.values(), *METHODS.values())):
         yield import_module(f"{package}.schema").RECORDS

@@ -18,7 +18,7 @@ from weritas.core.card import Card
 from weritas.errors import WeritasError
 from weritas.formats.atomic import atomic_path
 from weritas.formats.names import PathLike
-from weritas.methods.registry import METHODS, schema_tables
+from weritas.methods.registry import METHODS, READY_ONLY, schema_tables
 from weritas.model_file.core_records import CARD_RECORDS
 from weritas.model_file.schema import Table, Unknown, from_record, to_record
 from weritas.model_file.version1 import upgraded
@@ -116,7 +116,7 @@ def _tables() -> Iterator[Table]:
 
 def _current(version: int, description: Any, archive: zipfile.ZipFile) -> Any:
     """The model's record in the present version."""
-    if description["card"]["method"] not in METHODS:
+    if description["card"]["method"] not in METHODS | READY_ONLY:
         raise Unknown(description["card"]["method"])
     return upgraded(description, lambda name: _array(archive.read(name))) if version == 1 else description
 

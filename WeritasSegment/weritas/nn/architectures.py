@@ -31,15 +31,15 @@ def new_mlp(widths: Sequence[int], random: np.random.Generator) -> Network:
 
 def new_unet(structures: int, encoder: Encoder | None, random: np.random.Generator) -> Network:
     """The small U-Net or, with an `encoder`, the deep one. At first it takes everything for background."""
-    return _initialised(deep_unet(structures) if encoder else small_unet(structures), encoder, random)
+    return initialised(deep_unet(structures) if encoder else small_unet(structures), encoder, random)
 
 
 def new_slice_unet(structures: int, encoder: Encoder | None, random: np.random.Generator) -> Network:
     """As `new_unet`, but lighter and for any number of slices, since it never merges them."""
-    return _initialised((deep_slice_unet if encoder else small_slice_unet)(structures), encoder, random)
+    return initialised((deep_slice_unet if encoder else small_slice_unet)(structures), encoder, random)
 
 
-def _initialised(layers: Architecture, encoder: Encoder | None, random: np.random.Generator) -> Network:
+def initialised(layers: Architecture, encoder: Encoder | None, random: np.random.Generator) -> Network:
     shapes = weight_shapes(list(layers), UNET_INPUTS, list(layers.values()))
     weights: list[Floats] = [
         random.normal(0, ((0.3 if layer.skip else 1.5) / shape[0]) ** 0.5, shape)

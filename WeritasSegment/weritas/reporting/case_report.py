@@ -11,6 +11,7 @@ from weritas.errors import WeritasError
 from weritas.fitting.flags import Flag, Flagged
 from weritas.fitting.result import Provenance, Result
 from weritas.measuring.diameters import Diameter
+from weritas.measuring.enhancement import Enhancement
 from weritas.measuring.measurements import Measurements, checked_psa, measure
 
 
@@ -54,9 +55,9 @@ class CaseReport(Flagged):
             edited=bool(result.corrections),
         )
 
-    def edited_to(self, labels: Labels) -> "CaseReport":
+    def edited_to(self, labels: Labels, enhancement: Enhancement | None = None) -> "CaseReport":
         """The report after a person changed the masks to `labels`. The calipers are taken afresh."""
-        return replace(self, measurements=measure(labels), edited=True)
+        return replace(self, measurements=measure(labels, enhancement=enhancement), edited=True)
 
     @property
     def calipers(self) -> tuple[Diameter, ...]:

@@ -56,6 +56,10 @@ def train(
     progress("Reading the cases", 0.0)
     survey, fingerprints = read_cases(cases)
     fraction, notes = 1.0, []
+    if earlier and earlier.reads_whole_scan:
+        raise WeritasError(
+            "Training cannot go on from this ready model. Train afresh, from its corrected outlines."
+        )
     if earlier and not reusable(earlier, survey):
         earlier, notes = None, ["It was trained afresh, since the earlier model lacks one of its structures."]
     if earlier:
@@ -76,7 +80,7 @@ def train(
     if earlier and interior and adds_interior(earlier, survey, chosen.name):
         run_tasks([interior], jobs, "Learning the inner structures", part(progress, 0.05, 1))
         return with_interior(earlier, survey, interior.outcome, notes)
-    outliner = earlier.outliner if earlier else None
+    outliner = earlier.placed_outliner if earlier else None
     inputs = TrainingInputs(
         chosen.name, examples, survey, settings, start, mirror, seed, jobs, outliner, fraction
     )

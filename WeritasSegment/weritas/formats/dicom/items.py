@@ -39,7 +39,7 @@ def item(**attributes: object) -> Dataset:
 
 def coded(code: Code) -> list[Dataset]:
     """A code sequence."""
-    return [item(CodeValue=code.value, CodingSchemeDesignator="SCT", CodeMeaning=code.meaning)]
+    return [item(CodeValue=code.value, CodingSchemeDesignator=code.scheme, CodeMeaning=code.meaning)]
 
 
 def coded_type(terms: Terminology) -> list[Dataset]:
@@ -64,7 +64,7 @@ def _known_code(sequence: Sequence[Dataset] | None) -> str:
         for own in sequence or ()
     ]
     known = (*(anatomy.code for anatomy in ANATOMIES.values()), *SIDE_CODES.values())
-    return next((code.value for code in known if coding.Code(code.value, "SCT", "") in stated), "")
+    return next((code.value for code in known if coding.Code(code.value, code.scheme, "") in stated), "")
 
 
 def file_reference(header: Dataset) -> Dataset:

@@ -10,6 +10,7 @@ import numpy as np
 from pydicom import Dataset
 
 from weritas.arrays import Array, Floats
+from weritas.core.anatomy import Side
 from weritas.core.scan import Scan, Source
 from weritas.errors import WeritasError
 from weritas.formats.dicom.archives import closing_archives
@@ -25,6 +26,7 @@ from weritas.geometry.view import Plane
 
 # How far a slice may lie from its place in an even stack, as a fraction of the spacing. Headers are rounded.
 _UNEVEN = 0.1
+_SIDES: dict[str, Side] = {"L": "left", "R": "right"}
 
 
 @closing_archives()
@@ -41,7 +43,8 @@ def read_dicom(
     """See `read_image`."""
     path = path.parent if is_dicomdir(path) else path
     if path.is_dir() or is_zip(path):
-        found, notes = series_in_folder(path, series, plane, kind, files)
+        dynamic = usual_phase == 0 and "DCE" in kind
+        found, notes = series_in_folder(path, series, plane, kind, files, dynamic=dynamic)
     else:
         found, notes = series_of_file(path), ()
     if found.fault:
@@ -67,6 +70,8 @@ def _source(path: Path, series: Series, frames: list[Frame]) -> Source:
         series_uid=series.uid,
         weighting=next(diffusion, frames[0]).facts(len(frames)).weighting,
         phases=len(series.frames) // len(frames),
+        next_series_uid=series.next_uid,
+        side=_SIDES.get(str(frames[0].value("", "ImageLaterality") or frames[0].value("", "Laterality")), ""),
     )
 
 

@@ -12,6 +12,7 @@ from pydicom import Dataset
 from weritas.core.sequences import SeriesFacts, suited_series
 from weritas.errors import WeritasError
 from weritas.formats.dicom.archives import members
+from weritas.formats.dicom.dynamic import first_phases, series_after
 from weritas.formats.dicom.files import Frame, frames_of, is_scan, read_file, reading, standard_kind
 from weritas.formats.dicom.index import Entry, entries_of
 from weritas.formats.limits import MAX_DICOM_FILES
@@ -23,11 +24,15 @@ _LISTED = 30
 
 @dataclass(eq=False)
 class Series:
-    """Parallel frames of one size under one UID. `fault` is why some of its files could not be used."""
+    """Parallel frames of one size under one UID. `fault` is why some of its files could not be used.
+
+    `next_uid` is that of the series after contrast, if this is the one before.
+    """
 
     header: Dataset
     frames: list[Frame] = field(default_factory=list)
     fault: WeritasError | None = None
+    next_uid: str = ""
 
     @property
     def uid(self) -> str:
@@ -70,17 +75,27 @@ def series_of_file(path: Path) -> Series:
 
 
 def series_in_folder(
-    folder: Path, wanted: str | None, plane: Plane | None, kind: str, files: Sequence[Path] = ()
+    folder: Path,
+    wanted: str | None,
+    plane: Plane | None,
+    kind: str,
+    files: Sequence[Path] = (),
+    *,
+    dynamic: bool = False,
 ) -> tuple[Series, tuple[str, ...]]:
     """The series that is `wanted`, the only one, or the only one that suits; and a note that says which.
 
     `folder` may be a zip archive. If `files` are given, it is as if it held no others.
+    If a `dynamic` exam is wanted, the series with which it begins suits best.
     """
     files = files or (members(folder) if is_zip(folder) else _limited(folder))
     groups, broken = _indexed(folder, files)
 
     def matching(found: list[Series], facts: list[SeriesFacts]) -> list[int]:
-        return _named(found, wanted) if wanted else suited_series(facts, plane, kind)
+        if wanted:
+            return _named(found, wanted)
+        firsts = first_phases(found) if dynamic and len({own.study for own in facts}) == 1 else []
+        return firsts or suited_series(facts, plane, kind)
 
     with reading(folder):
         # One header of each series is enough to choose by. The others are read only if that choice fails.
@@ -93,6 +108,7 @@ def series_in_folder(
             suited = matching(found, [series.facts for series in found])
             if len(suited) == 1:
                 chosen, count = found[suited[0]], len(found) + len(groups) - len(tried)
+                chosen.next_uid = series_after(chosen, list(samples.values()))
                 return chosen, (f"Series {chosen.name} was used, of the {count} in the folder.",) * (
                     count > 1
                 )

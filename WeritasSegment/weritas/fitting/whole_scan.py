@@ -1,0 +1,152 @@
+"""The part of a fit that is particular to a method which reads the whole scan, and finds what is there."""
+
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from weritas.core.labels import Labels, Structure
+from weritas.core.scan import Scan
+from weritas.errors import OrganNotFound, WeritasError
+from weritas.features.prepared import PreparedImage, plain_signal
+from weritas.fitting.choice import chosen_structures
+from weritas.fitting.flags import Flag
+from weritas.fitting.model import Model
+from weritas.fitting.outliner import Finding, WholeScanOutliner
+from weritas.fitting.result import Result
+from weritas.fitting.steps import Start, Step
+from weritas.fitting.suitability import mismatch
+from weritas.fitting.tissue import Tissue
+from weritas.geometry.boxes import bounding_box, box_round
+from weritas.geometry.raster import Raster
+from weritas.measuring.enhancement import Enhancement
+from weritas.shapes.fill import fill
+from weritas.shapes.shape import Shape
+from weritas.stepping import finish, mapped
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """What one scan holds of a model's structures. Corrections treat it as a model of the outer ones alone.
+
+    Attributes:
+        outer_model: that model.
+        wanted: the structures that results keep, outer ones first.
+        probabilities: of the wanted inner structures, by name.
+        missing: the names of those that were asked for and should be in the scan, but are not.
+        doubt: why the scan would be refused; empty if it would not.
+        enhancement: the aligned phase after contrast; or why it could not be aligned; or None without one.
+    """
+
+    image: PreparedImage
+    finding: Finding
+    outer_model: Model
+    wanted: tuple[Structure, ...]
+    probabilities: dict[str, Raster]
+    missing: tuple[str, ...]
+    doubt: str
+    enhancement: Enhancement | str | None
+
+    @property
+    def kept(self) -> list[int]:
+        """The indices, in `outer_model`, of the structures that are wanted or hold one that is."""
+        names = {own.inside or own.name for own in self.wanted}
+        return [n for n, own in enumerate(self.outer_model.card.structures) if own.name in names]
+
+    def completed(self, outer: Result, threshold: float) -> Result:
+        """From the result of `outer_model`: with the tissue, and with the outliner's word on what is cut."""
+        names, aligned = [own.name for own in outer.labels.structures], self.enhancement
+        flags = [flag for flag in outer.flags if flag.kind != "cut_off" or flag.structure in self.finding.cut]
+        added = [Flag.missing(name) for name in self.missing]
+        added += [Flag("enhancement", aligned)] if isinstance(aligned, str) else []
+        notes = (*outer.notes, *self.finding.notes, *(flag.text for flag in added))
+        result = replace(outer, flags=(*flags, *added), notes=notes)
+        if isinstance(aligned, Enhancement):
+            result = replace(result, enhancement=aligned, notes=(*notes, aligned.note))
+        if not (inner := tuple(own for own in self.wanted if own.inside)):
+            return result
+        masks = np.zeros((len(names) + len(inner), *outer.labels.grid.shape), bool)
+        masks[: len(names)] = outer.labels.masks
+        labels = replace(outer.labels, masks=masks, structures=outer.labels.structures + inner)
+        tissue = Tissue.of(self.image.view, self.probabilities, labels).at(threshold)
+        surfaces = [tissue.surface(own.name) for own in inner]
+        parts = [*outer.shape.parts(), *(own.at(tissue.view.to_ras(own.points)) for own in surfaces)]
+        confidences = [*outer.confidences, *(tissue.confidence(own.name) for own in inner)]
+        kept = [index for index, own in enumerate(labels.structures) if own in self.wanted]
+        shape = Shape.joined(parts)
+        # The threshold is the user's to move, so no point of the tissue is marked as doubtful.
+        by_point = np.append(outer.point_confidence, np.ones(len(shape.points) - len(outer.shape.points)))
+        return replace(
+            result,
+            shape=Shape.joined([parts[index] for index in kept]),
+            labels=tissue.applied_to(labels).only(kept),
+            point_confidence=by_point[np.isin(shape.structure_index, kept)],
+            confidences=tuple(confidences[index] for index in kept),
+            tissue=tissue,
+        )
+
+
+def find(
+    scan: Scan, after: Scan | None, model: Model, start: Start, names: Sequence[str], overruled: bool
+) -> Generator[Step, None, Found]:
+    """Read a scan, for the structures that `names` pick. Refuses it, unless the user has `overruled` that."""
+    outliner, card = model.outliner, model.card
+    assert isinstance(outliner, WholeScanOutliner)
+    if start.size is not None or start.rotation:
+        raise WeritasError("This model reads the whole scan, so it takes no size or rotation to start from.")
+    if (doubt := mismatch(scan, card)) and not overruled:
+        raise OrganNotFound.because(doubt)
+    image = yield from mapped(plain_signal(scan, card.plane, model.scales), lambda _: Step("prepare"))
+    unlike = f"Nothing in the scan looks like the {card.structures[0].anatomy} that the model learned."
+    if (finding := (yield from outliner.find(scan, image))) is None:
+        raise OrganNotFound(unlike)
+    if (doubt := doubt or ("" if finding.convincing else unlike)) and not overruled:
+        raise OrganNotFound.because(doubt)
+    asked = [card.structures[index] for index in chosen_structures(card.structures, names)]
+    wanted = tuple(own for own in finding.structures if _is_asked(own, asked))
+    if not wanted:
+        found = " and ".join(own.name for own in finding.structures if not own.inside)
+        raise OrganNotFound(
+            f"No {asked[0].name} was found, only a {found}. {' '.join(finding.notes)}".strip()
+        )
+    outer = tuple(own for own in finding.structures if not own.inside)
+    shape, probabilities = finding.boundary.shape, {}
+    for parent, part in zip(outer, shape.parts(), strict=True):
+        for own in (own for own in wanted if own.inside == parent.name):
+            work = outliner.tissue(image, box_round(part.points))
+            probabilities[own.name] = yield from mapped(work, lambda _: Step("fill", shape))
+    missing = tuple(name for name in finding.missing if any(name in (own.name, own.inside) for own in asked))
+    outer_model = replace(model, card=replace(card, structures=outer)).read_from(model.origin)
+    aligned: Enhancement | str | None = None
+    if after and probabilities:
+        outlines = np.zeros(scan.grid.shape, bool)
+        image.view.upright(outlines)[...] = fill(
+            shape.at(shape.points / image.view.spacing), image.view.shape
+        )
+        try:
+            aligned = yield from mapped(
+                Enhancement.aligning(scan, after, outlines), lambda _: Step("fill", shape)
+            )
+        except WeritasError as error:
+            aligned = str(error)
+    return Found(image, finding, outer_model, wanted, probabilities, missing, doubt, aligned)
+
+
+def _is_asked(structure: Structure, asked: Sequence[Structure]) -> bool:
+    """One of unknown side is, only if both sides are."""
+    sides = {own.side for own in asked if own.anatomy == structure.anatomy}
+    return structure.side in sides or len(sides) > 1
+
+
+def tissue_in(scan: Scan, model: Model, labels: Labels) -> Tissue | None:
+    """The tissue within outlines that were read from a file or edited. None if the model knows of none."""
+    if not isinstance(model.outliner, WholeScanOutliner):
+        return None
+    image = finish(plain_signal(scan, model.card.plane, model.scales))
+    view, probabilities = image.view, {}
+    masks = {own.name: mask for own, mask in zip(labels.structures, labels.masks, strict=True)}
+    for own in (own for own in labels.structures if own.inside in masks):
+        if box := bounding_box(view.upright(masks[own.inside])):
+            corners = np.array([[side.start, side.stop - 1] for side in box]).T * view.spacing
+            probabilities[own.name] = finish(model.outliner.tissue(image, corners))
+    return Tissue.of(view, probabilities, labels)

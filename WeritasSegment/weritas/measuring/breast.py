@@ -1,0 +1,41 @@
+"""Density, background parenchymal enhancement, and the difference between the sides."""
+
+import numpy as np
+
+from weritas.core.anatomy import BREAST, FIBROGLANDULAR
+from weritas.core.labels import Labels, descendants
+from weritas.measuring.enhancement import Enhancement
+
+
+def breast_figures(labels: Labels, index: int, enhancement: Enhancement | None = None) -> dict[str, float]:
+    """Those that the masks give for one structure, by their keys in `QUANTITIES`.
+
+    There are none unless it is a breast. A difference is this side less the other, and that of volumes is in
+    per cent of their mean.
+    """
+    structures = labels.structures
+    if structures[index].anatomy != BREAST or not (volume := int(np.count_nonzero(labels.whole(index)))):
+        return {}
+    figures: dict[str, float | None] = {"density_percent": (density := _density(labels, index, volume))}
+    if enhancement and (tissue := _tissue_of(labels, index)) is not None:
+        figures["bpe_percent"] = enhancement.percent(labels.masks[tissue])
+    sided = [n for n, own in enumerate(structures) if own.anatomy == BREAST and own.side]
+    paired = index in sided and sorted(structures[n].side for n in sided) == ["left", "right"]
+    other = sum(sided) - index if paired else None
+    if other is not None and (opposite := int(np.count_nonzero(labels.whole(other)))):
+        figures["volume_difference_percent"] = 200 * (volume - opposite) / (volume + opposite)
+        if density is not None and (its := _density(labels, other, opposite)) is not None:
+            figures["density_difference_points"] = density - its
+    return {key: float(value) for key, value in figures.items() if value is not None}
+
+
+def _tissue_of(labels: Labels, breast: int) -> int | None:
+    """The index of the fibroglandular tissue that is outlined in a breast."""
+    structures = labels.structures
+    inner = (n for n in descendants(structures, breast) if structures[n].name not in labels.unannotated)
+    return next((n for n in inner if structures[n].anatomy == FIBROGLANDULAR), None)
+
+
+def _density(labels: Labels, breast: int, volume: int) -> float | None:
+    tissue = _tissue_of(labels, breast)
+    return None if tissue is None else 100 * np.count_nonzero(labels.whole(tissue)) / volume

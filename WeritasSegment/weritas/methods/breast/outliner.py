@@ -1,0 +1,100 @@
+"""Finding the breasts in a whole scan, and the fibroglandular tissue in them."""
+
+from collections.abc import Generator
+from dataclasses import dataclass
+
+import numpy as np
+
+from weritas.arrays import Floats
+from weritas.core.anatomy import BREAST, FIBROGLANDULAR, Side
+from weritas.core.labels import Structure
+from weritas.core.scan import Scan
+from weritas.features.prepared import PreparedImage
+from weritas.fitting.outliner import Boundary, Finding
+from weritas.fitting.steps import Step
+from weritas.geometry.raster import Raster
+from weritas.methods.breast.lattice import Segmenter
+from weritas.methods.breast.sides import BOTH_SIDES, is_cut, separated, side_of_one
+from weritas.shapes.shape import Shape
+from weritas.shapes.surface_nets import surface_nets
+from weritas.stepping import mapped
+
+_AIR_IN_CT = (-1100, -850)  # Hounsfield units
+_CONTEXT = 10.0  # mm round a breast in which its tissue is looked for
+_LEAST_ERROR = 0.4  # mm
+
+
+def structures_of(*sides: Side) -> tuple[Structure, ...]:
+    """The breasts, and then the tissue in each. A breast of unknown side has the right one's values."""
+    breasts = [Structure(f"{side} {BREAST}".strip(), 2 if side == "left" else 1) for side in sides]
+    inner = [Structure(f"{b.side} {FIBROGLANDULAR}".strip(), b.label + 2, inside=b.name) for b in breasts]
+    return (*breasts, *inner)
+
+
+@dataclass(frozen=True, eq=False)
+class BreastOutliner:
+    """Two networks: one reads the whole scan coarsely, and one each breast finely.
+
+    Attributes:
+        least_ml: anything smaller is no breast.
+        least_certainty: the Dice that the first network must expect of itself, or the scan is refused.
+    """
+
+    breast: Segmenter
+    gland: Segmenter
+    least_ml: float
+    least_certainty: float
+
+    def find(self, scan: Scan, image: PreparedImage) -> Generator[Step, None, Finding | None]:
+        """See `WholeScanOutliner`."""
+        work = self.breast.probabilities(self.breast.lattice(image.raster, exact=True))
+        whole = yield from mapped(work, lambda _: Step("locate"))
+        if not (breasts := separated(whole, self.least_ml)):
+            return None
+        yield Step("locate")
+        sides: list[Side] = ["right", "left"]
+        if len(breasts) == 1:
+            sides = [side_of_one(breasts[0], image.view, scan.source.side if scan.source else "")]
+        parts = [_surface(own, image.raster.bounds) for own in breasts]
+        shape = Shape.joined(parts)
+        yield Step("search", shape)
+        structures, both = structures_of(*sides), np.ptp(image.raster.bounds[:, 2]) > BOTH_SIDES
+        found = np.logical_or.reduce([own.values > 0.5 for own in breasts])
+        certainty = 2 * whole.values[found].sum() / (found.sum() + whole.values.sum())
+        return Finding(
+            Boundary(shape, _errors(whole, shape)),
+            structures,
+            cut=tuple(
+                structures[n].name for n, own in enumerate(breasts) if is_cut(own.values > 0.5, own.spacing)
+            ),
+            missing=tuple(
+                f"{side} {BREAST}" for side in ("right", "left") if both and all(sides) and side not in sides
+            ),
+            convincing=bool(certainty >= self.least_certainty) and not _is_ct(scan),
+            notes=() if all(sides) else ("The scan's header does not tell which breast this is.",),
+        )
+
+    def tissue(self, image: PreparedImage, box: Floats) -> Generator[None, None, Raster]:
+        """See `WholeScanOutliner`."""
+        part = image.raster.cropped(box + np.array([[-_CONTEXT], [_CONTEXT]]))
+        return self.gland.probabilities(self.gland.lattice(part, exact=False))
+
+
+def _is_ct(scan: Scan) -> bool:
+    """MRI has no negative values. In a CT of the chest, much is air."""
+    sample = scan.voxels[::3, ::5, ::5]
+    return bool(np.mean((sample > _AIR_IN_CT[0]) & (sample < _AIR_IN_CT[1])) > 0.1)
+
+
+def _surface(breast: Raster, bounds: Floats) -> Shape:
+    """Where the scan cuts the breast, it is closed at the scan's `bounds` `(2, 3)`."""
+    surface = surface_nets(breast.extended(1), 0.5)
+    return surface.at(surface.points.clip(*bounds))
+
+
+def _errors(probabilities: Raster, shape: Shape) -> Floats:
+    """`(n,)`, mm: how wide the band is in which the network is undecided, beyond a sharp edge's blur."""
+    step = probabilities.spacing[0] / 2
+    along = np.arange(-7, 8)[:, None, None] * step * shape.normals()
+    sampled = probabilities.sample(shape.points + along)
+    return np.maximum(step * (2 * (sampled * (1 - sampled)).sum(axis=0) - 0.75), _LEAST_ERROR)
