@@ -14,10 +14,12 @@ import SimpleITK as sitk
 from engine.test_images import GRID, SCAN, VOXELS, patched, written
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from weritas import Scan, WeritasError, read_image
+from weritas import Labels, Scan, Structure, WeritasError, read_image
 from weritas.formats import itk_names
 from weritas.formats.images import as_scan, read_stored, write_image
 from weritas.formats.itk_files import write_volumes
+from weritas.formats.masks import read_labels
+from weritas.formats.results import write_labels
 from weritas.phantoms import phantom_grid
 
 AFFINE = GRID.ijk_to_ras
@@ -131,6 +133,21 @@ def test_every_form_gives_the_same_scan(tmp_path, form):
     assert len(scan.notes) == (form in ("centimetres", "micrometres", "metaimage in cm"))
     write_image(scan, tmp_path / "again.nii.gz")
     assert read_image(tmp_path / "again.nii.gz").grid.matches(GRID)
+
+
+@pytest.mark.parametrize("form", ["centimetres", "micrometres", "metaimage in cm"])
+@pytest.mark.parametrize("name", ["m.nrrd", "m.seg.nrrd", "m.mha"])
+def test_a_mask_lies_on_a_scan_in_another_unit_whether_that_is_heeded_or_not(tmp_path, form, name):
+    scan = read_image(path := SAME_SCAN[form](tmp_path))
+    masks = VOXELS[None] > np.median(VOXELS)
+    write_labels(Labels(masks, scan.grid, (Structure("gland", 1),)), scan, tmp_path / name)
+    assert read_labels(tmp_path / name)[0].grid.matches(GRID)
+    image, mask = sitk.ReadImage(path), sitk.ReadImage(tmp_path / name)
+    assert np.allclose([mask.GetOrigin(), mask.GetSpacing()], [image.GetOrigin(), image.GetSpacing()])
+    drawn = sitk.GetImageFromArray(masks[0].astype(np.uint8))  # as Slicer saves one, with no unit
+    drawn.CopyInformation(image)
+    sitk.WriteImage(drawn, tmp_path / "drawn.nrrd")
+    assert np.array_equal(read_labels(tmp_path / "drawn.nrrd", scan)[0].masks, masks)
 
 
 CAUSES = {

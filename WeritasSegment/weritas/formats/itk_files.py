@@ -17,7 +17,7 @@ from weritas.formats.atomic import atomic_path
 from weritas.formats.itk_names import itk_source, itk_target, scratch_folder
 from weritas.formats.limits import check_image_size
 from weritas.formats.names import is_dicom, suffix
-from weritas.formats.stored import Stored, check_axes, without_warnings
+from weritas.formats.stored import ConvertedGrid, Stored, check_axes, without_warnings
 from weritas.formats.text_headers import TextHeader, check_whole
 from weritas.geometry.grid import Grid
 
@@ -91,7 +91,8 @@ def write_volumes(
     axes = 2 if flat else 3
     voxels = np.moveaxis(volumes[:, 0] if flat else volumes, 0, -1)
     image = sitk.GetImageFromArray(voxels if len(volumes) > 1 else voxels[..., 0], isVector=len(volumes) > 1)
-    origin, spacing, direction = grid.to_lps()
+    # In its scan's own unit, a mask lies on the scan whether a program heeds units or not.
+    origin, spacing, direction = (grid.as_stored if isinstance(grid, ConvertedGrid) else grid).to_lps()
     image.SetOrigin(origin[:axes].tolist())
     image.SetSpacing(spacing[:axes].tolist())
     image.SetDirection(direction.reshape(3, 3)[:axes, :axes].ravel().tolist())
@@ -108,6 +109,8 @@ def write_volumes(
                 check_whole(header, volumes.nbytes)
             except (RuntimeError, WeritasError) as error:
                 raise OSError("the disk may be full") from error
+        if isinstance(grid, ConvertedGrid):
+            text_headers.state_unit(temporary, grid.millimetres, axes)
 
 
 def _read_with_itk(path: Path, header: TextHeader) -> Stored:
@@ -143,7 +146,9 @@ def _in_header_unit(path: Path, grid: Grid, header: TextHeader) -> Grid:
         raise WeritasError(
             f"{path} gives no usable voxel size along one axis. Export it again with all three."
         )
-    return replace(grid, ijk_to_ras=grid.ijk_to_ras * np.array([*[header.millimetres] * 3, 1])[:, None])
+    if (scale := header.millimetres) == 1:
+        return grid
+    return ConvertedGrid(grid.shape, np.diag([scale, scale, scale, 1]) @ grid.ijk_to_ras, millimetres=scale)
 
 
 @contextmanager

@@ -12,7 +12,7 @@ import numpy as np
 
 from weritas.arrays import Array, Floats
 from weritas.errors import WeritasError
-from weritas.formats.stored import check_axes
+from weritas.formats.stored import ConvertedGrid, check_axes
 from weritas.geometry.grid import Grid, Unit
 
 # Each field that we use: its length, then its type and offset in version 1, and in version 2.
@@ -66,6 +66,8 @@ class NiftiGrid(Grid):
 
 def placements(grid: Grid) -> list[Grid]:
     """Each place where some program puts these voxels."""
+    if isinstance(grid, ConvertedGrid):
+        return [grid, grid.as_stored]
     return [grid, grid.by_sform] if isinstance(grid, NiftiGrid) and grid.by_sform else [grid]
 
 

@@ -39,6 +39,17 @@ class Stored:
     notes: tuple[str, ...] = ()
 
 
+@dataclass(frozen=True, eq=False)
+class ConvertedGrid(Grid):
+    """In mm, from a NRRD or MetaImage whose unit has this many `millimetres`. Slicer ignores that unit."""
+
+    millimetres: float = 1
+
+    @property
+    def as_stored(self) -> Grid:
+        return Grid(self.shape, np.diag([*[1 / self.millimetres] * 3, 1]) @ self.ijk_to_ras)
+
+
 def truncated(path: Path) -> WeritasError:
     return WeritasError(f"{path} is truncated: it ends before its last voxel. Copy it again.")
 

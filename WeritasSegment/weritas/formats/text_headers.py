@@ -73,6 +73,17 @@ def check_whole(header: TextHeader, expected: int) -> None:
         raise truncated(header.file)
 
 
+def state_unit(path: Path, millimetres: float, axes: int) -> None:
+    """Add the unit of length, which ITK cannot write, to a file that ITK wrote with `axes` axes in space."""
+    unit = {1e3: b"m", 10: b"cm", 1e-3: b"um", 1e-6: b"nm"}[millimetres]
+    content = path.read_bytes()
+    if content.startswith(b"NRRD"):
+        line, before = b"\nspace units:" + b' "%s"' % unit * axes, b"\nspace origin:"
+    else:
+        line, before = b"\nDistanceUnits = " + unit, b"\nElementType ="
+    path.write_bytes(content.replace(before, line + before, 1))
+
+
 def _nrrd(path: Path, fields: dict[str, str], end: int | None) -> TextHeader:
     if end is None and "datafile" not in fields:
         raise truncated(path)
