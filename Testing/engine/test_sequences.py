@@ -34,6 +34,7 @@ T1_TIMES = {"sequence": "SE", "echo": 11, "repetition": 600}
         ("", {"contrast": "PROTON_DENSITY"}, "proton density"),
         ("T2 to T12", {"modality": "CT"}, "CT"),
         ("pelvis", {}, ""),
+        ("Ax LAVA", {"sequence": "GR", "variant": "SS\\SP", "echo": 1.4, "repetition": 4}, "T1"),
     ],
 )
 def test_the_weighting_of_a_header(description, facts, weighting):
@@ -48,6 +49,8 @@ def test_the_weighting_of_a_model():
 def test_facts_from_text_as_a_database_has_it():
     header = {"ScanningSequence": "SE", "EchoTime": "1.04E2 ", "RepetitionTime": "5660\\5660"}
     assert SeriesFacts.of(header.get, "axial", 20).weighting == "T2"
+    assert SeriesFacts.of((header | {"ProtocolName": "Prostate DCE"}).get, "axial", 20).weighting == "T2"
+    assert SeriesFacts.of({"ProtocolName": "t1_tse"}.get, "axial", 20).weighting == "T1"
 
 
 def test_the_series_that_suits():

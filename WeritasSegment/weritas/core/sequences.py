@@ -5,7 +5,7 @@ What a series is, and which series of a study suits a model, follow from a few p
 
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from weritas.geometry.view import Plane
@@ -18,7 +18,7 @@ _NAMES: dict[Weighting, str] = {
     "ADC": r"\w?adc(?:map)?|apparent diffusion",
     "diffusion": r"diff(?:usion)?|[cs]?dwi\d*|dw|dti|tracew|calc bval(?:ue)?",
     "T2": _RUN_TOGETHER + r"t2(?!\d)\w*",
-    "T1": _RUN_TOGETHER + r"t1(?!\d)\w*|dce",
+    "T1": _RUN_TOGETHER + r"t1(?!\d)\w*|dce|vibe|lava|e?thrive|f?spgr|mp ?rage",
     "proton density": r"pdw?|proton density",
 }
 _NOT_ANATOMY = r"locali[sz]er|scout|survey|\bmip\b|projection|screen save"
@@ -65,7 +65,7 @@ class SeriesFacts:
                 float(found[0]) if (found := re.search(r"\d*\.?\d+(e[+-]?\d+)?", text(keyword), re.I)) else 0
             )
 
-        return cls(
+        facts = cls(
             text("SeriesDescription") or text("ProtocolName"),
             plane,
             slices,
@@ -79,6 +79,9 @@ class SeriesFacts:
             number("RepetitionTime"),
             number("DiffusionBValue"),
         )
+        # Some makers name the whole exam there, as "Prostate DCE".
+        of_exam = not text("SeriesDescription") and facts._timed() == "T2" != facts.weighting
+        return replace(facts, description="") if of_exam else facts
 
     @property
     def weighting(self) -> Weighting:
