@@ -244,6 +244,27 @@ def test_a_model_is_measured_on_the_phase_that_it_learned(run, volume_model, tmp
     assert float(output.splitlines()[2].split()[1]) > 0.85
 
 
+def test_a_model_is_measured_on_the_series_that_suits_it(run, volume_model, unseen_volume, tmp_path):
+    scan = unseen_volume.scan
+    for number, (name, voxels) in enumerate([("t1_tse", scan.voxels[:, ::-1]), ("t2_tse", scan.voxels)], 1):
+        series = {"SeriesDescription": name, "SeriesNumber": number, "SeriesInstanceUID": f"2.25.9{number}"}
+        write_series(tmp_path / "data/images/a" / name, voxels, scan.grid, **series)
+    write_labels(unseen_volume.labels, scan, "data/labels/a.nii.gz")
+    card = replace(volume_model.card, settings=replace(volume_model.card.settings, scan_kind="T2"))
+    weritas.save_model(replace(volume_model, card=card), "m.weritas")
+    status, _, errors = run("evaluate", "data", "-o", "out", "--model", "m.weritas")
+    assert (status, "Series 2 t2_tse was used" in errors) == (0, True)
+    assert workflow.evaluate_model("m.weritas", "data").mean("cascade", "dice") > 0.85
+
+
+def test_compare_takes_a_folder_for_its_one_dicom_mask(run, unseen_volume, tmp_path):
+    write_series(tmp_path / "scan", unseen_volume.scan.voxels, unseen_volume.scan.grid)
+    scan = weritas.read_image("scan")
+    for name in ("a.nii.gz", "download/1-1.dcm"):
+        write_labels(replace(unseen_volume.labels, grid=scan.grid), scan, name)
+    assert json.loads(run("compare", "a.nii.gz", "download", "--json")[1])["dice"] == 1
+
+
 def test_the_demo_leaves_other_peoples_files_alone(run, tmp_path):
     (tmp_path / "scan.nii.gz").write_text("a patient")
     status, _, errors = run("demo", "-o", ".")

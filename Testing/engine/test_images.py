@@ -17,7 +17,8 @@ from hypothesis import strategies as st
 from PIL import Image
 from weritas import Grid, Scan, WeritasError, read_image
 from weritas.formats import itk_names
-from weritas.formats.images import as_scan, is_image, stem, write_image
+from weritas.formats.images import as_scan, is_image, write_image
+from weritas.formats.names import stem
 from weritas.phantoms import phantom_grid
 
 GRID = phantom_grid((6, 20, 24), (3.0, 0.7, 0.9), tilt=(17, 5, -8), centre=(10, -20, 30))

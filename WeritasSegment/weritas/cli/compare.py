@@ -11,6 +11,7 @@ from weritas.evaluation.mask_files import Comparison, FolderComparison, compare_
 from weritas.evaluation.metrics import DICE, METRICS, PAPER_METRICS, Scores
 from weritas.formats.images import read_image
 from weritas.formats.masks import Selection, check_selection
+from weritas.formats.names import files_under, is_dicom
 from weritas.measuring.measurements import voxel_size
 from weritas.wording import counted, listed
 
@@ -26,7 +27,9 @@ def run(result: Path, truth: Path, *, labels: Selection | None, image: Path | No
             folders = compare_folders(result, truth, labels, image, progress)
         _say_folders(folders, as_json)
         return int(folders.unreadable)
-    if (result.is_dir() or truth.is_dir()) and result.exists() and truth.exists():
+    folder, other = (result, truth) if result.is_dir() else (truth, result)
+    # A folder with DICOM in it may stand for its one SEG or RTSTRUCT, as archives deliver them.
+    if folder.is_dir() and other.exists() and not any(map(is_dicom, files_under(folder))):
         raise WeritasError(f"Give two masks or two folders of masks, not one of each: {result} and {truth}.")
     if labels:
         check_selection(labels, (truth, result))

@@ -7,6 +7,7 @@ from typing import Literal
 from weritas.arrays import Floats
 from weritas.core.labels import Labels
 from weritas.core.scan import Scan
+from weritas.errors import WeritasError
 
 OutlineOrigin = Literal["drawn", "corrected", "accepted"]
 
@@ -39,6 +40,10 @@ class Example:
     labels: Labels
     outlines: tuple[Outline, ...] = ()
     notes: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.scan, Scan) and isinstance(self.labels, Labels)):
+            raise WeritasError("An Example takes a Scan from read_image, and Labels from read_labels.")
 
 
 @dataclass(frozen=True, eq=False)

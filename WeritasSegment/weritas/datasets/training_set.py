@@ -25,7 +25,7 @@ from weritas.datasets.dataset import (
 from weritas.datasets.layouts import CaseFiles, child, find_layout, folded
 from weritas.errors import WeritasError
 from weritas.formats.atomic import atomic_path
-from weritas.formats.images import write_image
+from weritas.formats.images import ScanLike, read_image, write_image
 from weritas.formats.markups import write_markups
 from weritas.formats.masks import Selection
 from weritas.formats.names import PathLike
@@ -62,6 +62,10 @@ class TrainingSet:
     """Use `create` or `open`. Nothing is kept in memory, so changes made by hand show at once."""
 
     folder: Path
+
+    def __fspath__(self) -> str:
+        """It stands for its folder, as in `weritas.train(training_set)`."""
+        return str(self.folder)
 
     @classmethod
     def create(cls, folder: PathLike) -> "TrainingSet":
@@ -106,7 +110,7 @@ class TrainingSet:
 
     def add(
         self,
-        scan: Scan,
+        scan: ScanLike,
         *,
         labels: Labels | None = None,
         outlines: Sequence[Outline] = (),
@@ -120,7 +124,7 @@ class TrainingSet:
         """
         cases, rows = self._contents()
         name = _new_name([*cases, *rows])
-        self._add(rows, Row(case=name, patient=patient.strip()), scan, labels, outlines, origin)
+        self._add(rows, Row(case=name, patient=patient.strip()), read_image(scan), labels, outlines, origin)
         return name
 
     def add_folder(

@@ -18,6 +18,7 @@ from weritas.evaluation.folds import Folds, split
 from weritas.evaluation.results import Evaluation
 from weritas.fitting.model import Model
 from weritas.formats.names import PathLike
+from weritas.model_file.archive import as_model
 from weritas.progress import Progress, part, silent
 from weritas.training import train as unchecked
 from weritas.training.checks import CheckedCases, run_checks
@@ -42,7 +43,7 @@ def train(
     settings: Settings = Settings(),
     seed: int = 0,
     jobs: int | None = None,
-    earlier: Model | None = None,
+    earlier: Model | PathLike | None = None,
     progress: Progress = silent,
 ) -> Model:
     """Learn a model. The same cases and seed give the same model, whatever `jobs` (None: every core).
@@ -50,9 +51,8 @@ def train(
     With an `earlier` model of the same structures, its networks go on learning, which is far quicker. The
     new model has then seen that one's cases too, so never test it on them.
     """
-    if earlier is not None and not isinstance(earlier, Model):
-        raise WeritasError(f"The earlier model must be one from load_model, not {type(earlier).__name__}.")
-    passed = _passed(cases, progress)
+    earlier = None if earlier is None else as_model(earlier)
+    passed = _passed(cases, progress, earlier)
     return unchecked.train(
         passed, method=method, settings=settings, seed=seed, jobs=jobs, earlier=earlier, progress=progress
     )
@@ -115,16 +115,19 @@ def with_accuracy(
 
 
 def evaluate_model(
-    model: Model, cases: Cases, *, second_reader: Sequence[Case] = (), progress: Progress = silent
+    model: Model | PathLike, cases: Cases, *, second_reader: Sequence[Case] = (), progress: Progress = silent
 ) -> Evaluation:
     """Measure a finished model. The figures are fair only for patients that it did not learn from."""
-    if isinstance(cases, str | os.PathLike):
-        cases = read_dataset(cases, suiting=model.card)
-    passed = _passed(cases, progress, for_training=False)
+    model = as_model(model)
+    passed = _passed(cases, progress, model, for_training=False)
     return cross_validation.hold_out(model, passed, second_reader, progress)
 
 
-def _passed(cases: Cases, progress: Progress, for_training: bool = True) -> CheckedCases:
+def _passed(
+    cases: Cases, progress: Progress, model: Model | None = None, for_training: bool = True
+) -> CheckedCases:
+    if model and isinstance(cases, str | os.PathLike):
+        cases = read_dataset(cases, suiting=model.card)
     checked = check(cases, part(progress, 0, 0), for_training=for_training)
     require_trainable(checked.findings)
     if checked is not cases:

@@ -10,7 +10,7 @@ from weritas.errors import WeritasError
 def chosen_structures(structures: Sequence[Structure], names: Sequence[str]) -> list[int]:
     """The indices of those that `names` pick, by whole name, or by a word such as "left". None picks all."""
     chosen: set[int] = set()
-    for name in names:
+    for name in [names] if isinstance(names, str) and names else names:
         text = name.strip().casefold()
         found = [index for index, own in enumerate(structures) if text == own.name.casefold()] or [
             index

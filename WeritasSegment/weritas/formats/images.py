@@ -21,7 +21,6 @@ from weritas.formats.names import (
     PathLike,
     is_hidden,
     is_plain_image,
-    stem,
     suffix,
 )
 from weritas.formats.nifti_header import placements
@@ -30,39 +29,12 @@ from weritas.formats.stored import Stored, check_readable, companion, grey
 from weritas.geometry.grid import Grid
 from weritas.geometry.view import Plane
 
-__all__ = ["ScanLike", "as_scan", "is_image", "read_image", "read_stored", "stem", "write_image"]
-
 ScanLike = Scan | PathLike | sitk.Image
 _WRITABLE = (".nii", ".nii.gz", ".nrrd", ".mha")
 
 
-def as_scan(
-    scan: ScanLike,
-    *,
-    series: str | None = None,
-    phase: int | None = None,
-    plane: Plane | None = None,
-    kind: str = "",
-    usual_phase: int | None = None,
-) -> Scan:
-    """A scan as it is, or one made from a path or a SimpleITK image, with the options of `read_image`."""
-    if isinstance(scan, Scan):
-        if phase not in (None, scan.phase or 0):
-            raise WeritasError(f"The scan is phase {scan.phase or 0}. For phase {phase}, give its path.")
-        return scan
-    if isinstance(scan, str | os.PathLike):
-        return read_image(scan, series=series, phase=phase, plane=plane, kind=kind, usual_phase=usual_phase)
-    if isinstance(scan, sitk.Image):
-        name = "The SimpleITK image"
-        return _checked(name, _one_volume(name, itk_files.stored_in(scan, name), phase, usual_phase))
-    hint = " An array has no voxel size or position: give Scan(voxels, Grid(...))." * isinstance(
-        scan, np.ndarray
-    )
-    raise WeritasError(f"A scan is a path, a SimpleITK image or a Scan, not {type(scan).__name__}.{hint}")
-
-
 def read_image(
-    path: PathLike,
+    path: ScanLike,
     *,
     series: str | None = None,
     phase: int | None = None,
@@ -73,6 +45,8 @@ def read_image(
 ) -> Scan:
     """Read a NIfTI, NRRD or MetaImage file, a picture, or DICOM: a folder, a zip or one file of a series.
 
+    A SimpleITK image will do as well, and a `Scan` is given back as it is.
+
     Args:
         series: picks from a study, by the series' number, description or UID.
         phase: of a dynamic series, from 0. It is an error if the scan has no such phase.
@@ -81,6 +55,17 @@ def read_image(
         usual_phase: the phase to take if the scan has several and `phase` is None, such as the model's.
         files: the DICOM files under `path` to choose from, if not all: one patient's in a shared folder.
     """
+    if isinstance(path, Scan):
+        if phase not in (None, path.phase or 0):
+            raise WeritasError(f"The scan is phase {path.phase or 0}. For phase {phase}, give its path.")
+        return path
+    if isinstance(path, sitk.Image):
+        name = "The SimpleITK image"
+        return _checked(name, _one_volume(name, itk_files.stored_in(path, name), phase, usual_phase))
+    if not isinstance(path, str | os.PathLike):
+        hint = " An array has no voxel size or position: give Scan(voxels, Grid(...))."
+        hint *= isinstance(path, np.ndarray)
+        raise WeritasError(f"A scan is a path, a SimpleITK image or a Scan, not {type(path).__name__}.{hint}")
     path = Path(path)
     check_readable(path)
     if (header := header_of(path)) or is_plain_image(path):
@@ -92,6 +77,9 @@ def read_image(
             path, series=series, phase=phase, plane=plane, kind=kind, usual_phase=usual_phase, files=files
         )
     return _checked(path, scan)
+
+
+as_scan = read_image
 
 
 def _checked(path: Path | str, scan: Scan) -> Scan:

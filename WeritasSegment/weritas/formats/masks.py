@@ -10,9 +10,9 @@ import numpy as np
 from weritas.arrays import Array
 from weritas.core.labels import Labels, Structure, ancestors
 from weritas.core.nesting import confine
-from weritas.core.scan import Scan, Source
+from weritas.core.scan import Source
 from weritas.errors import WeritasError
-from weritas.formats.images import header_of, read_stored
+from weritas.formats.images import ScanLike, header_of, read_image, read_stored
 from weritas.formats.label_images import label_values, structures_in_legend
 from weritas.formats.limits import check_size, check_structure_count
 from weritas.formats.names import PathLike, is_plain_image
@@ -29,7 +29,7 @@ _RESAMPLED = "The mask is on another grid than its image, and was resampled in p
 
 def read_labels(
     path: PathLike,
-    grid: Grid | Scan | None = None,
+    grid: Grid | ScanLike | None = None,
     *,
     selection: Selection | None = None,
     structures: Sequence[Structure] = (),
@@ -45,7 +45,10 @@ def read_labels(
         legend: whether a label image that Weritas wrote gives its names and nesting, or only its values.
     """
     path = _mask_path(path)
-    scan, grid = (grid, grid.grid) if isinstance(grid, Scan) else (None, grid)
+    scan = None
+    if not (grid is None or isinstance(grid, Grid)):
+        scan = read_image(grid, usual_phase=0)
+        grid = scan.grid
     file = _mask_file(path, grid, structures, legend)
     if scan and scan.source:
         check_patient(path, file.patient_id, scan.source.path, scan.source.patient_id)

@@ -85,7 +85,8 @@ def files_under(folder: Path) -> Iterator[Path]:
         seen.add(place)
         folders[:] = sorted(name for name in folders if not is_hidden(name))
         paths = (Path(parent, name) for name in sorted(names) if not is_hidden(name))
-        yield from (path for path in paths if path.is_file())
+        # `Path.is_file` raises an error for a link into a folder that may not be opened.
+        yield from (path for path in paths if os.path.isfile(path))  # noqa: PTH113
 
 
 def is_plain_image(path: Path) -> bool:

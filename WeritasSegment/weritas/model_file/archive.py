@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import os
 import tokenize
 import zipfile
 import zlib
@@ -53,7 +54,7 @@ def model_path(model: PathLike) -> Path:
     return Path(model)
 
 
-def save_model(model: "Model", path: PathLike) -> None:
+def save_model(model: "Model | PathLike", path: PathLike) -> None:
     """Write a model. The same model always gives the same bytes."""
     members: dict[str, bytes] = {}
     unpacked = set()
@@ -66,7 +67,8 @@ def save_model(model: "Model", path: PathLike) -> None:
             unpacked.add(name)
         return name
 
-    description = {"format": "weritas", "version": FORMAT_VERSION, "model": to_record(model, _tables, store)}
+    record = to_record(as_model(model), _tables, store)
+    description = {"format": "weritas", "version": FORMAT_VERSION, "model": record}
     members[_DESCRIPTION] = json.dumps(description, allow_nan=False).encode()
     if sum(map(len, members.values())) > MOST_BYTES:
         raise WeritasError(
@@ -89,6 +91,15 @@ def load_model(model: PathLike = "prostate") -> "Model":
         # Each array is used once, so that memory stays within the stated sizes.
         loaded: Model = from_record(Model, record, _tables, lambda name: _array(members.pop(name)))
         return loaded.read_from(ModelOrigin(str(model), checksum[:12]))
+
+
+def as_model(model: "Model | PathLike") -> "Model":
+    """A model as it is, or loaded by its name or path."""
+    from weritas.fitting.model import Model
+
+    if not isinstance(model, Model | str | os.PathLike):
+        raise WeritasError(f"A model is a name, a path or a Model, not {type(model).__name__}.")
+    return model if isinstance(model, Model) else load_model(model)
 
 
 def read_card(model: PathLike) -> Card:
