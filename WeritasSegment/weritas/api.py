@@ -2,10 +2,13 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
 
 from numpy.typing import ArrayLike
 
 from weritas.core.labels import Labels
+from weritas.core.scan import Scan
 from weritas.errors import WeritasError
 from weritas.fitting import fit
 from weritas.fitting.corrections import Correction
@@ -14,8 +17,21 @@ from weritas.fitting.result import Result
 from weritas.fitting.steps import Start
 from weritas.formats.images import ScanLike, as_scan
 from weritas.formats.names import PathLike
+from weritas.formats.segment_groups import Selection
 from weritas.measuring import measurements
-from weritas.model_file.archive import load_model
+from weritas.model_file.archive import load_model, read_card
+from weritas.reporting.case_report import CaseReport
+from weritas.reporting.reported_case import ReportedCase
+
+
+@dataclass(frozen=True, eq=False)
+class ResultOnScan(Result):
+    """A result that keeps its scan, so that it can show itself in a notebook, and be reported on."""
+
+    scan: Scan | None = field(default=None, repr=False)
+
+    def _repr_html_(self) -> str:
+        return report_on(self)._repr_html_()
 
 
 class Fit(fit.Fit):
@@ -39,6 +55,10 @@ class Fit(fit.Fit):
         scan = as_scan(scan, plane=card.plane, kind=card.settings.scan_kind, usual_phase=card.phase)
         super().__init__(scan, model, start, structures=structures)
 
+    def result(self, points: ArrayLike = (), corrections: Sequence[Correction] = ()) -> Result:
+        plain = super().result(points, corrections)
+        return ResultOnScan(**{own.name: getattr(plain, own.name) for own in fields(plain)}, scan=self.scan)
+
 
 def segment(
     scan: ScanLike,
@@ -56,14 +76,44 @@ def segment(
     return Fit(scan, model, start, structures=structures).result(points, corrections)
 
 
-def measure(labels: Labels | Result | PathLike) -> tuple[measurements.Measurements, ...]:
-    """The measurements of each structure of masks, a result or a mask file."""
-    if isinstance(labels, Result):
-        return labels.measurements
-    if isinstance(labels, str | os.PathLike):
-        from weritas.formats.masks import read_labels
+def measure(
+    labels: Labels | Result | PathLike, *, image: ScanLike | None = None
+) -> tuple[measurements.Measurements, ...]:
+    """The measurements of each structure of masks, a result or a mask file; with `image`'s values in each."""
+    return report_on(labels, image=image).report.measurements
 
-        labels, _ = read_labels(labels)
-    if not isinstance(labels, Labels):
-        raise WeritasError(f"Measuring needs Labels, a Result or a mask's path, not {type(labels).__name__}.")
-    return measurements.measure(labels)
+
+def report_on(
+    outline: Labels | Result | PathLike,
+    *,
+    image: ScanLike | None = None,
+    psa: float | None = None,
+    labels: Selection | None = None,
+    model: PathLike | None = None,
+    segmentation: PathLike | None = None,
+) -> ReportedCase:
+    """All that is reported of masks, a result or a mask file, ready to `write`.
+
+    Args:
+        image: any series of the same exam. Its values in each structure are added, and the pictures show it.
+        psa: serum PSA, ng/mL.
+        labels, model: name a file's values, as `--label` and `--model` do.
+        segmentation: the DICOM SEG that masks or a result were written to, for a DICOM SR to refer to.
+    """
+    from weritas.reporting.mask_report import report_on_file, report_on_labels, with_image
+
+    scan = None if image is None else as_scan(image)
+    if isinstance(outline, str | os.PathLike):
+        return report_on_file(Path(outline), scan, psa, labels, read_card(model).structures if model else ())
+    if labels or model:
+        raise WeritasError("Only the values of a mask file are named with labels or a model.")
+    if isinstance(outline, Labels):
+        case = report_on_labels(outline, psa)
+    elif isinstance(outline, Result):
+        own_scan = outline.scan if isinstance(outline, ResultOnScan) else None
+        case = ReportedCase(CaseReport.of(outline, psa), outline.labels, own_scan)
+    else:
+        raise WeritasError(
+            f"Measuring needs Labels, a Result or a mask's path, not {type(outline).__name__}."
+        )
+    return replace(with_image(case, scan) if scan else case, segmentation=segmentation)

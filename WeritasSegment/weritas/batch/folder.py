@@ -25,6 +25,7 @@ from weritas.formats.names import absolute, is_hidden
 from weritas.formats.results import FORMATS, SHAPE_FORMATS
 from weritas.formats.tables import read_table, write_table
 from weritas.reporting.drawing import overlay
+from weritas.reporting.report_files import report_name
 
 _PUBLISHING_ATTEMPTS = 3
 
@@ -67,12 +68,16 @@ class BatchFolder:
         formats = ["nifti", record.format] if record.format in SHAPE_FORMATS else [record.format]
         return [(self.path / f"{record.case}{FORMATS[format][0]}", format) for format in formats]
 
+    def reports(self, record: Record) -> list[Path]:
+        return [self.path / report_name(record.case, kind) for kind in record.reports]
+
     def files(self) -> set[Path]:
         """Every file and folder here that a batch wrote. No other is ever replaced, or left out as a scan."""
         own = set()
         for file in self._record_files():
             with suppress(WeritasError):
-                own |= {path for path, _ in self.outputs(read_record(file))}
+                record = read_record(file)
+                own |= {*dict(self.outputs(record)), *self.reports(record)}
         folders = {self.path / name for name in ("records", "pictures", "automatic", "replaced")}
         return own and own | folders | {self.table, self.overview, self.passed_over_table}
 
@@ -88,6 +93,16 @@ class BatchFolder:
             path.unlink(missing_ok=True)
             self.automatic(path).unlink(missing_ok=True)
         self.picture(record.case).unlink(missing_ok=True)
+        self.remove_reports(record)
+
+    def remove_reports(self, record: Record) -> None:
+        for path in self.reports(record):
+            try:
+                path.unlink(missing_ok=True)
+            except OSError as error:
+                raise WeritasError(
+                    f"{path} must be replaced, but is read-only, or open in another program."
+                ) from error
 
     def set_aside(self, record: Record) -> Path:
         """Move a case's results and record into `replaced`, under the name that is given back."""
@@ -96,7 +111,7 @@ class BatchFolder:
         name = next(
             f"{record.case}_{n}" for n in count(1) if not (place / f"{record.case}_{n}.json").exists()
         )
-        for path in (*(path for path, _ in self.outputs(record)), self.record_file(record.case)):
+        for path in (*dict(self.outputs(record)), *self.reports(record), self.record_file(record.case)):
             if path.exists():
                 path.replace(place / (name + path.name.removeprefix(record.case)))
         return place / name

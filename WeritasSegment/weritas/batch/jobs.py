@@ -12,6 +12,7 @@ from weritas.fitting.result import Result
 from weritas.fitting.steps import Start
 from weritas.formats.images import read_image
 from weritas.formats.results import check_result, write_result
+from weritas.reporting.report_files import check_report_on
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,22 @@ class Job:
 
 
 def outline_file(
-    image: Path, outputs: Sequence[tuple[Path, str]], model: Model, job: Job, files: Sequence[Path] = ()
+    image: Path,
+    outputs: Sequence[tuple[Path, str]],
+    model: Model,
+    job: Job,
+    files: Sequence[Path] = (),
+    reports: Sequence[Path] = (),
 ) -> tuple[Scan, Result]:
-    """Read and outline a scan, and write each of `outputs`, a path and a format, over any but an input."""
+    """Read and outline a scan, and write each of `outputs`, a path and a format, over any but an input.
+
+    `reports`, which the caller is to write, are checked before the work too.
+    """
     scan = read_scan(image, model, job, files)
     for path, format in outputs:
         check_result(scan, path, format=format, force=True, model=None if job.structures else model)
+    for path in reports:
+        check_report_on(scan, path, force=True)
     try:
         result = fitted(scan, model, job)
     except WeritasError as error:

@@ -24,6 +24,7 @@ from weritas.model_file.archive import model_hash, read_card
 from weritas.model_file.core_records import CARD_RECORDS
 from weritas.model_file.schema import Table, Unknown, from_record, to_record
 from weritas.reporting.case_report import CaseReport
+from weritas.reporting.report_files import LIBRARIES
 
 RECORD_VERSION = 2
 _MAX_RECORD_BYTES = 5_000_000
@@ -31,7 +32,7 @@ _RECORDS: Table = {
     "record": (
         Record,
         "case source job model_hash format source_nearby study stamp fingerprint series series_uid plane psa "
-        "report error decision",
+        "report error decision reports",
     ),
     "job": (Job, "model series phase structures start points"),
     "start": (Start, "centre size rotation slices"),
@@ -72,6 +73,8 @@ def read_record(path: Path) -> Record:
         record = _upgraded(fields) if version == 1 else from_record(Record, fields, _tables, _no_arrays)
         if record.format not in FORMATS or (record.status == "ok" and not record.structures):
             raise ValueError(record.format)
+        if unknown := {*record.reports} - LIBRARIES.keys():
+            raise Unknown(*unknown)
     except Unknown as error:
         raise WeritasError(f"{path} was written by a newer version of Weritas. Please update.") from error
     except (ValueError, TypeError, LookupError, AttributeError, RecursionError) as error:

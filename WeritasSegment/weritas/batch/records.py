@@ -31,6 +31,7 @@ class Record:
         fingerprint: `fingerprint_of` the scan. Empty until it is outlined, and in a version-1 record.
         report: of the current mask; None while there is none.
         error: why it has no outline.
+        reports: the kinds of report that it has, as keys of `report_files.LIBRARIES`.
     """
 
     case: str
@@ -49,6 +50,7 @@ class Record:
     report: CaseReport | None = None
     error: str = ""
     decision: Decision = ""
+    reports: tuple[str, ...] = ()
 
     @property
     def status(self) -> str:
@@ -104,6 +106,10 @@ class Record:
     def with_psa(self, psa: float | None) -> "Record":
         """The sizes stay as they were measured."""
         return replace(self, psa=psa, report=self.report and replace(self.report, psa=psa))
+
+    def reads_as(self, other: "Record") -> bool:
+        """Whether a report of the one is true of the other."""
+        return self.report == other.report and (self.decision == "rejected") == (other.decision == "rejected")
 
     def as_json(self) -> dict[str, Any]:
         """What `--json` prints of it."""

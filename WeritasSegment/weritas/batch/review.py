@@ -1,15 +1,18 @@
 """Going through a batch's outlines to accept, correct or reject each. It needs only what Slicer ships."""
 
 import shutil
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from weritas.batch.folder import BatchFolder
 from weritas.batch.record_file import read_record
 from weritas.batch.records import Decision, Record
+from weritas.batch.reports import write_missing_reports
 from weritas.core.labels import Labels
 from weritas.core.scan import Scan
 from weritas.errors import WeritasError
@@ -21,7 +24,11 @@ from weritas.measuring.measurements import measure
 
 
 class Review:
-    """A batch's results, the doubtful ones first. Every change is on disk when its call returns."""
+    """A batch's results, the doubtful ones first. Every change is on disk when its call returns.
+
+    Attributes:
+        notes: on the reports of the case last changed, such as that one could not be written anew.
+    """
 
     def __init__(self, path: PathLike) -> None:
         """Open a batch by its folder, or by a file in it such as `measurements.csv`."""
@@ -34,6 +41,7 @@ class Review:
             )
         self._records = {record.case: record for record in records}
         self._last_scan: tuple[str, Scan] | None = None
+        self.notes: tuple[str, ...] = ()
         bookmark = self.folder.bookmark
         self._place = bookmark.read_text("utf-8", "surrogateescape") if bookmark.is_file() else ""
 
@@ -83,6 +91,14 @@ class Review:
         """Record the serum PSA in ng/mL, or remove it."""
         return self._store(self._outlined(case).with_psa(psa))
 
+    def set_calipers(self, case: str, ends: Mapping[str, tuple[ArrayLike, ArrayLike]]) -> Record:
+        """Record the two ends, RAS, mm, of each caliper that was moved, by its name. The others are reset."""
+        record = self._outlined(case)
+        report = record.shown.with_calipers_reset()
+        for name, (start, end) in ends.items():
+            report = report.with_caliper(name, start, end)
+        return self._store(replace(record, report=report))
+
     def _undecided(self, skip: int) -> Record | None:
         cases = list(self._records)
         first = cases.index(self._place) + skip if self._place in cases else 0
@@ -118,6 +134,7 @@ class Review:
             if path.exists() and not self.folder.automatic(path).exists():
                 with atomic_path(self.folder.automatic(path)) as temporary:
                     shutil.copyfile(path, temporary)
+        self.folder.remove_reports(record)
         write_labels(after, scan, mask, format=format, edited=True)
         # A surface or landmarks cannot follow an edited mask, and must not pass for it.
         for path, _ in shapes:
@@ -137,7 +154,13 @@ class Review:
             with suppress(WeritasError):
                 sizes = measure(self.load(record.case)[1])
                 record = replace(record, report=replace(record.shown, measurements=sizes))
+        if not record.reads_as(self._records[record.case]):
+            self.folder.remove_reports(record)
         self.folder.save(record)
         self._records[record.case] = record
+        try:
+            self.notes = write_missing_reports(self.folder, record)
+        except WeritasError as error:
+            self.notes = (f"{error} Resume the batch to write the reports of {record.case}.",)
         self.folder.publish()
         return record

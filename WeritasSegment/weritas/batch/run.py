@@ -12,6 +12,7 @@ from weritas.batch.inputs import Found, find_scans
 from weritas.batch.jobs import Job
 from weritas.batch.naming import batch_names
 from weritas.batch.records import Record
+from weritas.batch.reports import write_missing_reports
 from weritas.batch.resuming import check_same_kind, of_same_scan, stamp_of
 from weritas.batch.studies import Input
 from weritas.batch.workers import cached_model, outlined
@@ -23,18 +24,23 @@ from weritas.formats.results import check_output, format_named
 from weritas.measuring.measurements import checked_psa
 from weritas.model_file.archive import READY_MODELS, model_hash
 from weritas.progress import Progress, silent
+from weritas.reporting.report_files import check_report, report_kind
 
 _SECONDS_BETWEEN_TABLES = 10
 
 
 @dataclass(frozen=True)
 class Batch:
-    """The record of each scan, in order; notes on the whole; and what was no scan, and why."""
+    """The record of each scan, in order; notes on the whole; what was no scan, and why.
+
+    `report_errors` say why scans that were outlined earlier did not get their reports.
+    """
 
     folder: BatchFolder
     records: tuple[Record, ...]
     notes: tuple[str, ...]
     passed_over: dict[Path, str]
+    report_errors: tuple[str, ...] = ()
 
 
 def run_batch(
@@ -45,6 +51,7 @@ def run_batch(
     format: str = "nifti",
     psa: float | None = None,
     psa_table: PathLike | None = None,
+    reports: Iterable[PathLike] = (),
     resume: bool = False,
     force: bool = False,
     jobs: int | None = None,
@@ -57,6 +64,7 @@ def run_batch(
 
     Args:
         psa: in ng/mL, for a batch of one scan. For more, `psa_table` has the columns `case` and `psa`.
+        reports: names or extensions, such as "pdf". Each scan gets a report of each kind, named after it.
         resume: keep what an earlier run with the same model finished, and try its failures again.
         force: replace earlier results.
         jobs: processes; by default as many as there are cores.
@@ -68,6 +76,7 @@ def run_batch(
         raise WeritasError(f"{output} is a file, but the results of several scans need a folder.")
     given = [absolute(path) for path in images]
     blank = Record("", "", job, model_hash(job.model), format_named(format))
+    kinds = [report_kind(name) for name in reports]
     with sole_writer(folder.path, folder=True):
         found = find_scans(given, folder.path)
         if len(found.scans) > 1 and job.points:
@@ -83,21 +92,30 @@ def run_batch(
         resumed = earlier if resume else {}
         records, others = _planned(folder, blank, scans, resumed)
         records |= {case: records[case].with_psa(value) for case, value in psas.items()}
+        for case, record in records.items():
+            own = resumed[case].reports if case in resumed and not resumed[case].error else ()
+            records[case] = replace(record, reports=tuple(dict.fromkeys([*own, *kinds])))
         waiting = [record for record in records.values() if record.report is None]
         inputs = [*(scan.path for scan in found.scans), *filter(None, [psa_table])]
         _check_outputs(folder, waiting, inputs, resumed, force)
+        _check_reports(folder, records, inputs, resumed, force)
 
         notes += tuple(filter(None, (_retired(folder, record, record.case in psas) for record in others)))
         for case, record in records.items():
             if case in earlier and record.report is None:
                 folder.remove_results(earlier[case])
+            # A report that is kept is the case's own, and still true.
+            before = earlier.get(case)
+            kept = before.reports if before and record.report and record.reads_as(before) else ()
+            folder.remove_reports(replace(record, reports=tuple({*record.reports} - {*kept})))
             # From here on its files are the batch's own, so a run that is killed may replace them later.
             if record != earlier.get(case) or record.report is None:
                 folder.save(record)
         _list_passed_over(folder, given, found)
+        report_notes, errors = _report_on_kept(folder, records.values(), progress)
         tasks = [(record, scans[record.case].files) for record in waiting]
         _run(folder, records, outlined(folder, tasks, jobs), len(tasks), progress)
-    return Batch(folder, tuple(records.values()), notes, found.passed_over)
+    return Batch(folder, tuple(records.values()), notes + report_notes, found.passed_over, errors)
 
 
 def _planned(
@@ -186,6 +204,39 @@ def _check_outputs(
             raise WeritasError(
                 f"{path} exists already. Choose a new folder,{advice} or replace it with --force."
             )
+
+
+def _check_reports(
+    folder: BatchFolder,
+    records: dict[str, Record],
+    inputs: list[PathLike],
+    resumed: dict[str, Record],
+    force: bool,
+) -> None:
+    by_place = {Path(path).resolve(): path for path in inputs}
+    for case, record in records.items():
+        own = folder.reports(resumed[case]) if case in resumed else []
+        for path in folder.reports(record):
+            check_report(path, filter(None, [by_place.get(path.resolve())]), force=force or path in own)
+        if record.report and ".dcm" in record.reports and not record.series_uid:
+            raise WeritasError(
+                f"{record.source} is not DICOM, and a DICOM SR must refer to its source series."
+            )
+
+
+def _report_on_kept(
+    folder: BatchFolder, records: Iterable[Record], progress: Progress
+) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """Write the reports that scans from an earlier run lack. Gives notes, and errors."""
+    kept = [record for record in records if record.status == "ok" and record.reports]
+    notes, errors = [], []
+    for done, record in enumerate(kept):
+        progress("Writing reports", done / len(kept))
+        try:
+            notes += [f"{record.case}: {note}" for note in write_missing_reports(folder, record)]
+        except WeritasError as error:
+            errors.append(str(error))
+    return tuple(notes), tuple(errors)
 
 
 def _run(

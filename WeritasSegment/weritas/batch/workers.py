@@ -12,6 +12,7 @@ from pathlib import Path
 from weritas.batch.folder import BatchFolder
 from weritas.batch.jobs import outline_file
 from weritas.batch.records import Record
+from weritas.batch.reports import write_missing_reports
 from weritas.errors import WeritasError
 from weritas.fitting.model import Model
 from weritas.model_file.archive import load_model
@@ -91,9 +92,13 @@ def _alone(folder: BatchFolder, task: Task, processes: int) -> Record:
 def _outline(folder: BatchFolder, record: Record, files: tuple[Path, ...]) -> Record:
     try:
         model = cached_model(record.model, record.model_hash)
-        scan, result = outline_file(Path(record.source), folder.outputs(record), model, record.job, files)
+        scan, result = outline_file(
+            Path(record.source), folder.outputs(record), model, record.job, files, folder.reports(record)
+        )
         finished = record.outlined(scan, result)
         folder.draw(finished, scan, result.labels)
+        if notes := write_missing_reports(folder, finished, (scan, result.labels)):
+            finished = replace(finished, report=replace(finished.shown, notes=finished.shown.notes + notes))
     except WeritasError as error:
         return _failed(folder, record, str(error))
     except Exception as error:  # A fault of ours on one scan must not cost the user the others.

@@ -23,6 +23,13 @@ app = Typer(
 )
 _MODEL_HELP = "A .weritas file, or a ready model: prostate or prostate-weritas."
 
+Psa = Annotated[float | None, Option(metavar="NG/ML", help="Serum PSA, for the PSA density.")]
+Series = Annotated[str | None, Option(metavar="TEXT", help="A DICOM series' number, description or UID.")]
+Report = Annotated[
+    list[Path] | None,
+    Option(metavar="FILE", help="Write a report: .txt, .pdf, or .dcm for DICOM SR. Repeatable."),
+]
+
 
 @app.callback(invoke_without_command=True)
 def weritas(
@@ -60,9 +67,7 @@ def segment(
         list[str] | None, Option(metavar="R,A,S", help="A point on the true boundary, in mm. Repeatable.")
     ] = None,
     phase: Phase = None,
-    series: Annotated[
-        str | None, Option(metavar="TEXT", help="A DICOM series' number, description or UID.")
-    ] = None,
+    series: Series = None,
     structure: Annotated[
         list[str] | None, Option(metavar="NAME", help="Keep only this structure or side. Repeatable.")
     ] = None,
@@ -75,7 +80,7 @@ def segment(
     landmarks: Annotated[
         Path | None, Option(metavar="FILE", help="Also write the fitted landmarks, as .mrk.json.")
     ] = None,
-    psa: Annotated[float | None, Option(metavar="NG/ML", help="Serum PSA, for the PSA density.")] = None,
+    psa: Psa = None,
     psa_table: Annotated[
         Path | None, Option(metavar="CSV", help="For a batch: a table with the columns case and psa.")
     ] = None,
@@ -87,6 +92,7 @@ def segment(
     slices: Annotated[
         str | None, Option(metavar="FIRST,LAST", help="The organ's first and last slice, from 0.")
     ] = None,
+    report: Report = None,
     resume: Annotated[bool, Option("--resume", help="Go on with a batch that was stopped.")] = False,
     jobs: Jobs = None,
     force: Force = False,
@@ -119,9 +125,50 @@ def segment(
         psa=None if psa is None else checked_psa(psa),
         psa_table=psa_table,
         landmarks=landmarks,
+        reports=report or [],
         resume=resume,
         force=force,
         jobs=jobs,
+        as_json=as_json,
+    )
+
+
+@app.command()
+def measure(
+    masks: Annotated[
+        list[Path], Argument(metavar="MASK...", help="Label images, .seg.nrrd, DICOM SEG or RTSTRUCT.")
+    ],
+    image: Annotated[
+        Path | None,
+        Option(metavar="IMAGE", help="Any series of the same exam: its values in each structure."),
+    ] = None,
+    series: Series = None,
+    phase: Phase = None,
+    label: Label = None,
+    model: Annotated[
+        str | None, Option("--model", "-m", metavar="MODEL", help="Name the values as this model does.")
+    ] = None,
+    psa: Psa = None,
+    report: Report = None,
+    force: Force = False,
+    as_json: Json = False,
+) -> int:
+    """Measure masks that exist already."""
+    labels = options.selection(label)
+
+    from weritas.cli.measure import run
+    from weritas.measuring.measurements import checked_psa
+
+    return run(
+        masks,
+        image=image,
+        series=series,
+        phase=phase,
+        labels=labels,
+        model=model,
+        psa=None if psa is None else checked_psa(psa),
+        reports=report or [],
+        force=force,
         as_json=as_json,
     )
 

@@ -23,10 +23,11 @@ from weritas.formats.names import (
     stem,
     suffix,
 )
-from weritas.formats.results import FORMATS, check_output, format_of
+from weritas.formats.results import DICOM_FORMATS, FORMATS, check_output, format_of
 from weritas.measuring.measurements import checked_psa
 from weritas.model_file.archive import load_model
 from weritas.reporting.case_report import CaseReport
+from weritas.reporting.report_files import check_report, report_name
 
 if TYPE_CHECKING:
     from weritas.batch.run import Batch
@@ -48,6 +49,7 @@ def run(
     psa: float | None = None,
     psa_table: Path | None = None,
     landmarks: Path | None = None,
+    reports: Sequence[Path] = (),
     resume: bool = False,
     force: bool = False,
     jobs: int | None = None,
@@ -63,13 +65,14 @@ def run(
         if len(scans) == 1:
             outputs = [(output, format_of(output, format))]
             outputs += [(landmarks, format_of(landmarks, "landmarks"))] if landmarks else []
+            _check_reports(reports, [path for path, _ in outputs])
             with ExitStack() as locks:
-                for path in dict(outputs):
+                for path in [*dict(outputs), *reports]:
                     check_output(path, [*images, *scans, model, *filter(None, [psa_table])], force=True)
                     locks.enter_context(sole_writer(path))
                     check_output(path, force=force)
                 _name_passed_over(passed_over)
-                _run_one(scans[0], outputs, job, _psa_of(scans[0], psa, psa_table), as_json)
+                _run_one(scans[0], outputs, reports, job, _psa_of(scans[0], psa, psa_table), as_json)
             return 0
         if named_as_result:
             raise WeritasError(f"{output} names one file, but there are {len(scans)} scans. Give a folder.")
@@ -86,13 +89,23 @@ def run(
             format=format or "nifti",
             psa=psa,
             psa_table=psa_table,
+            reports=reports,
             resume=resume,
             force=force,
             jobs=jobs,
             progress=progress,
         )
     _report(batch, as_json)
-    return 1 if any(record.error for record in batch.records) else 0
+    return 1 if batch.report_errors or any(record.error for record in batch.records) else 0
+
+
+def _check_reports(reports: Sequence[Path], others: list[Path]) -> None:
+    """Letter case does not count, since on Windows and macOS it does not."""
+    places = [str(path.resolve()).casefold() for path in (*others, *reports)]
+    for path, place in zip(reports, places[len(others) :], strict=True):
+        check_report(path, force=True)
+        if places.count(place) > 1:
+            raise WeritasError(f"{path} is named for two outputs. Give each its own name.")
 
 
 def _scans_for_a_file(images: Sequence[Path], output: Path) -> tuple[list[Path], dict[Path, str]]:
@@ -124,10 +137,17 @@ def _report(batch: "Batch", as_json: bool) -> None:
 
     folder, records = batch.folder, batch.records
     _name_passed_over(batch.passed_over)
-    note(*batch.notes, *(record.error for record in records if record.error))
+    note(*batch.notes, *batch.report_errors, *(record.error for record in records if record.error))
     if as_json:
         masks = {record.case: str(folder.outputs(record)[-1][0]) for record in records if not record.error}
-        entries = [record.as_json() | {"output": masks.get(record.case)} for record in records]
+        entries = [
+            record.as_json()
+            | {
+                "output": masks.get(record.case),
+                "reports": [str(own) for own in folder.reports(record) if own.exists()],
+            }
+            for record in records
+        ]
         blank = {key: () if isinstance(value, list | tuple) else None for key, value in entries[0].items()}
         for path, reason in batch.passed_over.items():
             entries.append(blank | {"status": "passed over", "source": str(path), "notes": [reason]})
@@ -135,6 +155,8 @@ def _report(batch: "Batch", as_json: bool) -> None:
     else:
         say(summary(records, len(batch.passed_over)))
         written = [("Measurements", str(folder.table)), ("Overview", str(folder.overview))]
+        names = dict.fromkeys(report_name("CASE", kind) for record in records for kind in record.reports)
+        written += [("Reports", str(folder.path / name)) for name in names]
         say_table(written + [("Passed over", str(folder.passed_over_table))] * bool(batch.passed_over))
 
 
@@ -154,17 +176,25 @@ def _psa_of(image: Path, psa: float | None, table: Path | None) -> float | None:
 
 
 def _run_one(
-    image: Path, outputs: list[tuple[Path, str]], job: Job, psa: float | None, as_json: bool
+    image: Path,
+    outputs: list[tuple[Path, str]],
+    reports: Sequence[Path],
+    job: Job,
+    psa: float | None,
+    as_json: bool,
 ) -> None:
     model = load_model(job.model)
     chosen_structures(model.card.structures, job.structures)
-    _, result = outline_file(image, outputs, model, job)
+    scan, result = outline_file(image, outputs, model, job, reports=reports)
     report = CaseReport.of(result, psa)
-    note(*report.notes)
-    if psa is not None and all(sizes.psa_density(psa) is None for sizes in report.measurements):
-        note("The PSA was not used: a density needs the volume of a structure named prostate.")
+    note(*report.notes, *report.psa_notes)
+    for path in reports:
+        from weritas.reporting.reported_case import ReportedCase
+
+        mask = outputs[0][0] if outputs[0][1] in DICOM_FORMATS else None
+        note(*ReportedCase(report, result.labels, scan, mask).write(path))
     if as_json:
         head = {"case": stem(image), "status": "ok", "error": "", "source": str(absolute(image))}
-        say_json(head | report.as_json() | {"output": str(outputs[0][0])})
+        say_json(head | report.as_json() | {"output": str(outputs[0][0]), "reports": list(map(str, reports))})
     else:
-        say_table([*report.lines(), *(("Written", str(path)) for path, _ in outputs)])
+        say_table([*report.lines(), *(("Written", str(path)) for path in (*dict(outputs), *reports))])

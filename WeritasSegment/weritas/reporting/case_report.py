@@ -60,6 +60,13 @@ class CaseReport(Flagged):
         return replace(self, measurements=measure(labels, enhancement=enhancement), edited=True)
 
     @property
+    def psa_notes(self) -> tuple[str, ...]:
+        """For a user who gave a PSA that no number rests on."""
+        if self.psa is None or any(own.numbers(self.psa) != own.numbers() for own in self.measurements):
+            return ()
+        return ("The PSA was not used: a density needs the volume of a structure named prostate.",)
+
+    @property
     def calipers(self) -> tuple[Diameter, ...]:
         return tuple(diameter for sizes in self.measurements for diameter in sizes.diameters)
 

@@ -3,7 +3,7 @@
 import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from matplotlib import font_manager
 from matplotlib.font_manager import FontProperties
@@ -19,6 +19,7 @@ class Fonts:
 
     families: tuple[str, ...]
     lacking: frozenset[str]
+    _widths: dict[tuple[str, bool], float] = field(default_factory=dict)
 
     @classmethod
     def covering(cls, text: str) -> "Fonts":
@@ -47,11 +48,16 @@ class Fonts:
 
     def width(self, text: str, size: float, bold: bool = False) -> float:
         """In points."""
-        return text_to_path.get_text_width_height_descent(text, self.properties(text, size, bold), False)[0]
+        if (text, bold) not in self._widths:
+            font = self.properties(text, 1, bold)
+            self._widths[text, bold] = text_to_path.get_text_width_height_descent(text, font, False)[0]
+        return size * self._widths[text, bold]
 
 
 def _font_of(family: str) -> FT2Font:
-    return font_manager.get_font(font_manager.findfont(FontProperties([family]), fallback_to_default=False))
+    return font_manager.get_font(
+        font_manager.findfont(FontProperties(family=[family]), fallback_to_default=False)
+    )
 
 
 def _families() -> Iterator[str]:

@@ -16,6 +16,7 @@ from weritas.fitting.result import Provenance
 from weritas.formats.masks import check_patient, check_selection, mask_source, read_labels
 from weritas.formats.names import is_plain_image, stem, suffix
 from weritas.formats.segment_groups import Selection
+from weritas.measuring.intensities import intensity_figures
 from weritas.measuring.measurements import Measurements, measure
 from weritas.measuring.prostate import named_as_prostate, with_whole_gland
 from weritas.reporting.case_report import CaseReport
@@ -51,10 +52,8 @@ def report_on_file(
     if psa is not None and _are_unnamed(labels, path):
         labels, assumed = _as_prostate(path, labels)
         notes += (assumed,)
-    source = mask_source(path)
-    if image and image.source:
-        check_patient(path, source.patient_id, image.source.path, image.source.patient_id)
-    case = report_on_labels(labels, image, psa, source)
+    case = report_on_labels(labels, psa, mask_source(path))
+    case = with_image(case, image) if image else case
     report = case.report
     may_be_cropped = suffix(path) == ".seg.nrrd" or not is_plain_image(path)
     flags = _cut_off(case.labels, may_be_cropped)
@@ -62,28 +61,42 @@ def report_on_file(
     return replace(case, report=report, segmentation=path)
 
 
-def report_on_labels(
-    labels: Labels, image: Scan | None = None, psa: float | None = None, source: Source | None = None
-) -> ReportedCase:
+def report_on_labels(labels: Labels, psa: float | None = None, source: Source | None = None) -> ReportedCase:
     """The same for masks in memory. `source` is that of their file, if they have one."""
     labels, notes = with_whole_gland(labels)
-    measurements = measure(labels, image=image)
-    if image is None:
-        return ReportedCase(CaseReport(measurements, Provenance(source), psa, notes=notes), labels)
+    return ReportedCase(CaseReport(measure(labels), Provenance(source), psa, notes=notes), labels)
+
+
+def with_image(case: ReportedCase, image: Scan) -> ReportedCase:
+    """With the values of `image` in each structure. Another patient's or exam's is refused."""
+    report, labels, source = case.report, case.labels, case.report.provenance.source
     name = image.source.path if image.source else "The image"
+    if source and image.source:
+        check_patient(source.path, source.patient_id, image.source.path, image.source.patient_id)
     if len({labels.grid.frame_of_reference, image.grid.frame_of_reference} - {""}) > 1:
         raise WeritasError(
             f"{name} is of another exam than the mask, perhaps of another patient: "
             "their DICOM frames of reference differ."
         )
-    notes = (*image.notes, *notes, *_coverage_notes(measurements, image, name))
+    measurements = tuple(
+        replace(
+            sizes, figures=(*sizes.figures, *intensity_figures(labels.whole(n), labels.grid, image).items())
+        )
+        for n, sizes in enumerate(report.measurements)
+    )
+    notes = (*report.notes, *image.notes, *_coverage_notes(measurements, image, name))
+    report = replace(report, measurements=measurements, notes=tuple(dict.fromkeys(notes)))
+    if case.scan:
+        called = (image.source.series or image.source.path.name) if image.source else "another image"
+        return replace(
+            case, report=replace(report, notes=(*report.notes, f"The image values are of {called}."))
+        )
     # An image that names no patient is reported under the patient whom the mask names.
-    if image.source and not (source and source.study_uid and not image.source.study_uid):
-        source = image.source
-    elif image.source and source:
-        source = replace(source, path=image.source.path)
-    report = CaseReport(measurements, Provenance(source, image.phase), psa, notes=notes)
-    return ReportedCase(report, labels, image)
+    if image.source:
+        known = source and source.study_uid and not image.source.study_uid
+        source = replace(source, path=image.source.path) if source and known else image.source
+    made = replace(report.provenance, source=source, phase=image.phase)
+    return replace(case, report=replace(report, provenance=made), scan=image)
 
 
 def naming_advice(labels: Labels, path: Path) -> tuple[str, ...]:
@@ -152,10 +165,12 @@ def _cut_off(labels: Labels, may_be_cropped: bool) -> tuple[Flag, ...]:
     """A flag for each outer structure at the edge. A file cropped to its masks has them at both ends."""
     touching = np.zeros(len(labels.masks), bool)
     for axis in np.flatnonzero(np.array(labels.grid.shape) > 1):
-        ends = np.take(labels.masks, [0, -1], axis + 1).swapaxes(1, axis + 1).any(axis=(2, 3))
+        ends = np.asarray(np.moveaxis(labels.masks, axis + 1, 1)[:, [0, -1]].any(axis=(2, 3)))
         if not (may_be_cropped and ends.any(axis=0).all()):
             touching |= ends.any(axis=1)
     structures = labels.structures
     return tuple(
-        Flag.cut_off(structures[n].name) for n in np.flatnonzero(touching) if not ancestors(structures, n)
+        Flag.cut_off(structures[n].name)
+        for n in np.flatnonzero(touching).tolist()
+        if not ancestors(structures, n)
     )

@@ -27,7 +27,7 @@ from weritas.measuring.quantities import UCUM, Value
 _PRIVATE_SCHEME = "99WERITAS"
 _DEVICE_UID = "2.25.180367219452093318277104686513490274761"
 _SERIES_OFFSET = 1000  # after the outline's own series
-_DEVICE = Code("121007", "DCM", "Device")
+_DEVICE = sr.CodedConcept("121007", "DCM", "Device")
 _PROCEDURE = Code("363679005", "SCT", "Imaging procedure")
 _EVALUATIONS = Code("C0034375", "UMLS", "Qualitative Evaluations")
 _COMMENT = Code("121106", "DCM", "Comment")
@@ -132,9 +132,9 @@ def _group(
 ) -> Any:
     """A volumetric group (TID 1411) for a segment of a SEG, or else a plain one (TID 1501)."""
     terms = sizes.structure.terminology(index)
-    site = sr.FindingSite(_snomed(terms.type), terms.side and _snomed(terms.side))
+    site = sr.FindingSite(_snomed(terms.type), _snomed(terms.side) if terms.side else None)
     is_anatomical = terms.category == anatomy.ANATOMIES[anatomy.PROSTATE].category
-    shared = {
+    shared: dict[str, Any] = {
         "tracking_identifier": sr.TrackingIdentifier(
             uid.generate_uid(None), short_name(sizes.structure.name)
         ),
@@ -174,7 +174,9 @@ def _document(
     context = sr.ObservationContext(observer_device_context=sr.ObserverContext(_DEVICE, device))
     content = sr.MeasurementReport(context, _PROCEDURE, groups)[0]
     evaluations = sr.ContainerContentItem(_EVALUATIONS, relationship_type="CONTAINS")
-    evaluations.ContentSequence = [sr.TextContentItem(_COMMENT, text, "CONTAINS") for text in comments]
+    evaluations.ContentSequence = sr.ContentSequence(
+        [sr.TextContentItem(_COMMENT, text, "CONTAINS") for text in comments]
+    )
     content.ContentSequence.append(evaluations)
 
     series = new_series(source)
