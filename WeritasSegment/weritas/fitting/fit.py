@@ -22,6 +22,8 @@ from weritas.fitting.outliner import Boundary
 from weritas.fitting.result import Provenance, Result
 from weritas.fitting.steps import Start, Step
 from weritas.fitting.suitability import mismatch, voxel_size_flags
+from weritas.fitting.tissue import DEFAULT_THRESHOLD
+from weritas.fitting.whole_scan import Found, find
 from weritas.geometry.boxes import box_round
 from weritas.locating.placement import Placement
 from weritas.locating.presence import Detection
@@ -35,9 +37,18 @@ class Fit:
     """Keeps the prepared image and the automatic boundary, so that each correction takes milliseconds."""
 
     def __init__(
-        self, scan: Scan, model: Model, start: Start | None = None, *, structures: Sequence[str] = ()
+        self,
+        scan: Scan,
+        model: Model,
+        start: Start | None = None,
+        *,
+        structures: Sequence[str] = (),
+        post: Scan | None = None,
     ) -> None:
-        """`structures`: the names or sides that results keep and corrections may change; by default all."""
+        """`structures`: the names or sides that results keep and corrections may change; by default all.
+
+        `post`: the phase after contrast, for a model that measures enhancement.
+        """
         self.scan, self.model, self.start = scan, model, start or Start()
         self._kept = chosen_structures(model.card.structures, structures)
         self._view = model.view(scan)
@@ -46,6 +57,9 @@ class Fit:
         self._elsewhere: tuple[bytes, Boundary] | None = None
         self._interior: tuple[Boundary, tuple[InnerMap, ...]] | None = None
         self._doubt = ""
+        self.post, self.threshold = post, DEFAULT_THRESHOLD  # the latter of the tissue within a breast
+        self._names = structures
+        self._found: Found | None = None
 
     def steps(self, points: ArrayLike = (), corrections: Sequence[Correction] = ()) -> Iterator[Step]:
         """Do the work that is not yet done, a short step at a time. Shapes are in RAS, mm.
@@ -60,8 +74,9 @@ class Fit:
         Raises `OrganNotFound` if the organ does not seem to be there, unless a start's centre or a
         correction says where it is.
         """
-        model, given = self.model, _checked(points, corrections)
+        given = _checked(points, corrections)
         image, boundary, maps = finish(self._uncorrected(given))
+        model = self._outlining
         local, candidates = self._in_view(given), [self._meant_by(own) for own in given]
         if model.interior:
             pairs = zip(local, candidates, strict=True)
@@ -87,7 +102,15 @@ class Fit:
         if self._doubt:
             flags = (Flag("refusal_overridden", f"{self._doubt} Check the outline closely."), *flags)
         notes = (*self.scan.notes, *(flag.text for flag in flags))
-        return calibrated(replace(result, flags=flags + result.flags, notes=notes), model.card)
+        result = replace(result, flags=flags + result.flags, notes=notes)
+        return calibrated(
+            self._found.completed(result, self.threshold) if self._found else result, model.card
+        )
+
+    @property
+    def _outlining(self) -> Model:
+        """The model, of just the outer structures that are there if it read the whole scan."""
+        return self._found.outer_model if self._found else self.model
 
     def _in_view(self, corrections: Sequence[Correction]) -> Floats:
         return within(self._view, np.array([own.point for own in corrections]).reshape(-1, 3), "point")
@@ -96,7 +119,7 @@ class Fit:
         """The indices of the structures that a correction may change."""
         if not correction.structure:
             return self._kept
-        named = chosen_structures(self.model.card.structures, [correction.structure])
+        named = chosen_structures(self._outlining.card.structures, [correction.structure])
         if not (kept := [index for index in named if index in self._kept]):
             raise WeritasError(f"A correction is of '{correction.structure}', which is not being outlined.")
         return kept
@@ -108,6 +131,13 @@ class Fit:
         model = self.model
         # A size, a rotation or a pair of slices does not say that the organ is there.
         overruled = bool(corrections) or self.start.centre is not None
+        if model.reads_whole_scan:
+            if self._found is None:
+                self._found = yield from find(self.scan, self.post, model, self.start, self._names, overruled)
+                self._kept, self._doubt = self._found.kept, self._found.doubt
+            if self._doubt and not overruled:
+                raise OrganNotFound.because(self._doubt)
+            return self._found.image, self._found.finding.boundary, ()
         on_walls = [own for own in corrections if min(self._meant_by(own)) < model.shape_count]
         image, boundary = yield from self._boundary(self._in_view(on_walls), overruled)
         if model.interior is None:
@@ -133,6 +163,7 @@ class Fit:
         if not len(points) or not self._mean_something_else(points, self._automatic):
             return image, self._automatic
         if self._elsewhere is None or self._elsewhere[0] != points.tobytes():
+            assert model.locator is not None
             spans = np.ptp(points, axis=0)
             if (spans > model.locator.extent / 2).all():  # Points on all sides say more than the locator.
                 found = Placement(points.min(axis=0) + spans / 2, spans)
@@ -151,6 +182,7 @@ class Fit:
     def _first_boundary(self, image: PreparedImage, overruled: bool) -> Generator[Step, None, Boundary]:
         """The boundary before any correction. Sets the reason to doubt it, or refuses early."""
         model, start, raster = self.model, self.start, image.raster
+        assert model.locator is not None and model.presence is not None
         other_kind = mismatch(self.scan, model.card)
         if other_kind and not overruled:
             raise OrganNotFound.because(other_kind)
@@ -172,6 +204,7 @@ class Fit:
 
     def _likeliest(self, image: PreparedImage, near: Floats | None) -> Generator[Step, None, Detection]:
         """The best of the locator's boxes after a closer look."""
+        assert self.model.locator is not None and self.model.presence is not None
         candidates = yield from mapped(
             self.model.locator.candidates(image.raster, near), lambda _: Step("locate")
         )
@@ -190,7 +223,7 @@ class Fit:
         return f"Nothing in the scan looks like the {' and '.join(names) or 'organ'} that the model learned."
 
     def _outline(self, image: PreparedImage, placement: Placement) -> Generator[Step, None, Boundary]:
-        outliner = self.model.outliner
+        outliner = self.model.placed_outliner
         yield Step("locate", outliner.placed_mean(image.view, placement))
         boundary = yield from outliner.outline(image, placement)
         shape = untangled(boundary.shape)

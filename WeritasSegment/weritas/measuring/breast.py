@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from weritas.arrays import Bools, Floats
 from weritas.core.anatomy import BREAST, FIBROGLANDULAR
 from weritas.core.labels import Labels, descendants
+from weritas.geometry.boxes import bounding_box
 from weritas.measuring.enhancement import Enhancement
 
 
@@ -27,6 +29,21 @@ def breast_figures(labels: Labels, index: int, enhancement: Enhancement | None =
         if density is not None and (its := _density(labels, other, opposite)) is not None:
             figures["density_difference_points"] = density - its
     return {key: float(value) for key, value in figures.items() if value is not None}
+
+
+def is_cut(mask: Bools, spacing: Floats) -> bool:
+    """Whether an edge of the scan goes through the mound, and not just the flat fat in which it ends.
+
+    `mask` is one breast, axial, `[slice, row, column]`, and `spacing` `(3,)` is in mm.
+    """
+    if (box := bounding_box(mask)) is None:
+        return False
+    # At the sides, the fat runs backwards for 25 mm before the rule ends it.
+    flat = max(0.42 * mask.sum(axis=1).max() * spacing[1], 32)
+    depths = [faces.sum(axis=1).max() for faces in (mask[[0, -1]], mask[..., [0, -1]])]
+    front, back = mask[:, [0, -1]].sum(axis=(0, 2)) * spacing[0] * spacing[2]
+    footprint = np.count_nonzero(mask[box].any(axis=1)) * spacing[0] * spacing[2]
+    return bool(max(depths) * spacing[1] > flat or front > 0.03 * footprint or back > 0.3 * footprint)
 
 
 def _tissue_of(labels: Labels, breast: int) -> int | None:

@@ -13,8 +13,9 @@ from weritas.features.prepared import PreparedImage
 from weritas.fitting.outliner import Boundary, Finding
 from weritas.fitting.steps import Step
 from weritas.geometry.raster import Raster
+from weritas.measuring.breast import is_cut
 from weritas.methods.breast.lattice import Segmenter
-from weritas.methods.breast.sides import BOTH_SIDES, is_cut, separated, side_of_one
+from weritas.methods.breast.sides import BOTH_SIDES, separated, side_of_one
 from weritas.shapes.shape import Shape
 from weritas.shapes.surface_nets import surface_nets
 from weritas.stepping import mapped

@@ -8,9 +8,8 @@ from dataclasses import replace
 import numpy as np
 from scipy import ndimage
 
-from weritas.arrays import Bools, Floats
+from weritas.arrays import Floats
 from weritas.core.anatomy import Side
-from weritas.geometry.boxes import bounding_box
 from weritas.geometry.raster import Raster
 from weritas.geometry.view import View
 
@@ -70,15 +69,3 @@ def side_of_one(breast: Raster, view: View, stated: Side) -> Side:
         leftwards = 0.0 if lost else -view.to_ras(centre)[0]
     placed: Side = "" if not _APART < abs(leftwards) < _FURTHEST else "left" if leftwards > 0 else "right"
     return "" if placed and stated and placed != stated else placed or stated
-
-
-def is_cut(mask: Bools, spacing: Floats) -> bool:
-    """Whether an edge of the scan goes through the mound, and not just the flat fat in which it ends."""
-    if (box := bounding_box(mask)) is None:
-        return False
-    # At the sides, the fat runs backwards for 25 mm before the rule ends it.
-    flat = max(0.42 * mask.sum(axis=1).max() * spacing[1], 32)
-    depths = [face.sum(axis=rows).max() for face, rows in ((mask[[0, -1]], 1), (mask[..., [0, -1]], 1))]
-    front, back = mask[:, [0, -1]].sum(axis=(0, 2)) * spacing[0] * spacing[2]
-    footprint = np.count_nonzero(mask[box].any(axis=1)) * spacing[0] * spacing[2]
-    return bool(max(depths) * spacing[1] > flat or front > 0.03 * footprint or back > 0.3 * footprint)
