@@ -184,11 +184,15 @@ def tissue_signal(posed: Posed, signals: Signals, contrast: Contrast, random: np
 
 
 def scanned(signal: Floats, posed: Posed, slice_axis: int, random: np.random.Generator) -> Floats:
-    """With a coil's shading, thick slices, ghosts and noise."""
+    """What a scanner makes of a `tissue_signal`."""
+    return noisy(shaded(signal, posed, slice_axis, random), posed, slice_axis, random, random)
+
+
+def shaded(signal: Floats, posed: Posed, slice_axis: int, random: np.random.Generator) -> Floats:
+    """With a coil's shading, and the blur of thick slices."""
     uniform, (z, y, _), voxel = random.uniform, posed.axes, posed.spacing
-    shading = uniform(0.05, 0.3) * posed.noise(uniform(50, 130), random) + uniform(0, 0.1) * posed.noise(
-        30, random
-    )
+    shading = uniform(0.05, 0.3) * posed.noise(uniform(50, 130), random)
+    shading += uniform(0, 0.1) * posed.noise(30, random)
     shading -= np.logaddexp(0, (y + uniform(-10, 60)) / 15) * (15 / np.exp(uniform(4, 6.2)))
     shading -= uniform(0, 0.5) * ((z - uniform(-30, 30)) / 110) ** 2
     if random.random() < 0.4:
@@ -197,7 +201,14 @@ def scanned(signal: Floats, posed: Posed, slice_axis: int, random: np.random.Gen
     sigma = np.full(3, uniform(0.3, 0.9))
     sigma[slice_axis] = uniform(0.4, 1) if random.random() < 0.65 else uniform(1, 2.2)
     signal = blurred(signal, np.maximum(sigma / voxel, uniform(0.2, 0.6)))
-    signal = _smeared(signal, voxel, slice_axis if random.random() < 0.7 else random.integers(3), random)
+    return _smeared(signal, voxel, slice_axis if random.random() < 0.7 else random.integers(3), random)
+
+
+def noisy(
+    signal: Floats, posed: Posed, slice_axis: int, random: np.random.Generator, speckle: np.random.Generator
+) -> Floats:
+    """With ghosts and noise. `speckle` draws what differs between two runs of one sequence."""
+    uniform, y, voxel = random.uniform, posed.axes[1], posed.spacing
     level = float(np.square(signal).sum() / (signal.sum() + 1e-9)) or 1.0
     phase_axis = 2 - slice_axis if random.random() < 0.8 else 1
     ghosts = max(uniform(-0.08, 0.09), 0) * np.roll(
@@ -209,7 +220,7 @@ def scanned(signal: Floats, posed: Posed, slice_axis: int, random: np.random.Gen
     ghosts += max(uniform(-0.15, 0.3), 0) * band * np.abs(posed.noise(uniform(3, 8), random))
     floor = level * np.exp(uniform(-4.5, -1.2)) * np.exp(uniform(0, 0.35) * posed.noise(110, random))
     grain = uniform(0.2, 0.8) * min(1.4 / voxel.mean(), 1)
-    noise = (random.random(signal.shape, np.float32) - 0.5) * (3.5 * grain)
+    noise = (speckle.random(signal.shape, np.float32) - 0.5) * (3.5 * grain)
     return np.abs(np.sqrt((signal + ghosts) ** 2 + floor**2) + floor * noise).astype(np.float32)
 
 

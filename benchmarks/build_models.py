@@ -1,6 +1,6 @@
 """Rebuild the ready models: `python benchmarks/build_models.py --data FOLDER`.
 
-The accuracy on each card is measured anew, by the same training in five folds.
+The accuracy on each prostate model's card is measured anew, by the same training in five folds.
 """
 
 import argparse
@@ -8,6 +8,7 @@ import os
 from dataclasses import replace
 from pathlib import Path
 
+import breast_model
 from accuracy_runs import READY_RECIPES, Runs
 from weritas.cli.terminal import progress_bar
 from weritas.core.settings import Settings
@@ -31,6 +32,10 @@ def main() -> None:
         parser.error("Give the folder of datasets with --data, or set WERITAS_DATA.")
     runs = Runs(given.data, given.out, Settings(), seed=0, jobs=given.jobs, draws=1, patients=None)
     for name in [given.only] if given.only else READY_MODELS:
+        if name == "breast":
+            with progress_bar() as progress:
+                save_model(breast_model.build(given.data, progress), model_path(name))
+            continue
         method, settings = READY_RECIPES[name]
         with progress_bar() as progress:
             model = train(

@@ -1,4 +1,5 @@
 from weritas.formats.atomic import atomic_path as atomic_path
+from weritas.formats.contrast import first_enhanced as first_enhanced
 from weritas.formats.dicom.files import Frame as Frame
 from weritas.formats.dicom.files import frames_of as frames_of
 from weritas.formats.dicom.files import read_file as read_file

@@ -23,12 +23,13 @@ from weritas.methods.registry import METHODS, READY_ONLY, schema_tables
 from weritas.model_file.core_records import CARD_RECORDS
 from weritas.model_file.schema import Table, Unknown, from_record, to_record
 from weritas.model_file.version1 import upgraded
+from weritas.wording import listed
 
 if TYPE_CHECKING:
     from weritas.fitting.model import Model
 
 FORMAT_VERSION = 2
-READY_MODELS = ("prostate", "prostate-weritas")
+READY_MODELS = ("prostate", "prostate-weritas", "breast")
 MOST_BYTES = 500_000_000
 MOST_DESCRIPTION_BYTES = 20_000_000
 _DESCRIPTION = "model.json"
@@ -150,7 +151,7 @@ def _opened(model: PathLike) -> Iterator[tuple[int, Any, zipfile.ZipFile]]:
     path = model_path(model)
     if not path.is_file():
         raise WeritasError(
-            f"There is no model file {path}. The ready models are {' and '.join(READY_MODELS)}."
+            f"There is no model file {path}. The ready models are {listed(READY_MODELS)}."
         )
     newer = WeritasError(f"{path} was made by a newer Weritas. Update Weritas to open it.")
     try:

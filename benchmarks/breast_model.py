@@ -1,0 +1,85 @@
+"""The recipe of the ready `breast` model, and its card."""
+
+from pathlib import Path
+
+import numpy as np
+from breast_anatomy import exams
+from breast_training import (
+    OUTLINE_SPACING,
+    TISSUE_SPACING,
+    new_network,
+    outline_example,
+    tissue_example,
+    train,
+    training_torsos,
+)
+from weritas.core.card import Card
+from weritas.core.settings import Settings
+from weritas.features.prepared import Scales
+from weritas.fitting.model import Model
+from weritas.methods.breast.lattice import Segmenter
+from weritas.methods.breast.outliner import BreastOutliner, structures_of
+from weritas.nn.network import Network
+from weritas.progress import Progress
+
+SEED = 0
+OUTLINE_STEPS, TISSUE_STEPS = 8500, 6000  # of two scans each
+OUTLINE_WIDTHS, TISSUE_WIDTHS = (24, 40, 64), (24, 32, 48)
+TERMS = (
+    "Research use only; not covered by the code's licence. Trained on scans painted from the tissue maps of "
+    "Hospital da Luz, Lisbon, which state no licence. Cite Pelicano et al., Sensors 21:8265, 2021, and "
+    "PLoS One 19(5):e0302974, 2024."
+)
+EVIDENCE = (
+    "The evidence is thin: one patient with a person's outlines. Check every result by eye, and most of all "
+    "the fibroglandular tissue."
+)
+NOTES = (
+    "A breast ends at the skin, the pectoral muscle and the midline; at the side, 25 mm behind the front of "
+    "the sternum; above and below, where its mound flattens out.",
+    "No real scan was used in training.",
+)
+
+
+def build(data: Path, progress: Progress) -> Model:
+    """Train both networks afresh. That takes about half an hour of one core, and 2 GB."""
+    progress("Making torsos", 0)
+    torsos, networks = training_torsos(data, np.random.default_rng(SEED)), []
+    for stage, painter, widths, steps in (
+        ("Learning the breasts", outline_example, OUTLINE_WIDTHS, OUTLINE_STEPS),
+        ("Learning the tissue", tissue_example, TISSUE_WIDTHS, TISSUE_STEPS),
+    ):
+        random = np.random.default_rng(SEED + 1)
+        start = new_network(widths, random)
+        networks.append(train(start, painter, torsos, steps, random, lambda done, s=stage: progress(s, done)))
+    return assembled(*networks, patients=len(exams(data, unseen=False)))
+
+
+def assembled(outline: Network, tissue: Network, patients: int) -> Model:
+    card = Card(
+        method="breast",
+        settings=Settings(scan_kind="T1 DCE"),
+        seed=SEED,
+        structures=structures_of("right", "left"),
+        dimensions=3,
+        plane="axial",
+        other_planes=("sagittal",),
+        unit="mm",
+        phase=0,
+        cases=2 * (OUTLINE_STEPS + TISSUE_STEPS),
+        patients=patients,
+        synthetic=True,
+        representation=(),
+        evidence=EVIDENCE,
+        notes=NOTES,
+        terms=TERMS,
+    )
+    outliner = BreastOutliner(
+        Segmenter(outline, OUTLINE_SPACING),
+        Segmenter(tissue, TISSUE_SPACING),
+        least_ml=40,
+        least_certainty=0.8,
+    )
+    # Half of the pixel is the finest that is kept of a scan.
+    scales = Scales(size=85, thickness=22, pixel=2 * TISSUE_SPACING)
+    return Model(card, scales, locator=None, presence=None, outliner=outliner, overlapping=())
