@@ -63,7 +63,7 @@ class qSlicerApplication(QtWidgets.QApplication):
 
     def _install(self):
         slicer.app, slicer.selfTests = wrap(self), {}
-        slicer.dicomDatabase = dicom.Database()
+        slicer.dicomDatabase = dicom.Database(self._home / "data" / "database")
         sys.modules["qt"] = facade("qt", QtCore, QtGui, QtWidgets, QtUiTools)
         sys.modules["ctk"] = facade("ctk", ctk_widgets)
         sys.modules["SampleData"] = sample_data

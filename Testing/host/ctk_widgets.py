@@ -1,6 +1,8 @@
 """The CTK widgets that the panels use, with the members that CTK's headers declare."""
 
-from PySide6 import QtWidgets
+from pathlib import Path
+
+from PySide6 import QtCore, QtWidgets
 from PySide6.QtCore import Property, QRect, Qt, Signal
 
 from host.properties import stored
@@ -117,6 +119,16 @@ class ctkPathLineEdit(QtWidgets.QWidget):
         else:
             path = QtWidgets.QFileDialog.getExistingDirectory(self)
         self.setCurrentPath(path or self.currentPath)
+
+
+class ctkDICOMIndexer(QtCore.QObject):
+    def addDirectory(self, database, directoryName: str, copyFile: bool = False):
+        for file in sorted(Path(directoryName).rglob("*")):
+            if file.is_file():
+                database._insert(file, copyFile)
+
+    def waitForImportFinished(self):
+        """The real one works in a thread."""
 
 
 class ctkMessageBox(QtWidgets.QMessageBox):

@@ -1,6 +1,7 @@
 """The application as a user meets it: modules, the mouse, dialogs and the screen."""
 
 import contextlib
+import re
 import shutil
 import tempfile
 import time
@@ -112,6 +113,15 @@ class Desktop:
         assert button.isVisible(), f"{button.text()!r} is hidden"
         assert button.isEnabled(), f"{button.text()!r} is disabled: {button.toolTip()}"
         button.click()
+        self.settle()
+
+    def click_link(self, label, text):
+        """Follow the link with this text in a label, which a user must be able to reach."""
+        label = unwrap(label)
+        assert label.isVisible() and label.textInteractionFlags() & Qt.LinksAccessibleByMouse
+        targets = re.findall(f"<a href='([^']*)'>{re.escape(text)}</a>", label.text())
+        assert len(targets) == 1, f"{len(targets)} links read {text!r}"
+        label.linkActivated.emit(targets[0])
         self.settle()
 
     def click_in_view(self, ras, view="Red", *, right=False):

@@ -1,5 +1,8 @@
 """What Slicer's DICOM module leaves in the scene after loading a series, and its database's index."""
 
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pydicom
 import slicer
@@ -10,11 +13,22 @@ _LARGEST_ERROR = 1e-3  # mm; a slice further than this from the even stack gets 
 
 
 class Database:
-    def __init__(self):
-        self.files = {}
+    def __init__(self, folder):
+        self.isOpen, self.databaseDirectory, self.files = True, str(folder), {}
 
     def fileForInstance(self, uid):
         return self.files.get(uid, "")
+
+    def _insert(self, file, copy):
+        header = pydicom.dcmread(file, stop_before_pixels=True)
+        if copy:
+            folder = Path(self.databaseDirectory, "dicom", header.StudyInstanceUID, header.SeriesInstanceUID)
+            try:
+                folder.mkdir(parents=True, exist_ok=True)
+                file = shutil.copyfile(file, folder / f"{header.SOPInstanceUID}.dcm")
+            except OSError:
+                return  # CTK only logs this.
+        self.files[header.SOPInstanceUID] = str(file)
 
 
 def load_series(files):

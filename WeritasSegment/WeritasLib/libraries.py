@@ -11,7 +11,13 @@ import slicer
 from slicer.i18n import tr as _
 from weritas.errors import WeritasError
 
-_PACKAGES = {"skimage": "scikit-image", "sklearn": "scikit-learn", "PIL": "pillow"}
+_PACKAGES = {
+    "skimage": "scikit-image",
+    "sklearn": "scikit-learn",
+    "PIL": "pillow",
+    "matplotlib": "matplotlib>=3.11",
+    "noto_cjk_sans_jp_regular": "noto-cjk-sans-jp-regular==0.0.1",
+}
 
 
 def require(purpose: str, *modules: str) -> None:

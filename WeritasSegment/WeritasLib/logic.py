@@ -17,6 +17,7 @@ from WeritasLib.outlining.export import save_outline
 from WeritasLib.outlining.models import located, model_named
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.outlining.record import OutlineRecord, Part, start_to_view
+from WeritasLib.outlining.reports import file_in_database, save_report
 from WeritasLib.outlining.stored import VOLUME
 from WeritasLib.segments import Segmentation, add_segments, lay_on, new_segmentation
 from WeritasLib.volumes import Volume, from_world, phase_count, scan_from_volume, voxel_checksum
@@ -179,3 +180,11 @@ class WeritasSegmentLogic(ScriptedLoadableModuleLogic):
     def save(self, outline: SceneOutline, path: str | Path, format: str | None = None) -> None:
         """Write the segments as they are now, in any of the command line's formats."""
         save_outline(outline, Path(path), format)
+
+    def save_report(self, outline: SceneOutline, path: str | Path) -> None:
+        """Write the report as `.txt`, `.pdf`, or `.dcm` for a DICOM SR."""
+        save_report(outline, Path(path))
+
+    def file_in_database(self, outline: SceneOutline) -> None:
+        """Add a SEG and an SR to the scan's study in Slicer's DICOM database."""
+        file_in_database(outline)

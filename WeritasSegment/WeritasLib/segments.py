@@ -191,18 +191,21 @@ def _shaded(surface: Shape) -> vtk.vtkPolyData:
     return normals.GetOutput()
 
 
-def as_displayed(mask: Bools, volume: Volume) -> tuple[Bools, Grid]:
-    """A mask `[k, j, i]` on the volume's grid, carried through the volume's transform as by hardening it."""
-    grid = grid_of(volume)
-    image, matrix = _image(mask, grid), vtk.vtkMatrix4x4()
-    _Resample.TransformOrientedImage(image, transform_between(volume, None))
-    if image.IsEmpty():
-        return np.zeros_like(mask), grid
-    values, first = _voxels(image)
+def as_displayed(masks: Bools, volume: Volume) -> tuple[Bools, Grid]:
+    """Masks `[n, k, j, i]` on the volume's grid, carried through its transform as by hardening it."""
+    grid, matrix, moved = grid_of(volume), vtk.vtkMatrix4x4(), []
+    box = bounding_box(masks.any(axis=0), 1)
+    for mask in masks:
+        image = _image(mask, grid, box)
+        _Resample.TransformOrientedImage(image, transform_between(volume, None))
+        if image.IsEmpty():
+            return np.zeros_like(masks), grid
+        values, first = _voxels(image)
+        moved.append(values > 0)
     image.GetImageToWorldMatrix(matrix)
     ijk_to_ras = slicer.util.arrayFromVTKMatrix(matrix)
     ijk_to_ras[:3, 3] += ijk_to_ras[:3, :3] @ first[::-1]
-    return values > 0, Grid(values.shape, ijk_to_ras, grid.unit)
+    return np.array(moved), Grid(values.shape, ijk_to_ras, grid.unit)
 
 
 def _voxels(image: vtk.vtkImageData) -> tuple[Array, Ints]:
@@ -211,8 +214,8 @@ def _voxels(image: vtk.vtkImageData) -> tuple[Array, Ints]:
     return numpy_support.vtk_to_numpy(image.GetPointData().GetScalars()).reshape(last - first + 1), first
 
 
-def _image(mask: Bools, grid: Grid) -> vtk.vtkImageData:
-    box = bounding_box(mask, 1) or (slice(0, 1),) * 3
+def _image(mask: Bools, grid: Grid, box: tuple[slice, ...] | None = None) -> vtk.vtkImageData:
+    box = box or bounding_box(mask, 1) or (slice(0, 1),) * 3
     image = _empty_image(grid, box)
     scalars = numpy_support.numpy_to_vtk(mask[box].astype(np.uint8).ravel(), deep=True)
     scalars.SetName("ImageScalars")  # Slicer's DICOM export takes a segment without this array to be empty.

@@ -28,7 +28,7 @@ def show_volume(volume: Volume, plane: Plane | None = None) -> None:
     for logic in slice_logics():
         node, layers = logic.GetSliceNode(), logic.GetSliceCompositeNode()
         refit = layers.GetBackgroundVolumeID() != volume.GetID()
-        if logic is main and _facing(node, volume, view) < _SAME_PLANE:
+        if logic is main and _facing(node, _normal(volume, view)) < _SAME_PLANE:
             node.SetOrientation(view.plane.capitalize())
             refit = True
         layers.SetBackgroundVolumeID(volume.GetID())
@@ -66,6 +66,18 @@ def show_point(volume: Volume, point: ArrayLike) -> None:
     world = to_world(volume, grid.to_ras(np.round(grid.to_index(point))))
     for logic in slice_logics():
         logic.GetSliceNode().JumpSliceByOffsetting(*world)
+
+
+def show_section(volume: Volume, pose: Floats) -> None:
+    """Show the volume, and turn the view that is nearest to it to a plane, given as a SliceToRAS `(4, 4)`."""
+    show_volume(volume)
+    for logic in slice_logics():
+        logic.GetSliceNode().JumpSliceByOffsetting(*pose[:3, 3])
+    if (logic := _nearest_logic(pose[:3, 2])) is not None:
+        node = logic.GetSliceNode()
+        slicer.util.updateVTKMatrixFromArray(node.GetSliceToRAS(), pose)
+        node.SetXYZOrigin(0, 0, 0)
+        node.UpdateMatrices()
 
 
 def centre_3d_views() -> None:
@@ -107,23 +119,28 @@ def slice_logics() -> list[slicer.vtkMRMLSliceLogic]:
 
 
 def _main_logic(volume: Volume, view: View) -> slicer.vtkMRMLSliceLogic | None:
-    """Of the views on the screen, the one that faces the slices best."""
+    return _nearest_logic(_normal(volume, view))
+
+
+def _nearest_logic(normal: Floats) -> slicer.vtkMRMLSliceLogic | None:
+    """Of the views on the screen, the one that best faces a plane with this normal `(3,)`."""
     return max(
         slice_logics(),
-        key=lambda logic: (
-            logic.GetSliceNode().IsMappedInLayout(),
-            _facing(logic.GetSliceNode(), volume, view),
-        ),
+        key=lambda logic: (logic.GetSliceNode().IsMappedInLayout(), _facing(logic.GetSliceNode(), normal)),
         default=None,
     )
 
 
-def _facing(node: slicer.vtkMRMLSliceNode, volume: Volume, view: View) -> float:
-    """The cosine between a view's normal and the slices'."""
+def _normal(volume: Volume, view: View) -> Floats:
+    """`(3,)`: that of the slices, as displayed."""
     middle = view.grid.to_ras(np.divide(view.grid.shape, 2))
     here, further = to_world(volume, [middle, middle + view.grid.steps[view.order[0]]])
-    normal = slicer.util.arrayFromVTKMatrix(node.GetSliceToRAS())[:3, 2]
-    return float(abs(normal @ (further - here)) / np.linalg.norm(further - here))
+    return (further - here) / np.linalg.norm(further - here)
+
+
+def _facing(node: slicer.vtkMRMLSliceNode, normal: Floats) -> float:
+    """The cosine between a view's normal and another."""
+    return float(abs(slicer.util.arrayFromVTKMatrix(node.GetSliceToRAS())[:3, 2] @ normal))
 
 
 def _centre(node: slicer.vtkMRMLSliceNode) -> Floats:

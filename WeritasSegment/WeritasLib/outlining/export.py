@@ -63,12 +63,10 @@ def save_outline(outline: SceneOutline, path: Path, format: str | None = None) -
     """Write the segments as they are now. Any file at `path` is replaced, unless it is the scan's."""
     format = format_of(path, format)
     prepare_saving(outline, format)
-    labels = outline.labels()
     if format in DICOM_FORMATS:
-        scan = _dicom_scan(outline)
-        labels = _reordered(labels, outline, scan)
+        labels, scan = on_dicom_series(outline)
     else:
-        scan = scan_from_volume(outline.volume, outline.record.phase)
+        labels, scan = outline.labels(), scan_from_volume(outline.volume, outline.record.phase)
     check_result(scan, path, format=format, force=True)
     if format == "stl":
         from weritas.formats import write_stl
@@ -85,14 +83,11 @@ def save_outline(outline: SceneOutline, path: Path, format: str | None = None) -
         write_labels(labels, scan, path, format=format, edited=outline.origin() == "corrected")
 
 
-def _dicom_scan(outline: SceneOutline) -> Scan:
+def on_dicom_series(outline: SceneOutline) -> tuple[Labels, Scan]:
+    """The masks on the series' own grid, whose slices Slicer may have stacked the other way round."""
     file = dicom_file(outline.volume)
     assert file is not None
-    return read_image(file, usual_phase=outline.record.phase)
-
-
-def _reordered(labels: Labels, outline: SceneOutline, scan: Scan) -> Labels:
-    """The masks on the series' own grid, whose slices Slicer may have stacked the other way round."""
+    labels, scan = outline.labels(), read_image(file, usual_phase=outline.record.phase)
     ours, theirs = outline.view, View.of(scan.grid, outline.record.plane)
     corners = np.vstack([np.zeros(ours.dimensions), np.diag(ours.shape * ours.spacing)])
     tolerance = ours.spacing.min() / 2
@@ -107,7 +102,7 @@ def _reordered(labels: Labels, outline: SceneOutline, scan: Scan) -> Labels:
     masks = np.zeros((len(labels.masks), *scan.grid.shape), bool)
     for target, mask in zip(masks, labels.masks, strict=True):
         theirs.upright(target)[...] = ours.upright(mask)
-    return Labels(masks, scan.grid, labels.structures)
+    return Labels(masks, scan.grid, labels.structures), scan
 
 
 def _surfaces(outline: SceneOutline) -> Shape:

@@ -8,7 +8,6 @@ import qt
 import slicer
 import vtk
 from slicer.i18n import tr as _
-from weritas.core import Labels
 from weritas.errors import WeritasError
 from weritas.fitting import Flag, Provenance
 from weritas.measuring import Measurements, checked_psa, measure
@@ -16,12 +15,13 @@ from weritas.reporting import CaseReport
 
 from WeritasLib import RECORD_ATTRIBUTE
 from WeritasLib.markups import stop_placing
-from WeritasLib.outlining import measuring
+from WeritasLib.outlining.calipers import Calipers
 from WeritasLib.outlining.corrections import Corrections
+from WeritasLib.outlining.measuring import TABLE, displayed_labels, fill_table
 from WeritasLib.outlining.record import OutlineRecord
 from WeritasLib.outlining.stored import VOLUME, StoredOutline, read_record
 from WeritasLib.screen import ScreenWatcher, keep_to_scan
-from WeritasLib.segments import Segmentation, as_displayed, show_in_3d
+from WeritasLib.segments import Segmentation, show_in_3d
 from WeritasLib.shape_display import remove_nodes
 from WeritasLib.sources import source_of
 from WeritasLib.stepper import Stepper, Work
@@ -35,7 +35,7 @@ class SceneOutline(StoredOutline, slicer.util.VTKObservationMixin):
 
     Attributes:
         corrections: the user's boundary points, with undo and redo.
-        measurements: as in the table node. They follow any change to the segments.
+        calipers: a prostate's diameters, which the user can move.
         listeners: called after the measurements or the views have changed.
     """
 
@@ -48,10 +48,11 @@ class SceneOutline(StoredOutline, slicer.util.VTKObservationMixin):
             self._known[segmentation]._forget()
         self._known[segmentation] = self
         self.corrections = Corrections(self, self.measure_soon)
-        self.measurements: tuple[Measurements, ...] = ()
+        self.calipers = Calipers(self, self._publish_soon)
+        self._measured: tuple[Measurements, ...] = ()  # before any caliper was moved
         self._edited = False
         self.listeners: list[Callable[[], None]] = []
-        self._stepper = Stepper()
+        self._stepper, self._publisher = Stepper(), Stepper()
         self._screen = ScreenWatcher(self._screen_changed)
         events = slicer.vtkSegmentation
         for event in (events.SourceRepresentationModified, events.SegmentRemoved, events.SegmentModified):
@@ -108,16 +109,21 @@ class SceneOutline(StoredOutline, slicer.util.VTKObservationMixin):
     @property
     def busy(self) -> bool:
         """Whether it has yet to catch up with the segments or the views."""
-        return self._stepper.running or self._screen.pending
+        return self._stepper.running or self._publisher.running or self._screen.pending
 
     @property
     def table(self) -> slicer.vtkMRMLTableNode:
         """The measurements, a row for each structure; None before the first measuring."""
-        return self.segmentation.GetNodeReference(measuring.TABLE)
+        return self.segmentation.GetNodeReference(TABLE)
 
     @property
     def diameter_lines(self) -> list[slicer.vtkMRMLMarkupsLineNode]:
-        return measuring.diameter_lines(self.segmentation)
+        return self.calipers.lines
+
+    @property
+    def measurements(self) -> tuple[Measurements, ...]:
+        """As in the table node. They follow any change to the segments or the calipers."""
+        return self._measured if self.volume is None else self.report.measurements
 
     @property
     def report(self) -> CaseReport:
@@ -132,14 +138,18 @@ class SceneOutline(StoredOutline, slicer.util.VTKObservationMixin):
         made = Provenance(
             source_of(self.volume), record.phase, record.model, record.model_hash, record.version
         )
-        return CaseReport(
-            self.measurements, made, record.psa, record.confidence, flags, (), record.notes, self._edited
+        notes = record.notes
+        if self._measured and is_resized(self.volume):
+            notes += (_("Measured as displayed. The scan's transform changes its sizes."),)
+        report = CaseReport(
+            self._measured, made, record.psa, record.confidence, flags, (), notes, self._edited
         )
+        return self.calipers.applied_to(report)
 
     def set_psa(self, psa: float | None) -> None:
         """Set the serum PSA, in ng/mL, from which the density follows."""
         self.record = replace(self.record, psa=None if psa is None else checked_psa(psa))
-        self.measure_soon()
+        self._publish_soon()
 
     def measure(self) -> tuple[Measurements, ...]:
         """Bring the measurements, table and lines up to date at once."""
@@ -151,6 +161,9 @@ class SceneOutline(StoredOutline, slicer.util.VTKObservationMixin):
     def measure_soon(self, delay: float = 0) -> None:
         """Do the same in short steps, between the window's events."""
         self._stepper.start(self._measuring(), delay)
+
+    def is_untouched(self) -> bool:
+        return super().is_untouched() and not self.calipers.moved
 
     def add_surface(self) -> None:
         """Let the 3D views show the segments. Slicer keeps the surface up to date from then on."""
@@ -200,22 +213,27 @@ class SceneOutline(StoredOutline, slicer.util.VTKObservationMixin):
             listener()
 
     def _measuring(self) -> Work:
-        measurements: list[Measurements] = []
-        resized = self.exists and is_resized(self.volume)
+        self._publisher.stop()
+        measured: tuple[Measurements, ...] = ()
         if self.exists:
             labels, self._edited = self.labels(), self.origin() == "corrected"
             yield None
-            if resized:  # As displayed, like Segment Statistics and Slicer's rulers.
-                for own, structure in zip(labels.masks, labels.structures, strict=True):
-                    mask, grid = as_displayed(own, self.volume) if own.any() else (own, labels.grid)
-                    measurements += measure(Labels(mask[None], grid, (structure,)))
-            else:
-                measurements += measure(labels)
+            measured = measure(displayed_labels(labels, self.volume))
             yield None
-        self.measurements = tuple(measurements)
+        self._measured = measured
+        yield from self._publishing()
+
+    def _publish_soon(self) -> None:
+        if self._stepper.running or not self._measured:
+            self.measure_soon()
+        else:
+            self._publisher.start(self._publishing())
+
+    def _publishing(self) -> Work:
         if self.volume is not None:
-            frame, is_new = None if resized else self.volume.GetTransformNodeID(), self.table is None
-            yield from measuring.publishing(self.segmentation, frame, measurements, self.record.psa)
+            report, is_new = self.report, self.table is None
+            fill_table(self.segmentation, report)
+            yield from self.calipers.drawing(report.calipers)
             if is_new:  # Later, the user may have chosen to see it on another scan.
                 self._keep_to_scan()
         self._tell_listeners()
@@ -240,7 +258,9 @@ class SceneOutline(StoredOutline, slicer.util.VTKObservationMixin):
 
     def _forget(self, *_event: object) -> None:
         self._stepper.stop()
+        self._publisher.stop()
         self._screen.close()
+        self.calipers.removeObservers()
         self.segments.close()
         self.removeObservers()
         self.corrections.release()

@@ -1,7 +1,7 @@
 """Save an outline to a file, or hand it to WeritasTrain."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import qt
@@ -15,6 +15,17 @@ from WeritasLib.volumes import phase_count, show_phase
 from WeritasLib.widgets import Button, Notice, ask_save_path, column, row
 
 _FOLDER_SETTING = "Weritas/ResultFolder"
+
+
+def ask_result_path(
+    parent: qt.QWidget, title: str, name: str, kind: str, endings: Sequence[str]
+) -> Path | None:
+    """Like `ask_save_path`, suggesting `name` in the folder of the last result."""
+    folder = Path(qt.QSettings().value(_FOLDER_SETTING) or Path.home())
+    suggested = folder / (re.sub(r'[<>:"/\\|?*]', "_", name) + endings[0])
+    if path := ask_save_path(parent, title, suggested, kind, endings):
+        qt.QSettings().setValue(_FOLDER_SETTING, str(path.parent))
+    return path
 
 
 class Exporting:
@@ -71,18 +82,11 @@ class Exporting:
         outline, format = self._settled(), self.format_box.currentData
         with self.notice.catching():
             prepare_saving(outline, format)
-            path = self._asked_path(outline, format)
+            name, kind = outline.segmentation.GetName(), self.format_box.currentText
+            path = ask_result_path(self.save_button, _("Save the outline"), name, kind, FORMATS[format])
             if path is not None and outline.exists:
                 save_outline(outline, path, format)
-                qt.QSettings().setValue(_FOLDER_SETTING, str(path.parent))
                 self.notice.say(_("Saved as {path}").format(path=path), "good")
-
-    def _asked_path(self, outline: SceneOutline, format: str) -> Path | None:
-        endings = FORMATS[format]
-        name = re.sub(r'[<>:"/\\|?*]', "_", outline.segmentation.GetName()) + endings[0]
-        folder = Path(qt.QSettings().value(_FOLDER_SETTING) or Path.home())
-        title, kind = _("Save the outline"), self.format_box.currentText
-        return ask_save_path(self.save_button, title, folder / name, kind, endings)
 
     def _train(self) -> None:
         outline = self._settled()

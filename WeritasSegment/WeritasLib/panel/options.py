@@ -19,7 +19,7 @@ class Options:
         self._changed = changed
         self.doubt_box = qt.QCheckBox(_("Colour doubtful parts"))
         self.doubt_box.setToolTip(_("Draw the boundary yellow where the model is unsure."))
-        self.diameter_box = qt.QCheckBox(_("Show diameters"))
+        self.diameter_box = qt.QCheckBox(_("Show calipers"))
         self.diameter_box.setToolTip(_("Draw the lines along which a prostate was measured."))
         for box in (self.doubt_box, self.diameter_box):
             box.setChecked(True)

@@ -4,12 +4,11 @@ import json
 from pathlib import Path
 
 import qt
-import slicer
 from slicer.i18n import tr as _
 from weritas.fitting import Start
 
 from WeritasLib.logic import Run, WeritasSegmentLogic
-from WeritasLib.markups import interaction_node, is_placing
+from WeritasLib.markups import is_placing
 from WeritasLib.outlining.models import model_named
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.panel.choices import Choices
@@ -20,7 +19,9 @@ from WeritasLib.panel.options import Options
 from WeritasLib.panel.outline_chooser import OutlineChooser
 from WeritasLib.panel.placing import Placing
 from WeritasLib.panel.player import Player
+from WeritasLib.panel.reporting import Reporting
 from WeritasLib.panel.reviewing import Reviewing
+from WeritasLib.panel.scene_panel import ScenePanel
 from WeritasLib.sample import START_ATTRIBUTE, load_sample
 from WeritasLib.screen import ScreenWatcher, scan_on_screen
 from WeritasLib.series_choice import ScanFollower
@@ -30,20 +31,15 @@ from WeritasLib.volumes import Volume, shown_phase
 from WeritasLib.widgets import Button, Notice, column, row, section
 
 
-class SegmentPanel(slicer.util.VTKObservationMixin):
+class SegmentPanel(ScenePanel):
     """From top to bottom: choose, segment, check, measure, keep. The last three wait for an outline."""
 
     def __init__(self, layout: qt.QLayout, logic: WeritasSegmentLogic) -> None:
-        super().__init__()
-        self._logic = logic
+        super().__init__(logic)
         self._entered = False
-        self._held = True  # while the panel is built, or the scene is loaded or closed
         self._volume: Volume | None = None
         self._surfacing = Stepper()
-        self._soon = qt.QTimer()
-        self._soon.setSingleShot(True)
-        self._soon.connect("timeout()", self.refresh)
-        self._restore_due = self._screen_changed = True
+        self._screen_changed = True
         self._screen, self._follower = ScreenWatcher(self._screen_turned), ScanFollower()
 
         self._first_box, form = section(layout, _("Segment"))
@@ -73,8 +69,9 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
         self._check_box, form = section(layout, _("Check and correct"))
         self.outlines = OutlineChooser(form, self.refresh)
         self.correcting = Correcting(form)
-        self._measure_box, form = section(layout, _("Measurements"))
-        self.measurements = MeasurementRows(form)
+        self._measure_box, form = section(layout, _("Measurements and report"))
+        self.measurements = MeasurementRows(form, lambda: self.options.diameter_box.setChecked(True))
+        self.reporting = Reporting(form, self._settled)
         self._export_box, form = section(layout, _("Keep"))
         self.exporting = Exporting(form, self._settled)
         self._review_box, form = section(layout, _("Review a batch"), collapsed=True)
@@ -82,20 +79,7 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
         section(layout, _("About the model"), collapsed=True)[1].addRow(self.choices.details)
         self.options = Options(section(layout, _("Advanced"), collapsed=True)[1], self._align, self._relist)
         layout.addStretch(1)
-
-        scene = slicer.mrmlScene
-        self.addObserver(
-            scene, scene.StartCloseEvent, self._scene_closing, priority=1.0
-        )  # Before the outlines go.
-        self.addObserver(scene, scene.StartImportEvent, self._scene_loading)
-        for event in (scene.EndCloseEvent, scene.EndImportEvent):
-            self.addObserver(scene, event, self._scene_replaced)
-        for event in (scene.NodeAddedEvent, scene.NodeRemovedEvent):
-            self.addObserver(scene, event, self._refresh_soon)
-        self.addObserver(
-            interaction_node(), interaction_node().InteractionModeChangedEvent, self._refresh_soon
-        )
-        self.refresh()
+        self.follow_scene([self.choices, self.player, self.outlines, self.reviewing, self.options])
 
     @property
     def outline(self) -> SceneOutline | None:
@@ -123,26 +107,19 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
         self._entered = False
         self.player.leave()
         self.placing.end()
+        self.measurements.turn_back()
         self.refresh()
 
     def close(self) -> None:
-        """Stop all work, and let go of the scene."""
-        self._scene_closing()
-        self.removeObservers()
+        super().close()
         self._screen.close()
-        self._soon.stop()
 
     def use_model(self, model: str | Path) -> None:
         self.player.cancel()
         self.choices.choose_model(model)
         self._first_box.collapsed = False
 
-    def refresh(self) -> None:
-        """Bring every section up to date with the choices and the scene."""
-        if self._restore_due:
-            self._restore()
-        if self._held:
-            return
+    def _show(self) -> None:
         gone = self._volume is None or self._volume.GetScene() is None
         if self._entered and (self._screen_changed or gone):
             self._follow_screen()
@@ -163,10 +140,10 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
         self.reviewing.refresh()
         self.exporting.show(outline)
         self.measurements.show(outline)
+        self.reporting.show(outline)
         self.options.apply(outline, self.correcting.doubt)
         self.placing.set_visible(not running)
         self._refresh_buttons()
-        self._store()
 
     def _screen_turned(self) -> None:
         self._screen_changed = True
@@ -180,11 +157,8 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
         if shown is not None:
             self.choices.volume_box.setCurrentNode(shown if SceneOutline.all(shown) else suited)
 
-    def _refresh_soon(self, *_event: object) -> None:
-        self._soon.start(0)
-
     def _refresh_buttons(self) -> None:
-        if self._held:
+        if self.held:
             return
         running, placing, missing = (
             self.player.running,
@@ -204,20 +178,20 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
         self.sample_button.setVisible(volume is None)
 
     def _chosen(self) -> None:
-        if not self._held:
+        if not self.held:
             self.notice.say("")
             self._refresh_buttons()
-            self._refresh_soon()  # The list of scans may be reporting a node that is half removed.
+            self.refresh_soon()  # The list of scans may be reporting a node that is half removed.
 
     def _volume_changed(self, volume: Volume | None) -> None:
         before, self._volume = self._volume, volume
         if before is not None:
-            self.removeObserver(before, before.ImageDataModifiedEvent, self._refresh_soon)
+            self.removeObserver(before, before.ImageDataModifiedEvent, self.refresh_soon)
         self.placing.end()
         self.player.leave()  # Or cancelling would bring back the scan that the user has just left.
         self.player.cancel()
         if volume is not None:
-            self.addObserver(volume, volume.ImageDataModifiedEvent, self._refresh_soon)  # Another phase.
+            self.addObserver(volume, volume.ImageDataModifiedEvent, self.refresh_soon)  # Another phase.
             # A volume that is still being loaded has no voxels yet, and Slicer will show it anyway.
             shown = scan_on_screen(volume)
             if self._entered and shown is not volume and (shown or before) and volume.GetImageData():
@@ -283,6 +257,7 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
 
     def _settled(self) -> SceneOutline:
         self.correcting.finish()
+        self.measurements.commit()
         assert self.outline is not None
         return self.outline
 
@@ -304,8 +279,7 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
                 show_point(volume, middle)
         self.refresh()
 
-    def _scene_closing(self, *_event: object) -> None:
-        self._held = True
+    def _let_go(self) -> None:
         self.player.leave()
         self.player.cancel()
         self._surfacing.stop()
@@ -317,29 +291,8 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
         self._volume_changed(None)
         self.notice.say("")
 
-    def _scene_loading(self, *_event: object) -> None:
-        self._held = True
-
-    def _scene_replaced(self, *_event: object) -> None:
-        # Not at once: the node lists catch up with the scene on this same event.
-        self._restore_due = self._screen_changed = True
-        self._refresh_soon()
-
-    def _store(self) -> None:
-        settings = self._logic.getParameterNode()
-        with slicer.util.NodeModify(settings):
-            for part in self._stored_parts():
-                part.store(settings)
-
-    def _restore(self) -> None:
-        if slicer.mrmlScene.IsImporting() or slicer.mrmlScene.IsClosing():
-            return
-        self._restore_due, self._held = False, True
-        try:
-            for part in self._stored_parts():
-                part.restore(self._logic.getParameterNode())
-        finally:
-            self._held = False
+    def _restored(self) -> None:
+        self._screen_changed = True
         self._fold_for_review()
 
     def _fold_for_review(self) -> None:
@@ -347,6 +300,3 @@ class SegmentPanel(slicer.util.VTKObservationMixin):
         reviewing = self.reviewing.review is not None
         self._first_box.collapsed = self._export_box.collapsed = reviewing
         self._review_box.collapsed = not reviewing
-
-    def _stored_parts(self) -> tuple[Choices, Player, OutlineChooser, Reviewing, Options]:
-        return self.choices, self.player, self.outlines, self.reviewing, self.options

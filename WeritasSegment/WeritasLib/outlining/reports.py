@@ -1,0 +1,89 @@
+"""An outline's report as a file, or filed with its SEG in Slicer's DICOM database."""
+
+import zlib
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import ctk
+import numpy as np
+import pydicom
+import slicer
+from slicer.i18n import tr as _
+from weritas.errors import WeritasError
+from weritas.reporting import LIBRARIES, ReportedCase, report_kind, report_text
+
+from WeritasLib.libraries import require
+from WeritasLib.outlining.export import on_dicom_series, save_outline, why_not_saved
+from WeritasLib.outlining.outline import SceneOutline
+from WeritasLib.volumes import affine_to_world, is_resized, scan_from_volume
+
+_FILED = "Weritas.Filed"
+
+
+def prepare_report(outline: SceneOutline, kind: str) -> None:
+    """Do and refuse all that does not depend on the file's name. `kind` is its extension."""
+    if kind == ".dcm" and (reason := _why_no_sr(outline)):
+        raise WeritasError(reason)
+    require(_("The report"), *LIBRARIES[kind])
+
+
+def save_report(outline: SceneOutline, path: Path, seg: Path | None = None) -> tuple[str, ...]:
+    """Write the report that the extension names, and return any notes for the user. An SR refers to `seg`."""
+    prepare_report(outline, kind := report_kind(path))
+    outline.measure()
+    volume = outline.volume
+    if kind == ".dcm":
+        labels, scan = on_dicom_series(outline)
+    else:
+        labels, scan = outline.labels(), scan_from_volume(volume, outline.record.phase)
+    if is_resized(volume):  # The calipers are where they are displayed.
+        grid = replace(scan.grid, ijk_to_ras=affine_to_world(volume) @ scan.grid.ijk_to_ras)
+        labels, scan = replace(labels, grid=grid), replace(scan, grid=grid)
+    return ReportedCase(outline.report, labels, scan, seg).write(path)
+
+
+def why_not_filed(outline: SceneOutline) -> str | None:
+    """Why `file_in_database` would refuse; None if nothing is known against it."""
+    database = getattr(slicer, "dicomDatabase", None)
+    if database is None or not database.isOpen:
+        return _("Slicer has no DICOM database open. Choose one in the DICOM module.")
+    return _why_no_sr(outline)
+
+
+def file_in_database(outline: SceneOutline) -> None:
+    """Add the outline as a SEG, and its report as an SR, to the scan's study. Nothing is sent anywhere."""
+    if reason := why_not_filed(outline):
+        raise WeritasError(reason)
+    outline.measure()
+    database, node = slicer.dicomDatabase, outline.segmentation
+    content = str(
+        zlib.crc32(report_text(outline.report).encode() + np.packbits(outline.labels().masks).tobytes())
+    )
+    earlier, *instances = (node.GetAttribute(_FILED) or "none").split()
+    if earlier == content and all(map(_is_in_database, instances)):
+        raise WeritasError(_("This outline and its report are in the DICOM database already."))
+    with TemporaryDirectory(dir=slicer.app.temporaryPath) as folder:
+        seg, sr = Path(folder) / "outline.seg.dcm", Path(folder) / "report.dcm"
+        save_outline(outline, seg, "dicom-seg")
+        save_report(outline, sr, seg)
+        instances = [pydicom.dcmread(file, stop_before_pixels=True).SOPInstanceUID for file in (seg, sr)]
+        indexer = ctk.ctkDICOMIndexer()
+        indexer.addDirectory(database, folder, True)  # True copies the files into the database's own folder.
+        indexer.waitForImportFinished()
+    if not all(map(_is_in_database, instances)):  # The indexer only logs its failures.
+        text = _("The DICOM database did not take the files. Check that {folder} can be written to.")
+        raise WeritasError(text.format(folder=database.databaseDirectory))
+    node.SetAttribute(_FILED, " ".join([content, *instances]))
+
+
+def _is_in_database(instance: str) -> bool:
+    return Path(slicer.dicomDatabase.fileForInstance(instance)).is_file()
+
+
+def _why_no_sr(outline: SceneOutline) -> str | None:
+    if is_resized(outline.volume):
+        return _(
+            "The scan's transform changes its sizes, so these numbers are not those of its DICOM series."
+        )
+    return why_not_saved(outline, "dicom-seg")
