@@ -7,6 +7,7 @@ import shutil
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from engine.synthetic_dicom import write_series
 from PIL import Image
 from weritas import Grid, Labels, Scan, Structure, WeritasError, read_dataset
 from weritas.core.cases import Outline
@@ -229,3 +230,15 @@ def test_a_doubtful_row_is_refused(tmp_path, table, cause):
     (plain(tmp_path, ["01", "001"]) / "cases.csv").write_text(table)
     with pytest.raises(WeritasError, match=cause):
         read_dataset(tmp_path)
+
+
+def test_a_zipped_study_is_a_case_and_a_backup_is_not(tmp_path):
+    images = plain(tmp_path / "set") / "images"
+    write_series(tmp_path / "study", VOXELS, GRID)
+    (images / "a.nii.gz").unlink()
+    for name in ("a", "b", "backup"):
+        shutil.make_archive(images / name, "zip", tmp_path / "study")
+    assert [case.load().scan.source.path.name for case in read_dataset(images.parent)] == [
+        "a.zip",
+        "b.nii.gz",
+    ]

@@ -10,12 +10,11 @@ from pathlib import Path
 from weritas.errors import WeritasError
 from weritas.formats.images import is_image
 from weritas.formats.markups import markups_stem
-from weritas.formats.names import is_hidden, stem, suffix
+from weritas.formats.names import VOXEL_SUFFIXES, is_hidden, is_zip, stem, suffix
 from weritas.formats.tables import read_text
 
 MAX_DESCRIPTION_BYTES = 20_000_000
 _MASK_SUFFIX = re.compile(r"[_\-. ](segmentation|seg|mask|labels?)$", re.IGNORECASE)
-_VOXEL_FILES = (".raw", ".zraw", ".img")  # each belongs to the header beside it
 _CHANNEL_SUFFIX = re.compile(r"_(\d{4})$")
 
 
@@ -88,6 +87,9 @@ def find_layout(folder: Path) -> Layout:
         if (name := path.name if path.is_dir() else markups_stem(path))
     ]
     outlined = {folded(name) for name, _ in masks + landmarks}
+    unpaired = set(map(pairing_key, outlined)) - {folded(name) for name, _ in images}
+    # An archive that nobody outlined is more likely a backup than a case.
+    images += [(stem(z), z) for z in entries(images_folder) if is_zip(z) and folded(stem(z)) in unpaired]
     images, notes = _first_channels(images, outlined, images_folder)
 
     cases: dict[str, CaseFiles] = {}
@@ -119,7 +121,7 @@ def images_by_name(folder: Path, *, masks: bool) -> tuple[dict[str, Path], list[
             raise WeritasError(f"{folder} has both {found[key].name} and {path.name} for one case. Keep one.")
     paired = set(found.values())
     return found, [
-        path for path in entries(folder) if path not in paired and suffix(path) not in _VOXEL_FILES
+        path for path in entries(folder) if path not in paired and suffix(path) not in VOXEL_SUFFIXES
     ]
 
 
