@@ -6,13 +6,21 @@ from pathlib import Path
 import numpy as np
 import pytest
 import weritas
+from PIL import Image
+from weritas.batch.jobs import Job
+from weritas.batch.run import run_batch
 from weritas.core.calibration import ErrorCalibration, HeldOut
 from weritas.core.labels import Labels, Structure
 from weritas.describe import describe
 from weritas.evaluation.calibration import with_calibrations
 from weritas.evaluation.outcomes import fitted_outcome
 from weritas.fitting.places import slices_in_words
+from weritas.formats.images import write_image
+from weritas.formats.tables import read_table
 from weritas.phantoms import phantom_cases, phantom_grid
+from weritas.reporting.case_report import CaseReport
+from weritas.reporting.drawing import overlay
+from weritas.reporting.text import report_text
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -81,6 +89,33 @@ def test_doubt_goes_by_the_model_s_own_usual_confidence(unmeasured, unseen_volum
     assert rough.confidence < 0.88 and not rough.doubtful
     exact = weritas.segment(unseen_volume.scan, with_own(unmeasured, 20, 0.5, loss, 0.9 * loss, 1.0))
     assert exact.confidence > 0.88 and [flag.kind for flag in exact.flags] == ["low_confidence"]
+
+
+def test_every_output_has_the_ranges_until_the_mask_is_edited(unmeasured, unseen_volume, tmp_path):
+    card = replace(unmeasured.card, structures=(Structure("prostate", 1),))
+    model = with_own(replace(unmeasured, card=card), 20, 1.0, 0.1, 1.0, 2.0)
+    result = weritas.segment(unseen_volume.scan, model)
+    report, factor = CaseReport.of(result, psa=6), result.implied_dice[0] ** -2
+    (numbers,) = report.as_json()["measurements"]
+    low, high = numbers["volume_ml"] / factor, numbers["volume_ml"] * factor
+    assert numbers["volume_range_ml"] == pytest.approx([low, high], abs=0.002)
+    assert numbers["psa_density_range"] == pytest.approx([6 / high, 6 / low], abs=0.0001)
+    assert f"Volume range (90%): {low:.1f} to {high:.1f} mL" in report_text(report)
+    assert dict(report.lines())["Check first"] == result.where_to_check != ""
+    assert "volume_range_ml" not in report.edited_to(result.labels).as_json()["measurements"][0]
+
+    weritas.save_model(model, tmp_path / "a.weritas")
+    write_image(unseen_volume.scan, tmp_path / "a.nii")
+    (record,) = run_batch(
+        [tmp_path / "a.nii"], tmp_path / "out", Job(str(tmp_path / "a.weritas")), jobs=1
+    ).records
+    (row,) = read_table(tmp_path / "out" / "measurements.csv", ("volume_range_ml",))
+    assert list(map(float, row["volume_range_ml"].split())) == pytest.approx([low, high], abs=0.01)
+    assert record.report.places in (tmp_path / "out" / "overview.html").read_text(encoding="utf-8")
+    scan = weritas.read_image(tmp_path / "a.nii")
+    marked = overlay(scan, result.labels, to_check=record.report.slices_to_check)
+    assert np.array_equal(Image.open(tmp_path / "out" / "pictures" / "a.png"), marked)
+    assert not np.array_equal(marked, overlay(scan, result.labels))
 
 
 @pytest.mark.parametrize(

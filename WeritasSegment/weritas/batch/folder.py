@@ -118,7 +118,8 @@ class BatchFolder:
 
     def draw(self, record: Record, scan: Scan, labels: Labels) -> None:
         with atomic_path(self.picture(record.case)) as temporary:
-            overlay(scan, labels, plane=record.plane).save(temporary, compress_level=1)
+            to_check = record.shown.slices_to_check
+            overlay(scan, labels, plane=record.plane, to_check=to_check).save(temporary, compress_level=1)
 
     def source(self, record: Record) -> Path:
         """Where its scan is now."""

@@ -38,9 +38,10 @@ _RECORDS: Table = {
     "start": (Start, "centre size rotation slices"),
     "report": (
         CaseReport,
-        "measurements provenance psa confidence flags slices_to_check notes edited mask_file",
+        "measurements provenance psa confidence flags slices_to_check notes edited mask_file "
+        "where_to_check range_note",
     ),
-    "measurements": (Measurements, "structure size unit diameters figures"),
+    "measurements": (Measurements, "structure size unit diameters figures size_factor"),
     "diameter": (Diameter, "name start end normal automatic"),
     "provenance": (Provenance, "source phase model model_hash version"),
     "flag": (Flag, "kind text structure"),

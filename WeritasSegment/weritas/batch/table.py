@@ -34,6 +34,7 @@ def rows_of(record: Record, mask: str) -> list[Row]:
     rows = [
         shared
         | {"structure": sizes.structure.name, "label": sizes.structure.label, **sizes.numbers(report.psa)}
+        | {column: f"{low} {high}" for column, (low, high) in sizes.ranges(report.psa).items()}
         | {"cut_off": _yes_or_no(sizes.structure.name in report.cut_off)}
         for sizes in report.measurements
     ]

@@ -25,17 +25,18 @@ def slices_in_words(indices: Sequence[int], labels: Labels, plane: Plane) -> str
     named = plane == "axial" and all(structure.anatomy in _GLAND for structure in labels.structures)
     filled = np.flatnonzero(np.any([view.upright(mask).any(axis=(1, 2)) for mask in labels.masks], axis=0))
     if not (named and len(filled)):
-        return _numbered(indices)
+        return numbered(indices)
     parts: dict[str, list[int]] = {}
     for index in indices:
         height = (view.stored_slice(index) - filled[0] + 0.5) / (filled[-1] - filled[0] + 1)
         parts.setdefault(_THIRDS[int(np.clip(3 * height, 0, 2))], []).append(index)
     return listed(
-        [f"{name} ({_runs(own) if n else _numbered(own)})" for n, (name, own) in enumerate(parts.items())]
+        [f"{name} ({_runs(own) if n else numbered(own)})" for n, (name, own) in enumerate(parts.items())]
     )
 
 
-def _numbered(indices: Sequence[int]) -> str:
+def numbered(indices: Sequence[int]) -> str:
+    """Such as "slice 2" or "slices 2 and 12 to 15"."""
     return f"slice{'s' * (len(indices) > 1)} {_runs(indices)}"
 
 

@@ -1,7 +1,8 @@
 """What a fit gives back."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import zip_longest
 
 import numpy as np
 
@@ -111,4 +112,7 @@ class Result(Flagged):
     @cached_property
     def measurements(self) -> tuple[Measurements, ...]:
         """One for each structure."""
-        return measure(self.labels, enhancement=self.enhancement)
+        measured = measure(self.labels, enhancement=self.enhancement)
+        return tuple(
+            replace(own, size_factor=factor) for own, factor in zip_longest(measured, self.size_factors)
+        )

@@ -38,6 +38,7 @@ class Measurements:
         unit: of `size`: "mL", "mm²", or "pixels" or "voxels" where the image states no pixel size.
         diameters: of a prostate in a volume: transverse, anteroposterior and craniocaudal. Otherwise empty.
         figures: its other numbers that need no PSA, each with its key in `quantities.QUANTITIES`.
+        size_factor: see `Value.factor`. None unless the size is that of a measured model's own outline.
     """
 
     structure: Structure
@@ -45,10 +46,17 @@ class Measurements:
     unit: str
     diameters: tuple[Diameter, ...] = ()
     figures: tuple[tuple[str, float], ...] = ()
+    size_factor: float | None = None
 
     @property
     def volume_ml(self) -> float | None:
         return self.size if self.unit == "mL" else None
+
+    @property
+    def volume_range_ml(self) -> tuple[float, float] | None:
+        """It holds the true volume nine times in ten."""
+        volume, factor = self.volume_ml, self.size_factor
+        return (volume / factor, volume * factor) if volume and factor else None
 
     @property
     def ellipsoid_ml(self) -> float | None:
@@ -65,18 +73,20 @@ class Measurements:
 
     def values(self, psa: float | None = None) -> list[Value]:
         """Every number that applies, in the order in which it is shown."""
-        figures = dict(self.figures)
-        values = [Value(_SIZE_KEYS[self.unit], self.size)]
+        figures, factor = dict(self.figures), self.size_factor if self.size else None
+        values = [Value(_SIZE_KEYS[self.unit], self.size, factor=factor)]
         values += [Value(f"{own.name}_mm", own.length, own.edited) for own in self.diameters]
         if self.ellipsoid_ml is not None:
             values.append(Value("ellipsoid_volume_ml", self.ellipsoid_ml, bool(self.edited_calipers)))
         if psa is not None and (density := self.psa_density(psa)) is not None:
-            values += [Value("psa_ng_ml", psa), Value("psa_density", density)]
+            values += [Value("psa_ng_ml", psa), Value("psa_density", density, factor=factor)]
         if (index := figures.pop("transition_zone_index", None)) is not None:
             values.append(Value("transition_zone_index", index))
-        share = 1 if self.structure.anatomy == TRANSITION_ZONE else index
+        is_zone = self.structure.anatomy == TRANSITION_ZONE
+        share = 1 if is_zone else index
         if psa is not None and share and self.volume_ml:
-            values.append(Value("transition_zone_psa_density", checked_psa(psa) / (share * self.volume_ml)))
+            density, own_factor = checked_psa(psa) / (share * self.volume_ml), factor if is_zone else None
+            values.append(Value("transition_zone_psa_density", density, factor=own_factor))
         return values + [Value(*figure) for figure in figures.items()]
 
     def shown_values(self, psa: float | None = None) -> list[Value]:
@@ -93,9 +103,14 @@ class Measurements:
         """Its `values` by column name, rounded: for a row of a table."""
         return {value.key: value.rounded for value in self.values(psa)}
 
+    def ranges(self, psa: float | None = None) -> dict[str, list[float]]:
+        """The low and high end of each of its `values` that has a range, by column name, rounded."""
+        return {own.range_key: [end.rounded for end in own.range] for own in self.values(psa) if own.range}
+
     def as_json(self, psa: float | None = None) -> dict[str, Any]:
-        """The structure, its `numbers`, and the diameters' end points in RAS."""
+        """The structure, its `numbers` and `ranges`, and the diameters' end points in RAS."""
         record = {"structure": self.structure.name, "label": self.structure.label, **self.numbers(psa)}
+        record |= self.ranges(psa)
         if self.diameters:
             record["end_points_ras"] = {
                 d.name: np.round([d.start, d.end], 2).tolist() for d in self.diameters
@@ -104,7 +119,7 @@ class Measurements:
 
     def lines(self, psa: float | None = None) -> list[tuple[str, str]]:
         """What was measured and its value with the unit, for people. The PSA was given, not measured."""
-        return [(own.quantity.heading, own.text) for own in self.shown_values(psa) if own.key != "psa_ng_ml"]
+        return [line for own in self.shown_values(psa) if own.key != "psa_ng_ml" for line in own.lines]
 
 
 def voxel_size(grid: Grid) -> tuple[float, str]:

@@ -4,7 +4,7 @@ To add one, give it a row in `QUANTITIES`, and a value in `Measurements.figures`
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 Coded = tuple[str, str, str]
 """A concept's value, coding scheme and meaning."""
@@ -95,11 +95,13 @@ class Value:
     Attributes:
         key: of `QUANTITIES`, and its name in tables and JSON.
         edited: whether it comes from a caliper that a person moved.
+        factor: nine times in ten, the truth lies between the number over this and the number times this.
     """
 
     key: str
     number: float
     edited: bool = False
+    factor: float | None = None
 
     @property
     def quantity(self) -> Quantity:
@@ -112,13 +114,34 @@ class Value:
         return float(f"{self.number:.6g}") if decimals is None else round(self.number, decimals)
 
     @property
+    def range(self) -> "tuple[Value, ...]":
+        """Its low and high end; empty if it has none."""
+        factors = (1 / self.factor, self.factor) if self.factor else ()
+        return tuple(replace(self, number=self.number * own, factor=None) for own in factors)
+
+    @property
+    def range_key(self) -> str:
+        """Such as `volume_range_ml` or `psa_density_range`."""
+        return f"{self.key}_range" if self.key.endswith("density") else self.key.replace("_", "_range_", 1)
+
+    @property
     def text(self) -> str:
         """With its unit, for people."""
-        number, unit, shown = self.number, self.quantity.unit, self.quantity.shown
-        if shown is None:
-            shown = max(3 - math.floor(math.log10(abs(number) or 1)), 0)
-            digits = f"{number:.{shown}f}".rstrip("0").rstrip(".") if shown else f"{number:.0f}"
-        else:
-            digits = f"{number:.{shown + (self.key == 'volume_ml' and number < 10)}f}"
+        unit = self.quantity.unit
         remark = " (the image states no pixel size)" if unit in ("pixels", "voxels") else ""
-        return f"{digits} {unit}".rstrip() + remark + " (edited)" * self.edited
+        return f"{self._digits} {unit}".rstrip() + remark + " (edited)" * self.edited
+
+    @property
+    def lines(self) -> list[tuple[str, str]]:
+        """Its heading and text, and then those of any range."""
+        heading, ends = self.quantity.heading, " to ".join(end._digits for end in self.range)
+        unit = "" if " per " in self.quantity.unit else f" {self.quantity.unit}"
+        return [(heading, self.text)] + [(f"{heading} range (90%)", ends + unit)] * bool(ends)
+
+    @property
+    def _digits(self) -> str:
+        number, shown = self.number, self.quantity.shown
+        if shown is not None:
+            return f"{number:.{shown + (self.key == 'volume_ml' and number < 10)}f}"
+        shown = max(3 - math.floor(math.log10(abs(number) or 1)), 0)
+        return f"{number:.{shown}f}".rstrip("0").rstrip(".") if shown else f"{number:.0f}"

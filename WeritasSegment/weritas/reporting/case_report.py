@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from weritas.core.labels import Labels, Structure
 from weritas.errors import WeritasError
 from weritas.fitting.flags import Flag, Flagged
+from weritas.fitting.places import numbered
 from weritas.fitting.result import Provenance, Result
 from weritas.measuring.diameters import Diameter
 from weritas.measuring.enhancement import Enhancement
@@ -26,6 +27,7 @@ class CaseReport(Flagged):
         notes: sentences for the user.
         edited: whether a person changed the outline.
         mask_file: the name of the file that was measured, if no model made the outline here.
+        where_to_check, range_note: see `Result`.
     """
 
     measurements: tuple[Measurements, ...]
@@ -37,6 +39,8 @@ class CaseReport(Flagged):
     notes: tuple[str, ...] = ()
     edited: bool = False
     mask_file: str = ""
+    where_to_check: str = ""
+    range_note: str = ""
 
     def __post_init__(self) -> None:
         if self.psa is not None:
@@ -53,6 +57,8 @@ class CaseReport(Flagged):
             tuple(doubtful.index for doubtful in result.slices_to_check),
             result.notes,
             edited=bool(result.corrections),
+            where_to_check=result.where_to_check,
+            range_note=result.range_note,
         )
 
     def edited_to(self, labels: Labels, enhancement: Enhancement | None = None) -> "CaseReport":
@@ -65,6 +71,11 @@ class CaseReport(Flagged):
         if self.psa is None or any(own.numbers(self.psa) != own.numbers() for own in self.measurements):
             return ()
         return ("The PSA was not used: a density needs the volume of a structure named prostate.",)
+
+    @property
+    def places(self) -> str:
+        """`where_to_check`; or the bare slices, for a record that the first release made."""
+        return self.where_to_check or numbered(self.slices_to_check)
 
     @property
     def calipers(self) -> tuple[Diameter, ...]:
@@ -103,6 +114,8 @@ class CaseReport(Flagged):
             "doubtful": self.doubtful,
             "flags": [flag.kind for flag in self.flags],
             "slices_to_check": self.slices_to_check,
+            "where_to_check": self.where_to_check,
+            "range_note": self.range_note,
             "cut_off": self.cut_off,
             "edited": self.edited,
             "notes": self.notes,
@@ -120,5 +133,7 @@ class CaseReport(Flagged):
             advice = ", check the outline" if self.doubtful else ""
             lines.append(("Confidence", f"{self.confidence:.2f}{advice}"))
         if self.slices_to_check:
-            lines.append(("Check first", f"slices {', '.join(map(str, self.slices_to_check))}"))
+            lines.append(("Check first", self.places))
+        if self.range_note:
+            lines.append(("Range", self.range_note))
         return lines

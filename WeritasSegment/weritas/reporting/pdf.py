@@ -156,9 +156,7 @@ def _heading(page: _Page, facts: list[tuple[str, str]]) -> float:
 
 def _remarks(page: _Page, report: CaseReport, notes: list[str], top: float) -> float:
     """Doubts first, and above the numbers, so that they are read."""
-    check = [f"Check first: slices {', '.join(map(str, report.slices_to_check))}."] * bool(
-        report.slices_to_check
-    )
+    check = [f"Check first: {report.places}."] * bool(report.slices_to_check)
     groups = [
         ("Doubts", words.doubts(report), _WARNING),
         ("Edits", words.edits(report), _INK),

@@ -48,7 +48,8 @@ class ReportedCase:
         if report_kind(path) == ".dcm":
             from weritas.formats.dicom.sr import write_sr
 
-            comments = [words.one_line(sentence) for sentence in words.closing_sentences(report)]
+            sentences = [*words.range_sentences(report), *words.closing_sentences(report)]
+            comments = [words.one_line(sentence) for sentence in sentences]
             write_sr(
                 report.measurements, report.psa, comments, self.labels, self.scan, self._dicom_mask(), path
             )

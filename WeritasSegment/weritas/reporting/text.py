@@ -48,7 +48,17 @@ def structure_title(sizes: Measurements) -> str:
 
 def value_lines(sizes: Measurements, psa: float | None) -> list[tuple[str, str]]:
     """With the PSA, so that a reader can check the density."""
-    return [(value.quantity.heading, value.text) for value in sizes.shown_values(psa)]
+    return [line for value in sizes.shown_values(psa) for line in value.lines]
+
+
+def range_sentences(report: CaseReport) -> list[str]:
+    """The ranges, for a layout that has no place for them beside the numbers."""
+    return [
+        f"{structure_title(sizes)}. {heading}: {text}."
+        for sizes in report.measurements
+        for value in sizes.shown_values(report.psa)
+        for heading, text in value.lines[1:]
+    ]
 
 
 def closing_sentences(report: CaseReport) -> list[str]:
@@ -70,8 +80,8 @@ def edits(report: CaseReport) -> list[str]:
 
 
 def remarks(report: CaseReport) -> list[str]:
-    """The notes that are not doubts."""
-    return [note for note in report.notes if note not in doubts(report)]
+    """The notes that are not doubts, and why a size has no range."""
+    return [note for note in (*report.notes, report.range_note) if note and note not in doubts(report)]
 
 
 def origin(report: CaseReport) -> str:
