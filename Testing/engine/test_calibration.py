@@ -94,7 +94,9 @@ def test_doubt_goes_by_the_model_s_own_usual_confidence(unmeasured, unseen_volum
 def test_every_output_has_the_ranges_until_the_mask_is_edited(unmeasured, unseen_volume, tmp_path):
     card = replace(unmeasured.card, structures=(Structure("prostate", 1),))
     model = with_own(replace(unmeasured, card=card), 20, 1.0, 0.1, 1.0, 2.0)
-    result = weritas.segment(unseen_volume.scan, model)
+    write_image(unseen_volume.scan, tmp_path / "a.nii")
+    scan = weritas.read_image(tmp_path / "a.nii")
+    result = weritas.segment(scan, model)
     report, factor = CaseReport.of(result, psa=6), result.implied_dice[0] ** -2
     (numbers,) = report.as_json()["measurements"]
     low, high = numbers["volume_ml"] / factor, numbers["volume_ml"] * factor
@@ -105,14 +107,12 @@ def test_every_output_has_the_ranges_until_the_mask_is_edited(unmeasured, unseen
     assert "volume_range_ml" not in report.edited_to(result.labels).as_json()["measurements"][0]
 
     weritas.save_model(model, tmp_path / "a.weritas")
-    write_image(unseen_volume.scan, tmp_path / "a.nii")
     (record,) = run_batch(
         [tmp_path / "a.nii"], tmp_path / "out", Job(str(tmp_path / "a.weritas")), jobs=1
     ).records
     (row,) = read_table(tmp_path / "out" / "measurements.csv", ("volume_range_ml",))
     assert list(map(float, row["volume_range_ml"].split())) == pytest.approx([low, high], abs=0.01)
     assert record.report.places in (tmp_path / "out" / "overview.html").read_text(encoding="utf-8")
-    scan = weritas.read_image(tmp_path / "a.nii")
     marked = overlay(scan, result.labels, to_check=record.report.slices_to_check)
     assert np.array_equal(Image.open(tmp_path / "out" / "pictures" / "a.png"), marked)
     assert not np.array_equal(marked, overlay(scan, result.labels))
