@@ -150,9 +150,7 @@ def _opened(model: PathLike) -> Iterator[tuple[int, Any, zipfile.ZipFile]]:
     """The format's version, the model's description, and the archive. Any damage becomes a plain error."""
     path = model_path(model)
     if not path.is_file():
-        raise WeritasError(
-            f"There is no model file {path}. The ready models are {listed(READY_MODELS)}."
-        )
+        raise WeritasError(f"There is no model file {path}. The ready models are {listed(READY_MODELS)}.")
     newer = WeritasError(f"{path} was made by a newer Weritas. Update Weritas to open it.")
     try:
         with zipfile.ZipFile(path) as archive:

@@ -10,6 +10,7 @@ from weritas.fitting.model import Model
 from weritas.geometry.mirror import Mirror
 from weritas.interiors.segmenter import InteriorSegmenter
 from weritas.interiors.training import train_interior
+from weritas.methods.cascade.outliner import CascadeOutliner
 from weritas.nn.architectures import Encoder, is_pretrained
 from weritas.nn.convnext import CREDIT, fetch_encoder
 from weritas.parallel import Task
@@ -33,7 +34,7 @@ def interior_task(
     if earlier and earlier.interior and same_structures(earlier.card.structures, survey.all_structures):
         start, effort = earlier.interior, settings.effort * fraction
     else:
-        start, effort = fetch_encoder() if settings.pretrained else None, settings.effort
+        start, effort = _encoder(earlier, settings), settings.effort
     flips = (
         mirror is not None
         and mirror.axis == survey.dimensions - 1
@@ -41,6 +42,15 @@ def interior_task(
         and not any(structure.side for structure in survey.inner)
     )
     return Task(partial(train_interior, examples, survey, flips, effort, seed, start), long=True)
+
+
+def _encoder(earlier: Model | None, settings: Settings) -> Encoder | None:
+    """An earlier model's encoder knows the organ already, from all the scanners that it has seen."""
+    if earlier and isinstance(earlier.outliner, CascadeOutliner) and earlier.outliner.deep_segmenter:
+        network = earlier.outliner.deep_segmenter.network
+        layers = zip(network.layers, network.weights, network.biases, strict=True)
+        return tuple((matrix, bias) for layer, matrix, bias in layers if is_pretrained(layer))
+    return fetch_encoder() if settings.pretrained else None
 
 
 def adds_interior(earlier: Model, survey: Survey, method: str) -> bool:
@@ -69,12 +79,17 @@ def with_interior(earlier: Model, survey: Survey, interior: InteriorSegmenter, n
     terms = earlier.card.terms
     if is_pretrained(interior.network.layers[0]) and CREDIT not in terms:
         terms = f"{terms} {CREDIT}".strip()
+    calibrations = [
+        replace(known, structure=new.name)
+        for old, new in zip(earlier.card.structures, survey.structures, strict=False)
+        if (known := earlier.card.calibration(old.name))
+    ]
     card = replace(
         earlier.card,
         structures=survey.all_structures,
         notes=(*earlier.card.notes, *notes),
         terms=terms,
         accuracy=None,
-        retrained=True,
+        calibrations=tuple(calibrations),
     )
     return replace(earlier, card=card, overlapping=survey.overlapping, confines=True, interior=interior)
