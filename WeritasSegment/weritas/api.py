@@ -15,11 +15,11 @@ from weritas.fitting.corrections import Correction
 from weritas.fitting.model import Model
 from weritas.fitting.result import Result
 from weritas.fitting.steps import Start
-from weritas.formats.images import ScanLike, as_scan
+from weritas.formats.images import ScanLike, read_image
 from weritas.formats.names import PathLike
 from weritas.formats.segment_groups import Selection
 from weritas.measuring import measurements
-from weritas.model_file.archive import load_model, read_card
+from weritas.model_file.archive import as_model, read_card
 from weritas.reporting.case_report import CaseReport
 from weritas.reporting.reported_case import ReportedCase
 
@@ -48,11 +48,9 @@ class Fit(fit.Fit):
         *,
         structures: Sequence[str] = (),
     ) -> None:
-        if not isinstance(model, Model | str | os.PathLike):
-            raise WeritasError(f"A model is a name, a path or a Model, not {type(model).__name__}.")
-        model = model if isinstance(model, Model) else load_model(model)
+        model = as_model(model)
         card = model.card
-        scan = as_scan(scan, plane=card.plane, kind=card.settings.scan_kind, usual_phase=card.phase)
+        scan = read_image(scan, plane=card.plane, kind=card.settings.scan_kind, usual_phase=card.phase)
         super().__init__(scan, model, start, structures=structures)
 
     def result(self, points: ArrayLike = (), corrections: Sequence[Correction] = ()) -> Result:
@@ -102,7 +100,7 @@ def report_on(
     """
     from weritas.reporting.mask_report import report_on_file, report_on_labels, with_image
 
-    scan = None if image is None else as_scan(image)
+    scan = None if image is None else read_image(image)
     if isinstance(outline, str | os.PathLike):
         return report_on_file(Path(outline), scan, psa, labels, read_card(model).structures if model else ())
     if labels or model:

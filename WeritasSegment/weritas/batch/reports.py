@@ -6,6 +6,7 @@ from weritas.batch.folder import BatchFolder
 from weritas.batch.records import Record
 from weritas.core.labels import Labels
 from weritas.core.scan import Scan
+from weritas.fitting.flags import Flag
 from weritas.reporting.reported_case import ReportedCase
 
 
@@ -20,6 +21,8 @@ def write_missing_reports(
     # A record holds no patient.
     report = replace(record.shown, provenance=replace(record.shown.provenance, source=scan.source))
     if record.decision == "rejected":
-        report = replace(report, notes=("This outline was rejected in review.", *report.notes))
+        report = replace(
+            report, flags=(Flag("rejected", "This outline was rejected in review."), *report.flags)
+        )
     case = ReportedCase(report, labels, scan, folder.outputs(record)[0][0])
     return tuple(note for path in missing for note in case.write(path))

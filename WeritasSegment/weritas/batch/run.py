@@ -44,7 +44,7 @@ class Batch:
 
 
 def run_batch(
-    images: Iterable[PathLike],
+    images: PathLike | Iterable[PathLike],
     output: PathLike,
     job: Job | None = None,
     *,
@@ -74,7 +74,7 @@ def run_batch(
         job = replace(job, model=str(absolute(Path(job.model))))
     if folder.path.is_file():
         raise WeritasError(f"{output} is a file, but the results of several scans need a folder.")
-    given = [absolute(path) for path in images]
+    given = [absolute(path) for path in ([images] if isinstance(images, str | os.PathLike) else images)]
     blank = Record("", "", job, model_hash(job.model), format_named(format))
     kinds = [report_kind(name) for name in reports]
     with sole_writer(folder.path, folder=True):

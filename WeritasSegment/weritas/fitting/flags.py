@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from typing import Literal
 
-FlagKind = Literal["refusal_overridden", "voxel_size", "low_confidence", "cut_off", "missing", "enhancement"]
+FlagKind = Literal[
+    "refusal_overridden", "voxel_size", "low_confidence", "cut_off", "missing", "rejected", "enhancement"
+]
 LOW_CONFIDENCE = 0.88  # the least implied Dice, for a model whose error was never measured
 
 
@@ -26,7 +28,7 @@ class Flag:
 
     @classmethod
     def missing(cls, structure: str) -> "Flag":
-        return cls("missing", f"No {structure} was found.", structure)
+        return cls("missing", "rejected", f"No {structure} was found.", structure)
 
     @classmethod
     def low_confidence(cls, structure: str = "") -> "Flag":

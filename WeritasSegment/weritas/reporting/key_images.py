@@ -72,7 +72,7 @@ def slice_images(labels: Labels, scan: Scan | None, count: int, pixels: int) -> 
     if view.dimensions == 2:
         return []
     filled = np.flatnonzero(view.upright(np.asarray(labels.masks.any(axis=0))).any(axis=(1, 2)))
-    places = ((np.arange(count) + 0.5) / count * len(filled)).astype(int) if len(filled) else []
+    places = ((np.arange(count if len(filled) else 0) + 0.5) / count * len(filled)).astype(int)
     numbers = [view.stored_slice(int(number)) for number in np.unique(filled[places])]
     return [_picture(_slice(view, n, centre, side, f"slice {n}"), labels, scan, pixels) for n in numbers]
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import matplotlib
 import numpy as np
+from matplotlib import style
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.transforms import Affine2D
@@ -44,8 +45,7 @@ def write_pdf(report: CaseReport, labels: Labels, scan: Scan | None, path: Path)
     patient = [("Patient", source.patient_name), ("Patient ID", source.patient_id)] if source else []
     facts = [(heading, text) for heading, text in patient + words.scan_lines(report) if text]
     # The user's own settings, such as LaTeX or a dark style, must not reach the page.
-    defaults = {key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"}
-    with matplotlib.rc_context(defaults | {"text.parse_math": False}):
+    with style.context(["default", {"text.parse_math": False}]):
         fonts = Fonts.covering(
             words.one_line(f"{words.report_text(report)} {' '.join(dict(facts).values())} …")
         )
@@ -90,7 +90,8 @@ class _Page:
 
     def wrapped(self, text: str, width: float, size: float, most: int, bold: bool = False) -> list[str]:
         """At most `most` lines, broken at spaces where there are any. An ellipsis marks a cut."""
-        rest, lines = self.fonts.printable(words.one_line(text)), []
+        rest = self.fonts.printable(words.one_line(text))
+        lines: list[str] = []
         while rest and len(lines) < most:
             count = len(rest)
             if count > width or self.fonts.width(rest, size, bold) > width:
@@ -113,7 +114,7 @@ class _Page:
         return top
 
     def rule(
-        self, y: float, x: float = _MARGIN, length: float = _INNER, colour: object = _GREY, width: float = 0.5
+        self, y: float, x: float = _MARGIN, length: float = _INNER, colour: str = _GREY, width: float = 0.5
     ) -> None:
         line = Line2D([x, x + length], [y, y], color=colour, lw=width, solid_capstyle="butt")
         self.figure.add_artist(line).set_transform(self._place)
@@ -205,6 +206,6 @@ def _numbers(page: _Page, report: CaseReport, top: float) -> bool:
                 page.text(row.heading, left, y, size, _GREY)
                 page.text(row.value, left + width, y, size, ha="right")
             else:
-                page.rule(y + 0.65 * size, left, 12, np.divide(structure_colour(row.index), 255), size / 2)
+                page.rule(y + 0.65 * size, left, 12, "#" + bytes(structure_colour(row.index)).hex(), size / 2)
                 page.text(row.heading, left + 17, y, size, bold=True)
     return whole
