@@ -12,7 +12,7 @@ from speed_timing import HERE, OUT, Absent, Cost, against
 from weritas.evaluation.metrics import dice
 from weritas.features.texture_windows import HARALICK, quantised
 from weritas.geometry.view import View
-from weritas.shapes.contours import corresponding_contours, source_of
+from weritas.shapes.contours import contour_source, corresponding_contours
 from weritas.shapes.fill import fill
 from weritas.shapes.shape import Shape
 
@@ -136,7 +136,7 @@ def _export_for_menpofit(cases, path):
     views = [View.of(example.scan.grid) for example in examples]
     contours = [
         corresponding_contours(
-            [source_of(e, view, structure) for e, view in zip(examples, views, strict=True)],
+            [contour_source(e, view, structure) for e, view in zip(examples, views, strict=True)],
             MENPOFIT_LANDMARKS,
         )
         for structure in range(len(examples[0].labels.structures))

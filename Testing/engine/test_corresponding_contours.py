@@ -9,7 +9,7 @@ from weritas.core.cases import Outline
 from weritas.geometry.view import View
 from weritas.phantoms import phantom
 from weritas.shapes.anchors import Placed, given_names
-from weritas.shapes.contours import Masked, correspondence, corresponding_contours, outline_of, source_of
+from weritas.shapes.contours import Masked, contour_source, correspondence, corresponding_contours, outline_of
 from weritas.shapes.curves import edge_lengths, equally_spaced, signed_area
 from weritas.shapes.fill import fill
 from weritas.shapes.shape import Shape
@@ -151,10 +151,10 @@ def test_masks_and_odd_counts_take_the_landmarks_of_the_rest(step):
 def test_a_few_anchors_beside_a_mask_follow_the_mask():
     example = phantom(0, dimensions=2)
     view = View.of(example.scan.grid)
-    mask = source_of(example, view, 0)
+    mask = contour_source(example, view, 0)
     anchors = equally_spaced(outline_of(mask), 3) + 0.3
     both = Example(example.scan, example.labels, (Outline("gland", view.to_ras(anchors)),))
-    found = correspondence([source_of(both, view, 0)] * 2)
+    found = correspondence([contour_source(both, view, 0)] * 2)
     np.testing.assert_allclose(found.points[0, found.landmarks], anchors, atol=1e-6)
     assert dice(mask, found.points[0]) > 0.97
 
@@ -164,8 +164,8 @@ def test_a_volume_gives_landmarks_only_on_their_slice(unseen_volume):
     ring = np.column_stack([np.full(12, 9 * view.spacing[0]), banana(0, 12)])
     labels = Labels(unseen_volume.labels.masks, view.grid, unseen_volume.labels.structures)
     example = Example(unseen_volume.scan, labels, (Outline("gland", view.to_ras(ring)),))
-    np.testing.assert_allclose(source_of(example, view, 0, 9).points, ring[:, 1:])
-    assert isinstance(source_of(example, view, 0, 8), Masked)
+    np.testing.assert_allclose(contour_source(example, view, 0, 9).points, ring[:, 1:])
+    assert isinstance(contour_source(example, view, 0, 8), Masked)
 
 
 @pytest.mark.parametrize(
@@ -184,7 +184,7 @@ def test_labels_that_only_count_are_not_names(labels, names):
 @pytest.mark.parametrize("name", ["ventricles_2d", "prostate_2d", "breast"])
 def test_real_masks_are_well_represented(real_data, name):
     examples = [case.load() for case in read_dataset(real_data / name)]
-    sources = [source_of(example, View.of(example.scan.grid), 0) for example in examples]
+    sources = [contour_source(example, View.of(example.scan.grid), 0) for example in examples]
     scores = list(map(dice, sources, corresponding_contours(sources)))
     assert np.mean(scores) > 0.99
     assert min(scores) > 0.96

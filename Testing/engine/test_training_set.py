@@ -15,7 +15,7 @@ from weritas.datasets import training_set
 from weritas.datasets.training_set import TrainingSet
 from weritas.geometry.view import View
 from weritas.phantoms import phantom
-from weritas.shapes.contours import outline_of, source_of
+from weritas.shapes.contours import contour_source, outline_of
 from weritas.shapes.curves import equally_spaced
 from weritas.training.checks import run_checks
 
@@ -30,7 +30,7 @@ def example():
 @pytest.fixture
 def outlines(example):
     view = View.of(example.scan.grid)
-    points = view.to_ras(equally_spaced(outline_of(source_of(example, view, 0)), 8))
+    points = view.to_ras(equally_spaced(outline_of(contour_source(example, view, 0)), 8))
     return [Outline("gland", points, ("front", *(f"DOE JOHN-{n}" for n in range(2, 9))))]
 
 

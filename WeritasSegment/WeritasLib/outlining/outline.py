@@ -19,7 +19,7 @@ from WeritasLib.outlining.calipers import Calipers
 from WeritasLib.outlining.corrections import Corrections
 from WeritasLib.outlining.measuring import TABLE, displayed_labels, fill_table
 from WeritasLib.outlining.record import OutlineRecord
-from WeritasLib.outlining.stored import VOLUME, StoredOutline, read_record
+from WeritasLib.outlining.stored import VOLUME, StoredOutline, stored_record
 from WeritasLib.screen import ScreenWatcher, keep_to_scan
 from WeritasLib.segments import Segmentation, show_in_3d
 from WeritasLib.shape_display import remove_nodes
@@ -73,7 +73,7 @@ class SceneOutline(StoredOutline, slicer.util.VTKObservationMixin):
             raise WeritasError(_("'{name}' was not made by Weritas.").format(**words))
         if segmentation.GetNodeReference(VOLUME) is None:
             raise WeritasError(_("The scan of '{name}' is not in the scene.").format(**words))
-        return cls(segmentation, read_record(segmentation))
+        return cls(segmentation, stored_record(segmentation))
 
     @classmethod
     def all(cls, volume: Volume | None = None) -> list["SceneOutline"]:

@@ -18,7 +18,7 @@ from WeritasLib.volumes import Volume, grid_of, voxel_checksum
 VOLUME = "WeritasVolume"
 
 
-def read_record(segmentation: Segmentation) -> OutlineRecord:
+def stored_record(segmentation: Segmentation) -> OutlineRecord:
     """The record in a node that has one, and whose volume is in the scene."""
     volume = segmentation.GetNodeReference(VOLUME)
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from weritas.formats.dicom.archives import archive_of, closing_archives, members
-from weritas.formats.dicom.index import Entry, entries_of
+from weritas.formats.dicom.index import IndexedFile, entries_of
 from weritas.formats.names import files_under, is_zip, stem
 
 
@@ -30,7 +30,7 @@ class Input:
     study: str = ""
 
 
-def studies_in(root: Path, entries: Sequence[Entry], other_scans: Sequence[Path]) -> list[Input]:
+def studies_in(root: Path, entries: Sequence[IndexedFile], other_scans: Sequence[Path]) -> list[Input]:
     """Each study is read from, and named after, the highest folder under `root` that holds no other scan.
 
     Studies that share a folder are named after their patient's ID, and their date if need be.
@@ -79,12 +79,12 @@ def files_of_study(path: Path, digest: str) -> list[Path]:
     return [entry.path for entry in entries if _digest(entry) == digest]
 
 
-def _digest(entry: Entry) -> str:
+def _digest(entry: IndexedFile) -> str:
     """Tells studies apart without saying whose they are."""
     return hashlib.sha256(repr(entry.study).encode()).hexdigest()[:16]
 
 
-def _grouped(entries: Sequence[Entry]) -> list[list[Entry]]:
+def _grouped(entries: Sequence[IndexedFile]) -> list[list[IndexedFile]]:
     """The images of each study, in order of date. What lies in an archive is a study by itself."""
     archives = {folder: archive_of(folder) for folder in {entry.path.parent for entry in entries}}
     groups = defaultdict(list)
@@ -94,7 +94,7 @@ def _grouped(entries: Sequence[Entry]) -> list[list[Entry]]:
     return sorted(copies, key=lambda group: (group[0].date, group[0].study))
 
 
-def _copies(study: list[Entry]) -> Iterator[list[Entry]]:
+def _copies(study: list[IndexedFile]) -> Iterator[list[IndexedFile]]:
     """A study may be spread over folders. But folders that hold the same images are separate cases."""
     depth = len(_common_folder(study).parts)
     branches = defaultdict(list)
@@ -108,7 +108,7 @@ def _copies(study: list[Entry]) -> Iterator[list[Entry]]:
         yield study
 
 
-def _common_folder(entries: list[Entry]) -> Path:
+def _common_folder(entries: list[IndexedFile]) -> Path:
     return Path(os.path.commonpath(list({entry.path.parent for entry in entries})))
 
 

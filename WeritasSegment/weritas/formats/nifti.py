@@ -19,7 +19,7 @@ from weritas.errors import WeritasError
 from weritas.formats.atomic import atomic_path
 from weritas.formats.limits import check_image_size
 from weritas.formats.names import suffix
-from weritas.formats.nifti_header import LAYOUTS, grid_of, place
+from weritas.formats.nifti_header import LAYOUTS, nifti_grid, place
 from weritas.formats.stored import Stored, companion, damaged, truncated
 from weritas.geometry.grid import Grid
 
@@ -71,7 +71,7 @@ def read_nifti(path: Path, header: np.void) -> Stored:
             "Save it with ordinary integers or floating-point numbers."
         )
     dtype = np.dtype(_TYPES.get(code, "u1")).newbyteorder(header.dtype["sizeof_hdr"].byteorder)
-    grid, notes = grid_of(path, header)
+    grid, notes = nifti_grid(path, header)
     voxel_file, offset = path, int(header["vox_offset"])
     if b"+" in header["magic"]:
         offset = offset or header.dtype.itemsize + 4

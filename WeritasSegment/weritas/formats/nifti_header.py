@@ -71,7 +71,7 @@ def placements(grid: Grid) -> list[Grid]:
     return [grid, grid.by_sform] if isinstance(grid, NiftiGrid) and grid.by_sform else [grid]
 
 
-def grid_of(path: Path, header: np.void) -> tuple[NiftiGrid, tuple[str, ...]]:
+def nifti_grid(path: Path, header: np.void) -> tuple[NiftiGrid, tuple[str, ...]]:
     """Where Slicer puts the voxels, in millimetres, and notes on what the header leaves in doubt."""
     size = np.where(np.arange(3) < header["dim"][0], header["dim"][1:4], 1)
     shape = (int(size[2]), int(size[1]), int(size[0]))
@@ -116,7 +116,7 @@ def place(path: Path, header: np.void, grid: Grid) -> None:
     if (
         isinstance(grid, NiftiGrid)
         and grid.header is not None
-        and grid_of(path, grid.header)[0].matches(grid)
+        and nifti_grid(path, grid.header)[0].matches(grid)
     ):
         for name in _PLACEMENT:
             header[name] = grid.header[name]

@@ -36,7 +36,7 @@ class Masked:
     spacing: Floats
 
 
-Source = Masked | Placed
+ContourSource = Masked | Placed
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +54,7 @@ class Correspondence:
     names: tuple[str, ...]
 
 
-def source_of(example: Example, view: View, structure: int, number: int | None = None) -> Source:
+def contour_source(example: Example, view: View, structure: int, number: int | None = None) -> ContourSource:
     """The landmarks placed round a structure, or else its mask. `number` is the view's slice of a volume."""
     mask = view.upright(example.labels.masks[structure])
     masked = Masked(mask if view.dimensions == 2 else mask[number], view.spacing[-2:])
@@ -89,14 +89,14 @@ def placed_outlines(example: Example, view: View, structure: str) -> list[tuple[
 
 
 def corresponding_contours(
-    sources: Sequence[Source], count: int | None = None, *, slide: bool = True
+    sources: Sequence[ContourSource], count: int | None = None, *, slide: bool = True
 ) -> Floats:
     """`(cases, n, 2)`: the points of `correspondence`."""
     return correspondence(sources, count, slide=slide).points
 
 
 def correspondence(
-    sources: Sequence[Source], count: int | None = None, *, slide: bool = True
+    sources: Sequence[ContourSource], count: int | None = None, *, slide: bool = True
 ) -> Correspondence:
     """Give every source the same points, so that point n is the same place on each.
 
@@ -120,7 +120,7 @@ def correspondence(
     return Correspondence(*_filled_in(rings, count), names)
 
 
-def outline_of(source: Source) -> Floats:
+def outline_of(source: ContourSource) -> Floats:
     """`(m, 2)`, anticlockwise: the curve through landmarks, or the edge of a mask's largest piece."""
     ring = source.curve() if isinstance(source, Placed) else _traced(source)
     return ring if signed_area(ring) >= 0 else ring[::-1]

@@ -20,7 +20,7 @@ def normalised(rings: Floats) -> Array:
     return numbers / np.maximum(np.linalg.norm(numbers, axis=-1, keepdims=True), 1e-12)
 
 
-def likeness(rings: Array, reference: Array) -> Array:
+def cyclic_correlations(rings: Array, reference: Array) -> Array:
     """`(..., n)`: each normalised ring's inner product with the reference, started at each of its points.
 
     The real part is 1 for equal shapes. So is the modulus for equal shapes that are turned.
@@ -50,7 +50,7 @@ def matched_positions(rings: Floats, reference: Floats | None = None, *, slide: 
     shapes = normalised(rings)
     if reference is None:
         top = -np.exp(2j * np.pi * np.arange(count) / count)
-        mean = medoid(started_at(shapes, likeness(shapes, top).real.argmax(axis=1)))
+        mean = medoid(started_at(shapes, cyclic_correlations(shapes, top).real.argmax(axis=1)))
         for _ in range(3):
             mean = started_at(shapes, _best_starts(shapes, mean)[0]).mean(axis=0)
     else:
@@ -67,7 +67,7 @@ def _best_starts(shapes: Array, mean: Array) -> tuple[Ints, Array]:
 
     Scans are roughly upright, so turning has a cost. It decides for a round shape, but not for a long one.
     """
-    scores = likeness(shapes, mean)
+    scores = cyclic_correlations(shapes, mean)
     starts = (TURNING_COST * scores.real + (1 - TURNING_COST) * np.abs(scores)).argmax(axis=1)
     return starts, np.exp(1j * np.angle(scores[np.arange(len(shapes)), starts]))
 
@@ -124,7 +124,10 @@ def renumberings(placed: Sequence[Floats]) -> dict[int, Array]:
     shapes = normalised(np.array(placed))
     count = shapes.shape[1]
     reference = medoid(shapes)
-    forwards, backwards = likeness(shapes, reference), likeness(shapes[:, ::-1], reference)
+    forwards, backwards = (
+        cyclic_correlations(shapes, reference),
+        cyclic_correlations(shapes[:, ::-1], reference),
+    )
     direction = _turning(reference)
     orders = {}
     for index, shape in enumerate(shapes):

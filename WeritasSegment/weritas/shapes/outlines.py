@@ -15,7 +15,7 @@ from weritas.geometry.grid import Grid
 from weritas.geometry.view import View
 from weritas.shapes.curves import closed_curve, equally_spaced, signed_area
 from weritas.shapes.fill import fill
-from weritas.shapes.matching import likeness, normalised
+from weritas.shapes.matching import cyclic_correlations, normalised
 from weritas.shapes.shape import Shape
 
 MIN_LANDMARKS = 3
@@ -170,7 +170,7 @@ def _blended(known: Sequence[int], rings: Sequence[Floats], wanted: Sequence[int
     matched: list[Floats] = []
     for ring in rings:
         even = equally_spaced(ring if signed_area(ring) >= 0 else ring[::-1], _BLEND_POINTS)
-        start = likeness(normalised(even), normalised(matched[-1])).real.argmax() if matched else 0
+        start = cyclic_correlations(normalised(even), normalised(matched[-1])).real.argmax() if matched else 0
         matched.append(np.roll(even, -start, axis=0))
     centres = np.mean(matched, axis=1, keepdims=True)
     return PchipInterpolator(known, centres)(wanted) + PchipInterpolator(known, matched - centres)(wanted)

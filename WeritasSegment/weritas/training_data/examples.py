@@ -10,7 +10,7 @@ from weritas.core.cases import Case, Outline
 from weritas.errors import WeritasError
 from weritas.features.prepared import PreparedImage, prepare
 from weritas.geometry.raster import Raster
-from weritas.shapes.contours import Source, source_of
+from weritas.shapes.contours import ContourSource, contour_source
 from weritas.stepping import finish
 from weritas.training_data.masks import cut_masks
 from weritas.training_data.survey import Survey
@@ -32,7 +32,7 @@ class PreparedExample:
     image: PreparedImage
     masks: tuple[Raster, ...]
     outlines: tuple[Outline, ...]
-    sources: tuple[Source, ...]
+    sources: tuple[ContourSource, ...]
     inner: tuple[Raster, ...] = ()
 
     @property
@@ -58,7 +58,9 @@ def prepared_example(case: Case, common: Survey) -> PreparedExample:
     for mask, structure in zip(every, common.structures, strict=False):
         if not mask.values.any():
             raise WeritasError(f"Case '{case.name}' has an empty mask for structure '{structure.name}'.")
-    sources = tuple(source_of(example, image.view, n) for n in range(count)) if common.dimensions == 2 else ()
+    sources = (
+        tuple(contour_source(example, image.view, n) for n in range(count)) if common.dimensions == 2 else ()
+    )
     return PreparedExample(
         case.name, case.patient, image, every[:count], example.outlines, sources, every[count:]
     )

@@ -13,7 +13,7 @@ from WeritasTrainLib.panel.parts import collapsible_group, narrow_combo, show_ro
 from WeritasTrainLib.running.job import TrainingJob
 
 
-class Options:
+class OptionsGroup:
     """`changed` is called after any change that the user makes."""
 
     def __init__(self, form: qt.QFormLayout, changed: Callable[[], None]) -> None:

@@ -14,7 +14,7 @@ from WeritasLib.widgets import Button, Notice, row, section, text_label
 
 from WeritasTrainLib.annotating.conventions import usable
 from WeritasTrainLib.logic import WeritasTrainLogic
-from WeritasTrainLib.panel.options import Options
+from WeritasTrainLib.panel.options import OptionsGroup
 from WeritasTrainLib.panel.parts import CaseLinks
 from WeritasTrainLib.running.run import TrainingRun
 
@@ -40,7 +40,7 @@ class Trainer:
         self.run: TrainingRun | None = None
 
         self.box, form = section(layout, _("3. Train"))
-        self.options = Options(form, chosen)
+        self.options = OptionsGroup(form, chosen)
         self.train_button = Button(
             _("Train"),
             _("Check the cases, make a new model, and measure its accuracy."),

@@ -30,7 +30,7 @@ _START_BYTES = 8192
 
 
 @dataclass(frozen=True)
-class Entry:
+class IndexedFile:
     """One DICOM file.
 
     Attributes:
@@ -53,25 +53,27 @@ class Entry:
         return self.patient_id, self.study_uid
 
 
-def entries_of(paths: Iterable[Path]) -> Iterator[Entry]:
+def entries_of(paths: Iterable[Path]) -> Iterator[IndexedFile]:
     """Of those files that are DICOM, or are named so."""
-    parsed: dict[object, Entry | None] = {}
+    parsed: dict[object, IndexedFile | None] = {}
     for path in paths:
         try:
             with reading(path), open_file(path) as file:
                 found = starts_as_dicom(file) and _IDENTIFIERS.match(file.read(_START_BYTES))
                 key = found.group("kind", "patient", "study", "series") if found else None
                 if found and (like := parsed.get(key)):
-                    entry: Entry | None = replace(like, path=path, instance_uid=found["instance"].decode())
+                    entry: IndexedFile | None = replace(
+                        like, path=path, instance_uid=found["instance"].decode()
+                    )
                 else:
                     entry = parsed[key] = _entry(path)
         except WeritasError as error:
-            entry = Entry(path, fault=error)
+            entry = IndexedFile(path, fault=error)
         if entry:
             yield entry
 
 
-def _entry(path: Path) -> Entry | None:
+def _entry(path: Path) -> IndexedFile | None:
     complete = False
 
     def is_past(tag: BaseTag, vr: str | None, length: int) -> bool:
@@ -88,14 +90,14 @@ def _entry(path: Path) -> Entry | None:
     kind = standard_kind(header)
     # Only the rest of the header tells whether a maker's own kind of file holds an image.
     if not is_scan(header if kind else read_file(path)):
-        return Entry(path, other=kind or "other data")
+        return IndexedFile(path, other=kind or "other data")
     if not complete:
         raise EOFError
     # Identifiers are compared, and seldom shown, so pydicom's slow checks of their form are skipped.
     patient, study, series, instance, date = (
         _text(getattr(header.get_item(tag), "value", None) or "") for tag in _TAGS
     )
-    return Entry(path, patient, study, series, instance, date)
+    return IndexedFile(path, patient, study, series, instance, date)
 
 
 def _text(value: bytes | str) -> str:

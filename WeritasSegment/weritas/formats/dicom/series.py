@@ -14,7 +14,7 @@ from weritas.errors import WeritasError
 from weritas.formats.dicom.archives import members
 from weritas.formats.dicom.dynamic import first_phases, series_after
 from weritas.formats.dicom.files import Frame, frames_of, is_scan, read_file, reading, standard_kind
-from weritas.formats.dicom.index import Entry, entries_of
+from weritas.formats.dicom.index import IndexedFile, entries_of
 from weritas.formats.limits import MAX_DICOM_FILES
 from weritas.formats.names import files_under, is_dicom, is_hidden, is_zip
 from weritas.geometry.view import Plane
@@ -122,10 +122,10 @@ def _limited(folder: Path) -> list[Path]:
     return files
 
 
-def _indexed(path: Path, files: Sequence[Path]) -> tuple[list[list[Entry]], list[Entry]]:
+def _indexed(path: Path, files: Sequence[Path]) -> tuple[list[list[IndexedFile]], list[IndexedFile]]:
     """The files of each series of images, and those that could not be read."""
     entries = list(entries_of(files))
-    groups: dict[object, list[Entry]] = {}
+    groups: dict[object, list[IndexedFile]] = {}
     for entry in entries:
         if not (entry.other or entry.fault):
             groups.setdefault((entry.patient_id, entry.series_uid), []).append(entry)
@@ -138,7 +138,7 @@ def _indexed(path: Path, files: Sequence[Path]) -> tuple[list[list[Entry]], list
     return list(groups.values()), broken
 
 
-def _sample(entries: list[Entry]) -> Series | None:
+def _sample(entries: list[IndexedFile]) -> Series | None:
     """The series of the middle file alone, or of the first that can be read after it."""
     for entry in entries[len(entries) // 2 :]:
         with suppress(WeritasError):
@@ -146,7 +146,7 @@ def _sample(entries: list[Entry]) -> Series | None:
     return None
 
 
-def _series(entries: list[Entry], broken: list[Entry]) -> list[Series]:
+def _series(entries: list[IndexedFile], broken: list[IndexedFile]) -> list[Series]:
     """From whole headers. A file that cannot be read is a fault of each series that it may belong to."""
     by_key: dict[tuple[object, ...], list[Series]] = {}
     seen, broken = set(), list(broken)
@@ -176,7 +176,7 @@ def _series(entries: list[Entry], broken: list[Entry]) -> list[Series]:
     return found
 
 
-def _place(entry: Entry, frame: Frame, by_key: dict[tuple[object, ...], list[Series]]) -> None:
+def _place(entry: IndexedFile, frame: Frame, by_key: dict[tuple[object, ...], list[Series]]) -> None:
     header = frame.header
     alone = frame.path if frame.position is None else None
     group = by_key.setdefault((entry.patient_id, entry.series_uid, header.Rows, header.Columns, alone), [])

@@ -52,7 +52,9 @@ class StackOutliner:
             structure, landmarks = track.branch.structure, track.landmarks
             # The user's first and last slice bind the structures that reach furthest.
             bound = (span == [spans.min(), spans.max()]) & (placement.slices is not None)
-            found = yield from mapped(track.follow(image, placement, span, bound), partial(_owned, structure))
+            found = yield from mapped(
+                track.follow(image, placement, span, bound), partial(_of_structure, structure)
+            )
             yield Step("fill")
             part, error, rings = _surface(found, track.branch, placement, thickness)
             first = sum(len(earlier.points) for earlier in parts)
@@ -91,10 +93,10 @@ class StackOutliner:
         return low + (high - low) * (fractions - fractions.min()) / np.ptp(fractions)
 
 
-def _owned(owner: int, step: Step) -> Step:
+def _of_structure(structure: int, step: Step) -> Step:
     if step.shape is None:
         return step
-    return replace(step, shape=replace(step.shape, structure_index=step.shape.structure_index + owner))
+    return replace(step, shape=replace(step.shape, structure_index=step.shape.structure_index + structure))
 
 
 def _surface(

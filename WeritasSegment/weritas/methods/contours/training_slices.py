@@ -17,7 +17,7 @@ from weritas.geometry.overlap import dice
 from weritas.geometry.raster import Raster
 from weritas.methods.contours.slice_outliner import curve_through
 from weritas.parallel import Tick
-from weritas.shapes.contours import Masked, Source, correspondence, placed_outlines, source_of
+from weritas.shapes.contours import ContourSource, Masked, contour_source, correspondence, placed_outlines
 from weritas.shapes.fill import fill
 from weritas.shapes.shape import Shape
 from weritas.training_data.examples import PreparedExample
@@ -95,7 +95,7 @@ def trace(
     tick: Tick,
 ) -> Traced:
     """One structure's slices. With a `mirror` that reverses the columns, its partner's mirror images too."""
-    sources: list[Source] = []
+    sources: list[ContourSource] = []
     unmatched = []
     for case, example in enumerate(examples):
         tick(0.3 * case / len(examples))
@@ -103,7 +103,7 @@ def trace(
         placed = [number for number, _ in placed_outlines(whole, view, structures[structure].name)]
         for mirrored, drawn in enumerate([structure, mirror.partners[structure]] if mirror else [structure]):
             for number, height in _heights(example.masks[drawn], _MOST_SLICES // len(examples), placed):
-                source = source_of(whole, view, drawn, number)
+                source = contour_source(whole, view, drawn, number)
                 image = example.image.raster if number is None else example.image.slice(number)
                 box = example.box[:, -2:]
                 if mirrored and isinstance(source, Masked):
