@@ -12,7 +12,7 @@ from speed_timing import HERE, OUT, Absent, Cost, against
 from weritas.evaluation.metrics import dice
 from weritas.features.texture_windows import HARALICK, quantised
 from weritas.geometry.view import View
-from weritas.shapes.contours import contour_source, corresponding_contours
+from weritas.shapes.contours import contour_source, correspondence
 from weritas.shapes.fill import fill
 from weritas.shapes.shape import Shape
 
@@ -135,10 +135,10 @@ def _export_for_menpofit(cases, path):
     examples = list(cases.values())
     views = [View.of(example.scan.grid) for example in examples]
     contours = [
-        corresponding_contours(
+        correspondence(
             [contour_source(e, view, structure) for e, view in zip(examples, views, strict=True)],
             MENPOFIT_LANDMARKS,
-        )
+        ).points
         for structure in range(len(examples[0].labels.structures))
     ]
     spacings = np.array([view.spacing for view in views])

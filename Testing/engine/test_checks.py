@@ -12,7 +12,7 @@ from weritas.cli.check import run
 from weritas.core.cases import Outline
 from weritas.geometry.view import View
 from weritas.phantoms import phantom, phantom_cases, phantom_grid
-from weritas.shapes.contours import contour_source, corresponding_contours
+from weritas.shapes.contours import contour_source, correspondence
 from weritas.shapes.outlines import labels_from_outlines
 from weritas.training.checks import run_checks
 from weritas.training.findings import require_trainable, sentences
@@ -53,7 +53,7 @@ def found(cases, name, words):
 def with_landmarks(slice_cases):
     examples = [case.load() for case in slice_cases]
     view = View.of(examples[0].scan.grid)
-    contours = corresponding_contours([contour_source(example, view, 0) for example in examples], 16)
+    contours = correspondence([contour_source(example, view, 0) for example in examples], 16).points
 
     def cases(change):
         made = []

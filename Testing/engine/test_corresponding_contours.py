@@ -9,7 +9,7 @@ from weritas.core.cases import Outline
 from weritas.geometry.view import View
 from weritas.phantoms import phantom
 from weritas.shapes.anchors import Placed, given_names
-from weritas.shapes.contours import Masked, contour_source, correspondence, corresponding_contours, outline_of
+from weritas.shapes.contours import Masked, contour_source, correspondence, outline_of
 from weritas.shapes.curves import edge_lengths, equally_spaced, signed_area
 from weritas.shapes.fill import fill
 from weritas.shapes.shape import Shape
@@ -46,7 +46,7 @@ def tips_met(rings, contours):
 def test_masks_of_a_curved_shape_meet_at_its_tips():
     rings = [banana(seed, tilt=35) for seed in range(12)]
     sources = [masked(ring) for ring in rings]
-    contours = corresponding_contours(sources)
+    contours = correspondence(sources).points
     assert tips_met(rings, contours) < 2.5
     assert all(signed_area(contour) > 0 for contour in contours)
     assert min(map(dice, sources, contours)) > 0.97
@@ -54,7 +54,7 @@ def test_masks_of_a_curved_shape_meet_at_its_tips():
 
 def test_without_sliding_points_are_equally_spaced():
     sources = [masked(banana(seed)) for seed in range(4)]
-    steps = edge_lengths(corresponding_contours(sources, 100, slide=False))
+    steps = edge_lengths(correspondence(sources, 100, slide=False).points)
     assert steps.shape == (4, 100)
     # Only the chords across the two tips are shorter than their arcs.
     assert np.quantile(np.abs(steps / np.median(steps, axis=1, keepdims=True) - 1), 0.9) < 0.03
@@ -62,8 +62,8 @@ def test_without_sliding_points_are_equally_spaced():
 
 def test_a_slender_shape_gets_more_points_than_a_round_one():
     disc = np.hypot(*np.mgrid[-30:31, -30:31]) < 25
-    round_count = corresponding_contours([Masked(disc, np.ones(2))] * 2).shape[1]
-    assert 24 <= round_count < corresponding_contours([masked(banana(0))] * 2).shape[1]
+    round_count = correspondence([Masked(disc, np.ones(2))] * 2).points.shape[1]
+    assert 24 <= round_count < correspondence([masked(banana(0))] * 2).points.shape[1]
 
 
 def test_only_the_largest_piece_counts_filled_and_closed_at_the_edge():
@@ -76,14 +76,14 @@ def test_only_the_largest_piece_counts_filled_and_closed_at_the_edge():
 
 def test_an_empty_mask_is_refused():
     with pytest.raises(WeritasError, match="empty"):
-        corresponding_contours([Masked(np.zeros((5, 5), bool), SPACING)])
+        correspondence([Masked(np.zeros((5, 5), bool), SPACING)])
 
 
 @given(st.integers(0, 10**6), st.floats(0.02, 0.9))
 def test_any_mask_gives_finite_points_near_it(seed, density):
     masks = np.random.default_rng(seed).random((3, 9, 7)) < density
     masks[:, 4, 3] = True
-    contours = corresponding_contours([Masked(mask, np.ones(2)) for mask in masks])
+    contours = correspondence([Masked(mask, np.ones(2)) for mask in masks]).points
     assert np.all((contours > -1.5) & (contours < [9.5, 7.5]))
 
 
@@ -185,6 +185,6 @@ def test_labels_that_only_count_are_not_names(labels, names):
 def test_real_masks_are_well_represented(real_data, name):
     examples = [case.load() for case in read_dataset(real_data / name)]
     sources = [contour_source(example, View.of(example.scan.grid), 0) for example in examples]
-    scores = list(map(dice, sources, corresponding_contours(sources)))
+    scores = list(map(dice, sources, correspondence(sources).points))
     assert np.mean(scores) > 0.99
     assert min(scores) > 0.96

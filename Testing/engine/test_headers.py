@@ -16,7 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from weritas import Labels, Scan, Structure, WeritasError, read_image
 from weritas.formats import itk_names
-from weritas.formats.images import as_scan, read_stored, write_image
+from weritas.formats.images import read_stored, write_image
 from weritas.formats.itk_files import write_volumes
 from weritas.formats.masks import read_labels
 from weritas.formats.results import write_labels
@@ -210,7 +210,7 @@ def test_what_is_written_lies_on_the_scan_in_nibabel_and_in_itk(tmp_path_factory
     mask = written(folder / "mask.nii.gz", replace(scan, voxels=(VOXELS > 450).astype(np.uint8)))
     assert np.allclose(nib.load(mask).affine, nib.load(path).affine)
     for file in (path, mask, written(folder / "mask.nrrd", scan)):
-        assert as_scan(sitk.ReadImage(file)).grid.matches(scan.grid)
+        assert read_image(sitk.ReadImage(file)).grid.matches(scan.grid)
     by_nibabel = saved(folder / "drawn.nii", affine=nib.load(path).affine)
     assert not any(codes) or read_stored(by_nibabel, on=scan.grid).grid.matches(scan.grid)
     moved = written(folder / "moved.nii", Scan(VOXELS, replace(scan.grid, ijk_to_ras=other.ijk_to_ras)))

@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from PIL import Image
 from weritas import Grid, Scan, WeritasError, read_image
 from weritas.formats import itk_names
-from weritas.formats.images import as_scan, is_image, write_image
+from weritas.formats.images import is_image, write_image
 from weritas.formats.names import stem
 from weritas.phantoms import phantom_grid
 
@@ -230,14 +230,14 @@ def test_a_path_or_an_image_stands_for_a_scan(tmp_path):
     for vector in (False, True):
         path = dynamic(tmp_path / "a.nrrd", 3, vector)
         for given_as in (path, str(path), sitk.ReadImage(path)):
-            scan = as_scan(given_as, phase=2)
+            scan = read_image(given_as, phase=2)
             assert np.array_equal(scan.voxels, VOXELS + 2)
             assert scan.grid.matches(GRID)
-    assert as_scan(path, usual_phase=1).source.phases == 3
-    assert as_scan(SCAN) is SCAN
+    assert read_image(path, usual_phase=1).source.phases == 3
+    assert read_image(SCAN) is SCAN
     for wrong, cause in ((VOXELS, "no voxel size"), (None, "not NoneType"), (sitk.Image(), "no image")):
         with pytest.raises(WeritasError, match=cause):
-            as_scan(wrong)
+            read_image(wrong)
 
 
 def test_one_phase_needs_no_choice(tmp_path):

@@ -13,7 +13,11 @@ def listed(words: Sequence[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
+def first_few(words: Sequence[str], most: int = 5) -> str:
+    """Such as "a, b", or "a, b, c, d, e and 2 more"."""
+    return ", ".join(words[:most]) + (f" and {len(words) - most} more" if len(words) > most else "")
+
+
 def named_cases(names: Sequence[str], most: int = 5) -> str:
     """Such as "case a", or "cases a, b, c, d, e and 2 more"."""
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return f"case{'s' * (len(names) > 1)} {', '.join(names[:most])}{more}"
+    return f"case{'s' * (len(names) > 1)} {first_few(names, most)}"

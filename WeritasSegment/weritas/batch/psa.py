@@ -8,6 +8,7 @@ from pathlib import Path
 from weritas.datasets.case_table import CASE_HEADINGS, IDENTIFIER, case_matcher
 from weritas.errors import WeritasError
 from weritas.formats.tables import read_table
+from weritas.wording import first_few
 
 _NO_VALUE = ("", "-", "na", "n/a", "#n/a", "nan", "none", "null", "unknown")
 _VALUE = re.compile(r"\+?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d\d?)?\s*(?:ng/ml|[uμ]g/l)?")
@@ -18,7 +19,6 @@ _HEADINGS = {
 _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}([.,])\d{3}")
 # A space between thousands, or a point or comma there when the other marks the decimals.
 _GROUPING = re.compile(r"(?<=\d)(?:[ '](?=\d{3}\b)|,(?=\d{3}\.\d)|\.(?=\d{3},\d))")
-_LISTED = 5
 
 
 def read_psa(path: Path, cases: Sequence[str]) -> tuple[dict[str, float], tuple[str, ...]]:
@@ -41,5 +41,4 @@ def read_psa(path: Path, cases: Sequence[str]) -> tuple[dict[str, float], tuple[
         if values.setdefault(case, value) != value:
             raise WeritasError(f"{where}, but {case} already has {values[case]:g}.")
     lacking = [case for case in cases if case not in values]
-    more = f" and {len(lacking) - _LISTED} more" if len(lacking) > _LISTED else ""
-    return values, (f"{path} gives no PSA for {', '.join(lacking[:_LISTED])}{more}.",) if lacking else ()
+    return values, (f"{path} gives no PSA for {first_few(lacking)}.",) if lacking else ()

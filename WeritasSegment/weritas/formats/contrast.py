@@ -8,7 +8,7 @@ import numpy as np
 from weritas.arrays import Floats
 from weritas.core.scan import Scan
 from weritas.errors import WeritasError
-from weritas.formats.images import ScanLike, as_scan, read_image
+from weritas.formats.images import ScanLike, read_image
 
 _CHANGE = 0.01  # Contrast adds more than this to the mean of a scan, or to that of its brightest voxels.
 
@@ -22,7 +22,7 @@ def phase_after(scan: Scan, post: ScanLike | None = None, files: Sequence[Path] 
     if post is not None and not (
         source and isinstance(post, str | Path) and _is_same(Path(post), source.path)
     ):
-        after = as_scan(post, usual_phase=0)
+        after = read_image(post, usual_phase=0)
         if source and after.source:
             _check_same_exam(scan, after)
         return after

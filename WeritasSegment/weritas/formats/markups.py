@@ -18,6 +18,7 @@ from weritas.formats.atomic import atomic_path
 from weritas.formats.picture_scale import slicer_scale
 from weritas.formats.tables import read_table, read_text, yes_or_no
 from weritas.geometry.grid import swap_ras_lps
+from weritas.wording import first_few
 
 MAX_MARKUPS_BYTES = 100_000_000
 MAX_LANDMARKS = 100_000
@@ -105,8 +106,7 @@ def _outline(path: Path, name: str, markup: _Markup, notes: list[str]) -> Outlin
         points.append((x, y, z))
         labels.append(label)
     if unplaced:
-        listed = ", ".join(unplaced[:10]) + (" and more" if len(unplaced) > 10 else "")
-        notes.append(f"Points of {path.name} that were never placed are not used: {listed}.")
+        notes.append(f"Points of {path.name} that were never placed are not used: {first_few(unplaced, 10)}.")
     scaled = np.reshape(points, (-1, 3)) * markup.scale
     return Outline(name, swap_ras_lps(scaled) if system == "LPS" else scaled, tuple(labels))
 

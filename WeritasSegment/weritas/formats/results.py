@@ -12,7 +12,7 @@ from weritas.core.labels import Labels, are_nested
 from weritas.core.scan import Scan
 from weritas.errors import WeritasError
 from weritas.formats import itk_files
-from weritas.formats.images import ScanLike, as_scan, read_image
+from weritas.formats.images import ScanLike, read_image
 from weritas.formats.label_images import cannot_hold, write_label_image
 from weritas.formats.names import VOLUME_SUFFIXES, PathLike, suffix
 from weritas.formats.picture_scale import grid_in_slicer
@@ -127,7 +127,7 @@ def write_result(result: "Result", scan: ScanLike, path: PathLike, *, format: st
     `scan` is the one that was outlined, or its path or SimpleITK image. Any other is refused.
     """
     path, made = Path(path), result.provenance
-    scan = as_scan(scan, series=made.source.series_uid if made.source else None, usual_phase=made.phase)
+    scan = read_image(scan, series=made.source.series_uid if made.source else None, usual_phase=made.phase)
     _check_own_scan(result, scan, path)
     format = check_result(scan, path, format=format, force=True)
     if format == "stl":

@@ -88,13 +88,6 @@ def placed_outlines(example: Example, view: View, structure: str) -> list[tuple[
     return found
 
 
-def corresponding_contours(
-    sources: Sequence[ContourSource], count: int | None = None, *, slide: bool = True
-) -> Floats:
-    """`(cases, n, 2)`: the points of `correspondence`."""
-    return correspondence(sources, count, slide=slide).points
-
-
 def correspondence(
     sources: Sequence[ContourSource], count: int | None = None, *, slide: bool = True
 ) -> Correspondence:
