@@ -28,7 +28,7 @@ class Flag:
 
     @classmethod
     def missing(cls, structure: str) -> "Flag":
-        return cls("missing", "rejected", f"No {structure} was found.", structure)
+        return cls("missing", f"No {structure} was found.", structure)
 
     @classmethod
     def low_confidence(cls, structure: str = "") -> "Flag":
