@@ -93,6 +93,11 @@ def test_structures_are_matched_by_name_before_value():
     assert counterparts((Structure("liver", 1), Structure("spleen", 2)), truth.structures) == [None, None]
 
 
+def test_a_plain_mask_is_the_whole_organ_and_not_its_first_zone():
+    zones = (Structure("gland", 3), Structure("pz", 1, inside="gland"), Structure("tz", 2, inside="gland"))
+    assert [counterparts(zones, [Structure(str(value), value)]) for value in (1, 255, 2)] == [[0], [0], [2]]
+
+
 def test_a_hollow_parent_from_a_label_image_is_scored_whole():
     masks = np.array([box((5, 35), (5, 45)), box((10, 30), (10, 40))])
     for inside in ("gland", ""):

@@ -33,7 +33,7 @@ class Settings:
         effort: scales the training of the networks. Beyond 3, only the region networks learn longer.
         pretrained: give `cascade` on volumes a deep network too, whose encoder is fetched from Hugging Face.
         mirror: whether mirrored scans are valid training examples.
-        scan_kind: a note for the model's users, such as "T2".
+        scan_kind: such as "T2". It picks a study's series, and the model refuses DICOM of another kind.
     """
 
     landmarks: int | None = None

@@ -104,6 +104,10 @@ def counterparts(ours: Sequence[Structure], theirs: Sequence[Structure]) -> list
     """
     if len(ours) == len(theirs) == 1:
         return [0]
+    outer = [index for index in range(len(ours)) if not ancestors(ours, index)]
+    # A plain mask is of the whole organ, though one of its zones has that value.
+    if len(outer) == 1 and [structure.name for structure in theirs] in (["1"], ["255"]):
+        return [outer[0]]
 
     def counterpart(wanted: Structure) -> int | None:
         named = [i for i, s in enumerate(ours) if s.name.casefold() == wanted.name.casefold()]
