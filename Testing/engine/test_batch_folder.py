@@ -112,6 +112,20 @@ def test_nothing_passes_to_a_scan_that_has_replaced_another(tmp_path, kind):
     assert (out / "replaced" / "a_1.nii.gz").is_file()
 
 
+def test_scans_that_were_moved_keep_their_cases_and_no_other_takes_one(tmp_path, scans):
+    series(scans / "c", 100, "C")
+    (scans / "broken.nii").write_text("not a scan")
+    run_batch(scans, out := tmp_path / "out", JOB, jobs=1)
+    for case in "abc":
+        Review(out).accept(case)
+    moved = scans.rename(tmp_path / "moved")
+    write_image(phantom(102).scan, moved / "b.nii.gz")
+    run_batch(moved, out, JOB, resume=True, jobs=1)
+    reviews = {case: row["review"] for case, row in table(out).items()}
+    assert reviews == {"a": "accepted", "b": "accepted", "c": "accepted", "broken": "", "moved_b": ""}
+    assert Review(out).load("c")[0].source.path == moved / "c"
+
+
 def test_resuming_needs_the_same_start_and_series(tmp_path):
     for number in (1, 2):
         series(tmp_path / "a", 100 + number, "A", number)

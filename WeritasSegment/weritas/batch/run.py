@@ -10,6 +10,7 @@ from pathlib import Path
 from weritas.batch.folder import BatchFolder
 from weritas.batch.inputs import Found, find_scans
 from weritas.batch.jobs import Job
+from weritas.batch.moved import places_of
 from weritas.batch.naming import batch_names
 from weritas.batch.records import Record
 from weritas.batch.reports import write_missing_reports
@@ -86,7 +87,7 @@ def run_batch(
                 "One PSA cannot hold for several scans. Give a table of them with --psa-table."
             )
         earlier = {record.case: record for record in folder.records()}
-        places = {case: (folder.source(record), record.study) for case, record in earlier.items()}
+        places = places_of(folder, earlier, found.scans)
         scans = dict(zip(batch_names(found.scans, places), found.scans, strict=True))
         psas, notes = _psas(list(scans), psa, psa_table)
         resumed = earlier if resume else {}
