@@ -79,9 +79,6 @@ def read_image(
     return _checked(path, scan)
 
 
-as_scan = read_image
-
-
 def _checked(path: Path | str, scan: Scan) -> Scan:
     voxels, notes = _mended(scan.voxels)
     if voxels.min() == voxels.max():
