@@ -142,6 +142,10 @@ def structured(request, tmp_path_factory, case):
     mask = None if kind == "no mask" else folder / "mask.dcm"
     if mask:
         write_labels(case.labels, scan, mask, format="rtstruct" if "RTSTRUCT" in kind else "dicom-seg")
+    if "RTSTRUCT" in kind:
+        older = pydicom.dcmread(mask)
+        del older.FrameOfReferenceUID
+        older.save_as(mask)
     reported = lengthened(replace(case, scan=None if "alone" in kind else scan, segmentation=mask))
     reported.write(folder / "sr.dcm")
     return folder / "sr.dcm", [*scan.source.files, *filter(None, [mask])], reported.report

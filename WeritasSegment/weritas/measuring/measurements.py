@@ -8,14 +8,12 @@ import numpy as np
 
 from weritas.core.anatomy import PROSTATE, TRANSITION_ZONE
 from weritas.core.labels import Labels, Structure
-from weritas.core.scan import Scan
 from weritas.errors import WeritasError
 from weritas.geometry.boxes import bounding_box
 from weritas.geometry.grid import Grid
 from weritas.measuring.breast import breast_figures
 from weritas.measuring.diameters import Diameter, prostate_diameters
 from weritas.measuring.enhancement import Enhancement
-from weritas.measuring.intensities import intensity_figures
 from weritas.measuring.quantities import Value
 
 ELLIPSOID_FACTOR = 0.52
@@ -132,10 +130,8 @@ def voxel_size(grid: Grid) -> tuple[float, str]:
     return float(np.linalg.norm(np.cross(*sides))), "mm²"
 
 
-def measure(
-    labels: Labels, *, image: Scan | None = None, enhancement: Enhancement | None = None
-) -> tuple[Measurements, ...]:
-    """The measurements of each structure's mask, in order; with the values of `image`, on any grid, in it."""
+def measure(labels: Labels, *, enhancement: Enhancement | None = None) -> tuple[Measurements, ...]:
+    """The measurements of each structure's mask, in order."""
     masks = [labels.whole(index) for index in range(len(labels.structures))]
     counts = [int(np.count_nonzero(mask)) for mask in masks]
     each, unit = voxel_size(labels.grid)
@@ -145,7 +141,6 @@ def measure(
         if unit == "mL" and structure.anatomy == PROSTATE and (box := bounding_box(mask)):
             diameters = prostate_diameters(mask[box], np.array([side.start for side in box]), labels.grid)
         figures = _zone_figures(labels, index, counts) | breast_figures(labels, index, enhancement)
-        figures |= intensity_figures(mask, labels.grid, image) if image else {}
         measured.append(Measurements(structure, counts[index] * each, unit, diameters, (*figures.items(),)))
     return tuple(measured)
 

@@ -10,7 +10,9 @@ Coded = tuple[str, str, str]
 """A concept's value, coding scheme and meaning."""
 
 _VOLUME = ("118565006", "SCT", "Volume")
-_SIGNAL = ("110852", "DCM", "MR signal intensity")
+PRIVATE_SCHEME = "99WERITAS"
+# The image may be a signal, an ADC map or a CT, and often does not say.
+_IMAGE_VALUE = ("image_value", PRIVATE_SCHEME, "Image value")
 # UCUM's codes for the units that people read.
 UCUM = {
     "": "1",
@@ -47,7 +49,7 @@ class Quantity:
 
 
 def _statistic(heading: str, derivation: Coded) -> Quantity:
-    return Quantity(heading, "", None, None, _SIGNAL, derivation=derivation)
+    return Quantity(heading, "", None, None, _IMAGE_VALUE, derivation=derivation)
 
 
 QUANTITIES = {

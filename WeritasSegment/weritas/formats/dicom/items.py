@@ -86,7 +86,7 @@ def new_series(source: Dataset) -> Dataset:
         **{keyword: str(source.get(keyword) or "") for keyword in _PATIENT_AND_STUDY},
         **{keyword: str(source.get(keyword)) for keyword in _COPIED_IF_THERE if source.get(keyword)},
         StudyInstanceUID=source.StudyInstanceUID,
-        FrameOfReferenceUID=source.FrameOfReferenceUID,
+        FrameOfReferenceUID=source.get("FrameOfReferenceUID"),
         SeriesInstanceUID=uid.generate_uid(None),
         SeriesNumber=(int(source.get("SeriesNumber") or 0) + _SERIES_OFFSET) % 2**31,
         SeriesDescription="Weritas outline, research use only",

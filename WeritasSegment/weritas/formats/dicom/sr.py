@@ -1,5 +1,6 @@
 """Writing measurements as a DICOM structured report (TID 1500) with highdicom."""
 
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -18,13 +19,13 @@ from weritas.formats.atomic import atomic_path
 from weritas.formats.dicom.files import SEGMENTATIONS, read_file, reading
 from weritas.formats.dicom.items import ALGORITHM_NAME, REQUIRED_OF_A_SOURCE, file_reference, item, new_series
 from weritas.formats.dicom.scans import source_frames
-from weritas.formats.masks import read_labels
+from weritas.formats.masks import check_patient, read_labels
 from weritas.formats.segments import short_name
 from weritas.formats.stored import without_warnings
 from weritas.measuring.measurements import Measurements
-from weritas.measuring.quantities import UCUM, Value
+from weritas.measuring.quantities import PRIVATE_SCHEME, UCUM, Value
 
-_PRIVATE_SCHEME = "99WERITAS"
+_LONGEST_CODE = 16
 _DEVICE_UID = "2.25.180367219452093318277104686513490274761"
 _SERIES_OFFSET = 1000  # after the outline's own series
 _DEVICE = sr.CodedConcept("121007", "DCM", "Device")
@@ -54,6 +55,10 @@ def write_sr(
     masks, outlined, numbers = [], [], {}
     if mask_file:
         masks = [read_file(mask_file)]
+        if scan and scan.source:
+            check_patient(
+                mask_file, str(masks[0].get("PatientID") or ""), scan.source.path, scan.source.patient_id
+            )
         with reading(mask_file):
             outlined, numbers = _source_images(masks[0]), _segment_numbers(masks[0], mask_file, labels)
     with without_warnings():
@@ -155,12 +160,17 @@ def _group(
 def _measurement(value: Value) -> Any:
     quantity = value.quantity
     return sr.Measurement(
-        Code(*quantity.concept or (value.key, _PRIVATE_SCHEME, quantity.heading)),
+        Code(*quantity.concept or (_private_code(value.key), PRIVATE_SCHEME, quantity.heading)),
         float(value.rounded),
         Code(UCUM[quantity.unit], "UCUM", quantity.unit or "no units"),
         method=Code(*quantity.method) if quantity.method else None,
         derivation=Code(*quantity.derivation) if quantity.derivation else None,
     )
+
+
+def _private_code(key: str) -> str:
+    """A quantity's key, shortened to fit. Many readers, highdicom 0.22 among them, know no long code."""
+    return key if len(key) <= _LONGEST_CODE else f"{key[:7]}-{zlib.crc32(key.encode()):08x}"
 
 
 def _snomed(code: anatomy.Code) -> Code:
@@ -191,7 +201,7 @@ def _document(
     document.pop("PertinentOtherEvidenceSequence", None)
     document.CurrentRequestedProcedureEvidenceSequence = _by_study_and_series(evidence)
     document.CodingSchemeIdentificationSequence = [
-        item(CodingSchemeDesignator=_PRIVATE_SCHEME, CodingSchemeName="Weritas measurements")
+        item(CodingSchemeDesignator=PRIVATE_SCHEME, CodingSchemeName="Weritas measurements")
     ]
     return document
 
