@@ -19,7 +19,10 @@ from weritas.shapes.shape import Shape
 
 Colour = tuple[int, int, int]
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
-STRUCTURE_COLOURS: tuple[Colour, ...] = ((255, 170, 0), (230, 130, 190), (0, 190, 140), (240, 228, 66))
+STRUCTURE_COLOURS: tuple[Colour, ...] = (
+    *((255, 170, 0), (230, 130, 190), (0, 190, 140), (240, 228, 66)),
+    *((213, 94, 0), (0, 114, 178), (153, 153, 153)),
+)
 TRUTH_COLOUR: Colour = (86, 190, 255)
 _BACKGROUND = (20, 22, 26)
 _GAP = 4

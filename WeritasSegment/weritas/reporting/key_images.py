@@ -105,8 +105,9 @@ def _picture(section: _Section, labels: Labels, scan: Scan | None, pixels: int) 
         if (within := np.isfinite(values)).any():
             picture = grey_picture(np.nan_to_num(values), within)
     depths = [len(ancestors(labels.structures, index)) for index in range(len(labels.structures))]
+    sizes = [np.count_nonzero(mask) for mask in labels.masks]
     # An outer wall is drawn last. It hides the walls that it shares, so what lies inside is tinted.
-    for index in sorted(range(len(depths)), key=lambda index: -depths[index]):
+    for index in sorted(range(len(depths)), key=lambda index: (-depths[index], -sizes[index])):
         inside = section.sampled(labels.masks[index].view(np.uint8), labels.grid, pixels) >= 0.5
         if depths[index] or scan is None:
             picture.paste(structure_colour(index), mask=Image.fromarray(inside * np.uint8(255 * _TINT)))

@@ -56,7 +56,7 @@ def write_pdf(report: CaseReport, labels: Labels, scan: Scan | None, path: Path)
             (own for own in _PICTURES if _columns(page, report, _SIZES[1], _BOTTOM - top - _height(*own))[1]),
             _PICTURES[-1],
         )
-        page.pictures(key_images(labels, scan, report.calipers, 1280 // across, across), top, across)
+        page.pictures(key_images(labels, scan, report.calipers, 1020 // across, across), top, across)
         slices = slice_images(labels, scan, _SLICES, 220) if rows > 1 else []
         page.pictures(slices, top + _height(across, 1) - _BELOW_PICTURES, _SLICES)
         top += _height(across, 1 + bool(slices))
@@ -192,13 +192,14 @@ def _columns(page: _Page, report: CaseReport, size: float, height: float) -> tup
 
 def _numbers(page: _Page, report: CaseReport, top: float) -> bool:
     """In the largest size that fits. Gives whether all structures did."""
+    width = _INNER / 2 - 10
     for size in _SIZES:
         columns, whole = _columns(page, report, size, _BOTTOM - top)
-        if whole:
+        values = (f"{row.heading}  {row.value}" for rows in columns for row in rows if row.value)
+        if whole and all(page.fonts.width(line, size) < width for line in values):
             break
-    else:
+    if not whole:
         page.text(_NO_ROOM, _MARGIN, _BOTTOM, _SIZES[1], _WARNING)
-    width = _INNER / 2 - 10
     for left, rows in zip((_MARGIN, _WIDTH - _MARGIN - width), columns, strict=True):
         for number, row in enumerate(rows):
             y = top + number * size * _LEADING
