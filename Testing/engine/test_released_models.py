@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from released_trials import LOW_CONFIDENCE, answers, arithmetic, record_of
+from weritas.geometry.overlap import dice
 
 MODELS = sorted((Path(__file__).parents[1] / "fixtures").glob("model_*v1_*.weritas"))
 VERSION_1_TYPES = """Accuracy Branch Card CascadeOutliner DiscScorer End Forest Gaussians Landmarks Locator
@@ -18,6 +19,7 @@ Shape ShapeModel SliceModel SliceOutliner StackOutliner Structure Track UNet"""
 # Other rounding is amplified where a search has nothing to hold on to. On a CPU without fused multiply-add
 # the worst trial moved 3.4% of its voxels and 0.004 of its confidence, and most moved under 0.1%.
 MOST_MOVED, USUALLY_MOVED, MOST_CONFIDENCE_CHANGE = 0.08, 0.003, 0.01
+LEAST_CORRECTED_DICE = 0.95
 
 
 @pytest.mark.parametrize("path", MODELS, ids=lambda path: path.stem)
@@ -30,6 +32,11 @@ def test_a_released_model_answers_as_it_did(path):
         assert verdict.pop("scan") == pytest.approx(old.pop("scan"), rel=1e-6), "the phantoms have changed"
         assert verdict["refused"] == old["refused"], trial
         if old["refused"]:
+            continue
+        if trial.endswith("with a click"):
+            # A correction is no part of a model, and improves. It must still override a refusal, and no more.
+            assert verdict["overridden"] == old["overridden"], trial
+            assert trial.startswith("no organ") or dice(masks, old_masks) > LEAST_CORRECTED_DICE, trial
             continue
         moved.append(np.count_nonzero(masks != old_masks) / np.count_nonzero(old_masks))
         assert moved[-1] <= (0 if exact else MOST_MOVED), trial
