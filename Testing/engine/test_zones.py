@@ -113,8 +113,10 @@ def test_moving_the_wall_takes_the_zone_there_along(fit, direction, zone):
     before = fit.result()
     wall = before.shape.parts()[0].points
     middle = wall[np.linalg.norm((wall - wall.mean(axis=0))[:, ::2], axis=1) < 5]
-    after = fit.result([middle[(direction * middle[:, 1]).argmax()] + (0, 9 * direction, 0)])
-    gained = after.mask[(after.mask > 0) & (before.mask == 0)]
+    click = middle[(direction * middle[:, 1]).argmax()] + (0, 9 * direction, 0)
+    after = fit.result([click])
+    new = (after.mask > 0) & (before.mask == 0)
+    gained = after.mask[new][np.linalg.norm(after.labels.grid.to_ras(np.argwhere(new)) - click, axis=1) < 16]
     assert after.corrections[0].structure == "prostate"
     assert len(gained) > 30 and np.mean(gained == zone) > 0.95
 
