@@ -15,13 +15,14 @@ from pathlib import Path
 
 import numpy as np
 from accuracy_runs import Runs
-from clicks import clicked
+from clicks import clicking, corrected
 from cuts import accepted_cuts
 from weritas import __version__
 from weritas.core.settings import Settings
 from weritas.errors import WeritasError
 from weritas.evaluation import statistics, tables
 from weritas.evaluation.results import Evaluation
+from weritas.fitting.fit import Fit
 from weritas.methods.registry import DEFAULT_METHOD
 
 CLICKS = 10
@@ -107,8 +108,13 @@ def click_curve(folds: Folds, runs: Runs) -> Lines:
     if not outlined:
         raise WeritasError("No case has an automatic outline to correct.")
     yield f"On the {len(outlined)} of {len(evaluation.of())} cases that have an automatic outline.\n"
-    sessions = [clicked(o.case.load(), evaluation.models[o.method, o.fold], CLICKS) for o in outlined]
-    dice, misses = np.array([s.dice for s in sessions]), np.array([s.misses for s in sessions])
+    curves = []
+    for outcome in outlined:
+        example = outcome.case.load()
+        fit = Fit(example.scan, evaluation.models[outcome.method, outcome.fold])
+        session = corrected(fit, example.labels.masks[0], clicking(CLICKS))
+        curves.append((session.dice, session.misses))
+    dice, misses = map(np.array, zip(*curves, strict=True))
     rows = [(0, f"{dice[:, 0].mean():.4f}", "", "", "", "")]
     for count, (scores, missed) in enumerate(zip(dice.T[1:], misses.T, strict=True), 1):
         gains = scores - dice[:, 0]

@@ -9,10 +9,10 @@ import pytest
 import SimpleITK as sitk
 import weritas
 from weritas import Case, Example, Fit, Grid, OrganNotFound, Scan, Settings, Start, WeritasError
+from weritas.evaluation.boundaries import distances_to_shape
 from weritas.evaluation.metrics import dice
 from weritas.phantoms import phantom, phantom_cases, phantom_grid
 from weritas.shapes.crossings import crossing_points
-from weritas.shapes.nearest import nearest_place
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -130,7 +130,8 @@ def test_a_click_changes_a_structure_that_is_kept_or_named():
     named = weritas.segment(example.scan, model, corrections=[weritas.Correction(tuple(click), "Left")])
     for result in (alone, named):
         assert result.corrections[0].structure == "left"
-        assert nearest_place(result.shape.parts()[0], click)[2] < 0.1 < nearest_place(left, click)[2]
+        misses = [distances_to_shape(click[None], own)[0] for own in (result.shape.parts()[0], left)]
+        assert misses[0] < 1 < 5 < misses[1]
     assert weritas.segment(example.scan, model, structures=["right"]).confidence == both.confidences[1]
     with pytest.raises(WeritasError, match="not being outlined"):
         Fit(example.scan, model, structures=["left"]).result((), [weritas.Correction(tuple(click), "right")])
@@ -162,22 +163,6 @@ def test_the_placed_mean_has_the_users_centre_and_width(volume_model, unseen_vol
     points = volume_model.placed_mean(unseen_volume.scan, Start((5, -8, 3), 30)).points
     assert (points.min(axis=0) + points.max(axis=0)) / 2 == pytest.approx([5, -8, 3], abs=0.01)
     assert np.ptp(points[:, 0]) == pytest.approx(30, rel=0.03)
-
-
-@pytest.mark.parametrize("method", ["cascade", "profile"])
-def test_corrections_pass_through_each_point_stay_local_and_undo_exactly(trained, unseen_volume, method):
-    fit = Fit(unseen_volume.scan, trained(method))
-    before = fit.result()
-    tip = before.shape.points[before.shape.points[:, 0].argmax()]
-    clicks = tip + np.array([[5, 0, 0], [3, 1, 0], [-3, 9, 3.6]])
-    one, three = fit.result(clicks[:1]), fit.result(clicks)
-    assert max(nearest_place(three.shape, click)[2] for click in clicks) < 1e-6
-    assert not crossing_points(three.shape).any()
-    changed = one.mask != before.mask
-    assert changed.any(axis=(1, 2)).sum() >= 3
-    assert np.linalg.norm(unseen_volume.scan.grid.to_ras(np.argwhere(changed)) - tip, axis=1).max() < 25
-    assert np.array_equal(fit.result(clicks[:1]).shape.points, one.shape.points)
-    assert np.array_equal(fit.result().mask, before.mask)
 
 
 @pytest.mark.parametrize(

@@ -7,15 +7,11 @@ from hypothesis import strategies as st
 from scipy.spatial import ConvexHull
 from skimage.measure import points_in_poly
 from weritas.evaluation.boundaries import distances_to_mask
-from weritas.features.prepared import Scales
-from weritas.fitting.corrections import corrected
-from weritas.fitting.outliner import Boundary
 from weritas.geometry.raster import Raster
 from weritas.phantoms import phantom_grid
 from weritas.shapes.crossings import crossing_points, untangled
 from weritas.shapes.fill import fill
 from weritas.shapes.model import Limits, ShapeModel, ShapeState
-from weritas.shapes.nearest import nearest_place
 from weritas.shapes.procrustes import Pose, align, align_all, angles_of, rotation_by, stability_weights
 from weritas.shapes.shape import Shape
 from weritas.shapes.smooth_modes import smooth_modes
@@ -90,13 +86,6 @@ class TestRoundShapes:
         mended = untangled(shape.at(points))
         assert not crossing_points(mended).any()
         assert (mended.points == shape.points).all(axis=1).mean() > 0.7
-
-    @given(seeds)
-    def test_the_nearest_place_is_on_the_way_to_the_centre(self, shape, seed):
-        point = np.random.default_rng(seed).normal(0, 8, shape.points.shape[1])
-        cell, weights, distance = nearest_place(shape, point)
-        assert distance == pytest.approx(abs(np.linalg.norm(point) - 10), abs=0.2)
-        assert np.linalg.norm(weights @ shape.points[shape.faces[cell]] - point) == pytest.approx(distance)
 
 
 @given(seeds, st.sampled_from([2, 3]))
@@ -182,17 +171,6 @@ def test_surfaces_of_a_curved_tube_match_their_masks_and_correspond():
         assert 2 * (filled & mask.values).sum() / (filled.sum() + mask.values.sum()) > 0.97
         assert not crossing_points(shape).any()
         assert np.linalg.norm(shape.points[at_tip] - tip) < 7
-
-
-@pytest.mark.parametrize("seed", range(8))
-def test_a_crowd_of_clicks_never_collapses_or_knots_a_surface(seed):
-    shape, random = ball(20), np.random.default_rng(seed)
-    clicks = np.array([20, 0, 0]) + random.normal(0, [2.5, 5, 5], (20, 3))
-    boundary = Boundary(shape, random.uniform(0.5, 3, len(shape.points)))
-    bent = corrected(boundary, clicks, [[0]] * len(clicks), Scales(size=40, thickness=7, pixel=1))[0].shape
-    assert bent.volume() == pytest.approx(shape.volume(), rel=0.15)
-    assert not crossing_points(bent).any()
-    assert max(nearest_place(bent, click)[2] for click in clicks) < 3
 
 
 @given(seeds, st.sampled_from([(1, 1, 1), (3.6, 0.6, 0.6), (2.2, 1.2, 1.2)]))

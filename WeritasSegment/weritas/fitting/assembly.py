@@ -1,6 +1,6 @@
 """From a boundary to a result: the masks, the confidence, and what the user should know."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
@@ -11,8 +11,8 @@ from weritas.core.cases import Outline
 from weritas.core.labels import Labels, ancestors
 from weritas.core.nesting import confine
 from weritas.features.prepared import PreparedImage
-from weritas.fitting.flags import LOW_CONFIDENCE, Flag
-from weritas.fitting.interior import InnerMap, divide, inner_boundary
+from weritas.fitting.flags import Flag
+from weritas.fitting.interior import divide, inner_boundary
 from weritas.fitting.model import Model
 from weritas.fitting.outliner import Boundary
 from weritas.fitting.result import DOUBTFUL_BELOW, DoubtfulSlice, Result
@@ -20,7 +20,6 @@ from weritas.geometry.raster import Raster
 from weritas.geometry.view import View
 from weritas.shapes.fill import fill_box
 from weritas.shapes.shape import Shape
-from weritas.shapes.tips import carry_boundary_to
 
 _SLICES_TO_CHECK = 5
 TOLERANCE = 0.2  # of the structure's thickness: an error that a reader would mend
@@ -30,21 +29,19 @@ def assemble(
     model: Model,
     image: PreparedImage,
     boundary: Boundary,
-    maps: Sequence[InnerMap],
-    clicks: Sequence[tuple[int, Floats]],
+    maps: Mapping[int, Raster],
+    masks: Bools,
     kept: Sequence[int],
 ) -> Result:
     """The result for finished walls and inner structures, with the structures whose indices are `kept`.
 
-    `clicks` are the user's points `(d,)` on the walls, in view coordinates, each after its structure's index.
+    `maps` are the inner structures' logits by index, and `masks` `[structure, k, j, i]` those of all.
     """
     view, structures, count = image.view, model.card.structures, model.shape_count
-    masks, touching = _filled(model, image, boundary.shape, maps, clicks)
     roots = {index: index if index < count else ancestors(structures, index)[-1] for index in kept}
     outer = sorted(set(roots.values()))
     walls = boundary.only(outer)
-    flags = [Flag.low_confidence()] if walls.confidence < LOW_CONFIDENCE else []
-    flags += [Flag.cut_off(structures[index].name) for index in outer if touching[index]]
+    flags = [Flag.cut_off(structures[n].name) for n in outer if _reaches_edge(_content(image, masks[n]))]
     parts, confidences = [], []
     for index, root in roots.items():
         part = boundary.only([root])
@@ -52,8 +49,10 @@ def assemble(
         if index != root:
             mask = Raster(view.upright(masks[index]), np.zeros(view.dimensions), view.spacing)
             part = inner_boundary(model, maps, index, mask)
-            confidence *= part.confidence * len(part.shape.faces[:1])
-            flags += [] if confidence else [Flag.missing(structures[index].name)]
+            confidence *= part.confidence
+        if not len(part.shape.faces):
+            confidence = 0.0
+            flags.append(Flag.missing(structures[index].name))
         parts.append(part)
         confidences.append(confidence)
     shape = Shape.joined([part.shape for part in parts])
@@ -81,32 +80,15 @@ def _point_confidence(model: Model, errors: Floats) -> Floats:
     return 1 - np.exp(-tolerance / np.maximum(errors, 1e-6))
 
 
-def _filled(
-    model: Model,
-    image: PreparedImage,
-    shape: Shape,
-    maps: Sequence[InnerMap],
-    clicks: Sequence[tuple[int, Floats]],
-) -> tuple[Bools, list[bool]]:
-    """Masks `[structure, k, j, i]` that keep out of any padding, and whether each wall reaches the edge."""
-    view, parts = image.view, shape.parts()
+def filled_walls(model: Model, image: PreparedImage, shape: Shape) -> Bools:
+    """Masks `[structure, k, j, i]` that keep out of any padding. Those without a wall are empty."""
+    view, parts, first = image.view, shape.parts(), image.content[0]
     masks = np.zeros((len(model.card.structures), *view.grid.shape), bool)
-    first, stop = image.content
-    size = stop - first
-    upright = [view.upright(mask)[tuple(map(slice, first, stop))] for mask in masks]
-    boxes, touching = [], []
+    upright, boxes = [_content(image, mask) for mask in masks], []
     for part, mask in zip(parts, upright, strict=False):
-        box, inside = fill_box(part.at(part.points / view.spacing - first), size)
+        box, inside = fill_box(part.at(part.points / view.spacing - first), mask.shape)
         mask[box] = inside
         boxes.append(box)
-        touching.append(
-            any(
-                np.moveaxis(mask, axis, 0)[end].any()
-                for axis, side in enumerate(box)
-                for end, reaches in ((0, side.start == 0), (-1, side.stop == size[axis]))
-                if reaches
-            )
-        )
     for a, b in combinations(range(len(parts)), 2):
         if (a, b) in model.overlapping:
             continue
@@ -118,16 +100,26 @@ def _filled(
             )
             upright[a][tuple(shared[depth_a < depth_b].T)] = False
             upright[b][tuple(shared[depth_a >= depth_b].T)] = False
-    for owner, click in clicks:
-        carry_boundary_to(upright[owner], click - first * view.spacing, view.spacing, model.scales.size / 2)
-        for other, box in enumerate(boxes):
-            if other != owner and (min(owner, other), max(owner, other)) not in model.overlapping:
-                upright[other][box] &= ~upright[owner][box]
+    return masks
+
+
+def fill_inner(model: Model, image: PreparedImage, masks: Bools, maps: Mapping[int, Raster]) -> None:
+    """Divide the walls' `masks` `[structure, k, j, i]` by the logits in `maps`, and make them nest."""
+    upright, spacing = [_content(image, mask) for mask in masks], image.view.spacing
     if maps:
-        divide(model, maps, upright, first * view.spacing, view.spacing)
+        masks[model.shape_count :] = False
+        divide(model, maps, upright, image.content[0] * spacing, spacing)
     if model.confines:
         confine(upright, model.card.structures)
-    return masks, touching
+
+
+def _content(image: PreparedImage, mask: Bools) -> Bools:
+    """A mask `[k, j, i]` upright, and without the scan's padding. It shares memory."""
+    return image.view.upright(mask)[tuple(map(slice, *image.content))]
+
+
+def _reaches_edge(mask: Bools) -> bool:
+    return any(np.moveaxis(mask, axis, 0)[end].any() for axis in range(mask.ndim) for end in (0, -1))
 
 
 def _doubtful_slices(view: View, boundary: Boundary, confidence: Floats) -> tuple[DoubtfulSlice, ...]:

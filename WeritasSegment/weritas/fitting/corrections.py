@@ -1,23 +1,25 @@
-"""Bending a result through the user's points. One stage for every method."""
+"""What a user can say of the true outline."""
 
+from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass
+from typing import Literal, get_args
 
 import numpy as np
-from scipy.spatial.distance import cdist
+from numpy.typing import ArrayLike
 
 from weritas.arrays import Bools, Floats
-from weritas.features.prepared import Scales
-from weritas.fitting.outliner import Boundary
-from weritas.shapes.crossings import untangled
-from weritas.shapes.nearest import nearest_place
-from weritas.shapes.shape import Shape
+from weritas.core.labels import Structure
+from weritas.errors import WeritasError
+from weritas.fitting.choice import chosen_structures
+from weritas.geometry.boxes import bounding_box
+from weritas.geometry.raster import Raster
+from weritas.geometry.view import View
+from weritas.shapes.surface_nets import surface_nets
 
-_ACROSS_SLICES = 1.6  # errors are shared less between slices than within one
-_ATTEMPTS = 3
-_SHUN_PINS = 1.5
-_ROOM = 0.7  # that a pull needs round its foot, as a fraction of its length
+Point = tuple[float, float, float]
+CorrectionKind = Literal["boundary", "inside", "outside", "starts", "ends", "drawn", "stroke"]
+_LEAST_CROSSWISE = 4  # slices that a drawing one voxel thick must cross, to be taken for another plane
 
 
 @dataclass(frozen=True)
@@ -25,130 +27,104 @@ class Correction:
     """One thing that the user says of the true outline.
 
     Attributes:
-        point: RAS, mm.
-        structure: its name; by default the nearest one.
+        point: RAS, mm. Of "starts", "ends" and "drawn", only its slice counts.
+        structure: its name; by default the nearest one. Unnamed, "outside", "starts" and "ends" hold for all.
+        kind: the point is on the "boundary", "inside" or "outside"; the structure "starts" or "ends" in its
+            slice, at whichever end is nearer; the slice is "drawn"; or a "stroke" runs along the boundary.
+        lines: RAS, mm: a stroke, or the closed outlines of a drawn slice. A hole runs the other way round.
     """
 
-    point: tuple[float, float, float]
+    point: Point
     structure: str = ""
-    kind: Literal["boundary"] = "boundary"
+    kind: CorrectionKind = "boundary"
+    lines: tuple[tuple[Point, ...], ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.kind not in (kinds := get_args(CorrectionKind)):
+            raise WeritasError(f"A correction's kind is one of {', '.join(kinds)}, not '{self.kind}'.")
+        if np.shape(self.point) != (3,):
+            raise WeritasError(f"A correction's point has three coordinates, not {np.size(self.point)}.")
+
+    @classmethod
+    def drawn(cls, outline: ArrayLike, structure: str = "") -> "Correction":
+        """The whole of a structure in one slice: what lies within `outline` `(n, 3)`, RAS, mm."""
+        return cls._along(outline, structure, "drawn", 3)
+
+    @classmethod
+    def stroke(cls, line: ArrayLike, structure: str = "") -> "Correction":
+        """A piece of the true boundary, `(n, 3)`, RAS, mm, in any plane."""
+        return cls._along(line, structure, "stroke", 2)
+
+    @classmethod
+    def _along(cls, line: ArrayLike, structure: str, kind: CorrectionKind, fewest: int) -> "Correction":
+        if len(points := as_points(line)) < fewest:
+            raise WeritasError(f"This line needs at least {fewest} points, but has {len(points)}.")
+        return cls(points[0], structure, kind, (points,))
+
+    @property
+    def points(self) -> Floats:
+        """`(n, 3)`, RAS, mm: those of its lines, or else its one point."""
+        return np.array([point for line in self.lines for point in line] or [self.point], float)
 
 
-@dataclass(frozen=True, eq=False)
-class _Part:
-    """One structure, each point's expected error `(n,)` in mm, and which points are the user's."""
-
-    shape: Shape
-    error: Floats
-    pinned: Bools
-
-
-def corrected(
-    boundary: Boundary, points: Floats, candidates: Sequence[Sequence[int]], scales: Scales
-) -> tuple[Boundary, list[int]]:
-    """The boundary through `points` `(p, d)`, in view coordinates, and the structure that each one bent.
-
-    That is the nearest of the point's `candidates`, which are indices of structures.
-    The outcome depends on nothing but the arguments, so taking a point away undoes it exactly.
-    """
-    owner = boundary.shape.structure_index
-    parts = [
-        _Part(shape, boundary.error[owner == number], np.zeros(len(shape.points), bool))
-        for number, shape in enumerate(boundary.shape.parts())
-    ]
-    bent = []
-    for point, among in zip(points, candidates, strict=True):
-        bent.append(number := _nearest_part(parts, among, point))
-        parts[number] = _through(parts[number], _foot(parts[number], point, scales), point, scales)
-    parts = [_unknotted(part, scales) if part.pinned.any() else part for part in parts]
-    shape = Shape.joined([part.shape for part in parts])
-    moved_by = np.searchsorted(shape.structure_index, range(len(parts))) - np.searchsorted(
-        owner, range(len(parts))
-    )
-    landmarks = tuple((n, indices + moved_by[n], names) for n, indices, names in boundary.landmarks)
-    error = np.concatenate([part.error for part in parts])
-    return replace(boundary, shape=shape, error=error, landmarks=landmarks), bent
+def as_points(points: ArrayLike) -> tuple[Point, ...]:
+    """From `(p, 3)`, or one point `(3,)`."""
+    array = np.array(points, float)
+    if array.size and (array.ndim > 2 or array.shape[-1:] != (3,)):
+        raise WeritasError(f"Points must have the shape (points, 3), not {array.shape}.")
+    return tuple((x, y, z) for x, y, z in array.reshape(-1, 3).tolist())
 
 
-def _nearest_part(parts: list[_Part], among: Sequence[int], point: Floats) -> int:
-    return among[0] if len(among) == 1 else min(among, key=lambda n: nearest_place(parts[n].shape, point)[2])
+def meant_structures(structures: Sequence[Structure], name: str, kept: Sequence[int]) -> list[int]:
+    """The indices, among those `kept`, of the structures that a correction with that `name` may be of."""
+    named = chosen_structures(structures, [name] if name else [])
+    if not (meant := [index for index in named if index in kept]):
+        raise WeritasError(f"A correction is of '{name}', which is not being outlined.")
+    return meant
 
 
-def _foot(part: _Part, point: Floats, scales: Scales) -> tuple[int, Floats]:
-    """The face and weights of the nearest place, but rather not in the dent that an earlier point made."""
-    to_pins = cdist(part.shape.points, part.shape.points[part.pinned]).min(axis=1, initial=np.inf)
-    costs = 1 + _SHUN_PINS * np.exp(-to_pins / _least_reach(scales))
-    return nearest_place(part.shape, point, costs[part.shape.faces].mean(axis=1))[:2]
+def end_slices(view: View, slices: Sequence[int], structure: str = "") -> tuple[Correction, ...]:
+    """That it starts and ends in these two, array indices along the slice axis. A single slice has none."""
+    if view.dimensions == 2:
+        return ()
+    if len(slices) != 2 or not all(0 <= index < view.shape[0] for index in slices):
+        raise WeritasError(f"The first and last slice must lie between 0 and {view.shape[0] - 1}.")
+    first, last = (_middle_of(view, view.stored_slice(int(index))) for index in slices)
+    return Correction(first, structure, "starts"), Correction(last, structure, "ends")
 
 
-def _least_reach(scales: Scales) -> float:
-    """How far the boundary follows a small pull, mm: about 8 for a prostate."""
-    return 0.45 * float(np.sqrt(scales.size * scales.thickness))
+def drawn_slices(view: View, masks: dict[str, Bools]) -> tuple[Correction, ...]:
+    """From masks `[k, j, i]` by structure: each slice in which any holds anything is the truth for all."""
+    upright = {name: view.upright(mask).reshape(-1, *view.shape[-2:]) for name, mask in masks.items()}
+    if (box := bounding_box(anything := np.any(list(upright.values()), axis=0))) is None:
+        raise WeritasError("The drawn mask is empty.")
+    slices, *sides = (side.stop - side.start for side in box)
+    if slices >= _LEAST_CROSSWISE and min(sides) == 1:
+        raise WeritasError(f"The mask is drawn across the slices. Draw on {view.plane} ones.")
+    corrections = []
+    for number in np.flatnonzero(anything.any(axis=(1, 2))).tolist():
+        height = [number * view.spacing[0]][: view.dimensions - 2]
+        for name, mask in upright.items():
+            rings = _rings(Raster(mask[number], np.zeros(2), view.spacing[-2:]))
+            lines = tuple(as_points(view.to_ras([[*height, *point] for point in ring])) for ring in rings)
+            corrections.append(Correction(_middle_of(view, number), name, "drawn", lines))
+    return tuple(corrections)
 
 
-def _through(part: _Part, place: tuple[int, Floats], point: Floats, scales: Scales) -> _Part:
-    """Pull the `place`, a face and weights, to `point`. Pins in the way let go, and take hold afresh."""
-    part = _with_point_in(part, *place)
-    points = part.shape.points
-    # Pulling from right beside a pin would draw out a needle.
-    in_the_way = part.pinned & (cdist(points[-1:], points)[0] < _ROOM * np.linalg.norm(point - points[-1]))
-    in_the_way[-1] = False
-    part = _bent(replace(part, pinned=part.pinned & ~in_the_way), point, scales)
-    return _pinned_afresh(part, points[in_the_way], scales)
+def _middle_of(view: View, number: int) -> Point:
+    index = np.array([number, *(np.array(view.shape[-2:]) // 2)])[-view.dimensions :]
+    return as_points(view.to_ras(index * view.spacing))[0]
 
 
-def _unknotted(part: _Part, scales: Scales) -> _Part:
-    """Smooth any fold away, pins and all, and pull the smoothed patch back through the pins that moved."""
-    for _ in range(_ATTEMPTS):
-        points, smooth = part.shape.points, untangled(part.shape)
-        moved = part.pinned & (smooth.points != points).any(axis=1)
-        part = _pinned_afresh(_Part(smooth, part.error, part.pinned & ~moved), points[moved], scales)
-        if not moved.any():
-            return part
-    return replace(part, shape=untangled(part.shape, part.pinned))
-
-
-def _pinned_afresh(part: _Part, points: Floats, scales: Scales) -> _Part:
-    for point in points:
-        part = _bent(_with_point_in(part, *nearest_place(part.shape, point)[:2]), point, scales)
-    return part
-
-
-def _with_point_in(part: _Part, face: int, weights: Floats) -> _Part:
-    """Split a face at a new last point, so that no two clicks ever have to share one."""
-    shape, corners = part.shape, part.shape.faces[face]
-    weights = 0.9 * weights + 0.1 / len(weights)  # off the edges, or the new faces would have no area
-    pieces = np.where(np.eye(len(corners), dtype=bool), len(shape.points), corners)
-    return _Part(
-        Shape(
-            np.vstack([shape.points, weights @ shape.points[corners]]),
-            np.vstack([np.delete(shape.faces, face, axis=0), pieces]),
-            np.append(shape.structure_index, 0),
-        ),
-        np.append(part.error, weights @ part.error[corners]),
-        np.append(part.pinned, True),
-    )
-
-
-def _bent(part: _Part, point: Floats, scales: Scales) -> _Part:
-    """Pull the last point to `point`. The rest follows as a Gaussian process that holds earlier pins."""
-    shape = part.shape
-    pull = point - shape.points[-1]
-    # A large miss is seldom a local one.
-    reach = _least_reach(scales) + 0.35 * np.linalg.norm(pull)
-    neighbours, normals = shape.neighbour_mean(), shape.normals()
-    for _ in range(3):
-        normals = neighbours @ normals
-    # The far wall of a thin structure is near, but faces the other way and stays.
-    places = np.hstack([shape.points * [_ACROSS_SLICES, 1, 1][-len(pull) :] / reach, 1.4 * normals])
-    # An exponential with a rounded tip: the worst error is a peak, and its neighbours need less.
-    closeness = np.exp(0.25 - np.hypot(cdist(places, places[part.pinned]), 0.25))
-    among_pins = closeness[part.pinned]
-    influence = closeness @ np.linalg.inv(among_pins + 1e-3 * np.eye(len(among_pins)))[:, -1]
-    # Where the image left no doubt, the boundary holds on to it, except right by the point.
-    influence *= np.minimum(part.error / max(part.error[-1], 1e-6), 1.0) ** (1 - closeness[:, -1])
-    # The far tail is cut off, so that the rest of the boundary stays exactly as it was.
-    influence = np.clip((influence - 0.08) / 0.92, 0, 1)
-    influence[part.pinned], influence[-1] = 0, 1
-    points = shape.points + influence[:, None] * pull
-    return _Part(shape.at(points), part.error * (1 - 0.9 * closeness[:, -1]), part.pinned)
+def _rings(mask: Raster) -> list[Floats]:
+    """Closed lines `(n, 2)` that wind round just the pixels of a mask."""
+    shape, rings = surface_nets(mask, 0.5), []
+    following = defaultdict(list)
+    for start, end in shape.faces.tolist():
+        following[start].append(end)
+    for start in range(len(shape.points)):
+        ring = [start]
+        while following[ring[-1]]:
+            ring.append(following[ring[-1]].pop())
+        rings += [shape.points[ring[1:]]] * (len(ring) > 1)
+    return rings

@@ -11,12 +11,11 @@ from weritas.arrays import Floats
 from weritas.core.scan import Scan
 from weritas.errors import OrganNotFound, WeritasError
 from weritas.features.prepared import PreparedImage, prepare
-from weritas.fitting.assembly import assemble
 from weritas.fitting.choice import chosen_structures
 from weritas.fitting.confidence import calibrated
-from weritas.fitting.corrections import Correction, corrected
+from weritas.fitting.correcting.corrector import Corrector
+from weritas.fitting.corrections import Correction, as_points, meant_structures
 from weritas.fitting.flags import Flag
-from weritas.fitting.interior import InnerMap, border_meant
 from weritas.fitting.model import Model, placement_of, within
 from weritas.fitting.outliner import Boundary
 from weritas.fitting.result import Provenance, Result
@@ -25,12 +24,14 @@ from weritas.fitting.suitability import mismatch, voxel_size_flags
 from weritas.fitting.tissue import DEFAULT_THRESHOLD
 from weritas.fitting.whole_scan import Found, find
 from weritas.geometry.boxes import box_round
+from weritas.geometry.raster import Raster
 from weritas.locating.placement import Placement
 from weritas.locating.presence import Detection
 from weritas.shapes.crossings import untangled
 from weritas.stepping import finish, mapped
 
 MOST_POINTS = 500
+_POINTS_PER_LINE = 12
 
 
 class Fit:
@@ -55,7 +56,7 @@ class Fit:
         self._image: PreparedImage | None = None
         self._automatic: Boundary | None = None
         self._elsewhere: tuple[bytes, Boundary] | None = None
-        self._interior: tuple[Boundary, tuple[InnerMap, ...]] | None = None
+        self._corrector: Corrector | None = None
         self._doubt = ""
         self.post, self.threshold = post, DEFAULT_THRESHOLD  # the latter of the tissue within a breast
         self._names = structures
@@ -69,40 +70,23 @@ class Fit:
         return mapped(self._uncorrected(_checked(points, corrections)), self._in_patient)
 
     def result(self, points: ArrayLike = (), corrections: Sequence[Correction] = ()) -> Result:
-        """The outline, bent through `points` `(p, 3)` on the true boundary, RAS, mm, and then `corrections`.
+        """The outline, given `points` `(p, 3)` on the true boundary, RAS, mm, and other `corrections`.
 
         Raises `OrganNotFound` if the organ does not seem to be there, unless a start's centre or a
         correction says where it is.
         """
         given = _checked(points, corrections)
-        image, boundary, maps = finish(self._uncorrected(given))
-        model = self._outlining
-        local, candidates = self._in_view(given), [self._meant_by(own) for own in given]
-        if model.interior:
-            pairs = zip(local, candidates, strict=True)
-            candidates = [[border_meant(model, maps, boundary.shape, *pair)] for pair in pairs]
-            maps = tuple(
-                own.through(local[[among == [index] for among in candidates]], model.scales.size)
-                for index, own in zip(model.interior.structures, maps, strict=True)
-            )
-        on_walls = [number for number, among in enumerate(candidates) if among[0] < model.shape_count]
-        boundary, bent = corrected(boundary, local[on_walls], [candidates[n] for n in on_walls], model.scales)
-        changed = [among[0] for among in candidates]
-        for number, index in zip(on_walls, bent, strict=True):
-            changed[number] = index
-        applied = tuple(
-            replace(own, structure=model.card.structures[index].name) if index in self._kept else own
-            for own, index in zip(given, changed, strict=True)
-        )
-        provenance = Provenance(self.scan.source, self.scan.phase, model.origin.name, model.origin.hash)
-        clicks = list(zip(bent, local[on_walls], strict=True))
-        result = assemble(model, image, boundary, maps, clicks, self._kept)
-        result = replace(result, corrections=applied, provenance=provenance)
+        corrector = finish(self._uncorrected(given))
+        result, model = corrector.result(given), self._outlining
         flags = voxel_size_flags(self.scan, model.scales)
         if self._doubt:
             flags = (Flag("refusal_overridden", f"{self._doubt} Check the outline closely."), *flags)
-        notes = (*self.scan.notes, *(flag.text for flag in flags))
-        result = replace(result, flags=flags + result.flags, notes=notes)
+        result = replace(
+            result,
+            provenance=Provenance(self.scan.source, self.scan.phase, model.origin.name, model.origin.hash),
+            flags=flags + result.flags,
+            notes=(*self.scan.notes, *(flag.text for flag in flags), *result.notes),
+        )
         return calibrated(
             self._found.completed(result, self.threshold) if self._found else result, model.card
         )
@@ -112,41 +96,36 @@ class Fit:
         """The model, of just the outer structures that are there if it read the whole scan."""
         return self._found.outer_model if self._found else self.model
 
-    def _in_view(self, corrections: Sequence[Correction]) -> Floats:
-        return within(self._view, np.array([own.point for own in corrections]).reshape(-1, 3), "point")
-
-    def _meant_by(self, correction: Correction) -> list[int]:
-        """The indices of the structures that a correction may change."""
-        if not correction.structure:
-            return self._kept
-        named = chosen_structures(self._outlining.card.structures, [correction.structure])
-        if not (kept := [index for index in named if index in self._kept]):
-            raise WeritasError(f"A correction is of '{correction.structure}', which is not being outlined.")
-        return kept
-
-    def _uncorrected(
-        self, corrections: Sequence[Correction]
-    ) -> Generator[Step, None, tuple[PreparedImage, Boundary, tuple[InnerMap, ...]]]:
+    def _uncorrected(self, corrections: Sequence[Correction]) -> Generator[Step, None, Corrector]:
         """The image, the walls and the inner structures, before the corrections bend them."""
         model = self.model
-        # A size, a rotation or a pair of slices does not say that the organ is there.
-        overruled = bool(corrections) or self.start.centre is not None
+        # A size, a rotation, a pair of slices or a point outside does not say that the organ is there.
+        placing = [own for own in corrections if own.kind in ("boundary", "inside") or own.lines]
+        overruled = bool(placing) or self.start.centre is not None
         if model.reads_whole_scan:
             if self._found is None:
                 self._found = yield from find(self.scan, self.post, model, self.start, self._names, overruled)
                 self._kept, self._doubt = self._found.kept, self._found.doubt
             if self._doubt and not overruled:
                 raise OrganNotFound.because(self._doubt)
-            return self._found.image, self._found.finding.boundary, ()
-        on_walls = [own for own in corrections if min(self._meant_by(own)) < model.shape_count]
-        image, boundary = yield from self._boundary(self._in_view(on_walls), overruled)
-        if model.interior is None:
-            return image, boundary, ()
-        if self._interior is None or self._interior[0] is not boundary:
-            work = model.interior.predict(image.raster, box_round(boundary.shape.points))
-            logits = yield from mapped(work, lambda _: Step("fill", boundary.shape))
-            self._interior = boundary, tuple(map(InnerMap, logits))
-        return image, *self._interior
+            image, walls = self._found.image, self._found.finding.boundary
+        else:
+            image, walls = yield from self._boundary(self._on_walls(placing), overruled)
+        if self._corrector is None or self._corrector.walls is not walls:
+            logits: Sequence[Raster] = ()
+            if model.interior:
+                work = model.interior.predict(image.raster, box_round(walls.shape.points))
+                logits = yield from mapped(work, lambda _: Step("fill", walls.shape))
+            self._corrector = Corrector(self._outlining, image, walls, logits, self._kept)
+        return self._corrector
+
+    def _on_walls(self, corrections: Sequence[Correction]) -> Floats:
+        """`(p, d)`, view coordinates: some points of each correction that may be of an outer structure."""
+        structures, points = self.model.card.structures, [np.zeros((0, 3))]
+        for own in corrections:
+            if min(meant_structures(structures, own.structure, self._kept)) < self.model.shape_count:
+                points.append(own.points[:: len(own.points) // _POINTS_PER_LINE + 1])
+        return within(self._view, np.vstack(points), "point")
 
     def _boundary(
         self, points: Floats, overruled: bool
@@ -241,9 +220,7 @@ class Fit:
 
 
 def _checked(points: ArrayLike, corrections: Sequence[Correction]) -> tuple[Correction, ...]:
-    array = np.array(points, float)
-    if array.size and (array.ndim > 2 or array.shape[-1:] != (3,)):
-        raise WeritasError(f"Points must have the shape (points, 3), not {array.shape}.")
-    if array.size // 3 + len(corrections) > MOST_POINTS:
+    given = (*map(Correction, as_points(points)), *corrections)
+    if sum(own.kind != "drawn" for own in given) > MOST_POINTS:
         raise WeritasError(f"There are more than {MOST_POINTS} points. Edit the mask instead.")
-    return (*(Correction((x, y, z)) for x, y, z in array.reshape(-1, 3).tolist()), *corrections)
+    return given

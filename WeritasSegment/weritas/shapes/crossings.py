@@ -7,7 +7,6 @@ from weritas.arrays import Bools, Floats, Ints
 from weritas.shapes.shape import Shape
 
 _MOST_ROUNDS = 40
-_PINNED_ROUNDS = 3
 
 
 def crossing_points(shape: Shape) -> Bools:
@@ -35,8 +34,8 @@ def crossing_points(shape: Shape) -> Bools:
     return crossing
 
 
-def untangled(shape: Shape, pinned: Bools | None = None) -> Shape:
-    """The shape, smoothed wherever it crosses itself. Points `pinned` `(n,)` stay if they can."""
+def untangled(shape: Shape) -> Shape:
+    """The shape, smoothed wherever it crosses itself."""
     crossing = crossing_points(shape)
     if not crossing.any():
         return shape
@@ -46,9 +45,6 @@ def untangled(shape: Shape, pinned: Bools | None = None) -> Shape:
         loose = crossing
         for _ in range(attempt // 2):
             loose = loose | (neighbours @ loose > 0)
-        # Round a pin that is itself in the knot, smoothing would go on until the whole shape had shrunk away.
-        if pinned is not None and attempt < _PINNED_ROUNDS:
-            loose = loose & ~pinned
         points = shape.points.copy()
         for _ in range(2 + attempt):
             points[loose] = (points + neighbours @ points)[loose] / 2

@@ -1,0 +1,31 @@
+"""Keeping fitted landmarks on an outline that was corrected."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from weritas.core.cases import Outline
+from weritas.core.labels import Labels
+from weritas.fitting.result import Result
+from weritas.geometry.raster import Raster
+from weritas.geometry.view import View
+from weritas.shapes.surface_nets import surface_nets
+
+
+def landmarks_on(uncorrected: Result, labels: Labels, view: View) -> tuple[Outline, ...]:
+    """A landmark that the boundary has left goes to the nearest place on it. A removed slice has none."""
+    names, pixel, outlines = [own.name for own in labels.structures], view.spacing[-2:], []
+    for outline in uncorrected.landmarks:
+        points, index = view.from_ras(outline.points), names.index(outline.structure)
+        number = (round(points[0, 0] / view.spacing[0]),) if view.dimensions == 3 else ()
+        before, after = (view.upright(own.masks[index])[number] for own in (uncorrected.labels, labels))
+        if np.array_equal(before, after):
+            outlines.append(outline)
+        elif after.any():
+            contour = surface_nets(Raster(after, np.zeros(2), pixel), 0.5).points
+            distances, nearest = KDTree(contour).query(points[:, -2:])
+            left = distances > pixel.max()
+            points[left, -2:] = contour[nearest[left]]
+            outlines.append(replace(outline, points=view.to_ras(points)))
+    return tuple(outlines)
