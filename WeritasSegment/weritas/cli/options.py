@@ -46,7 +46,7 @@ Pretrained = Annotated[
 Mirror = Annotated[
     bool | None, Option("--mirror/--no-mirror", help="Also learn from mirrored scans. Default: derived.")
 ]
-ScanKind = Annotated[str, Option(metavar="TEXT", help="A note for the model's users, such as T2.")]
+ScanKind = Annotated[str, Option(metavar="TEXT", help="Such as T2. DICOM of another kind is refused.")]
 
 
 def settings_from(context: Context) -> Settings:
