@@ -104,7 +104,7 @@ def torso(
         breast[side] = False
 
     codes = np.where(body, FIRST_GRADE + random.integers(0, 8, body.shape, np.uint8), 0).astype(np.uint8)
-    codes[:, :cut] = _graded(drawn, body[:, :cut], breast[:, :cut], height[:, :cut], random)
+    codes[:, :cut] = _graded(drawn, body[:, :cut], breast[:, :cut], height[:, :cut], tips, random)
     _fill_chest(codes, -height, sternum, random)
     if implants:
         _add_implants(codes, breast, height, tips, random)
@@ -187,7 +187,9 @@ def _height_above(chest: Bools) -> Floats:
     )
 
 
-def _graded(drawn: Array, body: Bools, breast: Bools, height: Floats, random: np.random.Generator) -> Array:
+def _graded(
+    drawn: Array, body: Bools, breast: Bools, height: Floats, tips: Floats, random: np.random.Generator
+) -> Array:
     """The map's own pattern of gland, faded towards the skin and the wall, where the maps call too much."""
     gland = np.array([0, 0, 1, 0.5, 0, 0, 1, 1], np.float32)[drawn]
     central = np.clip(2 * blurred(breast, random.uniform(2.5, 6)) - 0.9, 0, 1)
@@ -198,7 +200,15 @@ def _graded(drawn: Array, body: Bools, breast: Bools, height: Floats, random: np
     )
     sheets = 1 - np.abs(smooth_noise(gland.shape, random.uniform(4, 9), random)) / 0.2  # as ligaments are
     score += random.uniform(0, 0.45) * np.maximum(sheets, 0)
-    score *= (0.12 + 0.88 * central) * (0.3 + 0.7 * forward)
+    # The ducts converge on the nipple, and there the gland comes right up to the skin.
+    reach, ducts = random.uniform(14, 36), np.zeros_like(score)
+    for tip in tips:
+        z, y, x = (
+            np.exp(-(((np.arange(n) - c) / reach) ** 2).clip(max=20))
+            for n, c in zip(gland.shape, tip, strict=True)
+        )
+        ducts += np.outer(z, y).astype(np.float32)[..., None] * x.astype(np.float32)
+    score *= (0.12 + 0.88 * central) * (0.3 + 0.7 * forward) + random.uniform(0, 1.1) * ducts
     # The densest grades are the finest, so that a fatty breast has partial volumes too.
     steps = np.quantile(score[breast][::7], 1 - np.linspace(1, 0, GRADES + 1)[1:-1] ** 2)
     codes = np.zeros(body.shape, np.uint8)

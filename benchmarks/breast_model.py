@@ -24,7 +24,7 @@ from weritas.progress import Progress
 
 SEED = 0
 OUTLINE_STEPS, TISSUE_STEPS = 8500, 6000  # of two scans each
-OUTLINE_WIDTHS, TISSUE_WIDTHS = (24, 40, 64), (24, 32, 48)
+OUTLINE_WIDTHS, TISSUE_WIDTHS = (24, 40, 64), (24, 32, 48, 6)
 TERMS = (
     "Research use only; not covered by the code's licence. Trained on scans painted from the tissue maps of "
     "Hospital da Luz, Lisbon, which state no licence. Cite Pelicano et al., Sensors 21:8265, 2021, and "

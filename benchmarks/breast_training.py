@@ -11,7 +11,7 @@ from weritas.geometry.raster import Raster
 from weritas.methods.breast.lattice import BLOCK, network_inputs, padded
 from weritas.nn.architectures import Architecture, initialised
 from weritas.nn.losses import SegmentationLoss
-from weritas.nn.network import Layer, Network
+from weritas.nn.network import INPUT, Layer, Network
 from weritas.nn.optimiser import Schedule
 from weritas.nn.training import Batch, train_network
 from weritas.parallel import Tick
@@ -23,9 +23,19 @@ Painter = Callable[[Sequence[Torso], np.random.Generator], Example]
 _CUBE, _HALVES = (3, 3, 3), (2, 2, 2)
 
 
-def unet(widths: tuple[int, int, int]) -> Architecture:
-    """Three levels. The finest has flat kernels, axial and sagittal in turn, which cost a third."""
-    fine, middle, coarse = widths
+def unet(widths: tuple[int, ...]) -> Architecture:
+    """Three levels. The finest has flat kernels, axial and sagittal in turn, which cost a third.
+
+    A fourth width adds a last layer in which each voxel meets its own brightness again, for thin strands.
+    """
+    fine, middle, coarse, *voxelwise = widths
+    head = {Layer("logits", kernel=(3, 1, 1), up=_HALVES, relu=False): 1}
+    if voxelwise:
+        head = {
+            Layer("own", source=INPUT, relu=False): voxelwise[0],
+            Layer("up0", kernel=(3, 1, 1), up=_HALVES, source="decoder1", skip="own"): voxelwise[0],
+            Layer("logits", relu=False): 1,
+        }
     return {
         Layer("down1", down=_HALVES): fine,
         Layer("axial1", kernel=(1, 3, 3), skip="down1"): fine,
@@ -40,8 +50,7 @@ def unet(widths: tuple[int, int, int]) -> Architecture:
         Layer("decoder2", kernel=_CUBE, skip="up2"): middle,
         Layer("up1", up=_HALVES, skip="sagittal1"): fine,
         Layer("decoder1", kernel=(1, 3, 3), skip="up1"): fine,
-        Layer("logits", kernel=(3, 1, 1), up=_HALVES, relu=False): 1,
-    }
+    } | head
 
 
 def training_torsos(data: Path, random: np.random.Generator) -> list[Torso]:
@@ -133,5 +142,5 @@ def train(
     return train_network(start, batches, SegmentationLoss(), schedule, tick)
 
 
-def new_network(widths: tuple[int, int, int], random: np.random.Generator) -> Network:
+def new_network(widths: tuple[int, ...], random: np.random.Generator) -> Network:
     return initialised(unet(widths), None, random)
