@@ -15,6 +15,7 @@ from weritas.fitting.corrections import Correction
 from weritas.fitting.model import Model
 from weritas.fitting.result import Result
 from weritas.fitting.steps import Start
+from weritas.formats.contrast import DYNAMIC, phase_after, phase_for
 from weritas.formats.images import ScanLike, read_image
 from weritas.formats.names import PathLike
 from weritas.formats.segment_groups import Selection
@@ -37,7 +38,8 @@ class ResultOnScan(Result):
 class Fit(fit.Fit):
     """A fit of a `Scan`, a path or a SimpleITK image, by a model, a model file or a ready model's name.
 
-    From a study's folder, it takes the series and the phase that suit the model.
+    From a study's folder, it takes the series and the phase that suit the model. `post` is a breast exam's
+    first phase after contrast, unless the scan's own file or study holds it.
     """
 
     def __init__(
@@ -47,11 +49,14 @@ class Fit(fit.Fit):
         start: Start | None = None,
         *,
         structures: Sequence[str] = (),
+        post: ScanLike | None = None,
     ) -> None:
         model = as_model(model)
         card = model.card
         scan = read_image(scan, plane=card.plane, kind=card.settings.scan_kind, usual_phase=card.phase)
-        super().__init__(scan, model, start, structures=structures)
+        super().__init__(
+            scan, model, start, structures=structures, post=phase_for(scan, card, structures, post)
+        )
 
     def result(self, points: ArrayLike = (), corrections: Sequence[Correction] = ()) -> Result:
         plain = super().result(points, corrections)
@@ -66,25 +71,27 @@ def segment(
     points: ArrayLike = (),
     corrections: Sequence[Correction] = (),
     structures: Sequence[str] = (),
+    post: ScanLike | None = None,
 ) -> Result:
     """Outline a scan in one call. Use `Fit` to watch, or to correct again and again.
 
     `points` `(p, 3)`, RAS, mm, lie on the true boundary of the nearest structure.
     """
-    return Fit(scan, model, start, structures=structures).result(points, corrections)
+    return Fit(scan, model, start, structures=structures, post=post).result(points, corrections)
 
 
 def measure(
-    labels: Labels | Result | PathLike, *, image: ScanLike | None = None
+    labels: Labels | Result | PathLike, *, image: ScanLike | None = None, post: ScanLike | None = None
 ) -> tuple[measurements.Measurements, ...]:
     """The measurements of each structure of masks, a result or a mask file; with `image`'s values in each."""
-    return report_on(labels, image=image).report.measurements
+    return report_on(labels, image=image, post=post).report.measurements
 
 
 def report_on(
     outline: Labels | Result | PathLike,
     *,
     image: ScanLike | None = None,
+    post: ScanLike | None = None,
     psa: float | None = None,
     labels: Selection | None = None,
     model: PathLike | None = None,
@@ -94,12 +101,19 @@ def report_on(
 
     Args:
         image: any series of the same exam. Its values in each structure are added, and the pictures show it.
+        post: the first phase after contrast, for a breast's enhancement. `image` is then the one before.
         psa: serum PSA, ng/mL.
         labels, model: name a file's values, as `--label` and `--model` do.
         segmentation: the DICOM SEG that masks or a result were written to, for a DICOM SR to refer to.
     """
-    from weritas.reporting.mask_report import report_on_file, report_on_labels, with_image
+    from weritas.reporting.mask_report import report_on_file, report_on_labels, with_enhancement, with_image
 
+    if post is not None:
+        before = None if image is None else read_image(image, kind=DYNAMIC, usual_phase=0)
+        case = report_on(
+            outline, image=before, psa=psa, labels=labels, model=model, segmentation=segmentation
+        )
+        return with_enhancement(case, (case.scan and phase_after(case.scan, post)) or read_image(post))
     scan = None if image is None else read_image(image)
     if isinstance(outline, str | os.PathLike):
         return report_on_file(Path(outline), scan, psa, labels, read_card(model).structures if model else ())

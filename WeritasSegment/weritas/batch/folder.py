@@ -19,6 +19,7 @@ from weritas.core.labels import Labels
 from weritas.core.scan import Scan
 from weritas.errors import WeritasError
 from weritas.formats.atomic import atomic_path
+from weritas.formats.contrast import phase_after
 from weritas.formats.images import read_image
 from weritas.formats.masks import read_labels
 from weritas.formats.names import absolute, is_hidden
@@ -135,6 +136,20 @@ class BatchFolder:
         if record.fingerprint not in ("", fingerprint_of(scan)):
             raise WeritasError(f"{source} has changed since it was outlined. Resume the batch to redo it.")
         return scan
+
+    def phase_after(self, record: Record, scan: Scan) -> Scan | None:
+        """The very phase after contrast that was measured with `scan`, if any was."""
+        if not record.post_fingerprint:
+            return None
+        source, post = self.source(record), Path(record.job.post) if record.job.post else None
+        if post and not post.exists():  # It may have moved with the scan.
+            post = source.with_name(post.name)
+        after = phase_after(scan, post, files_of_study(source, record.study) if record.study else ())
+        if after is None or fingerprint_of(after) != record.post_fingerprint:
+            raise WeritasError(
+                f"The phase after contrast of {source} has changed. Resume the batch to redo it."
+            )
+        return after
 
     def labels(self, record: Record, scan: Scan, *, automatic: bool = False) -> Labels:
         """The current mask, or the one before any edit, on the scan's grid."""

@@ -7,6 +7,7 @@ from itertools import islice
 from pathlib import Path
 
 from weritas.batch.folder import BatchFolder
+from weritas.batch.phase_files import with_phases_joined
 from weritas.batch.studies import Input, studies_in
 from weritas.errors import WeritasError
 from weritas.formats import names
@@ -28,10 +29,11 @@ class Found:
 
 
 @closing_archives()
-def find_scans(paths: Iterable[PathLike], output: Path | None = None) -> Found:
+def find_scans(paths: Iterable[PathLike], output: Path | None = None, *, dynamic: bool = False) -> Found:
     """Look through folders and zip archives, to any depth. What a batch wrote into `output` is left out.
 
     A path that is given, and holds no scan, is taken for one all the same: reading it will say why it is not.
+    If scans are `dynamic`, the files of one exam's phases are one scan.
     """
     given = [path.parent if names.is_dicomdir(path) else path for path in map(absolute, paths)]
     own = BatchFolder(output).files() | {output} if output else set()
@@ -45,7 +47,8 @@ def find_scans(paths: Iterable[PathLike], output: Path | None = None) -> Found:
             passed_over |= found.passed_over
     own |= {*output.parents} if output else set()
     own |= {scan.path for scan in scans.values() if not scan.files}
-    return Found(list(scans.values()), {path: why for path, why in passed_over.items() if path not in own})
+    cases, later = with_phases_joined([*scans.values()]) if dynamic else ([*scans.values()], {})
+    return Found(cases, {path: why for path, why in passed_over.items() if path not in own} | later)
 
 
 def _search(root: Path) -> Found:

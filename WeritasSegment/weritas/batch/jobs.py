@@ -11,7 +11,7 @@ from weritas.fitting.model import Model
 from weritas.fitting.result import Result
 from weritas.fitting.steps import Start
 from weritas.formats.images import read_image
-from weritas.formats.results import check_result, write_result
+from weritas.formats.results import check_output, check_result, write_result
 from weritas.reporting.report_files import check_report_on
 
 
@@ -23,6 +23,7 @@ class Job:
         model: a model's file, or a ready model's name.
         structures: the names, or sides, to keep. All if empty.
         points: on the true boundary, RAS, mm.
+        post: the path of the first phase after contrast, unless the scan's own file or study holds it.
     """
 
     model: str = "prostate"
@@ -31,6 +32,7 @@ class Job:
     structures: tuple[str, ...] = ()
     start: Start | None = None
     points: tuple[tuple[float, float, float], ...] = ()
+    post: str = ""
 
 
 def outline_file(
@@ -46,12 +48,17 @@ def outline_file(
     `reports`, which the caller is to write, are checked before the work too.
     """
     scan = read_scan(image, model, job, files)
+    post = read_post(scan, model, job, files)
+    for path in (*dict(outputs), *reports) if post and post.source else ():
+        check_output(path, post.source.files if post and post.source else (), force=True)
     for path, format in outputs:
         check_result(scan, path, format=format, force=True, model=None if job.structures else model)
     for path in reports:
         check_report_on(scan, path, force=True)
     try:
-        result = fitted(scan, model, job)
+        result = fitted(scan, model, job, post)
+        if job.post and (faults := [flag.text for flag in result.flags if flag.kind == "enhancement"]):
+            raise WeritasError(faults[0])
     except WeritasError as error:
         raise type(error)(f"{image}: {error}") from error
     for path, format in outputs:
@@ -73,5 +80,14 @@ def read_scan(image: Path, model: Model, job: Job, files: Sequence[Path] = ()) -
     )
 
 
-def fitted(scan: Scan, model: Model, job: Job) -> Result:
-    return Fit(scan, model, job.start, structures=job.structures).result(job.points)
+def read_post(scan: Scan, model: Model, job: Job, files: Sequence[Path] = ()) -> Scan | None:
+    """The phase after contrast, if there is one and the job measures enhancement."""
+    if not (job.post or model.card.measures_enhancement):
+        return None
+    from weritas.formats.contrast import phase_for
+
+    return phase_for(scan, model.card, job.structures, job.post or None, files)
+
+
+def fitted(scan: Scan, model: Model, job: Job, post: Scan | None = None) -> Result:
+    return Fit(scan, model, job.start, structures=job.structures, post=post).result(job.points)

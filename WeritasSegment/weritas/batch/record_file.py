@@ -31,10 +31,11 @@ _MAX_RECORD_BYTES = 5_000_000
 _RECORDS: Table = {
     "record": (
         Record,
+        "post_fingerprint "
         "case source job model_hash format source_nearby study stamp fingerprint series series_uid plane psa "
         "report error decision reports",
     ),
-    "job": (Job, "model series phase structures start points"),
+    "job": (Job, "post model series phase structures start points"),
     "start": (Start, "centre size rotation slices"),
     "report": (
         CaseReport,

@@ -29,6 +29,7 @@ class Record:
         study: a digest that tells its DICOM study from others in the same source.
         stamp: a digest of its files' sizes and times. While that stays the same, they need not be read again.
         fingerprint: `fingerprint_of` the scan. Empty until it is outlined, and in a version-1 record.
+        post_fingerprint: that of the phase after contrast, if enhancement was measured.
         report: of the current mask; None while there is none.
         error: why it has no outline.
         reports: the kinds of report that it has, as keys of `report_files.LIBRARIES`.
@@ -43,6 +44,7 @@ class Record:
     study: str = ""
     stamp: str = ""
     fingerprint: str = ""
+    post_fingerprint: str = ""
     series: str = ""
     series_uid: str = ""
     plane: Plane | None = None
@@ -97,6 +99,7 @@ class Record:
         return replace(
             self,
             fingerprint=fingerprint_of(scan),
+            post_fingerprint=fingerprint_of(result.enhancement.after) if result.enhancement else "",
             series=scan.source.series,
             series_uid=scan.source.series_uid,
             plane=result.plane,

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from weritas.batch.folder import BatchFolder
-from weritas.batch.jobs import fitted, read_scan
+from weritas.batch.jobs import fitted, read_post, read_scan
 from weritas.batch.records import Record, fingerprint_of
 from weritas.batch.studies import Input
 from weritas.core.labels import Structure
@@ -30,7 +30,8 @@ def stamp_of(scan: Input) -> str:
     with suppress(OSError):
         files = [scan.path] if whole or archive_of(scan.path) else scan.files
         states = [
-            (s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns) for s in (f.stat() for f in sorted(files))
+            (s.st_ino, s.st_size, s.st_mtime_ns, s.st_ctime_ns)
+            for s in (f.stat() for f in sorted([*files, *filter(None, [scan.post])] if files else ()))
         ]
         return hashlib.sha256(repr(states).encode()).hexdigest()[:16] if states else ""
     return ""
@@ -44,7 +45,10 @@ def check_same_kind(folder: BatchFolder, earlier: Record, now: Record, kept: tup
         raise _refusal(folder, f"another model, {earlier.model}")
     if earlier.format != now.format:
         raise _refusal(folder, f"another format, {earlier.format}")
-    if (names := [own.name for own in earlier.structures]) != [own.name for own in kept]:
+    names = [own.name for own in earlier.structures]
+    if names != [own.name for own in kept] and (
+        not earlier.fingerprint or earlier.job.structures != now.job.structures
+    ):
         raise _refusal(folder, f"other structures, {', '.join(names)}")
     if None not in (now.job.phase, earlier.phase) and now.job.phase != earlier.phase:
         raise _refusal(folder, f"another phase, {earlier.phase}")
@@ -69,14 +73,17 @@ def of_same_scan(
     if not unchanged:
         try:
             scan = read_image(given.path, series=earlier.series_uid, phase=earlier.phase, files=given.files)
+            post = read_post(scan, model, asked, given.files)
         except WeritasError:
             return None
         if not earlier.fingerprint:
             return _confirmed(
                 folder, replace(record, job=asked, model_hash=now.model_hash), scan, given, model
             )
-        if earlier.fingerprint != fingerprint_of(scan):
+        after = fingerprint_of(post) if post else ""
+        if (earlier.fingerprint, earlier.post_fingerprint) != (fingerprint_of(scan), after):
             return None
+        record = replace(record, job=replace(before, post=asked.post))
     if (asked.start or Start(), asked.points) != (before.start or Start(), before.points):
         raise _refusal(folder, f"another start or other points for {earlier.case}")
     if (asked.series, asked.phase) != (before.series, before.phase):

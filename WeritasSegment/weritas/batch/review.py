@@ -20,7 +20,9 @@ from weritas.formats.atomic import atomic_path
 from weritas.formats.masks import resampled
 from weritas.formats.names import PathLike
 from weritas.formats.results import write_labels
+from weritas.measuring.enhancement import Enhancement
 from weritas.measuring.measurements import measure
+from weritas.stepping import finish
 
 
 class Review:
@@ -73,6 +75,10 @@ class Review:
         if self._last_scan is None or self._last_scan[0] != case:
             self._last_scan = case, self.folder.scan(record)
         return self._last_scan[1], self.folder.labels(record, self._last_scan[1])
+
+    def phase_after(self, case: str) -> Scan | None:
+        """The phase after contrast from which the case's enhancement was measured, if it was."""
+        return self.folder.phase_after(self._outlined(case), self.load(case)[0])
 
     def save(self, case: str, labels: Labels) -> Record:
         """Replace the mask, if `labels` differ from it. The first time, the automatic one is kept."""
@@ -129,6 +135,8 @@ class Review:
         after = after.with_whole_parents()
         if np.array_equal(after.masks, before.masks):
             return record
+        post = self.folder.phase_after(record, scan)
+        enhancement = post and finish(Enhancement.aligning(scan, post, before.masks.any(axis=0)))
         (mask, format), *shapes = self.folder.outputs(record)
         for path in (mask, *(path for path, _ in shapes)):
             if path.exists() and not self.folder.automatic(path).exists():
@@ -139,7 +147,7 @@ class Review:
         # A surface or landmarks cannot follow an edited mask, and must not pass for it.
         for path, _ in shapes:
             path.unlink(missing_ok=True)
-        record = self._records[case] = replace(record, report=record.shown.edited_to(after))
+        record = self._records[case] = replace(record, report=record.shown.edited_to(after, enhancement))
         self.folder.save(record)
         self.folder.draw(record, scan, after)
         return record

@@ -23,7 +23,7 @@ from weritas.formats.locks import sole_writer
 from weritas.formats.names import PathLike, absolute
 from weritas.formats.results import check_output, format_named
 from weritas.measuring.measurements import checked_psa
-from weritas.model_file.archive import READY_MODELS, model_hash
+from weritas.model_file.archive import READY_MODELS, model_hash, read_card
 from weritas.progress import Progress, silent
 from weritas.reporting.report_files import check_report, report_kind
 
@@ -79,7 +79,14 @@ def run_batch(
     blank = Record("", "", job, model_hash(job.model), format_named(format))
     kinds = [report_kind(name) for name in reports]
     with sole_writer(folder.path, folder=True):
-        found = find_scans(given, folder.path)
+        dynamic = read_card(job.model).measures_enhancement and not job.post
+        found = find_scans(given, folder.path, dynamic=dynamic)
+        if job.post and len(found.scans) > 1:
+            raise WeritasError(
+                "--post belongs to one scan. In a batch, name the files like x_pre and x_post."
+            )
+        if job.post:
+            found = replace(found, scans=[replace(found.scans[0], post=absolute(Path(job.post)))])
         if len(found.scans) > 1 and job.points:
             raise WeritasError("A boundary point belongs to one scan. Outline that scan by itself.")
         if len(found.scans) > 1 and psa is not None:
@@ -97,7 +104,10 @@ def run_batch(
             own = resumed[case].reports if case in resumed and not resumed[case].error else ()
             records[case] = replace(record, reports=tuple(dict.fromkeys([*own, *kinds])))
         waiting = [record for record in records.values() if record.report is None]
-        inputs = [*(scan.path for scan in found.scans), *filter(None, [psa_table])]
+        inputs = [
+            *(path for scan in found.scans for path in (scan.path, scan.post) if path),
+            *filter(None, [psa_table]),
+        ]
         _check_outputs(folder, waiting, inputs, resumed, force)
         _check_reports(folder, records, inputs, resumed, force)
 
@@ -136,6 +146,7 @@ def _planned(
         records[case] = record = replace(
             blank,
             case=case,
+            job=replace(blank.job, post=str(scan.post or "")),
             source=str(scan.path),
             source_nearby=nearby,
             study=scan.study,

@@ -22,12 +22,14 @@ class Input:
         named_as: the path that its case is named after. It need not exist.
         files: of a study.
         study: a digest that tells one patient's study from any other; empty if it is no study.
+        post: the file of its first phase after contrast.
     """
 
     path: Path
     named_as: Path
     files: tuple[Path, ...] = ()
     study: str = ""
+    post: Path | None = None
 
 
 def studies_in(root: Path, entries: Sequence[IndexedFile], other_scans: Sequence[Path]) -> list[Input]:

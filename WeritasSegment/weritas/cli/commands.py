@@ -21,10 +21,14 @@ app = Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-_MODEL_HELP = "A .weritas file, or a ready model: prostate or prostate-weritas."
+_MODEL_HELP = "A .weritas file, or a ready model: prostate, prostate-weritas or breast."
 
 Psa = Annotated[float | None, Option(metavar="NG/ML", help="Serum PSA, for the PSA density.")]
 Series = Annotated[str | None, Option(metavar="TEXT", help="A DICOM series' number, description or UID.")]
+Post = Annotated[
+    Path | None,
+    Option(metavar="IMAGE", help="A breast exam's first phase after contrast, for the enhancement."),
+]
 Report = Annotated[
     list[Path] | None,
     Option(metavar="FILE", help="Write a report: .txt, .pdf, or .dcm for DICOM SR. Repeatable."),
@@ -68,6 +72,7 @@ def segment(
     ] = None,
     phase: Phase = None,
     series: Series = None,
+    post: Post = None,
     structure: Annotated[
         list[str] | None, Option(metavar="NAME", help="Keep only this structure or side. Repeatable.")
     ] = None,
@@ -125,6 +130,7 @@ def segment(
         psa=None if psa is None else checked_psa(psa),
         psa_table=psa_table,
         landmarks=landmarks,
+        post=post,
         reports=report or [],
         resume=resume,
         force=force,
@@ -144,6 +150,7 @@ def measure(
     ] = None,
     series: Series = None,
     phase: Phase = None,
+    post: Post = None,
     label: Label = None,
     model: Annotated[
         str | None, Option("--model", "-m", metavar="MODEL", help="Name the values as this model does.")
@@ -162,6 +169,7 @@ def measure(
     return run(
         masks,
         image=image,
+        post=post,
         series=series,
         phase=phase,
         labels=labels,

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import ExitStack
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -25,7 +26,7 @@ from weritas.formats.names import (
 )
 from weritas.formats.results import DICOM_FORMATS, FORMATS, check_output, format_of
 from weritas.measuring.measurements import checked_psa
-from weritas.model_file.archive import load_model
+from weritas.model_file.archive import load_model, read_card
 from weritas.reporting.case_report import CaseReport
 from weritas.reporting.report_files import check_report, report_name
 
@@ -49,6 +50,7 @@ def run(
     psa: float | None = None,
     psa_table: Path | None = None,
     landmarks: Path | None = None,
+    post: Path | None = None,
     reports: Sequence[Path] = (),
     resume: bool = False,
     force: bool = False,
@@ -57,22 +59,27 @@ def run(
 ) -> int:
     """Do the command's work, and give its exit status."""
     job = Job(model, series, phase, tuple(structures), start, tuple(points))
+    job = replace(job, post=str(post or ""))
     if psa is not None and psa_table is not None:
         raise WeritasError("Give either --psa or --psa-table, not both.")
     named_as_result = not output.is_dir() and any(suffix(output) in endings for endings in FORMATS.values())
     if not output.is_dir() and (named_as_result or _has_extension(output)):
-        scans, passed_over = _scans_for_a_file(images, output)
+        scans, passed_over = _scans_for_a_file(images, output, "" if post else model)
         if len(scans) == 1:
+            ((image, own_post),) = scans
+            job = replace(job, post=str(post or own_post or ""))
             outputs = [(output, format_of(output, format))]
             outputs += [(landmarks, format_of(landmarks, "landmarks"))] if landmarks else []
             _check_reports(reports, [path for path, _ in outputs])
             with ExitStack() as locks:
                 for path in [*dict(outputs), *reports]:
-                    check_output(path, [*images, *scans, model, *filter(None, [psa_table])], force=True)
+                    check_output(
+                        path, [*images, image, model, *filter(None, [psa_table, job.post])], force=True
+                    )
                     locks.enter_context(sole_writer(path))
                     check_output(path, force=force)
                 _name_passed_over(passed_over)
-                _run_one(scans[0], outputs, reports, job, _psa_of(scans[0], psa, psa_table), as_json)
+                _run_one(image, outputs, reports, job, _psa_of(image, psa, psa_table), as_json)
             return 0
         if named_as_result:
             raise WeritasError(f"{output} names one file, but there are {len(scans)} scans. Give a folder.")
@@ -108,21 +115,26 @@ def _check_reports(reports: Sequence[Path], others: list[Path]) -> None:
             raise WeritasError(f"{path} is named for two outputs. Give each its own name.")
 
 
-def _scans_for_a_file(images: Sequence[Path], output: Path) -> tuple[list[Path], dict[Path, str]]:
-    """The scans, and what is passed over. Here a folder with DICOM in it is taken for one study."""
+def _scans_for_a_file(
+    images: Sequence[Path], output: Path, model: str
+) -> tuple[list[tuple[Path, Path | None]], dict[Path, str]]:
+    """The scans, each with any phase after contrast that `model` has use for; and what is passed over.
+
+    Here a folder with DICOM in it is taken for one study.
+    """
     if len(images) == 1:
         path = images[0].parent if is_dicomdir(images[0]) else images[0]
         if not path.is_dir():
-            return [path], {}
+            return [(path, None)], {}
         files = list(islice(files_under(path), MAX_DICOM_FILES))
         volumes = [file for file in files if suffix(file) in (*VOLUME_SUFFIXES, ".zip")]
         if any(is_dicom(file) for file in files if suffix(file) not in (*VOLUME_SUFFIXES, *PICTURE_SUFFIXES)):
             others = (file for file in volumes if absolute(file) != absolute(output))
-            return [path], dict.fromkeys(others, "only a batch, into a folder, would take it too")
+            return [(path, None)], dict.fromkeys(others, "only a batch, into a folder, would take it too")
     from weritas.batch.inputs import find_scans
 
-    found = find_scans(images)
-    return [scan.path for scan in found.scans], found.passed_over
+    found = find_scans(images, dynamic=bool(model) and read_card(model).measures_enhancement)
+    return [(scan.path, scan.post) for scan in found.scans], found.passed_over
 
 
 def _name_passed_over(reasons: dict[Path, str]) -> None:

@@ -6,11 +6,29 @@ from pathlib import Path
 import numpy as np
 
 from weritas.arrays import Floats
+from weritas.core.anatomy import FIBROGLANDULAR
+from weritas.core.card import Card
 from weritas.core.scan import Scan
 from weritas.errors import WeritasError
+from weritas.fitting.choice import chosen_structures
 from weritas.formats.images import ScanLike, read_image
 
+DYNAMIC = "T1 DCE"
+"""The scan kind for which `read_image`, with a usual phase of 0, takes the phase before contrast."""
 _CHANGE = 0.01  # Contrast adds more than this to the mean of a scan, or to that of its brightest voxels.
+
+
+def phase_for(
+    scan: Scan, card: Card, names: Sequence[str], post: ScanLike | None = None, files: Sequence[Path] = ()
+) -> Scan | None:
+    """As `phase_after`, if the structures that `names` pick from a model have any use for it."""
+    if any(card.structures[n].anatomy == FIBROGLANDULAR for n in chosen_structures(card.structures, names)):
+        return phase_after(scan, post, files)
+    if post is not None:
+        raise WeritasError(
+            "A phase after contrast is of use only where a breast's fibroglandular tissue is outlined."
+        )
+    return None
 
 
 def phase_after(scan: Scan, post: ScanLike | None = None, files: Sequence[Path] = ()) -> Scan | None:

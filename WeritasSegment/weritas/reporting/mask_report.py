@@ -6,21 +6,25 @@ from pathlib import Path
 
 import numpy as np
 
-from weritas.core.anatomy import PROSTATE
+from weritas.core.anatomy import BREAST, FIBROGLANDULAR, PROSTATE
 from weritas.core.labels import Labels, Structure, ancestors
 from weritas.core.scan import Scan, Source
 from weritas.datasets.structures import says_nothing
 from weritas.errors import WeritasError
 from weritas.fitting.flags import Flag
 from weritas.fitting.result import Provenance
-from weritas.formats.masks import check_patient, check_selection, mask_source, read_labels
+from weritas.formats.masks import check_patient, check_selection, mask_source, read_labels, resampled
 from weritas.formats.names import is_plain_image, stem, suffix
 from weritas.formats.segment_groups import Selection
+from weritas.geometry.view import View
+from weritas.measuring.breast import breast_figures, is_cut
+from weritas.measuring.enhancement import Enhancement
 from weritas.measuring.intensities import intensity_figures
 from weritas.measuring.measurements import Measurements, measure
 from weritas.measuring.prostate import named_as_prostate, with_whole_gland
 from weritas.reporting.case_report import CaseReport
 from weritas.reporting.reported_case import ReportedCase
+from weritas.stepping import finish
 from weritas.wording import listed
 
 _LEAST_COVERED_PERCENT = 50
@@ -99,6 +103,25 @@ def with_image(case: ReportedCase, image: Scan) -> ReportedCase:
     return replace(case, report=replace(report, provenance=made), scan=image)
 
 
+def with_enhancement(case: ReportedCase, after: Scan) -> ReportedCase:
+    """With each breast's enhancement, from the case's image to the phase `after` contrast."""
+    if case.scan is None or not any(own.anatomy == FIBROGLANDULAR for own in case.labels.structures):
+        raise WeritasError(
+            "Enhancement needs the phase before contrast, and a mask that names a breast and its "
+            "fibroglandular tissue. If the mask names nothing, give the --model that made it."
+        )
+    labels, report = resampled(case.labels, case.scan.grid), case.report
+    enhancement = finish(Enhancement.aligning(case.scan, after, labels.masks.any(axis=0)))
+    measurements = []
+    for index, sizes in enumerate(report.measurements):
+        figures = dict(sizes.figures)
+        measurements.append(
+            replace(sizes, figures=(*(breast_figures(labels, index, enhancement) | figures).items(),))
+        )
+    notes = (*report.notes, enhancement.note)
+    return replace(case, report=replace(report, measurements=tuple(measurements), notes=notes))
+
+
 def naming_advice(labels: Labels, path: Path) -> tuple[str, ...]:
     """For a mask that does not say what it is of."""
     if not _are_unnamed(labels, path):
@@ -168,7 +191,10 @@ def _cut_off(labels: Labels, may_be_cropped: bool) -> tuple[Flag, ...]:
         ends = np.asarray(np.moveaxis(labels.masks, axis + 1, 1)[:, [0, -1]].any(axis=(2, 3)))
         if not (may_be_cropped and ends.any(axis=0).all()):
             touching |= ends.any(axis=1)
-    structures = labels.structures
+    structures, view = labels.structures, View.of(labels.grid, "axial")
+    for n in np.flatnonzero(touching):
+        if structures[n].anatomy == BREAST and view.dimensions == 3 and labels.grid.unit == "mm":
+            touching[n] = is_cut(view.upright(labels.masks[n]), view.spacing)
     return tuple(
         Flag.cut_off(structures[n].name)
         for n in np.flatnonzero(touching).tolist()

@@ -59,4 +59,5 @@ def _moment(series: "Series") -> tuple[str, str, int]:
 
 def _has_phases(series: "Series") -> bool:
     repeated = len({str(frame.position) for frame in series.frames}) < len(series.frames)
-    return repeated or bool(_DYNAMIC.search(series.description))
+    stated = int(series.header.get("NumberOfTemporalPositions") or 1) > 1
+    return repeated or stated or bool(_DYNAMIC.search(series.description))

@@ -103,6 +103,8 @@ def series_in_folder(
         facts = [series.frames[0].facts(len(series.frames) * len(groups[n])) for n, series in samples.items()]
         likely = [groups[list(samples)[index]] for index in matching(list(samples.values()), facts)]
         sure = len(likely) == 1 and len(samples) == len(groups) > 1
+        if dynamic and not wanted:  # One header may not show that its series has phases.
+            sure = sure and bool(first_phases(list(samples.values())))
         for tried in [likely] * sure + [groups]:
             found = _without_inserts(_series([entry for group in tried for entry in group], broken))
             suited = matching(found, [series.facts for series in found])

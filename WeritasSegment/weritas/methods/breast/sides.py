@@ -24,7 +24,7 @@ def separated(breast: Raster, least_ml: float) -> list[Raster]:
     columns = np.arange(breast.values.shape[2], dtype=np.float32)
     halves = [breast.values]
     if (midline := _midline(breast)) is not None:
-        left = np.clip(columns - np.float32(midline) + 0.5, 0, 1)
+        left = np.clip(columns - np.float32(midline) + 0.501, 0, 1)  # no column is a tie
         halves = [np.minimum(breast.values, 1 - left), np.minimum(breast.values, left)]
     pieces = [replace(breast, values=_largest_piece(half)) for half in halves]
     return [
