@@ -66,7 +66,8 @@ def plan(inputs: TrainingInputs, progress: Progress) -> TrainingPlan:
 
     def outliner(_: Progress) -> CascadeOutliner:
         regressor = replace(untrained, networks=tuple(task.outcome for task in networks))
-        return CascadeOutliner(model, regressor, landmarks, *(task.outcome for task in segmenters))
+        small, deep = [*(task.outcome for task in segmenters), None, None][:2]
+        return CascadeOutliner(model, regressor, landmarks, small, deep)
 
     return TrainingPlan(representation(examples, shapes), [*reversed(segmenters), *networks], outliner, terms)
 
