@@ -176,6 +176,11 @@ def test_an_image_that_covers_a_part_says_so_and_one_that_misses_is_refused(zone
     assert "covers only" in case.text
     with pytest.raises(WeritasError, match="lies off the mask"):
         weritas.measure(gland, image=first(filled[2]))
+    # The same frame of reference shows that it is of the same exam.
+    gland, few = (
+        replace(own, grid=replace(own.grid, frame_of_reference="2.25.2")) for own in (gland, first(filled[2]))
+    )
+    assert 0 < weritas.measure(gland, image=few)[0].numbers()["image_coverage_percent"] < 50
 
 
 @pytest.mark.parametrize("other", [{"PatientID": "OTHER"}, {"FrameOfReferenceUID": "2.25.9"}])
@@ -200,6 +205,10 @@ def test_a_mask_at_the_edge_is_doubtful_and_a_slice_has_an_area(tmp_path, zoned,
     grid, gland = zoned.scan.grid, zoned.labels.masks[0]
     half = gland[: len(gland) // 2]
     assert measure(bare(tmp_path / "m.nii", half, replace(grid, shape=half.shape)))[0]["cut_off"] == ["1"]
+    own = half[half.any(axis=(1, 2))]
+    cropped = Labels(own[None], replace(grid, shape=own.shape), (Structure("prostate", 1),))
+    write_labels(cropped, Scan(own, cropped.grid), tmp_path / "m.seg.nrrd")
+    assert not measure(tmp_path / "m.seg.nrrd")[0]["doubtful"]
     flat = phantom(0, dimensions=2).labels
     record, said = measure(bare(tmp_path / "s.nii", flat.masks[0], flat.grid), "--psa", 6)
     assert record["measurements"][0].keys() == {"structure", "label", "area_mm2"}

@@ -77,7 +77,8 @@ def with_image(case: ReportedCase, image: Scan) -> ReportedCase:
     name = image.source.path if image.source else "The image"
     if source and image.source:
         check_patient(source.path, source.patient_id, image.source.path, image.source.patient_id)
-    if len({labels.grid.frame_of_reference, image.grid.frame_of_reference} - {""}) > 1:
+    frames = {labels.grid.frame_of_reference, image.grid.frame_of_reference}
+    if len(frames - {""}) > 1:
         raise WeritasError(
             f"{name} is of another exam than the mask, perhaps of another patient: "
             "their DICOM frames of reference differ."
@@ -88,7 +89,9 @@ def with_image(case: ReportedCase, image: Scan) -> ReportedCase:
         )
         for n, sizes in enumerate(report.measurements)
     )
-    notes = (*report.notes, *image.notes, *_coverage_notes(measurements, image, name))
+    # Without a shared frame of reference, lying on the mask is the only sign that it is of the same exam.
+    least = 0 if "" not in frames or image.grid.dimensions == 2 else _LEAST_COVERED_PERCENT
+    notes = (*report.notes, *image.notes, *_coverage_notes(measurements, name, least))
     report = replace(report, measurements=measurements, notes=tuple(dict.fromkeys(notes)))
     if case.scan:
         called = (image.source.series or image.source.path.name) if image.source else "another image"
@@ -129,15 +132,15 @@ def naming_advice(labels: Labels, path: Path) -> tuple[str, ...]:
     return (f"{path} names no structure. For a prostate's diameters, give {_options_for(labels)}.",)
 
 
-def _coverage_notes(measurements: Sequence[Measurements], image: Scan, name: Path | str) -> list[str]:
-    """On each structure that the image covers in part. An image that misses most of them all is refused."""
+def _coverage_notes(measurements: Sequence[Measurements], name: Path | str, least: float) -> list[str]:
+    """On each structure that the image covers in part. It must cover over `least` percent of one."""
     covered = {
         sizes.structure.name: percent
         for sizes in measurements
         if (percent := dict(sizes.figures).get("image_coverage_percent")) is not None
     }
     most = max(covered.values(), default=100)
-    if most == 0 or (most < _LEAST_COVERED_PERCENT and image.grid.dimensions == 3):
+    if most <= least:
         raise WeritasError(
             f"{name} lies off the mask: it covers {f'only {most:.0f}%' if most else 'none'} of it. "
             "It may be of another patient or exam, or have lost its position."
@@ -185,12 +188,11 @@ def _as_structures(path: Path, labels: Labels, structures: Sequence[Structure]) 
 
 
 def _cut_off(labels: Labels, may_be_cropped: bool) -> tuple[Flag, ...]:
-    """A flag for each outer structure at the edge. A file cropped to its masks has them at both ends."""
-    touching = np.zeros(len(labels.masks), bool)
-    for axis in np.flatnonzero(np.array(labels.grid.shape) > 1):
-        ends = np.asarray(np.moveaxis(labels.masks, axis + 1, 1)[:, [0, -1]].any(axis=(2, 3)))
-        if not (may_be_cropped and ends.any(axis=0).all()):
-            touching |= ends.any(axis=1)
+    """A flag for each outer structure at the edge. None if the file is cropped, with masks at both ends."""
+    ends = np.array([np.moveaxis(labels.masks, axis, 1)[:, [0, -1]].any(axis=(2, 3)) for axis in (1, 2, 3)])
+    if may_be_cropped and ends.any(axis=1).all(axis=1).any():
+        return ()
+    touching = ends[np.array(labels.grid.shape) > 1].any(axis=(0, 2))
     structures, view = labels.structures, View.of(labels.grid, "axial")
     for n in np.flatnonzero(touching):
         if structures[n].anatomy == BREAST and view.dimensions == 3 and labels.grid.unit == "mm":
