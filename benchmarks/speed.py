@@ -24,6 +24,7 @@ QUICK = {
 }
 SLOW = {
     "segment-large": features.segment_large,
+    "breast": features.breast,
     "train-50": lambda bench: features.train(bench, 50),
     "train-500": lambda bench: features.train(bench, 500),
     "train-prostate": features.train_prostate,

@@ -61,6 +61,22 @@ def prostate(bench):
                 )
 
 
+def breast(bench):
+    before, after = inputs.breast_exam()
+    command = segment_command(before, "breast")
+    bare, outlines, whole = bench.medians(
+        [sys.executable, "-c", BARE, before], [*command, "--structure", "breast"], [*command, "--post", after]
+    )
+    bench.show("448 x 448 x 160: a bare read and write", bare)
+    bench.show(
+        "the breasts' outlines",
+        outlines,
+        against(outlines.wall / bare.wall, "times the bare process", most=2.5),
+    )
+    limits = against(whole.wall, "s", most=5), against(whole.memory, "MB", most=1000)
+    bench.show("with density and enhancement", whole, *limits)
+
+
 def commands(bench):
     (image, truth), model, dataset = inputs.scan(SMALL), inputs.model("cascade", SMALL), inputs.dataset(5)
     bench.show("`weritas inspect`", *bench.medians([WERITAS, "inspect", model]))

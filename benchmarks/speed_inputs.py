@@ -80,5 +80,22 @@ def native_prostates():
     return [(image, folder / "labels" / image.name) for image in sorted((folder / "images").iterdir())]
 
 
+def breast_exam():
+    """The real axial exam before and after contrast, enlarged to its original 448 x 448 x 160."""
+    halved = (
+        real("breast/volume") / "Breast_MRI_153_pre.nii.gz",
+        real("breast_volumes/axial") / "Breast_MRI_153_post1.nii.gz",
+    )
+    for seed, source in enumerate(halved):
+        if not (path := _kept(source.name, source)).exists():
+            small = weritas.read_image(source)
+            voxels = small.voxels.repeat(2, axis=1).repeat(2, axis=2).astype(np.int16)
+            # Noise makes the file as slow to unpack as a scanner's.
+            voxels += np.random.default_rng(seed).integers(0, 16, voxels.shape, np.int16)
+            finer = small.grid.ijk_to_ras @ np.diag([0.5, 0.5, 1, 1])
+            write_image(weritas.Scan(voxels, weritas.Grid(voxels.shape, finer)), path)
+        yield path
+
+
 def dice_of(result, truth):
     return dice(weritas.read_image(result).voxels > 0, weritas.read_image(truth).voxels > 0)
