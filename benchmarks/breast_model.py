@@ -17,7 +17,7 @@ from weritas.core.card import Card
 from weritas.core.settings import Settings
 from weritas.features.prepared import Scales
 from weritas.fitting.model import Model
-from weritas.methods.breast.lattice import Segmenter
+from weritas.methods.breast.lattice import LatticeSegmenter
 from weritas.methods.breast.outliner import BreastOutliner, structures_of
 from weritas.nn.network import Network
 from weritas.progress import Progress
@@ -75,8 +75,8 @@ def assembled(outline: Network, tissue: Network, patients: int) -> Model:
         terms=TERMS,
     )
     outliner = BreastOutliner(
-        Segmenter(outline, OUTLINE_SPACING),
-        Segmenter(tissue, TISSUE_SPACING),
+        LatticeSegmenter(outline, OUTLINE_SPACING),
+        LatticeSegmenter(tissue, TISSUE_SPACING),
         least_ml=40,
         least_certainty=0.8,
     )

@@ -31,7 +31,7 @@ def with_phases_joined(scans: Sequence[Input]) -> tuple[list[Input], dict[Path, 
             number = -1 if last["before"] else int(last["after"] or last["count"] or last["channel"] or 1)
             exams[scan.path.parent, rest].append((number + (100 if last["after"] is not None else 0), scan))
     joined: dict[Input, Input | None] = {}
-    later = {}
+    later: dict[Path, str] = {}
     for (folder, name), phases in exams.items():
         numbers = sorted(number for number, _ in phases)
         if len(phases) < 2 or len({*numbers}) < len(numbers) or numbers[0] > 1:

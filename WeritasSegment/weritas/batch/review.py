@@ -136,7 +136,8 @@ class Review:
         if np.array_equal(after.masks, before.masks):
             return record
         post = self.folder.phase_after(record, scan)
-        enhancement = post and finish(Enhancement.aligning(scan, post, before.masks.any(axis=0)))
+        outlines = np.logical_or.reduce(before.masks)
+        enhancement = finish(Enhancement.aligning(scan, post, outlines)) if post else None
         (mask, format), *shapes = self.folder.outputs(record)
         for path in (mask, *(path for path, _ in shapes)):
             if path.exists() and not self.folder.automatic(path).exists():

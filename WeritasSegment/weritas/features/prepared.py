@@ -11,6 +11,7 @@ from weritas.errors import WeritasError
 from weritas.geometry.raster import Raster
 from weritas.geometry.view import Plane, View
 
+_COARSEST_BLOCK = 1.25  # times the finest pixel that is of use
 _VOXELS_PER_STEP = 1_000_000
 _MOST_FIELD_POINTS = 4_000_000
 
@@ -92,7 +93,29 @@ class PreparedImage:
 
 
 def plain_signal(scan: Scan, plane: Plane, scales: Scales) -> Generator[None, None, PreparedImage]:
-    """The first half of `prepare`. Its raster is float32, with 0 for no signal and 1 for typical tissue."""
+    """A volume that is not normalised locally: float32, with 0 for no signal and 1 for typical tissue.
+
+    Voxels much finer than `scales.detail` are averaged in whole blocks, which is quick, and keeps them sharp.
+    """
+    content = _content(scan, plane, scales)
+    yield
+    whole = content.raster
+    floor, typical = _intensity_range(whole.values, scales.normalisation)
+    block = np.clip((_COARSEST_BLOCK * scales.detail / whole.spacing).astype(int), 1, whole.values.shape)
+    signal = np.zeros(counts := whole.values.shape // block, np.float32)
+    for rows in _slabs(signal):
+        yield
+        for corner in np.ndindex(*block):
+            signal[rows] += whole.values[tuple(map(slice, corner, counts * block, block))][rows]
+    signal -= np.float32(floor * block.prod())
+    signal /= np.float32(typical * block.prod())
+    np.minimum(np.fmax(signal, 0, out=signal), scales.normalisation.max_signal, out=signal)
+    origin = whole.origin + (block - 1) / 2 * whole.spacing
+    return replace(content, raster=Raster(signal, origin, block * whole.spacing))
+
+
+def _content(scan: Scan, plane: Plane, scales: Scales) -> PreparedImage:
+    """The scan's own voxels, upright and without padding."""
     view, rule = View.of(scan.grid, plane), scales.normalisation
     voxels = view.upright(scan.voxels)
     box = _content_box(voxels)
@@ -102,16 +125,15 @@ def plain_signal(scan: Scan, plane: Plane, scales: Scales) -> Generator[None, No
             f"The scan spans {np.ptp(content.bounds, axis=0).max():.0f} {scan.grid.unit}, far too much for a "
             f"structure of about {scales.size:.0f}. Check its voxel size, or crop it."
         )
-    yield
-    floor, typical = _intensity_range(content.values, rule)
     ends = np.array([[side.start for side in box], [side.stop for side in box]])
-    return PreparedImage(view, (yield from _reduced(content, scales, floor, typical)), ends)
+    return PreparedImage(view, content, ends)
 
 
 def prepare(scan: Scan, plane: Plane, scales: Scales) -> Generator[None, None, PreparedImage]:
     """Normalise a scan. Yields between short pieces of work, and returns the image."""
-    plain = yield from plain_signal(scan, plane, scales)
-    image, rule = plain.raster, scales.normalisation
+    content, rule = _content(scan, plane, scales), scales.normalisation
+    yield
+    image = yield from _reduced(content.raster, scales, *_intensity_range(content.raster.values, rule))
 
     # Brightness and contrast vary slowly, so they are found on a coarse lattice.
     coarse = np.maximum(image.spacing, scales.size * rule.field_spacing)
@@ -138,7 +160,7 @@ def prepare(scan: Scan, plane: Plane, scales: Scales) -> Generator[None, None, P
         normalised[rows] = np.clip(
             (np.log(slab / gain + rule.log_offset) - offset) / spread, -rule.limit, rule.limit
         )
-    return replace(plain, raster=replace(image, values=normalised))
+    return replace(content, raster=replace(image, values=normalised))
 
 
 def _slabs(values: Array) -> list[slice]:

@@ -22,7 +22,7 @@ from weritas.fitting.result import Provenance, Result
 from weritas.fitting.steps import Start, Step
 from weritas.fitting.suitability import mismatch, voxel_size_flags
 from weritas.fitting.tissue import DEFAULT_THRESHOLD
-from weritas.fitting.whole_scan import Found, find
+from weritas.fitting.whole_scan import PresentStructures, find
 from weritas.geometry.boxes import box_round
 from weritas.geometry.raster import Raster
 from weritas.locating.placement import Placement
@@ -60,7 +60,7 @@ class Fit:
         self._doubt = ""
         self.post, self.threshold = post, DEFAULT_THRESHOLD  # the latter of the tissue within a breast
         self._names = structures
-        self._found: Found | None = None
+        self._found: PresentStructures | None = None
 
     def steps(self, points: ArrayLike = (), corrections: Sequence[Correction] = ()) -> Iterator[Step]:
         """Do the work that is not yet done, a short step at a time. Shapes are in RAS, mm.
@@ -108,7 +108,7 @@ class Fit:
                 self._kept, self._doubt = self._found.kept, self._found.doubt
             if self._doubt and not overruled:
                 raise OrganNotFound.because(self._doubt)
-            image, walls = self._found.image, self._found.finding.boundary
+            image, walls = self._found.image, self._found.outline.boundary
         else:
             image, walls = yield from self._boundary(self._on_walls(placing), overruled)
         if self._corrector is None or self._corrector.walls is not walls:

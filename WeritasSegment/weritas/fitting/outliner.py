@@ -78,7 +78,7 @@ class Outliner(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Finding:
+class WholeScanOutline:
     """What a `WholeScanOutliner` saw.
 
     Attributes:
@@ -102,7 +102,7 @@ class Finding:
 class WholeScanOutliner(Protocol):
     """A trained method that needs no placing and no mean shape. Its images are from `plain_signal`."""
 
-    def find(self, scan: Scan, image: PreparedImage) -> Generator[Step, None, Finding | None]:
+    def find(self, scan: Scan, image: PreparedImage) -> Generator[Step, None, WholeScanOutline | None]:
         """None if the scan holds nothing of the kind. Steps are in view coordinates."""
 
     def tissue(self, image: PreparedImage, box: Floats) -> Generator[None, None, Raster]:

@@ -60,11 +60,12 @@ class Tissue:
 
     def applied_to(self, labels: Labels) -> Labels:
         """With the masks of the tissue replaced."""
-        masks = labels.masks.copy()
-        for structure, mask in zip(labels.structures, masks, strict=True):
+        masks = np.zeros(labels.masks.shape, bool)
+        for structure, mask, before in zip(labels.structures, masks, labels.masks, strict=True):
             if own := self._within.get(structure.name):
-                mask[...] = False
                 self.view.upright(mask)[own.box] = own.levels > int(self.threshold * _LEVELS)
+            elif box := bounding_box(before):
+                mask[box] = before[box]
         return replace(labels, masks=masks)
 
     def surface(self, name: str) -> Shape:

@@ -12,7 +12,7 @@ from weritas.features.prepared import PreparedImage, plain_signal
 from weritas.fitting.choice import chosen_structures
 from weritas.fitting.flags import Flag
 from weritas.fitting.model import Model
-from weritas.fitting.outliner import Finding, WholeScanOutliner
+from weritas.fitting.outliner import WholeScanOutline, WholeScanOutliner
 from weritas.fitting.result import Result
 from weritas.fitting.steps import Start, Step
 from weritas.fitting.suitability import mismatch
@@ -26,7 +26,7 @@ from weritas.stepping import finish, mapped
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class PresentStructures:
     """What one scan holds of a model's structures. Corrections treat it as a model of the outer ones alone.
 
     Attributes:
@@ -39,7 +39,7 @@ class Found:
     """
 
     image: PreparedImage
-    finding: Finding
+    outline: WholeScanOutline
     outer_model: Model
     wanted: tuple[Structure, ...]
     probabilities: dict[str, Raster]
@@ -56,10 +56,10 @@ class Found:
     def completed(self, outer: Result, threshold: float) -> Result:
         """From the result of `outer_model`: with the tissue, and with the outliner's word on what is cut."""
         names, aligned = [own.name for own in outer.labels.structures], self.enhancement
-        flags = [flag for flag in outer.flags if flag.kind != "cut_off" or flag.structure in self.finding.cut]
+        flags = [flag for flag in outer.flags if flag.kind != "cut_off" or flag.structure in self.outline.cut]
         added = [Flag.missing(name) for name in self.missing]
         added += [Flag("enhancement", aligned)] if isinstance(aligned, str) else []
-        notes = (*outer.notes, *self.finding.notes, *(flag.text for flag in added))
+        notes = (*outer.notes, *self.outline.notes, *(flag.text for flag in added))
         result = replace(outer, flags=(*flags, *added), notes=notes)
         if isinstance(aligned, Enhancement):
             result = replace(result, enhancement=aligned, notes=(*notes, aligned.note))
@@ -88,7 +88,7 @@ class Found:
 
 def find(
     scan: Scan, after: Scan | None, model: Model, start: Start, names: Sequence[str], overruled: bool
-) -> Generator[Step, None, Found]:
+) -> Generator[Step, None, PresentStructures]:
     """Read a scan, for the structures that `names` pick. Refuses it, unless the user has `overruled` that."""
     outliner, card = model.outliner, model.card
     assert isinstance(outliner, WholeScanOutliner)
@@ -98,24 +98,24 @@ def find(
         raise OrganNotFound.because(doubt)
     image = yield from mapped(plain_signal(scan, card.plane, model.scales), lambda _: Step("prepare"))
     unlike = f"Nothing in the scan looks like the {card.structures[0].anatomy} that the model learned."
-    if (finding := (yield from outliner.find(scan, image))) is None:
+    if (outline := (yield from outliner.find(scan, image))) is None:
         raise OrganNotFound(unlike)
-    if (doubt := doubt or ("" if finding.convincing else unlike)) and not overruled:
+    if (doubt := doubt or ("" if outline.convincing else unlike)) and not overruled:
         raise OrganNotFound.because(doubt)
     asked = [card.structures[index] for index in chosen_structures(card.structures, names)]
-    wanted = tuple(own for own in finding.structures if _is_asked(own, asked))
+    wanted = tuple(own for own in outline.structures if _is_asked(own, asked))
     if not wanted:
-        found = " and ".join(own.name for own in finding.structures if not own.inside)
+        found = " and ".join(own.name for own in outline.structures if not own.inside)
         raise OrganNotFound(
-            f"No {asked[0].name} was found, only a {found}. {' '.join(finding.notes)}".strip()
+            f"No {asked[0].name} was found, only a {found}. {' '.join(outline.notes)}".strip()
         )
-    outer = tuple(own for own in finding.structures if not own.inside)
-    shape, probabilities = finding.boundary.shape, {}
+    outer = tuple(own for own in outline.structures if not own.inside)
+    shape, probabilities = outline.boundary.shape, {}
     for parent, part in zip(outer, shape.parts(), strict=True):
         for own in (own for own in wanted if own.inside == parent.name):
             work = outliner.tissue(image, box_round(part.points))
             probabilities[own.name] = yield from mapped(work, lambda _: Step("fill", shape))
-    missing = tuple(name for name in finding.missing if any(name in (own.name, own.inside) for own in asked))
+    missing = tuple(name for name in outline.missing if any(name in (own.name, own.inside) for own in asked))
     outer_model = replace(model, card=replace(card, structures=outer)).read_from(model.origin)
     aligned: Enhancement | str | None = None
     if after and probabilities:
@@ -129,7 +129,7 @@ def find(
             )
         except WeritasError as error:
             aligned = str(error)
-    return Found(image, finding, outer_model, wanted, probabilities, missing, doubt, aligned)
+    return PresentStructures(image, outline, outer_model, wanted, probabilities, missing, doubt, aligned)
 
 
 def _is_asked(structure: Structure, asked: Sequence[Structure]) -> bool:

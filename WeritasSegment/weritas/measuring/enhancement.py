@@ -142,7 +142,7 @@ def _detail(image: Raster) -> Floats:
 
 def _update(level: Raster, target: Floats, warped: Floats, known: Bools, window: float) -> Floats:
     """`[k, j, i, 3]`: the further shift that best explains the difference, within each window."""
-    slopes = [
+    gradients = [
         np.gradient(target + warped, 2 * step, axis=axis) if target.shape[axis] > 1 else np.zeros_like(target)
         for axis, step in enumerate(level.spacing.tolist())
     ]
@@ -157,9 +157,9 @@ def _update(level: Raster, target: Floats, warped: Floats, known: Bools, window:
     lattice = level.resampled(window / 2)
     matrix = np.empty((*lattice.values.shape, 3, 3))
     for a, b in combinations_with_replacement(range(3), 2):
-        matrix[..., a, b] = matrix[..., b, a] = windowed(slopes[a] * slopes[b])
+        matrix[..., a, b] = matrix[..., b, a] = windowed(gradients[a] * gradients[b])
     matrix += (0.02 * np.einsum("...ii", matrix).mean() + 1e-12) * np.eye(3)
-    steps = np.linalg.solve(matrix, np.stack([windowed(own * misfit) for own in slopes], -1)[..., None])
+    steps = np.linalg.solve(matrix, np.stack([windowed(own * misfit) for own in gradients], -1)[..., None])
     return np.stack(
         [
             replace(lattice, values=own)

@@ -15,10 +15,10 @@ from weritas.arrays import Floats
 from weritas.nn.operations import (
     ONE,
     Block,
+    convolve,
     depth_to_space,
     depthwise,
     gelu,
-    im2col,
     layer_norm,
     space_to_depth,
 )
@@ -113,7 +113,7 @@ class Network:
             if layer.kind == "depthwise":
                 values = depthwise(operand, matrix.reshape(*layer.kernel[1:], -1))
             else:
-                values = (im2col(operand, layer.kernel) @ matrix).reshape(*operand.shape[:-1], len(matrix.T))
+                values = convolve(operand, layer.kernel, matrix)
             values += self.biases[number]
             values = depth_to_space(values, layer.up)
             if layer.skip:

@@ -9,6 +9,7 @@ from weritas.arrays import Floats
 
 Block = tuple[int, int, int]
 ONE = (1, 1, 1)
+_MOST_COLUMN_VALUES = 8_000_000
 GELU_GAIN = 0.851  # Hendrycks and Gimpel's approximation, x sigmoid(1.702 x), written with tanh
 
 
@@ -51,11 +52,26 @@ def depth_to_space(values: Floats, block: Block) -> Floats:
 
 def im2col(values: Floats, kernel: Block) -> Floats:
     """`(voxels, kernel's voxels * channels)`: each voxel's neighbourhood, with zero padding."""
-    count = prod(values.shape[:-1])
-    if kernel != ONE:
-        padded = np.pad(values, [*((side // 2, side // 2) for side in kernel), (0, 0)])
-        values = np.moveaxis(sliding_window_view(padded, kernel, (0, 1, 2)), 3, -1)
-    return values.reshape(count, values.shape[-1] if kernel == ONE else -1)
+    width = prod(kernel) * values.shape[-1]
+    return _neighbourhoods(values, kernel).reshape(prod(values.shape[:-1]), width)
+
+
+def convolve(values: Floats, kernel: Block, matrix: Floats) -> Floats:
+    """`im2col` times `matrix`, in the shape of `values`. A whole scan goes slice by slice, to save memory."""
+    shape = (*values.shape[:-1], matrix.shape[1])
+    if kernel == ONE or prod(kernel) * values.size <= _MOST_COLUMN_VALUES:
+        return (im2col(values, kernel) @ matrix).reshape(shape)
+    outputs = np.empty(shape, np.result_type(values, matrix))
+    for own, output in zip(_neighbourhoods(values, kernel), outputs, strict=True):
+        np.matmul(own.reshape(-1, len(matrix)), matrix, out=output.reshape(-1, shape[-1]))
+    return outputs
+
+
+def _neighbourhoods(values: Floats, kernel: Block) -> Floats:
+    if kernel == ONE:
+        return values
+    padded = np.pad(values, [*((side // 2, side // 2) for side in kernel), (0, 0)])
+    return np.moveaxis(sliding_window_view(padded, kernel, (0, 1, 2)), 3, -1)
 
 
 def depthwise(values: Floats, kernels: Floats) -> Floats:

@@ -35,7 +35,7 @@ def padded(values: Floats) -> Floats:
 
 
 @dataclass(frozen=True, eq=False)
-class Segmenter:
+class LatticeSegmenter:
     """A U-Net with one output, and the `spacing` of the voxels that it learned from, mm."""
 
     network: Network

@@ -1,4 +1,4 @@
-"""Finding the breasts in a whole scan, and the fibroglandular tissue in them."""
+"""WholeScanOutline the breasts in a whole scan, and the fibroglandular tissue in them."""
 
 from collections.abc import Generator
 from dataclasses import dataclass
@@ -10,11 +10,11 @@ from weritas.core.anatomy import BREAST, FIBROGLANDULAR, Side
 from weritas.core.labels import Structure
 from weritas.core.scan import Scan
 from weritas.features.prepared import PreparedImage
-from weritas.fitting.outliner import Boundary, Finding
+from weritas.fitting.outliner import Boundary, WholeScanOutline
 from weritas.fitting.steps import Step
 from weritas.geometry.raster import Raster
 from weritas.measuring.breast import is_cut
-from weritas.methods.breast.lattice import Segmenter
+from weritas.methods.breast.lattice import LatticeSegmenter
 from weritas.methods.breast.sides import BOTH_SIDES, separated, side_of_one
 from weritas.shapes.shape import Shape
 from weritas.shapes.surface_nets import surface_nets
@@ -41,12 +41,12 @@ class BreastOutliner:
         least_certainty: the Dice that the first network must expect of itself, or the scan is refused.
     """
 
-    breast: Segmenter
-    gland: Segmenter
+    breast: LatticeSegmenter
+    gland: LatticeSegmenter
     least_ml: float
     least_certainty: float
 
-    def find(self, scan: Scan, image: PreparedImage) -> Generator[Step, None, Finding | None]:
+    def find(self, scan: Scan, image: PreparedImage) -> Generator[Step, None, WholeScanOutline | None]:
         """See `WholeScanOutliner`."""
         work = self.breast.probabilities(self.breast.lattice(image.raster, exact=True))
         whole = yield from mapped(work, lambda _: Step("locate"))
@@ -62,7 +62,7 @@ class BreastOutliner:
         structures, both = structures_of(*sides), np.ptp(image.raster.bounds[:, 2]) > BOTH_SIDES
         found = np.logical_or.reduce([own.values > 0.5 for own in breasts])
         certainty = 2 * whole.values[found].sum() / (found.sum() + whole.values.sum())
-        return Finding(
+        return WholeScanOutline(
             Boundary(shape, _errors(whole, shape)),
             structures,
             cut=tuple(

@@ -1,9 +1,9 @@
 """The schema table of the breast's outliner. `model_file/schema.py` says how to read and extend one."""
 
-from weritas.methods.breast.lattice import Segmenter
+from weritas.methods.breast.lattice import LatticeSegmenter
 from weritas.methods.breast.outliner import BreastOutliner
 
 RECORDS = {
     "breast.outliner": (BreastOutliner, "breast gland least_ml least_certainty"),
-    "breast.segmenter": (Segmenter, "network spacing shading_blur"),
+    "breast.segmenter": (LatticeSegmenter, "network spacing shading_blur"),
 }
