@@ -1,5 +1,6 @@
 """The calipers, and the report as text, as a PDF and in the DICOM database."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -20,6 +21,11 @@ from segment_support import (
     tabled,
     zones_model_file,
 )
+from weritas.batch import Review
+from weritas.batch.jobs import Job
+from weritas.batch.run import run_batch
+from weritas.core.calibration import ErrorCalibration
+from weritas.formats.images import write_image
 from weritas.formats.masks import read_labels
 from weritas.phantoms import zoned_phantom
 from WeritasLib import libraries
@@ -98,6 +104,38 @@ def test_a_click_beside_a_calipers_end_corrects_the_outline(desktop):
     desktop.click_in_view(ends_of(outline.diameter_lines[0])[0])
     finish(desktop, panel)
     assert len(outline.record.corrections) == 1 and not outline.calipers.moved
+
+
+def test_a_range_is_kept_through_a_click_and_a_scene_but_not_through_painting(desktop, tmp_path):
+    model = weritas.load_model(zones_model_file())
+    card = replace(model.card, calibrations=(ErrorCalibration("prostate", 20, 1.0, 0.1, 1.0, 2.0),))
+    weritas.save_model(replace(model, card=card), tmp_path / "measured.weritas")
+    logic = WeritasSegmentLogic()
+    outline = logic.segment(volume_from_scan(SCAN, "scan"), tmp_path / "measured.weritas")
+    logic.correct(outline, [SCAN.grid.to_ras(beyond(mask_of(outline), SCAN.grid, 2))])
+    low, high = outline.corrections.result.measurements[0].volume_range_ml
+    desktop.save_and_reopen(tmp_path / "scene.mrb")
+    panel = desktop.open("WeritasSegment").panel
+    outline, rows = finish(desktop, panel), panel.measurements.numbers
+    assert f"{low:.1f} to {high:.1f} mL" in rows.text and "No range is given for peripheral" in rows.text
+    assert re.search(r"Check .*slice", panel.correcting.verdict.text)
+    paint(outline, beyond(mask_of(outline), outline.view.grid))
+    assert finish(desktop, panel).measurements[0].volume_range_ml is None and "90%" not in rows.text
+
+
+def test_a_review_keeps_a_moved_caliper_until_it_is_reset(desktop, tmp_path):
+    write_image(zoned_phantom(100).scan, tmp_path / "a.nrrd")
+    run_batch([tmp_path / "a.nrrd"], tmp_path / "out", Job(str(zones_model_file())), jobs=1)
+    panel = open_panel(desktop, "prostate")
+    for expected in (["transverse"], []):
+        panel.reviewing.open(tmp_path / "out")
+        line = finish(desktop, panel).diameter_lines[0]
+        if expected:
+            line.SetNthControlPointPosition(0, *(ends_of(line)[0] + (3, 0, 0)))
+        else:
+            desktop.click_link(panel.measurements.numbers, "Reset")
+        desktop.click(panel.reviewing.close_button)
+        assert Review(tmp_path / "out").records[0].shown.measurements[0].edited_calipers == expected
 
 
 def test_a_scaled_scan_keeps_its_zones_index_and_says_how_it_was_measured(tmp_path):

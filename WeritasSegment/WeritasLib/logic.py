@@ -13,6 +13,7 @@ from weritas.core import ancestors
 from weritas.fitting import Fit, Result, Start, Step, chosen_structures
 from weritas.shapes import Shape
 
+from WeritasLib.outlining.contrast import Phase
 from WeritasLib.outlining.export import save_outline
 from WeritasLib.outlining.models import located, model_named
 from WeritasLib.outlining.outline import SceneOutline
@@ -20,7 +21,7 @@ from WeritasLib.outlining.record import OutlineRecord, Part, start_to_view
 from WeritasLib.outlining.reports import file_in_database, save_report
 from WeritasLib.outlining.stored import VOLUME
 from WeritasLib.segments import Segmentation, add_segments, lay_on, new_segmentation
-from WeritasLib.volumes import Volume, from_world, phase_count, scan_from_volume, voxel_checksum
+from WeritasLib.volumes import Volume, from_world, phase_count, scan_from_volume, shown_phase, voxel_checksum
 
 DEFAULT_MODEL = "prostate"
 
@@ -80,8 +81,9 @@ class Run:
         result = self.result()
         twin = self._untouched_twin() if segmentation is None else None
         # The volumes of a sequence need not be one patient's, so the phase must be the same too.
-        earlier = [o.record for o in SceneOutline.all(self.volume) if o.record.phase == self.scan.phase]
-        psa = next((record.psa for record in reversed(earlier) if record.psa is not None), None)
+        earlier = [o for o in reversed(SceneOutline.all(self.volume)) if o.record.phase == self.scan.phase]
+        psa = next((own.record.psa for own in earlier if own.record.psa is not None), None)
+        after = next((own.contrast.after for own in earlier if own.contrast.after), None)
         if segmentation is None:
             name = _("{name} outline").format(name=self.volume.GetName())
             if twin:
@@ -100,6 +102,8 @@ class Run:
         )
         outline = SceneOutline(segmentation, record)
         outline.corrections.begin(self._fit, result)
+        if outline.contrast.applies:
+            outline.contrast.choose(after or outline.contrast.usual())
         return outline
 
     def _untouched_twin(self) -> SceneOutline | None:
@@ -136,6 +140,7 @@ class WeritasSegmentLogic(ScriptedLoadableModuleLogic):
         points: ArrayLike = (),
         phase: int | None = None,
         structures: Sequence[str] | None = None,
+        post: Volume | None = None,
     ) -> SceneOutline:
         """Outline a volume. Segments that the user made or changed are never replaced.
 
@@ -147,6 +152,7 @@ class WeritasSegmentLogic(ScriptedLoadableModuleLogic):
             phase: of a sequence, from 0; by default the one that the model learned from, or else the
                 one on display.
             structures: those to keep, by name or by a word such as "left"; by default all.
+            post: for breasts, the volume after contrast; by default the next of the sequence or study.
 
         Raises:
             OrganNotFound: if the volume does not seem to hold the organ, and there is no start or point.
@@ -156,6 +162,8 @@ class WeritasSegmentLogic(ScriptedLoadableModuleLogic):
         points = from_world(volume, np.reshape(points, (-1, 3)))
         run = Run(volume, model, start=start, points=points, phase=phase, structures=structures)
         outline = run.keep(segmentation)
+        if post is not None:
+            outline.contrast.choose(Phase(post, shown_phase(post)))
         outline.add_surface()
         outline.measure()
         return outline

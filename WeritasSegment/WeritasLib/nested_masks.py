@@ -35,8 +35,7 @@ def agreeing(
             if painted == parent or (painted is not None and painted in chains[parent]):
                 part |= was
             part &= whole | (was & ~was_whole)  # A model of the first release lets it stick out.
-        zones = any(structures[index].remainder for index in children)
-        if zones and np.array_equal(np.logical_or.reduce(were), was_whole):
+        if len(children) > 1 and np.array_equal(np.sum(were, axis=0, dtype=np.uint8), was_whole):
             _share_out(whole, parts, were, np.append(1.0, view.spacing)[-3:], parent in worked_inside)
     return masks
 

@@ -194,7 +194,7 @@ def _shaded(surface: Shape) -> vtk.vtkPolyData:
 def as_displayed(masks: Bools, volume: Volume) -> tuple[Bools, Grid]:
     """Masks `[n, k, j, i]` on the volume's grid, carried through its transform as by hardening it."""
     grid, matrix, moved = grid_of(volume), vtk.vtkMatrix4x4(), []
-    box = bounding_box(masks.any(axis=0), 1)
+    box = bounding_box(np.logical_or.reduce(masks), 1)
     for mask in masks:
         image = _image(mask, grid, box)
         _Resample.TransformOrientedImage(image, transform_between(volume, None))

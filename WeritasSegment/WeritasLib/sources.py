@@ -7,13 +7,14 @@ from typing import TypeAlias
 
 import slicer
 from slicer.i18n import tr as _
-from weritas.core import Scan, SeriesFacts, Source
+from weritas.core import Scan, SeriesFacts, Side, Source
 from weritas.errors import WeritasError
-from weritas.formats import Frame, frames_of, is_dicom, read_file
+from weritas.formats import Frame, Series, frames_of, is_dicom, read_file
 
 _SOURCE, _FRAME_OF_REFERENCE = "Weritas.Source", "Weritas.FrameOfReference"
 # What a scene keeps of a source. They are part of its format.
-_KEPT = ("series", "series_uid", "patient_id", "patient_name", "study_uid", "date", "weighting")
+_KEPT = ("series", "series_uid", "patient_id", "patient_name", "study_uid", "date", "weighting", "side")
+_SIDES: dict[str, Side] = {"L": "left", "R": "right"}
 _Volume: TypeAlias = slicer.vtkMRMLScalarVolumeNode
 
 
@@ -65,6 +66,19 @@ def same_study(first: _Volume, second: _Volume) -> bool:
     )
 
 
+def other_study(first: _Volume, second: _Volume) -> bool:
+    """Whether the two are known to be of different patients or exams."""
+    one, other = source_of(first), source_of(second)
+    pairs = ((one.patient_id, other.patient_id), (one.study_uid, other.study_uid)) if one and other else ()
+    return any(len({*pair} - {""}) > 1 for pair in pairs)
+
+
+def series_of(volume: _Volume) -> Series | None:
+    """Its DICOM series, with just the first frame; None without the files."""
+    frame = _first_frame(dicom_file(volume))
+    return Series(frame.header, [frame]) if frame else None
+
+
 def caption(volume: _Volume, phase: int | None = None) -> str:
     """The patient, date and series, as far as they are known. The volume's name stands in for the series."""
     source = source_of(volume) or Source(Path())
@@ -88,7 +102,7 @@ def _identity(volume: _Volume) -> tuple[Source | None, str]:
     if noted := volume.GetAttribute(_SOURCE):
         fields = json.loads(noted)
         path = Path(fields["path"])
-        source = Source(path, (path,), **{key: fields[key] for key in _KEPT})
+        source = Source(path, (path,), **{key: fields.get(key, "") for key in _KEPT})
         return source, volume.GetAttribute(_FRAME_OF_REFERENCE) or ""
     dicom = dicom_file(volume)
     file, attribute = dicom or file_of(volume), partial(_attribute, volume, _first_frame(dicom))
@@ -105,6 +119,7 @@ def _identity(volume: _Volume) -> tuple[Source | None, str]:
         study_uid=study,
         date=f"{date[:4]}-{date[4:6]}-{date[6:]}" if len(date) == 8 else "",
         weighting=series_facts(volume).weighting,
+        side=_SIDES.get(attribute("ImageLaterality") or attribute("Laterality"), ""),
     )
     return source, attribute("FrameOfReferenceUID")
 

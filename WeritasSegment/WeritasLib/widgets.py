@@ -1,7 +1,7 @@
 """The small parts that both panels are built from."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -52,6 +52,25 @@ def text_label(text: str = "") -> qt.QLabel:
     label.setWordWrap(True)
     label.setText(text)
     return label
+
+
+def narrow_combo(tip: str) -> qt.QComboBox:
+    """A list that long names cannot make wider than the panel."""
+    box = qt.QComboBox()
+    box.setToolTip(tip)
+    box.setSizeAdjustPolicy(qt.QComboBox.AdjustToMinimumContentsLengthWithIcon)
+    box.setSizePolicy(qt.QSizePolicy.Expanding, qt.QSizePolicy.Fixed)
+    return box
+
+
+def offer(box: qt.QComboBox, titles: Mapping[str, str], chosen: str) -> None:
+    """Fill a list with titles by their keys, and choose one, without its signals firing."""
+    with quiet(box):
+        if list(titles.items()) != [(box.itemData(n), box.itemText(n)) for n in range(box.count)]:
+            box.clear()
+            for key, title in titles.items():
+                box.addItem(title, key)
+        box.setCurrentIndex(box.findData(chosen))
 
 
 def node_selector(node_type: str, tip: str) -> qt.QWidget:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from typing import TypeAlias
 
 import numpy as np
 import slicer
@@ -16,7 +17,7 @@ from WeritasLib.segments import add_node
 from WeritasLib.shape_display import remove_nodes
 from WeritasLib.volumes import affine_to_world, from_world, is_resized, to_world
 
-Line = slicer.vtkMRMLMarkupsLineNode
+Line: TypeAlias = slicer.vtkMRMLMarkupsLineNode
 _LINES, _MOVED = "WeritasDiameter", "Weritas.MovedCalipers"
 _COLOUR = (0.2, 1.0, 1.0)
 _SAME_PLACE = 1e-3  # mm
@@ -44,6 +45,7 @@ class Calipers(slicer.util.VTKObservationMixin):
     @property
     def moved(self) -> dict[str, Floats]:
         """The ends `(2, 3)` that the user chose, in the volume's own frame, by the diameter's name."""
+        self._note_drags()
         return {name: self._outline.view.to_ras(np.array(ends)) for name, ends in self._stored().items()}
 
     def move(self, name: str, ends: Floats) -> None:
@@ -60,7 +62,6 @@ class Calipers(slicer.util.VTKObservationMixin):
 
     def applied_to(self, report: CaseReport) -> CaseReport:
         """The report with the user's ends in place of the automatic ones."""
-        self._note_drags()
         volume, names = self._outline.volume, [caliper.name for caliper in report.calipers]
         for name, ends in self.moved.items() if names else ():
             if names.count(name) == 1:

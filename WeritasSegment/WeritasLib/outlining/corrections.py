@@ -124,13 +124,14 @@ class Corrections:
             raise WeritasError(_("The volume has changed since it was outlined. Segment it again."))
         model = model_named(record.model)
         names = [part.name for part in record.parts]
-        if not {*names} <= {structure.name for structure in model.card.structures}:
+        if not {*names} <= {name for own in model.card.structures for name in (own.name, own.anatomy)}:
             raise WeritasError(
                 _("'{model}' is no longer the model that made this outline.").format(model=record.model)
             )
         yield
         scan = scan_from_volume(outline.volume, record.phase)
         fit = Fit(scan, model, start_from_view(record.start, view), structures=names)
+        fit.threshold = record.threshold
         for _step in fit.steps(corrections=self.applied):
             yield
         self._fit, self.result = fit, fit.result(corrections=self.applied)
@@ -158,7 +159,9 @@ class Corrections:
             pass
         assert self._fit is not None
         wanted = self._corrections_at(points)
-        if self._previewed is None or wanted != self._previewed[0]:
+        threshold = self._outline.record.threshold
+        if self._previewed is None or (wanted, threshold) != (self._previewed[0], self._fit.threshold):
+            self._fit.threshold = threshold
             self._previewed = wanted, self._fit.result(corrections=wanted)
         return self._previewed[1]
 
@@ -167,6 +170,16 @@ class Corrections:
         result = self.preview(points)
         self.note_edits()
         self._write(result)
+
+    def set_threshold(self, threshold: float) -> None:
+        """Take a breast's tissue at another threshold, between 0 and 1. A lower one gives more."""
+        outline, tissue = self._outline, self.preview(self.points).tissue
+        if tissue is None:
+            raise WeritasError(_("This outline has no tissue with a threshold."))
+        if threshold != outline.record.threshold:
+            self.note_edits()
+            outline.record = replace(outline.record, threshold=tissue.at(threshold).threshold)
+            self.apply(self.points)
 
     def moved_points(self) -> Floats | None:
         """The point list's points `(p, 3)`, if the segments do not follow them yet."""
@@ -277,10 +290,10 @@ class Corrections:
             masks = outline.segments.agreeing(masks)
         self._put(masks)
         outline.record = replace(
-            outline.record.with_verdict(result),
+            outline.record,
             corrections=tuple(correction_to_view(own, view) for own in result.corrections),
             parts=tuple(parts.values()),
-        )
+        ).with_verdict(result)
         self._remember({key: packed(mask, view) for key, mask in masks.items()})
         self._announce()
 

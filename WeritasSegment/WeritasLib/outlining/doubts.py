@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from slicer.i18n import tr as _
 from weritas.arrays import Bools
-from weritas.fitting import DOUBTFUL_BELOW, DoubtfulSlice, Result
+from weritas.fitting import DOUBTFUL_BELOW, DoubtfulSlice, Result, slices_in_words
 
 from WeritasLib.outlining.corrections import index_in
 from WeritasLib.outlining.outline import SceneOutline
@@ -36,9 +36,9 @@ def verdict_on(outline: SceneOutline) -> Verdict:
     sentences = [flag.text for flag in report.flags]
     if report.confidence is not None:
         sentences.insert(0, _("Confidence {confidence:.0%}.").format(confidence=report.confidence))
-    if slices:
-        numbers = ", ".join(str(doubtful.index) for doubtful in slices)
-        sentences.append(_("Slices to check: {numbers}.").format(numbers=numbers))
+    if result is not None and slices:
+        places = slices_in_words([doubtful.index for doubtful in slices], result.labels, result.plane)
+        sentences.append(_("Check {places}.").format(places=places))
     if points is not None and points.any():
         sentences.append(_("Doubtful parts are yellow."))
     if changed:

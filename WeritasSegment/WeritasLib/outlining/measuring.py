@@ -4,26 +4,70 @@ from dataclasses import replace
 
 import numpy as np
 import vtk
+from slicer.i18n import tr as _
 from weritas.core import Labels
+from weritas.fitting import DEFAULT_THRESHOLD, Provenance
+from weritas.measuring import Enhancement, Measurements, measure
 from weritas.reporting import CaseReport
 
+from WeritasLib.outlining.stored import StoredOutline
 from WeritasLib.segments import Segmentation, add_node, as_displayed
-from WeritasLib.volumes import Volume, is_resized
+from WeritasLib.sources import source_of
+from WeritasLib.volumes import is_resized
 
 TABLE = "WeritasTable"
 
 
-def displayed_labels(labels: Labels, volume: Volume) -> Labels:
-    """As Segment Statistics and Slicer's rulers see them, if the volume's transform changes their sizes."""
-    if not is_resized(volume) or not labels.masks.any():
-        return labels
-    masks, grid = as_displayed(labels.masks, volume)
-    return replace(labels, masks=masks, grid=grid)
+def measured(
+    outline: StoredOutline, labels: Labels, enhancement: Enhancement | None
+) -> tuple[Measurements, ...]:
+    """Of the outline's `labels`. A model's range says nothing of a segment that was painted or resized."""
+    if is_resized(outline.volume) and labels.masks.any():  # As Segment Statistics and the rulers see them.
+        masks, grid = as_displayed(labels.masks, outline.volume)
+        return measure(replace(labels, masks=masks, grid=grid))
+    return tuple(
+        replace(own, size_factor=part.size_factor)
+        if part.size_factor and not outline.is_painted(part)
+        else own
+        for own, part in zip(measure(labels, enhancement=enhancement), outline.parts, strict=True)
+    )
+
+
+def report_of(outline: StoredOutline, measurements: tuple[Measurements, ...], edited: bool) -> CaseReport:
+    """With what the record says of the fit, under the segments' names. Deleted ones are left out."""
+    record = outline.record
+    names = {part.name: own.name for part, own in zip(outline.parts, outline.structures, strict=True)}
+    deleted = {part.name for part in record.parts} - names.keys()
+    flags = tuple(
+        replace(flag, structure=names.get(flag.structure, flag.structure))
+        for flag in record.flags
+        if flag.structure not in deleted
+    )
+    notes = record.notes
+    if record.threshold != DEFAULT_THRESHOLD:
+        text = _("The tissue's threshold was moved from {usual:g} to {chosen:g}.")
+        notes += (text.format(usual=DEFAULT_THRESHOLD, chosen=record.threshold),)
+    if is_resized(outline.volume):
+        notes += (_("Measured as displayed. The scan's transform changes its sizes."),)
+    made = Provenance(
+        source_of(outline.volume), record.phase, record.model, record.model_hash, record.version
+    )
+    return CaseReport(
+        measurements,
+        made,
+        record.psa,
+        record.confidence,
+        flags,
+        (),
+        notes,
+        edited,
+        range_note=record.range_note,
+    )
 
 
 def fill_table(segmentation: Segmentation, report: CaseReport) -> None:
-    """A row for each structure, with the columns of `measurements.csv`. The node is added if need be."""
-    rows = [measured.numbers(report.psa) for measured in report.measurements]
+    """A row for each structure, with the numbers of `measurements.csv`. The node is added if need be."""
+    rows = [own.numbers(report.psa) for own in report.measurements]
     table = vtk.vtkTable()
     names = vtk.vtkStringArray()
     names.SetName("structure")

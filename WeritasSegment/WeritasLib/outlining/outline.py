@@ -9,23 +9,22 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 from weritas.errors import WeritasError
-from weritas.fitting import Flag, Provenance
-from weritas.measuring import Measurements, checked_psa, measure
+from weritas.measuring import Measurements, checked_psa
 from weritas.reporting import CaseReport
 
 from WeritasLib import RECORD_ATTRIBUTE
 from WeritasLib.markups import stop_placing
 from WeritasLib.outlining.calipers import Calipers
+from WeritasLib.outlining.contrast import Contrast
 from WeritasLib.outlining.corrections import Corrections
-from WeritasLib.outlining.measuring import TABLE, displayed_labels, fill_table
+from WeritasLib.outlining.measuring import TABLE, fill_table, measured, report_of
 from WeritasLib.outlining.record import OutlineRecord
 from WeritasLib.outlining.stored import VOLUME, StoredOutline, stored_record
 from WeritasLib.screen import ScreenWatcher, keep_to_scan
 from WeritasLib.segments import Segmentation, show_in_3d
 from WeritasLib.shape_display import remove_nodes
-from WeritasLib.sources import source_of
 from WeritasLib.stepper import Stepper, Work
-from WeritasLib.volumes import Volume, is_resized
+from WeritasLib.volumes import Volume
 
 _AFTER_BRUSH_STROKE = 0.2  # seconds
 
@@ -36,6 +35,7 @@ class SceneOutline(StoredOutline, slicer.util.VTKObservationMixin):
     Attributes:
         corrections: the user's boundary points, with undo and redo.
         calipers: a prostate's diameters, which the user can move.
+        contrast: the phase after contrast that goes with breasts.
         listeners: called after the measurements or the views have changed.
     """
 
@@ -49,6 +49,7 @@ class SceneOutline(StoredOutline, slicer.util.VTKObservationMixin):
         self._known[segmentation] = self
         self.corrections = Corrections(self, self.measure_soon)
         self.calipers = Calipers(self, self._publish_soon)
+        self.contrast = Contrast(self, self.measure_soon)
         self._measured: tuple[Measurements, ...] = ()  # before any caliper was moved
         self._edited = False
         self.listeners: list[Callable[[], None]] = []
@@ -127,24 +128,9 @@ class SceneOutline(StoredOutline, slicer.util.VTKObservationMixin):
 
     @property
     def report(self) -> CaseReport:
-        """The latest measurements, with what the record says of the fit, under the segments' names."""
-        record = self.record
-        names = {part.name: own.name for part, own in zip(self.parts, self.structures, strict=True)}
-        flags = tuple(
-            Flag(flag.kind, flag.text, names.get(flag.structure, ""))
-            for flag in record.flags
-            if flag.structure in ("", *names)
-        )
-        made = Provenance(
-            source_of(self.volume), record.phase, record.model, record.model_hash, record.version
-        )
-        notes = record.notes
-        if self._measured and is_resized(self.volume):
-            notes += (_("Measured as displayed. The scan's transform changes its sizes."),)
-        report = CaseReport(
-            self._measured, made, record.psa, record.confidence, flags, (), notes, self._edited
-        )
-        return self.calipers.applied_to(report)
+        """The latest measurements, with all that is said of them."""
+        report = report_of(self, self._measured, self._edited)
+        return self.contrast.noted_in(self.calipers.applied_to(report))
 
     def set_psa(self, psa: float | None) -> None:
         """Set the serum PSA, in ng/mL, from which the density follows."""
@@ -214,13 +200,14 @@ class SceneOutline(StoredOutline, slicer.util.VTKObservationMixin):
 
     def _measuring(self) -> Work:
         self._publisher.stop()
-        measured: tuple[Measurements, ...] = ()
+        sizes: tuple[Measurements, ...] = ()
         if self.exists:
             labels, self._edited = self.labels(), self.origin() == "corrected"
             yield None
-            measured = measure(displayed_labels(labels, self.volume))
+            enhancement = yield from self.contrast.aligning(labels)
+            sizes = measured(self, labels, enhancement)
             yield None
-        self._measured = measured
+        self._measured = sizes
         yield from self._publishing()
 
     def _publish_soon(self) -> None:
@@ -250,6 +237,8 @@ class SceneOutline(StoredOutline, slicer.util.VTKObservationMixin):
         if node is self.volume:
             self._stepper.stop()
             self.corrections.release()
+        elif (after := self.contrast.after) and node is after.volume:
+            self.measure_soon()
         elif node is self.segmentation:
             companions = self._companions()
             self._forget()

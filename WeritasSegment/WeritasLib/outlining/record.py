@@ -13,7 +13,7 @@ import numpy as np
 from weritas import __version__
 from weritas.arrays import Bools, Floats
 from weritas.core import Structure
-from weritas.fitting import Correction, Flag, Result, Start
+from weritas.fitting import DEFAULT_THRESHOLD, Correction, Flag, Result, Start
 from weritas.geometry import Plane, View
 from weritas.reporting import CaseReport
 
@@ -28,12 +28,14 @@ class Part:
         structure: as the model has it. The user may rename the segment.
         fitted: the `checksum` of the mask that the model and the corrections give; 0 if that is unknown.
         edited: the voxels that were set by other tools before the last correction, `packed`; or empty.
+        size_factor: as in `Measurements`, for the mask that `fitted` stands for.
     """
 
     segment_id: str
     structure: Structure
     fitted: int = 0
     edited: str = ""
+    size_factor: float | None = None
 
     @property
     def name(self) -> str:
@@ -49,8 +51,9 @@ class OutlineRecord:
         shape: of the volume, upright.
         start, corrections: as `start_to_view` and `correction_to_view` give them.
         scan_checksum: the `voxel_checksum` of what was outlined; None if the scene did not keep it.
-        model_hash, version, confidence, flags, notes: of the fit that was last written into the segments.
+        model_hash, version, confidence, flags, notes, range_note: of the fit that the segments follow.
             The confidence is None if the scene did not keep it.
+        threshold: of a breast's tissue.
     """
 
     model: str
@@ -67,17 +70,29 @@ class OutlineRecord:
     confidence: float | None = None
     flags: tuple[Flag, ...] = ()
     notes: tuple[str, ...] = ()
+    range_note: str = ""
+    threshold: float = DEFAULT_THRESHOLD
 
     def with_verdict(self, report: Result | CaseReport) -> "OutlineRecord":
         """With what a result or its report says of the fit, and of the model and program that made it."""
-        made = report.provenance
+        made, names = report.provenance, [part.name for part in self.parts]
+        if isinstance(report, CaseReport):
+            factors = {own.structure.name: own.size_factor for own in report.measurements}
+        else:
+            factors = {
+                s.name: own for s, own in zip(report.labels.structures, report.size_factors, strict=False)
+            }
+        # A fit that is rebuilt looks only for the parts, and so no longer misses the others.
+        absent = [flag for flag in self.flags if flag.kind == "missing" and flag.structure not in names]
         return replace(
             self,
             model_hash=made.model_hash,
             version=made.version,
             confidence=report.confidence,
-            flags=report.flags,
+            flags=tuple(dict.fromkeys([*report.flags, *absent])),
             notes=report.notes,
+            range_note=report.range_note,
+            parts=tuple(replace(part, size_factor=factors.get(part.name)) for part in self.parts),
         )
 
 

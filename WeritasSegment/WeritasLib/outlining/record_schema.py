@@ -8,7 +8,7 @@ from slicer.i18n import tr as _
 from weritas.arrays import Bools
 from weritas.core import DRAWN_INSIDE, Structure, coverage, nested
 from weritas.errors import WeritasError
-from weritas.fitting import Correction, Flag, Start
+from weritas.fitting import DEFAULT_THRESHOLD, Correction, Flag, Start
 from weritas.geometry import Plane
 from weritas.measuring import checked_psa
 
@@ -39,6 +39,8 @@ def record_to_json(record: OutlineRecord) -> str:
         "confidence": record.confidence,
         "flags": [{"kind": own.kind, "text": own.text, "structure": own.structure} for own in record.flags],
         "notes": record.notes,
+        "range_note": record.range_note,
+        "threshold": record.threshold,
     }
     return json.dumps(fields, default=lambda number: number.item())  # A script's numbers may be numpy's.
 
@@ -75,6 +77,8 @@ def _record(fields: Fields) -> OutlineRecord:
         confidence=_optional(float, fields["confidence"]),
         flags=tuple(Flag(own["kind"], str(own["text"]), str(own["structure"])) for own in fields["flags"]),
         notes=tuple(map(str, fields["notes"])),
+        range_note=str(fields.get("range_note", "")),
+        threshold=float(fields.get("threshold", DEFAULT_THRESHOLD)),
     )
 
 
@@ -103,6 +107,7 @@ def _part_fields(part: Part) -> Fields:
         "remainder": structure.remainder,
         "fitted": part.fitted,
         "edited": part.edited,
+        "size_factor": part.size_factor,
     }
 
 
@@ -115,7 +120,8 @@ def _part(fields: Fields) -> Part:
         str(fields["inside"]),
         bool(fields["remainder"]),
     )
-    return Part(str(fields["segment_id"]), structure, int(fields["fitted"]), str(fields["edited"]))
+    factor = _optional(float, fields.get("size_factor"))
+    return Part(str(fields["segment_id"]), structure, int(fields["fitted"]), str(fields["edited"]), factor)
 
 
 def _upgraded(old: Fields, mask_of: Callable[[str], Bools]) -> Fields:

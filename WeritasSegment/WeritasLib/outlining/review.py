@@ -1,6 +1,7 @@
 """A batch under review, with one case at a time in the scene as an outline that can be corrected."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,7 +12,10 @@ from weritas.core import Labels
 from weritas.errors import WeritasError
 from weritas.formats import resampled
 from weritas.geometry import View
+from weritas.reporting import LIBRARIES
 
+from WeritasLib.libraries import require
+from WeritasLib.outlining.contrast import Phase
 from WeritasLib.outlining.export import require_writer
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.outlining.record import OutlineRecord, Part, checksum, start_to_view
@@ -73,18 +77,30 @@ class SceneReview:
         self._remove_case()
 
     def save(self) -> None:
-        """Write the present case's corrections and PSA to the batch."""
+        """Write the present case's corrections, PSA and calipers to the batch."""
         case = self.case
         if case is None or (outline := self._outline_of(self.volume)) is None:
             return
         record = next(record for record in self.batch.records if record.case == case)
         saved = resampled(self.batch.load(case)[1], grid_of(outline.volume))
         reviewed = _reviewed(saved, outline)
+        if outline.origin() == "corrected" or outline.calipers.moved or outline.record.psa != record.psa:
+            with suppress(
+                WeritasError
+            ):  # The corrections are kept all the same, and the batch leaves a note.
+                require(
+                    _("This batch's report"), *(name for kind in record.reports for name in LIBRARIES[kind])
+                )
         if not np.array_equal(reviewed.masks, saved.masks):
             require_writer(record.format)
             self.batch.save(case, reviewed)
         if outline.record.psa != record.psa:
             self.batch.set_psa(case, outline.record.psa)
+        # Last, since new masks get new calipers.
+        if calipers := next(own for own in self.batch.records if own.case == case).shown.calipers:
+            moved = {name: (start, end) for name, (start, end) in outline.calipers.moved.items()}
+            if moved or any(caliper.edited for caliper in calipers):
+                self.batch.set_calipers(case, moved)
 
     def _opened(self, record: Record) -> Volume:
         scan, labels = self.batch.load(record.case)
@@ -104,7 +120,14 @@ class SceneReview:
         made = OutlineRecord(
             record.model, view.plane, view.shape, scan.phase, start, parts, voxels, psa=record.psa
         )
-        SceneOutline(segmentation, made.with_verdict(record.shown))
+        outline = SceneOutline(segmentation, made.with_verdict(record.shown))
+        for caliper in record.shown.calipers:
+            if caliper.edited:
+                outline.calipers.move(caliper.name, np.array([caliper.start, caliper.end]))
+        if outline.contrast.applies:
+            scan = self.batch.phase_after(record.case)
+            after = scan and volume_from_scan(scan, _("{case} after contrast").format(case=record.case))
+            outline.contrast.choose(after and Phase(after), from_batch=True)
         return volume
 
     def _remove_case(self) -> None:
@@ -113,6 +136,7 @@ class SceneReview:
         if volume is None:
             return
         saved, spared = self._outline_of(volume), False
+        loaded = [own.contrast.after for own in SceneOutline.all(volume) if own.contrast.from_batch]
         for outline in SceneOutline.all(volume):
             segments = outline.segmentation.GetSegmentation().GetNumberOfSegments()
             if outline.is_untouched() or (outline is saved and segments == len(outline.parts)):
@@ -120,7 +144,7 @@ class SceneReview:
             else:
                 spared = True
         if not spared:
-            remove_nodes(volume)
+            remove_nodes(volume, *(after.volume for after in loaded if after))
 
 
 def _reviewed(saved: Labels, outline: SceneOutline) -> Labels:

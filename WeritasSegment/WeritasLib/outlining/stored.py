@@ -6,6 +6,7 @@ import numpy as np
 import slicer
 from weritas.arrays import Bools, Floats
 from weritas.core import Labels, OutlineOrigin, Structure, ancestors
+from weritas.fitting import DEFAULT_THRESHOLD
 from weritas.geometry import View, bounding_box
 
 from WeritasLib import RECORD_ATTRIBUTE
@@ -116,7 +117,11 @@ class StoredOutline:
 
     def origin(self) -> OutlineOrigin:
         """Whether the user has changed the boundary in any way, or left it as the model gave it."""
-        changed = self.record.corrections or any(map(self.is_painted, self.parts))
+        changed = (
+            self.record.corrections
+            or self.record.threshold != DEFAULT_THRESHOLD
+            or any(map(self.is_painted, self.parts))
+        )
         return "corrected" if changed else "accepted"
 
     def is_untouched(self) -> bool:

@@ -11,6 +11,7 @@ from slicer.i18n import tr as _
 from weritas.core import Card, Structure, ancestors
 from weritas.describe import describe, structure_title, summary
 from weritas.errors import WeritasError
+from weritas.methods import METHODS
 from weritas.model_file import READY_MODELS, read_card
 
 from WeritasLib.logic import DEFAULT_MODEL
@@ -18,7 +19,7 @@ from WeritasLib.model_folder import model_folder, own_models
 from WeritasLib.outlining.models import located
 from WeritasLib.phase_chooser import PhaseChooser
 from WeritasLib.volumes import Volume, phase_count, show_phase
-from WeritasLib.widgets import Button, quiet, row, text_label, volume_selector
+from WeritasLib.widgets import Button, narrow_combo, offer, row, text_label, volume_selector
 
 
 class Choices:
@@ -40,10 +41,7 @@ class Choices:
         form.addRow(_("Scan:"), self.volume_box)
         self.phases = PhaseChooser(form)
 
-        self.model_box = qt.QComboBox()
-        self.model_box.setToolTip(_("A ready model, or one that you trained in Weritas Train."))
-        self.model_box.setSizeAdjustPolicy(qt.QComboBox.AdjustToMinimumContentsLengthWithIcon)
-        self.model_box.setSizePolicy(qt.QSizePolicy.Expanding, qt.QSizePolicy.Fixed)
+        self.model_box = narrow_combo(_("A ready model, or one that you trained in Weritas Train."))
         self.model_box.connect("currentIndexChanged(int)", lambda _index: self._model_chosen())
         self.open_button = Button(_("Open…"), _("Use a model file, such as a colleague's."), self._open_file)
         form.addRow(_("Model:"), row(self.model_box, self.open_button))
@@ -75,6 +73,11 @@ class Choices:
         ticked = [own for own, box in pairs if box.checked]
         outermost = (structures[[n, *ancestors(structures, n)][-1]] for n in range(len(structures)))
         return [own.name for own, outer in zip(structures, outermost, strict=True) if outer in ticked]
+
+    @property
+    def has_mean_shape(self) -> bool:
+        """Whether the model is of a method that starts from one. Others read the whole scan."""
+        return self.card is None or self.card.method in METHODS
 
     def missing_choice(self) -> str | None:
         """What must still be chosen before a fit, as a sentence."""
@@ -141,11 +144,7 @@ class Choices:
         opened = [self.model_box.itemData(index) for index in range(self.model_box.count)]
         for file in [*map(str, own_models()), *(name for name in opened if Path(name).is_file()), chosen]:
             models.setdefault(file, Path(file).stem)
-        with quiet(self.model_box):
-            self.model_box.clear()
-            for name, title in models.items():
-                self.model_box.addItem(title, name)
-            self.model_box.setCurrentIndex(list(models).index(chosen))
+        offer(self.model_box, models, chosen)
         self._read_card()
 
     def _model_chosen(self) -> None:

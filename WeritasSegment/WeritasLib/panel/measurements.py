@@ -87,6 +87,8 @@ class MeasurementRows:
         for what, value in replace(report, confidence=None).lines():  # The verdict has the confidence.
             if what == "Structure":
                 rows.append(_wide_row(f"<i>{html.escape(value)}</i>"))
+            elif value == report.range_note:
+                rows.append(_wide_row(f"<small>{html.escape(value)}</small>"))
             elif what in calipers:
                 rows += self._caliper_rows(calipers[what], what, value)
             else:

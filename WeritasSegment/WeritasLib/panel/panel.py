@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import qt
 from slicer.i18n import tr as _
 from weritas.fitting import Start
@@ -11,6 +12,7 @@ from WeritasLib.logic import Run, WeritasSegmentLogic
 from WeritasLib.markups import is_placing
 from WeritasLib.outlining.models import model_named
 from WeritasLib.outlining.outline import SceneOutline
+from WeritasLib.panel.breast import ContrastChooser, TissueThreshold
 from WeritasLib.panel.choices import Choices
 from WeritasLib.panel.correcting import Correcting
 from WeritasLib.panel.exporting import Exporting
@@ -27,7 +29,7 @@ from WeritasLib.screen import ScreenWatcher, scan_on_screen
 from WeritasLib.series_choice import ScanFollower
 from WeritasLib.stepper import Stepper, Work
 from WeritasLib.views import centre_3d_views, show_point, show_volume
-from WeritasLib.volumes import Volume, shown_phase
+from WeritasLib.volumes import Volume, grid_of, shown_phase
 from WeritasLib.widgets import Button, Notice, column, row, section
 
 
@@ -69,8 +71,10 @@ class SegmentPanel(ScenePanel):
         self._check_box, form = section(layout, _("Check and correct"))
         self.outlines = OutlineChooser(form, self.refresh)
         self.correcting = Correcting(form)
+        self.threshold = TissueThreshold(form, self.correcting.finish)
         self._measure_box, form = section(layout, _("Measurements and report"))
         self.measurements = MeasurementRows(form, lambda: self.options.diameter_box.setChecked(True))
+        self.contrast = ContrastChooser(form)
         self.reporting = Reporting(form, self._settled)
         self._export_box, form = section(layout, _("Keep"))
         self.exporting = Exporting(form, self._settled)
@@ -93,6 +97,7 @@ class SegmentPanel(ScenePanel):
         return (
             self.player.running
             or self.correcting.busy
+            or self.threshold.busy
             or self._surfacing.running
             or measuring
             or self._soon.isActive()
@@ -132,6 +137,7 @@ class SegmentPanel(ScenePanel):
         self.outlines.refresh(volume, self._measured)
         outline, running = self.outline, self.player.running
         idle = not running and self.placing.placement is None
+        self.threshold.show(outline if self._entered and idle else None)
         self.correcting.work_on(outline if self._entered and idle else None)
         self.outlines.set_aside(not idle)
         for box in (self._check_box, self._measure_box, self._export_box):
@@ -140,6 +146,7 @@ class SegmentPanel(ScenePanel):
         self.reviewing.refresh()
         self.exporting.show(outline)
         self.measurements.show(outline)
+        self.contrast.show(outline)
         self.reporting.show(outline)
         self.options.apply(outline, self.correcting.doubt)
         self.placing.set_visible(not running)
@@ -151,9 +158,7 @@ class SegmentPanel(ScenePanel):
 
     def _follow_screen(self) -> None:
         self._screen_changed = False
-        card, shown = self.choices.card, scan_on_screen(self._volume)
-        plane, kind = (card.plane, card.settings.scan_kind) if card else (None, "")
-        suited = self._follower.scan(self._volume, plane, kind)
+        shown, suited = scan_on_screen(self._volume), self._follower.scan(self._volume, self.choices.card)
         if shown is not None:
             self.choices.volume_box.setCurrentNode(shown if SceneOutline.all(shown) else suited)
 
@@ -166,7 +171,9 @@ class SegmentPanel(ScenePanel):
             self.choices.missing_choice(),
         )
         self.choices.set_enabled(not running and not placing)
-        self.segment_button.setText(_("Segment from here") if placing else _("Segment"))
+        plain = _("Segment anyway") if self._may_insist() else _("Segment")
+        self.segment_button.setText(_("Segment from here") if placing else plain)
+        self.place_button.setVisible(self.choices.has_mean_shape)
         unplaced = _("Click on the organ first.") if placing and self.placing.start is None else None
         self.segment_button.disable_with_reason(_("A fit is running.") if running else missing or unplaced)
         self.place_button.disable_with_reason(missing)
@@ -177,8 +184,17 @@ class SegmentPanel(ScenePanel):
         self.missing_notice.say(missing or SceneOutline.fault(volume))
         self.sample_button.setVisible(volume is None)
 
+    def _may_insist(self) -> bool:
+        """Whether this scan was refused by this model, which has no mean shape to overrule that with."""
+        choices, refused = self.choices, self.player.refused
+        same = refused is not None and refused[0] is choices.volume and refused[1].card == choices.card
+        return same and not choices.has_mean_shape
+
     def _chosen(self) -> None:
         if not self.held:
+            self._screen_changed |= (
+                self.choices.volume is self._volume
+            )  # Another model may suit another series.
             self.notice.say("")
             self._refresh_buttons()
             self.refresh_soon()  # The list of scans may be reporting a node that is half removed.
@@ -219,7 +235,10 @@ class SegmentPanel(ScenePanel):
         assert volume is not None
         start = self.placing.start
         self.notice.say("")
-        if start is None and volume.GetAttribute(START_ATTRIBUTE):
+        if self._may_insist():
+            grid = grid_of(volume)
+            start = Start(tuple(grid.to_ras(np.divide(grid.shape, 2))))
+        elif start is None and self.choices.has_mean_shape and volume.GetAttribute(START_ATTRIBUTE):
             start = Start(tuple(json.loads(volume.GetAttribute(START_ATTRIBUTE))))
             self.notice.say(_("This scan is synthetic, so the model is told where its gland is."))
         self.player.start(
@@ -256,15 +275,18 @@ class SegmentPanel(ScenePanel):
         self.refresh()
 
     def _settled(self) -> SceneOutline:
-        self.correcting.finish()
-        self.measurements.commit()
+        self._finish_changes()
         assert self.outline is not None
         return self.outline
 
     def _outline_of(self, volume: Volume) -> SceneOutline | None:
+        self._finish_changes()
+        return self.outlines.last_chosen(volume)
+
+    def _finish_changes(self) -> None:
+        self.threshold.finish()
         self.correcting.finish()
         self.measurements.commit()
-        return self.outlines.last_chosen(volume)
 
     def _show_case(self, volume: Volume | None) -> None:
         """Work on the case of a batch that has just been opened."""
@@ -285,6 +307,7 @@ class SegmentPanel(ScenePanel):
         self._surfacing.stop()
         self.placing.end()
         self.reviewing.save()
+        self.threshold.show(None)
         self.correcting.work_on(None)
         self.outlines.set_aside(False)
         self.outlines.refresh(None, self._measured)

@@ -6,7 +6,7 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 from weritas.errors import OrganNotFound
-from weritas.fitting import Step
+from weritas.fitting import Model, Step
 from weritas.methods import method_named
 from weritas.shapes import Shape
 
@@ -16,6 +16,7 @@ from WeritasLib.outlining.start_handles import slices_of
 from WeritasLib.shape_display import ShapeDisplay
 from WeritasLib.stepper import Stepper, Work
 from WeritasLib.views import remember_views, show_point, show_slice, show_volume, shown_slice
+from WeritasLib.volumes import Volume
 from WeritasLib.widgets import Button, Notice, column, row, text_label
 
 # Seconds at normal speed. A contour method takes hundreds of steps through a volume, the others dozens.
@@ -30,6 +31,7 @@ class Player:
     Attributes:
         watch_box: whether to animate.
         box: the controls, which show only while a fit runs.
+        refused: the volume and the model of the last fit, if that did not find the organ.
     """
 
     def __init__(self, notice: Notice, changed: Callable[[], None]) -> None:
@@ -37,6 +39,7 @@ class Player:
         self._stepper = Stepper()
         self.display = ShapeDisplay()
         self.running = False
+        self.refused: tuple[Volume, Model] | None = None
         self._animating = self._paused = self._steering = False
         self._steps_asked = 0
         self._owed = 0.0
@@ -68,6 +71,7 @@ class Player:
     def start(self, begin: Callable[[], Run], done: Callable[[SceneOutline], None]) -> None:
         """Run the fit that `begin` makes, and hand its outline to `done`."""
         self.running = self._steering = True
+        self.refused = None
         self._animating = self.watch_box.checked
         self._paused, self._steps_asked = False, 0
         self.status.setText(_("Preparing the scan…"))
@@ -131,6 +135,7 @@ class Player:
                     outline = run.keep()
                     yield None
                 except OrganNotFound as refusal:
+                    self.refused = run.volume, run.model
                     self._notice.say(_advised(refusal, run), "warning")
         finally:
             self.display.remove()
@@ -160,7 +165,8 @@ class Player:
                 yield None
         result = run.result()
         yield None
-        if run.view.dimensions == 3 and not method_named(run.model.card.method).slice_by_slice:
+        at_once = run.model.reads_whole_scan or not method_named(run.model.card.method).slice_by_slice
+        if run.view.dimensions == 3 and at_once:
             yield from self._sweeping(run, result.shape)
         if self._steering:
             show_point(run.volume, result.shape.parts()[0].points.mean(axis=0))
@@ -192,7 +198,9 @@ class Player:
 
 
 def _advised(refusal: OrganNotFound, run: Run) -> str:
-    sentences = [refusal.reason, _("If it is there, press Place mean shape and click on it.")]
+    sentences = [refusal.reason]
+    if not run.model.reads_whole_scan:
+        sentences.append(_("If it is there, press Place mean shape and click on it."))
     if run.volume.GetParentTransformNode() is not None:
         sentences.append(_("If the scan's transform mends its orientation, harden that transform first."))
     return " ".join(sentences)

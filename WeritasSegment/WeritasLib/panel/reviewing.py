@@ -157,7 +157,10 @@ class Reviewing:
         assert self.review is not None
         with self.notice.catching():
             self.review.decide(accepted)
+            notes = self.review.batch.notes
             self._go_to(self.review.batch.next())
+            if notes:
+                self.notice.say(" ".join(notes), "warning")
         self.refresh()
 
     def _go_to(self, record: Record | None) -> None:

@@ -1,3 +1,5 @@
+from weritas.core.anatomy import FIBROGLANDULAR as FIBROGLANDULAR
+from weritas.core.anatomy import Side as Side
 from weritas.core.card import Accuracy as Accuracy
 from weritas.core.card import Card as Card
 from weritas.core.cases import Case as Case

@@ -3,6 +3,7 @@ from weritas.fitting.corrections import Correction as Correction
 from weritas.fitting.fit import Fit as Fit
 from weritas.fitting.flags import Flag as Flag
 from weritas.fitting.model import Model as Model
+from weritas.fitting.places import slices_in_words as slices_in_words
 from weritas.fitting.result import DOUBTFUL_BELOW as DOUBTFUL_BELOW
 from weritas.fitting.result import DoubtfulSlice as DoubtfulSlice
 from weritas.fitting.result import Provenance as Provenance

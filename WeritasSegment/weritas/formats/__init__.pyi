@@ -1,8 +1,11 @@
 from weritas.formats.atomic import atomic_path as atomic_path
 from weritas.formats.contrast import first_enhanced as first_enhanced
+from weritas.formats.dicom.dynamic import first_phases as first_phases
+from weritas.formats.dicom.dynamic import series_after as series_after
 from weritas.formats.dicom.files import Frame as Frame
 from weritas.formats.dicom.files import frames_of as frames_of
 from weritas.formats.dicom.files import read_file as read_file
+from weritas.formats.dicom.series import Series as Series
 from weritas.formats.images import read_image as read_image
 from weritas.formats.masks import Selection as Selection
 from weritas.formats.masks import resampled as resampled

@@ -11,11 +11,10 @@ from WeritasLib.phase_chooser import PhaseChooser
 from WeritasLib.screen import scan_on_screen
 from WeritasLib.sources import caption, source_of
 from WeritasLib.volumes import Volume, grid_of, phase_count, show_phase, shown_phase
-from WeritasLib.widgets import quiet, text_label, volume_selector
+from WeritasLib.widgets import narrow_combo, quiet, text_label, volume_selector
 
 from WeritasTrainLib.annotating.conventions import Conventions
 from WeritasTrainLib.annotating.draft import Draft
-from WeritasTrainLib.panel.parts import narrow_combo
 
 
 class Identity:

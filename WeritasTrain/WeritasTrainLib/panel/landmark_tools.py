@@ -8,7 +8,7 @@ from slicer.i18n import tr as _
 from weritas.errors import WeritasError
 from WeritasLib.markups import is_placing, stop_placing
 from WeritasLib.views import show_slice, show_volume, shown_slice
-from WeritasLib.widgets import Button, Notice, quiet, row, text_label
+from WeritasLib.widgets import Button, Notice, narrow_combo, quiet, row, text_label
 
 from WeritasTrainLib.annotating.conventions import guides_in
 from WeritasTrainLib.annotating.curves import Curve, curve_nodes
@@ -16,7 +16,7 @@ from WeritasTrainLib.annotating.draft import Draft
 from WeritasTrainLib.annotating.guide import DEFAULT_POINTS, Guide
 from WeritasTrainLib.annotating.landmarks import LandmarkCurves
 from WeritasTrainLib.panel.markups_picker import MarkupsPicker
-from WeritasTrainLib.panel.parts import group, headline, narrow_combo, show_row
+from WeritasTrainLib.panel.parts import group, headline, show_row
 from WeritasTrainLib.panel.pictures import guide_picture, show_picture
 
 _DIAGRAM = 150

@@ -8,9 +8,9 @@ from PIL import Image
 from slicer.i18n import tr as _
 from weritas.shapes import ShapeModel
 from WeritasLib.outlining.models import model_named
-from WeritasLib.widgets import Notice, quiet, text_label
+from WeritasLib.widgets import Notice, narrow_combo, quiet, text_label
 
-from WeritasTrainLib.panel.parts import collapsible_group, narrow_combo, show_row
+from WeritasTrainLib.panel.parts import collapsible_group, show_row
 from WeritasTrainLib.panel.pictures import shape_picture, show_picture
 from WeritasTrainLib.running.history import Training
 

@@ -8,8 +8,9 @@ import qt
 from slicer.i18n import tr as _
 from weritas.core import LIMITS, Settings
 from weritas.methods import DEFAULT_METHOD, METHODS
+from WeritasLib.widgets import narrow_combo
 
-from WeritasTrainLib.panel.parts import collapsible_group, narrow_combo, show_row
+from WeritasTrainLib.panel.parts import collapsible_group, show_row
 from WeritasTrainLib.running.job import TrainingJob
 
 

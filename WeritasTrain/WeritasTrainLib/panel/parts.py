@@ -48,15 +48,6 @@ def show_row(form: qt.QFormLayout, field: qt.QWidget, visible: bool) -> None:
     form.labelForField(field).setVisible(visible)
 
 
-def narrow_combo(tip: str) -> qt.QComboBox:
-    """A list that long names cannot make wider than the panel."""
-    box = qt.QComboBox()
-    box.setToolTip(tip)
-    box.setSizeAdjustPolicy(qt.QComboBox.AdjustToMinimumContentsLengthWithIcon)
-    box.setSizePolicy(qt.QSizePolicy.Expanding, qt.QSizePolicy.Fixed)
-    return box
-
-
 class CaseLinks:
     """Lines about cases, each led by a link that opens the case."""
 

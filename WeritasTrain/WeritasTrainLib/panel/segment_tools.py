@@ -1,15 +1,15 @@
 """Choosing an existing segment for each structure."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import qt
 import slicer
 from slicer.i18n import tr as _
 from WeritasLib.segments import open_segment_editor
-from WeritasLib.widgets import Button, quiet, row
+from WeritasLib.widgets import Button, narrow_combo, offer, row
 
 from WeritasTrainLib.annotating.draft import Draft, segment_names
-from WeritasTrainLib.panel.parts import group, narrow_combo, show_row
+from WeritasTrainLib.panel.parts import group, show_row
 
 
 class SegmentTools:
@@ -36,7 +36,7 @@ class SegmentTools:
         segmentation, segments = (draft.segmentation, draft.segments) if draft else (None, {})
         nodes = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
         listed = {node.GetID(): node.GetName() for node in nodes if not node.GetHideFromEditors()}
-        _offer(self.segmentation_box, {"": _("None"), **listed}, segmentation.GetID() if segmentation else "")
+        offer(self.segmentation_box, {"": _("None"), **listed}, segmentation.GetID() if segmentation else "")
         self.edit_button.disable_with_reason(
             None if segments else _("Choose a segmentation and its segments first.")
         )
@@ -46,7 +46,7 @@ class SegmentTools:
             show_row(self._form, box, index < len(structures) and segmentation is not None)
         for box, structure in zip(self.segment_boxes, structures, strict=False):
             self._form.labelForField(box).setText(f"{structure}:")
-            _offer(
+            offer(
                 box, {"": _("Choose a segment"), **segment_names(segmentation)}, segments.get(structure, "")
             )
 
@@ -75,12 +75,3 @@ class SegmentTools:
     def _edit(self) -> None:
         if (draft := self._draft) is not None:
             open_segment_editor(draft.segmentation, draft.volume, next(iter(draft.segments.values())))
-
-
-def _offer(box: qt.QComboBox, titles: Mapping[str, str], chosen: str) -> None:
-    with quiet(box):
-        if list(titles.items()) != [(box.itemData(n), box.itemText(n)) for n in range(box.count)]:
-            box.clear()
-            for key, title in titles.items():
-                box.addItem(title, key)
-        box.setCurrentIndex(box.findData(chosen))
