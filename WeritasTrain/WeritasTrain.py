@@ -50,10 +50,11 @@ def _scene_loaded(*_event: object) -> None:
 
     nodes = slicer.util.getNodesByClass("vtkMRMLScriptedModuleNode")
     if any(node.GetAttribute(DRAFT_ATTRIBUTE) for node in nodes):
-        from WeritasTrainLib.annotating.loaded_scenes import mend_curves
+        from WeritasTrainLib.annotating.loaded_scenes import follow_segments, mend_curves
         from WeritasTrainLib.annotating.visibility import watch_screen
 
         mend_curves()
+        follow_segments()
         watch_screen()
 
 

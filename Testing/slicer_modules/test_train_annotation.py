@@ -160,7 +160,8 @@ def test_later_cases_follow_the_first_ones_landmarks(user, glands):
     user.load(phantom(1))
     guide = user.tools.guide("gland")
     assert len(guide.points) == 8 and user.tools.count_box.isHidden()
-    assert user.editor.identity.structures_edit.readOnly
+    user.editor.identity.structures_edit.clear()
+    assert user.editor.identity.structures == ("gland",)
     visible = [
         node for node in slicer.util.getNodesByClass("vtkMRMLMarkupsNode") if node.GetDisplayVisibility()
     ]

@@ -16,7 +16,7 @@ from weritas.geometry import Grid, bounding_box
 from weritas.shapes import Shape
 
 from WeritasLib.node_names import unique_name
-from WeritasLib.shape_display import polydata_of
+from WeritasLib.shape_display import Colour, passing_node, polydata_of
 from WeritasLib.volumes import Volume, grid_of, transform_between
 
 Segmentation: TypeAlias = slicer.vtkMRMLSegmentationNode
@@ -94,6 +94,22 @@ def segmentation_from_labels(labels: Labels, volume: Volume, name: str) -> Segme
     for segment_id, mask in zip(add_segments(node, labels.structures), labels.masks, strict=True):
         write_mask(node, segment_id, mask, volume)
     return node
+
+
+def passing_segmentation(
+    masks: Mapping[str, Bools], colours: Sequence[Colour], volume: Volume
+) -> Segmentation:
+    """A segmentation that is neither listed nor saved, of masks `[k, j, i]` by their segments' IDs."""
+    # Slicer logs an error for each change to the segments of a hidden node, so it is added finished.
+    node = slicer.vtkMRMLSegmentationNode()
+    node.SetHideFromEditors(True)
+    node.SetSaveWithScene(False)
+    node.SetSelectable(False)
+    node.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
+    for (name, mask), colour in zip(masks.items(), colours, strict=True):
+        write_mask(node, node.GetSegmentation().AddEmptySegment(name, name, colour), mask, volume)
+    node.SetAndObserveDisplayNodeID(passing_node("vtkMRMLSegmentationDisplayNode").GetID())
+    return slicer.mrmlScene.AddNode(node)
 
 
 def labels_from_segmentation(

@@ -4,11 +4,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import qt
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
-from weritas.core import Case, Example, Labels, OutlineOrigin, Settings, Structure
-from weritas.datasets import TrainingSet, folded
+from weritas.core import Case, Example, Labels, OutlineOrigin, Settings, Structure, with_known_parents
+from weritas.datasets import TrainingSet
 from weritas.errors import WeritasError
 from weritas.fitting import Model
 from weritas.methods import DEFAULT_METHOD, method_named
@@ -24,6 +25,7 @@ from WeritasLib.volumes import Volume, scan_from_volume, volume_from_scan
 from WeritasTrainLib.annotating.conventions import matching, renamed
 from WeritasTrainLib.annotating.draft import Draft
 from WeritasTrainLib.annotating.landmarks import outline_from
+from WeritasTrainLib.annotating.nesting import needed, with_nesting
 from WeritasTrainLib.annotating.ownership import scan_of, scene_outline_origin, tagged_origin
 from WeritasTrainLib.running.history import Training
 from WeritasTrainLib.running.job import TrainingJob
@@ -59,6 +61,7 @@ class WeritasTrainLogic(ScriptedLoadableModuleLogic):
         """Train in this process, on volumes and their segments. Save the model with `weritas.save_model`.
 
         Segments of one name are one structure. Where each segmentation has just one, names do not matter.
+        A case may lack the structures that lie inside others.
 
         Args:
             phase: of sequences, from 0; by default the one on display.
@@ -66,13 +69,13 @@ class WeritasTrainLogic(ScriptedLoadableModuleLogic):
         require_libraries(method)
         from weritas.evaluation import train
 
-        cases: list[Case] = []
-        structures: tuple[Structure, ...] = ()
-        for volume, segmentation in pairs:
-            scan, labels = scan_from_volume(volume, phase), _labels_of(segmentation, volume)
-            structures = structures or labels.structures
-            example = Example(scan, _in_order(labels, structures, segmentation.GetName()))
-            cases.append(Case.of(f"{len(cases) + 1} ({volume.GetName()})", example))
+        drawn = [_labels_of(segmentation, volume) for volume, segmentation in pairs]
+        structures, cases = _all_structures(drawn), []
+        for number, ((volume, segmentation), labels) in enumerate(zip(pairs, drawn, strict=True), 1):
+            example = Example(
+                scan_from_volume(volume, phase), _in_order(labels, structures, segmentation.GetName())
+            )
+            cases.append(Case.of(f"{number} ({volume.GetName()})", example))
         return train(cases, method=method, settings=settings or Settings(), seed=seed, progress=progress)
 
     @property
@@ -194,13 +197,23 @@ def _labels_of(segmentation: Segmentation, volume: Volume) -> Labels:
     return labels_from_segmentation(segmentation, volume)
 
 
+def _all_structures(drawn: Sequence[Labels]) -> tuple[Structure, ...]:
+    """Those of the first case that has the most, with their nesting."""
+    fullest = max(drawn, key=lambda labels: len(labels.structures), default=None)
+    return with_nesting(fullest).structures if fullest else ()
+
+
 def _in_order(labels: Labels, structures: tuple[Structure, ...], source: str) -> Labels:
-    names = [structure.name for structure in labels.structures]
-    found = matching([structure.name for structure in structures], names, lone=True)
-    if None in found or len({folded(name) for name in names}) != len(names) or len(names) != len(structures):
+    names, wanted = ([own.name for own in some] for some in (labels.structures, structures))
+    found = {own: name for own, name in zip(wanted, matching(wanted, names, lone=True), strict=True) if name}
+    if len(found) != len(names) or needed(structures, found) != list(found):
         raise WeritasError(
             _("'{name}' has the segments {found}, but every case needs one each of {wanted}.").format(
-                name=source, found=", ".join(names), wanted=", ".join(s.name for s in structures)
+                name=source, found=", ".join(names), wanted=", ".join(wanted)
             )
         )
-    return Labels(labels.masks[[names.index(str(name)) for name in found]], labels.grid, structures)
+    empty = np.zeros(labels.grid.shape, bool)
+    masks = np.array([labels.masks[names.index(found[own])] if own in found else empty for own in wanted])
+    # Training finds the nesting for itself, from all the cases.
+    plain = with_known_parents([replace(own, inside="") for own in structures])
+    return Labels(masks, labels.grid, plain).with_whole_parents()

@@ -5,8 +5,8 @@ from weritas.fitting import Result
 from WeritasLib.outlining.corrections import index_in
 from WeritasLib.outlining.stored import StoredOutline
 from WeritasLib.screen import keep_to_scan
-from WeritasLib.segments import lay_on, write_mask
-from WeritasLib.shape_display import passing_node, remove_nodes
+from WeritasLib.segments import Segmentation, passing_segmentation
+from WeritasLib.shape_display import remove_nodes
 
 
 class TissuePreview:
@@ -16,21 +16,18 @@ class TissuePreview:
         self._outline, self._result = outline, result
         self._parts = [part for part in outline.parts if part.structure.inside]
         self._own = outline.segmentation.GetDisplayNode()
-        display = passing_node("vtkMRMLSegmentationDisplayNode")
-        display.SetOpacity2DFill(0.4)
-        self.node = passing_node("vtkMRMLSegmentationNode", display)
-        lay_on(self.node, outline.volume)
-        keep_to_scan(outline.volume, [self.node])
-        for part in self._parts:
-            colour = outline.segmentation.GetSegmentation().GetSegment(part.segment_id).GetColor()
-            self.node.GetSegmentation().AddEmptySegment(part.segment_id, part.name, colour)
+        self.node: Segmentation | None = None
         self._show_own(False)
 
     def show(self, threshold: float) -> None:
-        assert self._result.tissue is not None
-        masks = self._result.tissue.at(threshold).applied_to(self._result.labels).masks
-        for part in self._parts:
-            write_mask(self.node, part.segment_id, masks[index_in(self._result, part)], self._outline.volume)
+        outline, result = self._outline, self._result
+        assert result.tissue is not None
+        tissue = result.tissue.at(threshold).applied_to(result.labels).masks
+        masks = {part.segment_id: tissue[index_in(result, part)] for part in self._parts}
+        colours = [outline.segmentation.GetSegmentation().GetSegment(key).GetColor() for key in masks]
+        remove_nodes(self.node)
+        self.node = passing_segmentation(masks, colours, outline.volume)
+        keep_to_scan(outline.volume, [self.node])
 
     def remove(self) -> None:
         remove_nodes(self.node)

@@ -13,6 +13,7 @@ from weritas.core.labels import with_names as with_names
 from weritas.core.nesting import DRAWN_INSIDE as DRAWN_INSIDE
 from weritas.core.nesting import coverage as coverage
 from weritas.core.nesting import nested as nested
+from weritas.core.nesting import with_known_parents as with_known_parents
 from weritas.core.scan import Scan as Scan
 from weritas.core.scan import Source as Source
 from weritas.core.sequences import SeriesFacts as SeriesFacts

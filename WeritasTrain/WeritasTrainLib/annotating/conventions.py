@@ -1,11 +1,11 @@
 """What the cases of a training set have in common, and so what the next case has to follow."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from slicer.i18n import tr as _
-from weritas.core import Example, Outline, Structure, with_names
+from weritas.core import Example, Outline, Structure, with_known_parents, with_names
 from weritas.datasets import Entry, TrainingSet, find_layout, folded, naming_of, reader_of
 from weritas.errors import WeritasError
 from weritas.formats import Row, Selection
@@ -13,6 +13,7 @@ from weritas.geometry import View
 from weritas.shapes import given_names
 
 from WeritasTrainLib.annotating.guide import Guide, numbers
+from WeritasTrainLib.annotating.nesting import needed, with_nesting
 
 _CASES_TO_READ = 3
 
@@ -22,6 +23,7 @@ class Conventions:
     """The first cases set them, so an empty training set has none.
 
     Attributes:
+        first: the structures of the first cases, with their nesting. A case may lack any that came later.
         guides: by structure, for those that have been outlined with landmarks.
         phase: of the dynamic series that the cases were taken from.
     """
@@ -29,24 +31,62 @@ class Conventions:
     structures: tuple[str, ...] = ()
     guides: Mapping[str, Guide] = field(default_factory=dict)
     phase: int | None = None
+    first: tuple[Structure, ...] = ()
 
     @classmethod
     def of(cls, training_set: TrainingSet) -> "Conventions":
-        """Read from the first few cases that are in use."""
+        """Read from the first few cases that are in use. The last few may add structures."""
         entries = usable(training_set.entries())
         if not entries:
             return cls()
         layout = find_layout(training_set.folder)
-        first = {entry.name for entry in entries[:_CASES_TO_READ]}
-        naming = naming_of([reader_of(files, Row()) for files in layout.cases if files.name in first], layout)
-        structures = tuple(structure.name for structure in naming.structures)
+
+        def named_in(some: Sequence[Entry]) -> tuple[Structure, ...]:
+            names = {entry.name for entry in some}
+            readers = [reader_of(files, Row()) for files in layout.cases if files.name in names]
+            return naming_of(readers, layout).structures
+
+        first, later = named_in(entries[:_CASES_TO_READ]), entries[_CASES_TO_READ:][-_CASES_TO_READ:]
+        structures = tuple(structure.name for structure in first)
+        with suppress(WeritasError):  # The check before training names a faulty case.
+            # Alone, one structure may go by any name.
+            if later and len(added := named_in([entries[0], *later])) > 1:
+                structures = distinct([*structures, *(own.name for own in added)])
+        if len(first) > 1 and not all(own.side for own in first):
+            first = _nested_in(training_set, entries[:_CASES_TO_READ], first)
         guides: dict[str, Guide] = {}
         for entry in [entry for entry in entries if entry.has_landmarks][:_CASES_TO_READ]:
-            with suppress(WeritasError):  # The check before training names a faulty case.
+            with suppress(WeritasError):
                 example = renamed(training_set.load(entry.name), structures)
                 guides = guides_in(example.outlines, View.of(example.scan.grid))
                 break
-        return cls(structures, guides, entries[0].phase)
+        return cls(structures, guides, entries[0].phase, first)
+
+    def needed(self, structures: Sequence[str], present: Collection[str]) -> list[str]:
+        """Which of `structures`, the set's and any new ones, a case with those `present` is saved with."""
+        first = {own.name: own for own in self.first}
+        known = with_known_parents([first.get(name, Structure(name, 0)) for name in structures])
+        return [name for name in needed(known, present) if name in present or name in first or not first]
+
+
+def _nested_in(
+    training_set: TrainingSet, entries: Sequence[Entry], structures: tuple[Structure, ...]
+) -> tuple[Structure, ...]:
+    """With the nesting of the first of those cases that has them all."""
+    for entry in entries:
+        with suppress(WeritasError):
+            labels = training_set.load(entry.name).labels
+            if {own.name for own in labels.structures} == {own.name for own in structures}:
+                return with_nesting(labels).structures
+    return structures
+
+
+def distinct(names: Iterable[str]) -> tuple[str, ...]:
+    """Each name once, as it was first spelt."""
+    found: dict[str, str] = {}
+    for name in filter(None, map(str.strip, names)):
+        found.setdefault(folded(name), name)
+    return tuple(found.values())
 
 
 def usable(entries: Sequence[Entry]) -> list[Entry]:

@@ -22,6 +22,7 @@ from WeritasLib.volumes import Volume, grid_of, scan_from_volume
 from WeritasTrainLib import DRAFT_ATTRIBUTE
 from WeritasTrainLib.annotating.conventions import matching, numbered
 from WeritasTrainLib.annotating.landmarks import LandmarkCurves, filled
+from WeritasTrainLib.annotating.nesting import keep_nested, settle, with_nesting
 from WeritasTrainLib.annotating.ownership import (
     is_case_of,
     note_use,
@@ -90,6 +91,13 @@ class Draft:
         present = self.segmentation.GetSegmentation().GetSegmentIDs() if self.segmentation else ()
         return {structure: segment_id for structure, segment_id in chosen.items() if segment_id in present}
 
+    @property
+    def outlined(self) -> set[str]:
+        """The structures that it has an outline of."""
+        return (
+            {*self.segments} if self.kind == "segments" else {o.structure for o in self.landmarks.outlines()}
+        )
+
     def choose_segments(self, segmentation: Segmentation | None, segments: Mapping[str, str]) -> None:
         """Take the outlines from segments, given by structure."""
         self.node.SetNodeReferenceID("segmentation", segmentation.GetID() if segmentation else None)
@@ -109,10 +117,22 @@ class Draft:
         found = zip(structures, matching(structures, list(names.values()), lone=lone), strict=True)
         self.choose_segments(segmentation, {structure: ids[n] for structure, n in found if n is not None})
 
+    def match_further(self, structures: Sequence[str]) -> None:
+        """Choose the free segment that is named after each of these new structures, if any."""
+        free = {
+            name: key
+            for key, name in segment_names(self.segmentation).items()
+            if key not in self.segments.values()
+        }
+        pairs = zip(structures, matching(structures, list(free), lone=False), strict=True)
+        if found := {structure: free[name] for structure, name in pairs if name is not None}:
+            self.choose_segments(self.segmentation, found | self.segments)
+
     def add_segments(self, labels: Labels) -> None:
         """Take the outlines from a new segmentation of these masks."""
         name = _("{name} outline").format(name=self.volume.GetName())
-        node = segmentation_from_labels(labels, self.volume, name)
+        node = segmentation_from_labels(with_nesting(labels, 1), self.volume, name)
+        keep_nested(node, self.volume)
         node.SetAttribute(DRAFT_ATTRIBUTE, "1")
         names = [structure.name for structure in labels.structures]
         self.choose_segments(node, dict(zip(names, node.GetSegmentation().GetSegmentIDs(), strict=True)))
@@ -263,6 +283,7 @@ class Draft:
         return str(zlib.crc32(b"".join(part.tobytes() for part in points)))
 
     def _segment_labels(self, structures: Collection[str]) -> Labels:
+        settle(self.segmentation)
         chosen = [self.segments[structure] for structure in structures]
         labels = labels_from_segmentation(self.segmentation, self.volume, chosen)
         return replace(labels, structures=numbered(structures))

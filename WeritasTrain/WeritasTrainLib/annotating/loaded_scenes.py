@@ -1,16 +1,32 @@
-"""Give the curves of a scene that was just loaded a file each, and drop those that had to share one."""
+"""What the drafts of a scene need once it has been loaded."""
 
 from WeritasLib.markups import Markups
 from WeritasLib.node_names import unique_name
 from WeritasLib.shape_display import remove_nodes
 from WeritasLib.sources import file_of
 
+from WeritasTrainLib import DRAFT_ATTRIBUTE
 from WeritasTrainLib.annotating.curves import OWN_FILE_ATTRIBUTE, curve_nodes
 from WeritasTrainLib.annotating.draft import Draft
+from WeritasTrainLib.annotating.nesting import keep_nested
+
+
+def follow_segments() -> None:
+    """Keep the segments that were opened or proposed nested, as before the scene was saved."""
+    for draft in Draft.all():
+        if (
+            draft.segmentation
+            and draft.segmentation.GetAttribute(DRAFT_ATTRIBUTE)
+            and draft.volume.GetImageData()
+        ):
+            keep_nested(draft.segmentation, draft.volume)
 
 
 def mend_curves() -> None:
-    """Weritas 0.1.0 named every curve after its structure alone, and two scenes may use the same names."""
+    """Give each curve a file, and drop those that had to share one.
+
+    Weritas 0.1.0 named every curve after its structure alone, and two scenes may use the same names.
+    """
     by_file: dict[str, list[tuple[Draft, Markups]]] = {}
     for draft in Draft.all():
         for node in (curve.node for curve in draft.landmarks.curves()):

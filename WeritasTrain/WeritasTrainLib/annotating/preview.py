@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 
 import numpy as np
-import slicer
 from weritas.core import Outline
 from weritas.reporting import structure_colour
-from WeritasLib.segments import Segmentation, write_mask
-from WeritasLib.shape_display import passing_node, remove_nodes
+from WeritasLib.segments import Segmentation, passing_segmentation
+from WeritasLib.shape_display import remove_nodes
 from WeritasLib.volumes import Volume, grid_of
 
 from WeritasTrainLib.annotating.landmarks import filled
@@ -30,20 +29,11 @@ class Preview:
         if not outlines:
             return
         labels = filled(outlines, grid_of(volume))
-        # Slicer logs an error for each change to the segments of a hidden node, so it is added finished.
-        node = slicer.vtkMRMLSegmentationNode()
-        node.SetHideFromEditors(True)
-        node.SetSaveWithScene(False)
-        node.SetSelectable(False)
-        node.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
-        for index, (structure, mask) in enumerate(zip(labels.structures, labels.masks, strict=True)):
-            colour = [part / 255 for part in structure_colour(index)]
-            write_mask(node, node.GetSegmentation().AddEmptySegment("", structure.name, colour), mask, volume)
-        display = passing_node("vtkMRMLSegmentationDisplayNode")
-        display.SetOpacity2DFill(0.15)
-        display.SetOpacity2DOutline(0.4)
-        node.SetAndObserveDisplayNodeID(display.GetID())
-        self.node, self._shown = slicer.mrmlScene.AddNode(node), wanted
+        masks = {own.name: mask for own, mask in zip(labels.structures, labels.masks, strict=True)}
+        colours = [tuple(np.divide(structure_colour(index), 255)) for index in range(len(masks))]
+        self.node, self._shown = passing_segmentation(masks, colours, volume), wanted
+        self.node.GetDisplayNode().SetOpacity2DFill(0.15)
+        self.node.GetDisplayNode().SetOpacity2DOutline(0.4)
 
     def remove(self) -> None:
         node, self.node = self.node, None

@@ -13,7 +13,7 @@ from weritas.geometry import View
 from weritas.shapes import Masked, outline_of
 from WeritasLib.outlining.models import model_named
 
-from WeritasTrainLib.annotating.conventions import matching, numbered
+from WeritasTrainLib.annotating.conventions import Conventions, matching, numbered
 from WeritasTrainLib.annotating.draft import Draft
 from WeritasTrainLib.annotating.guide import Guide
 
@@ -21,7 +21,9 @@ from WeritasTrainLib.annotating.guide import Guide
 _MOST_SLICES = 7
 
 
-def proposing(draft: Draft, scan: Scan, model: Path, guides: Mapping[str, Guide]) -> Iterator[None]:
+def proposing(
+    draft: Draft, scan: Scan, model: Path, guides: Mapping[str, Guide], conventions: Conventions
+) -> Iterator[None]:
     """Outline a draft's scan in short steps, and give it the result. `guides` has one for each structure."""
     fit = Fit(scan, model_named(model))
     for _step in fit.steps():
@@ -31,13 +33,15 @@ def proposing(draft: Draft, scan: Scan, model: Path, guides: Mapping[str, Guide]
     result = fit.result()
     structures, labels = list(guides), result.labels
     theirs = [structure.name for structure in labels.structures]
-    found = [theirs.index(name) for name in matching(structures, theirs, lone=True) if name is not None]
-    if len(found) < len(structures):
+    pairs = zip(structures, matching(structures, theirs, lone=True), strict=True)
+    found = {own: theirs.index(name) for own, name in pairs if name is not None}
+    if not found or conventions.needed(structures, found) != list(found):
         raise WeritasError(_("The model outlines other structures than this training set. Train it again."))
     if draft.kind == "segments":
-        draft.add_segments(Labels(labels.masks[found], labels.grid, numbered(structures)))
+        draft.add_segments(Labels(labels.masks[list(found.values())], labels.grid, numbered(found)))
     else:
-        for (structure, guide), index in zip(guides.items(), found, strict=True):
+        for structure, index in found.items():
+            guide = guides[structure]
             rings = _landmarks(result, index, guide)
             draft.landmarks.add([Outline(structure, ring, guide.names) for ring in rings])
     draft.began_as("accepted")

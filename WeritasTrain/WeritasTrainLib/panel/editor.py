@@ -119,7 +119,7 @@ class Editor(slicer.util.VTKObservationMixin):
             self.update_soon(0.1)
             return
         busy = self.draft is not None and self.draft.volume is not None and self.draft.has_unsaved_landmarks
-        volume, obstacle = self.identity.usable_volume(follow_new=not busy)
+        volume, obstacle = self.identity.usable_volume(self.proposer.card, follow_new=not busy)
         self._turn_to(Draft.of(volume, self._kind) if volume and self._set else None)
         self._observe()
         draft, structures = self.draft, self.identity.structures
@@ -148,12 +148,13 @@ class Editor(slicer.util.VTKObservationMixin):
         )
         self.save_button.disable_with_reason(obstacle or self._obstacle())
         guides = {name: self.landmarks.guide(name) for name in structures}
-        self.proposer.show(draft, guides, obstacle or unnamed)
+        self.proposer.show(draft, guides, self._conventions, obstacle or unnamed)
 
     def show_draft(self, draft: Draft) -> None:
         """Turn to a draft, with the middle of its outline in the views."""
         self.box.collapsed = False
         self.identity.choose(draft.volume)
+        self.identity.set_structures([*self.identity.structures, *sorted(draft.outlined)])
         self.update()
         draft.show_own_segments()
         if (middle := draft.middle()) is not None:
@@ -168,7 +169,8 @@ class Editor(slicer.util.VTKObservationMixin):
     ) -> None:
         """Save segments as a case at once; or, if anything is unclear, lay them out for the user to save."""
         names = {key: name for key, name in segment_names(segmentation).items() if key in segment_ids}
-        structures = self._conventions.structures or self.identity.set_structures(list(names.values()))
+        structures = self.identity.structures if self._conventions.structures else ()
+        structures = structures or self.identity.set_structures(list(names.values()))
         draft = Draft.of(volume)
         case = draft.case_in(self._set) if self._set else ""
         replaces = case and (draft.kind != "segments" or draft.segmentation is not segmentation)
@@ -182,7 +184,7 @@ class Editor(slicer.util.VTKObservationMixin):
         self._handed = volume, segmentation, segment_ids
         if self._set is None:
             self.notice.say(_("Create or open a training set above, and the outline will be added to it."))
-        elif draft.obstacle_to_saving(structures):
+        elif draft.obstacle_to_saving(self._needed(draft)):
             text = _(
                 "This training set outlines {wanted}, not {found}. Match the segments, or open another set."
             )
@@ -194,11 +196,16 @@ class Editor(slicer.util.VTKObservationMixin):
             self.notice.say(text.format(case=case), "warning")
         else:
             self.save()
+            left_out = [name for key, name in names.items() if key not in draft.segments.values()]
+            if left_out and self._handed is None:
+                text = _("Saved without {names}. To keep that too, add it under Structure and save again.")
+                self.notice.say(text.format(names=", ".join(left_out)))
 
     def save(self) -> None:
-        draft, structures = self.draft, self.identity.structures
+        draft = self.draft
         if draft is None or self._set is None:
             return
+        structures = self._needed(draft)
         with self.notice.catching():
             if obstacle := self._obstacle():
                 raise WeritasError(obstacle)
@@ -218,7 +225,10 @@ class Editor(slicer.util.VTKObservationMixin):
             return ""
         if self.draft.case_in(self._set) in self.in_use:
             return _("Training is reading this case. Wait until it ends, or cancel it.")
-        return self.draft.obstacle_to_saving(self.identity.structures)
+        return self.draft.obstacle_to_saving(self._needed(self.draft))
+
+    def _needed(self, draft: Draft) -> list[str]:
+        return self._conventions.needed(self.identity.structures, draft.outlined)
 
     def _choice(self, text: str, tip: str, kind: OutlineKind) -> qt.QRadioButton:
         def choose() -> None:

@@ -5,15 +5,17 @@ from collections.abc import Callable, Sequence
 import qt
 import slicer
 from slicer.i18n import tr as _
-from weritas.datasets import Entry, folded
+from weritas.core import Card
+from weritas.datasets import Entry
 from weritas.errors import WeritasError
 from WeritasLib.phase_chooser import PhaseChooser
 from WeritasLib.screen import scan_on_screen
+from WeritasLib.series_choice import suited_volume
 from WeritasLib.sources import caption, source_of
 from WeritasLib.volumes import Volume, grid_of, phase_count, show_phase, shown_phase
 from WeritasLib.widgets import narrow_combo, quiet, text_label, volume_selector
 
-from WeritasTrainLib.annotating.conventions import Conventions
+from WeritasTrainLib.annotating.conventions import Conventions, distinct
 from WeritasTrainLib.annotating.draft import Draft
 
 
@@ -47,23 +49,24 @@ class Identity:
         self.structures_edit = qt.QLineEdit()
         self.structures_edit.setPlaceholderText(_("prostate, or: left breast, right breast"))
         self.structures_edit.setToolTip(
-            _("What to outline; commas separate several. The first case fixes them.")
+            _("What to outline; commas separate several. A name that has been saved stays.")
         )
         self.structures_edit.connect("textChanged(QString)", self._structures_typed)
+        self.structures_edit.connect("editingFinished()", self._show_structures)
         form.addRow(_("Structure:"), self.structures_edit)
 
     @property
     def structures(self) -> tuple[str, ...]:
-        """The training set's, or for its first case those that the user typed."""
-        return self._conventions.structures or self._typed
+        """The training set's, and any that the user has typed after them."""
+        return distinct([*self._conventions.structures, *self._typed])
 
     @property
     def patient(self) -> str:
         return self.patient_box.currentText
 
     def set_structures(self, names: Sequence[str]) -> tuple[str, ...]:
-        """Name the structures of a training set that has none yet."""
-        self._typed = _distinct(names)
+        """Name the structures of a training set that has none yet, or further ones."""
+        self._typed = distinct(names)
         self._show_structures()
         return self.structures
 
@@ -81,14 +84,17 @@ class Identity:
         if shown is not chosen and shown in self._volumes().values():
             self.choose(shown)
 
-    def usable_volume(self, *, follow_new: bool) -> tuple[Volume | None, str]:
-        """The chosen scan, or why there is none. With `follow_new`, a scan that was just loaded is chosen."""
+    def usable_volume(self, card: Card | None, *, follow_new: bool) -> tuple[Volume | None, str]:
+        """The chosen scan, or why there is none.
+
+        With `follow_new`, a scan that was just loaded is chosen: of a study, the one that suits `card`.
+        """
         volumes = self._volumes()
         new = [volume for volume_id, volume in volumes.items() if volume_id not in self._known_volumes]
         self._known_volumes = set(volumes)
         if new and follow_new:
             shown = scan_on_screen()
-            self.volume_box.setCurrentNode(shown if shown in new else new[-1])
+            self.volume_box.setCurrentNode(suited_volume(shown if shown in new else new[-1], card))
         volume = self.volume_box.currentNode()
         if volume is None:
             return None, _("Load a scan first.")
@@ -99,7 +105,8 @@ class Identity:
         return volume, ""
 
     def show_set(self, entries: Sequence[Entry], conventions: Conventions) -> None:
-        if self._conventions.structures and not conventions.structures:
+        names = conventions.structures
+        if names != self._conventions.structures and not (names and {*names} <= {*self.structures}):
             self._typed = ()
         self._conventions = conventions
         self._show_structures()
@@ -148,9 +155,7 @@ class Identity:
         return {n.GetID(): n for n in nodes if n.GetClassName() in kinds and not n.GetHideFromEditors()}
 
     def _show_structures(self) -> None:
-        self.structures_edit.setReadOnly(bool(self._conventions.structures))
-        self.structures_edit.setFrame(not self._conventions.structures)
-        if _distinct(self.structures_edit.text.split(",")) != self.structures:
+        if distinct(self.structures_edit.text.split(",")) != self.structures:
             with quiet(self.structures_edit):
                 self.structures_edit.setText(", ".join(self.structures))
 
@@ -159,11 +164,7 @@ class Identity:
             self._draft.set_patient(code)
 
     def _structures_typed(self, text: str) -> None:
-        earlier, self._typed = self._typed, _distinct(text.split(","))
+        earlier, self._typed = self.structures, distinct(text.split(","))
         if self._draft is not None and self._draft.volume is not None:
-            self._draft.follow_names(earlier, self._typed)
+            self._draft.follow_names(earlier, self.structures)
         self._changed()
-
-
-def _distinct(names: Sequence[str]) -> tuple[str, ...]:
-    return tuple({folded(name): name.strip() for name in names if name.strip()}.values())

@@ -32,6 +32,8 @@ class SegmentTools:
         self.segment_boxes: list[qt.QComboBox] = []
 
     def show(self, draft: Draft | None, structures: Sequence[str]) -> None:
+        if draft is not None and draft == self._draft and draft.kind == "segments":
+            draft.match_further([name for name in structures if name not in self._structures])
         self._draft, self._structures = draft, structures
         segmentation, segments = (draft.segmentation, draft.segments) if draft else (None, {})
         nodes = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
@@ -46,9 +48,7 @@ class SegmentTools:
             show_row(self._form, box, index < len(structures) and segmentation is not None)
         for box, structure in zip(self.segment_boxes, structures, strict=False):
             self._form.labelForField(box).setText(f"{structure}:")
-            offer(
-                box, {"": _("Choose a segment"), **segment_names(segmentation)}, segments.get(structure, "")
-            )
+            offer(box, {"": _("None"), **segment_names(segmentation)}, segments.get(structure, ""))
 
     def _add_row(self) -> None:
         box, label = narrow_combo(_("The segment that outlines this structure.")), qt.QLabel()
