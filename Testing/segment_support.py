@@ -72,11 +72,11 @@ def warp():
 
 
 def add_sequence(scans):
-    """A dynamic series, as the volume that shows its present phase."""
+    """A dynamic series of scans or volume nodes, as the volume that shows its present phase."""
     scene = slicer.mrmlScene
     sequence = scene.AddNewNodeByClass("vtkMRMLSequenceNode", "Dynamic")
     for phase, scan in enumerate(scans):
-        volume = volume_from_scan(scan, "phase")
+        volume = volume_from_scan(scan, "phase") if isinstance(scan, weritas.Scan) else scan
         sequence.SetDataNodeAtValue(volume, str(60 * phase))
         scene.RemoveNode(volume)
     browser = scene.AddNewNodeByClass("vtkMRMLSequenceBrowserNode")

@@ -8,14 +8,14 @@ import pytest
 import SampleData
 import slicer
 from host import MODULE_FOLDERS
-from segment_support import dicom_volume, finish, linear_transform, warp
+from segment_support import add_sequence, dicom_volume, finish, linear_transform, warp
 from weritas.phantoms import phantom, phantom_grid
 from WeritasLib import libraries, views
 from WeritasLib.outlining.export import require_writer
 from WeritasLib.sample import SAMPLE_NAME
 from WeritasLib.segments import segmentation_from_labels, write_mask
-from WeritasLib.sources import caption
-from WeritasLib.volumes import grid_of, is_resized, scan_from_volume, to_world, volume_from_scan
+from WeritasLib.sources import caption, dicom_file
+from WeritasLib.volumes import grid_of, is_resized, scan_from_volume, show_phase, to_world, volume_from_scan
 
 EXAMPLE = phantom(100)
 T2 = {"SeriesDescription": "t2_tse_tra", "StudyDate": "20200131"}
@@ -50,6 +50,12 @@ def test_a_volume_knows_its_patient_also_in_a_scene_without_the_dicom_files(desk
             assert caption(volume) == "Synthetic Phäntom (SYNTHETIC) · 2020-01-31 · 4 t2_tse_tra"
         slicer.dicomDatabase.files.clear()
         desktop.save_and_reopen(tmp_path / "scene.mrb")
+
+
+def test_a_sequence_of_several_series_keeps_its_identity_whichever_phase_is_shown(tmp_path):
+    volume = add_sequence([dicom_volume(tmp_path / str(n), EXAMPLE.scan, n, **T2) for n in (5, 6)])
+    show_phase(volume, 1)
+    assert caption(volume).endswith("5 t2_tse_tra") and dicom_file(volume, 1).parent.name == "6"
 
 
 def test_slicers_dicom_export_finds_the_segments_filled_and_in_their_study(tmp_path):

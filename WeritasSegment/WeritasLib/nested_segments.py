@@ -52,6 +52,9 @@ class NestedSegments(slicer.util.VTKObservationMixin):
         """Mend at once what is waiting to be."""
         if self._pending and self._nested():
             now, painted = self._read(), self._painted
+            if all(self._before.get(key) == _packed(mask) for key, mask in now.items()):
+                self._pending, self._painted = False, None
+                return
             if painted == "":
                 grown = [key for key, mask in now.items() if (mask & ~self._recalled(key, mask)).any()]
                 painted = grown[0] if len(grown) == 1 else None
@@ -89,7 +92,7 @@ class NestedSegments(slicer.util.VTKObservationMixin):
         return {key: read_mask(self._node, key, self._volume) for key in self._structures()}
 
     def _remember(self, masks: Mapping[str, Bools]) -> None:
-        self._before |= {key: (mask.shape, np.packbits(mask).tobytes()) for key, mask in masks.items()}
+        self._before |= {key: _packed(mask) for key, mask in masks.items()}
 
     def _recalled(self, key: str, present: Bools) -> Bools:
         shape, bits = self._before.get(key, ((), b""))
@@ -106,3 +109,7 @@ class NestedSegments(slicer.util.VTKObservationMixin):
     def _changed(self, *_event: object) -> None:
         self._pending = True
         self._timer.start(_AFTER_BRUSH_STROKE)
+
+
+def _packed(mask: Bools) -> tuple[tuple[int, ...], bytes]:
+    return mask.shape, np.packbits(mask).tobytes()

@@ -24,9 +24,14 @@ def file_of(volume: _Volume) -> Path | None:
     return Path(storage.GetFileName()) if storage and storage.GetFileName() else None
 
 
-def dicom_file(volume: _Volume) -> Path | None:
-    """One file of the DICOM series that the volume was loaded from; None if there is none."""
-    instances = (volume.GetAttribute("DICOM.instanceUIDs") or "").split()
+def dicom_file(volume: _Volume, phase: int | None = None) -> Path | None:
+    """One file of the DICOM series that the volume was loaded from; None if there is none.
+
+    The phases of a sequence may be several series. By default it is the first's, whichever is on display.
+    """
+    browser = slicer.modules.sequences.logic().GetFirstBrowserNodeForProxyNode(volume)
+    loaded = (browser and browser.GetSequenceNode(volume).GetNthDataNode(phase or 0)) or volume
+    instances = (loaded.GetAttribute("DICOM.instanceUIDs") or "").split()
     database = getattr(slicer, "dicomDatabase", None)
     name = database.fileForInstance(instances[0]) if instances and database else ""
     file = Path(name) if name else file_of(volume)

@@ -137,9 +137,10 @@ def _draw(line: Line, caliper: Diameter, frame: str | None) -> None:
             if index == line.GetNumberOfControlPoints():
                 line.AddControlPoint(*end)
             line.SetNthControlPointPosition(index, *end)
-        # At an end, since the lines cross in the middle.
-        line.SetNthControlPointLabel(0, "")
-        line.SetNthControlPointLabel(1, f"{short[caliper.name]} {caliper.length:.1f} mm")
+        # At the right or top end: the lines cross in the middle, and Slicer writes to a point's right.
+        labelled = int(caliper.name == "craniocaudal")
+        line.SetNthControlPointLabel(labelled, f"{short[caliper.name]} {caliper.length:.1f} mm")
+        line.SetNthControlPointLabel(1 - labelled, "")
     if not line.GetFixedNumberOfControlPoints():  # It is new, or from a scene of the first release.
         line.SetFixedNumberOfControlPoints(True)
         line.SetLocked(False)

@@ -3,11 +3,12 @@
 import json
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 import slicer
 from slicer.i18n import tr as _
-from weritas.core import FIBROGLANDULAR, Labels, Scan
+from weritas.core import FIBROGLANDULAR, Labels, Scan, Source
 from weritas.errors import WeritasError
 from weritas.fitting import Flag
 from weritas.formats import first_enhanced
@@ -106,7 +107,8 @@ class Contrast:
         if state != self._aligned_for:
             try:
                 before, later = self._scans(after)
-                later = replace(later, grid=replace(later.grid, ijk_to_ras=places[1]))
+                source = later.source or Source(Path(after.volume.GetName()))  # for the note to name
+                later = replace(later, grid=replace(later.grid, ijk_to_ras=places[1]), source=source)
                 self._aligned = yield from Enhancement.aligning(
                     before, later, np.logical_or.reduce(labels.masks)
                 )

@@ -85,7 +85,7 @@ def save_outline(outline: SceneOutline, path: Path, format: str | None = None) -
 
 def on_dicom_series(outline: SceneOutline) -> tuple[Labels, Scan]:
     """The masks on the series' own grid, whose slices Slicer may have stacked the other way round."""
-    file = dicom_file(outline.volume)
+    file = dicom_file(outline.volume, outline.record.phase)
     assert file is not None
     labels, scan = outline.labels(), read_image(file, usual_phase=outline.record.phase)
     ours, theirs = outline.view, View.of(scan.grid, outline.record.plane)

@@ -86,7 +86,7 @@ class MeasurementRows:
         rows = []
         for what, value in replace(report, confidence=None).lines():  # The verdict has the confidence.
             if what == "Structure":
-                rows.append(_wide_row(f"<i>{html.escape(value)}</i>"))
+                rows.append(_wide_row(f"<b>{html.escape(value[:1].upper() + value[1:])}</b>"))
             elif value == report.range_note:
                 rows.append(_wide_row(f"<small>{html.escape(value)}</small>"))
             elif what in calipers:
@@ -100,7 +100,7 @@ class MeasurementRows:
         rows = [_row(_link(f"show:{caliper.name}", what), html.escape(value), *reset)]
         if caliper.name == self._turned_to:
             hint = html.escape(_("Drag its ends in the view."))
-            rows.append(_wide_row(f"&nbsp; &nbsp; {hint} {_link('back:', _('Back to the slices'))}"))
+            rows.append(_wide_row(f"{'&nbsp; ' * 4}{hint} {_link('back:', _('Back to the slices'))}"))
         return rows
 
     def _followed(self, link: str) -> None:
@@ -124,7 +124,7 @@ class MeasurementRows:
 
 
 def _row(what: str, value: str, *links: str) -> str:
-    return f"<tr><td>{what}</td><td align=right>{' &nbsp;'.join([*links, f'<b>{value}</b>'])}</td></tr>"
+    return f"<tr><td>&nbsp; &nbsp;{what}</td><td align=right>{' &nbsp;'.join([*links, f'<b>{value}</b>'])}</td></tr>"
 
 
 def _wide_row(text: str) -> str:
