@@ -114,6 +114,26 @@ class WeritasTrainTest(ScriptedLoadableModuleTest):
         self.assertEqual(np.flatnonzero(saved.labels.masks[0].any(axis=(1, 2))).tolist(), list(range(5, 13)))
         self.delayDisplay("Weritas Train saved a case.")
 
+    def test_save_cases_with_and_without_their_zones(self) -> None:
+        from weritas import read_dataset
+        from weritas.datasets import TrainingSet
+        from weritas.phantoms import zoned_phantom
+        from WeritasLib.volumes import volume_from_scan
+        from WeritasTrainLib.annotating.conventions import Conventions
+        from WeritasTrainLib.annotating.draft import Draft
+
+        names = [structure.name for structure in zoned_phantom(0, dimensions=2).labels.structures]
+        with tempfile.TemporaryDirectory() as folder:
+            training_set = TrainingSet.create(folder)
+            for seed, kept in enumerate([range(3), [0]]):
+                example = zoned_phantom(seed, dimensions=2)
+                draft = Draft.of(volume_from_scan(example.scan, "Phantom"))
+                draft.add_segments(example.labels.only(kept))
+                draft.save(training_set, Conventions.of(training_set).needed(names, draft.outlined))
+            lacking = [case.load().labels.unannotated for case in read_dataset(folder)]
+        self.assertEqual(lacking, [(), ("peripheral zone", "transition zone")])
+        self.delayDisplay("Weritas Train saved cases with and without zones.")
+
     def test_train_in_a_child_process_and_outline_a_new_scan(self) -> None:
         from weritas import Settings, WeritasError, load_model, segment
         from weritas.datasets import TrainingSet

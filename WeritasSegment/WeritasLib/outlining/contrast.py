@@ -76,7 +76,7 @@ class Contrast:
             return later and Phase(later, 0 if phase_count(later) > 1 else None)
         phases = (scan_from_volume(volume, number) for number in range(1, phase_count(volume)))
         found = first_enhanced(scan_from_volume(volume, 0), phases) if phase == 0 else None
-        return found and Phase(volume, found.phase)
+        return Phase(volume, found.phase) if found else None
 
     def offered(self) -> list[Phase]:
         """Every phase in the scene but the outlined one and those of other exams."""

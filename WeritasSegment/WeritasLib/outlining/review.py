@@ -125,9 +125,9 @@ class SceneReview:
             if caliper.edited:
                 outline.calipers.move(caliper.name, np.array([caliper.start, caliper.end]))
         if outline.contrast.applies:
-            scan = self.batch.phase_after(record.case)
-            after = scan and volume_from_scan(scan, _("{case} after contrast").format(case=record.case))
-            outline.contrast.choose(after and Phase(after), from_batch=True)
+            later, name = self.batch.phase_after(record.case), _("{case} after contrast")
+            after = Phase(volume_from_scan(later, name.format(case=record.case))) if later else None
+            outline.contrast.choose(after, from_batch=True)
         return volume
 
     def _remove_case(self) -> None:

@@ -124,7 +124,8 @@ class MeasurementRows:
 
 
 def _row(what: str, value: str, *links: str) -> str:
-    return f"<tr><td>&nbsp; &nbsp;{what}</td><td align=right>{' &nbsp;'.join([*links, f'<b>{value}</b>'])}</td></tr>"
+    right = " &nbsp;".join([*links, f"<b>{value}</b>"])
+    return f"<tr><td>&nbsp; &nbsp;{what}</td><td align=right>{right}</td></tr>"
 
 
 def _wide_row(text: str) -> str:
