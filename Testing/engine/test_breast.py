@@ -9,12 +9,14 @@ import weritas
 from breast_phantom import AXIAL, breast_exam, sagittal_grid
 from hypothesis import given
 from hypothesis import strategies as st
-from weritas import Labels, OrganNotFound, Scan, Start, WeritasError
+from weritas import Correction, Labels, OrganNotFound, Scan, Start, WeritasError
 from weritas.core.scan import Source
 from weritas.describe import describe
 from weritas.fitting import tissue_in
+from weritas.fitting.corrections import drawn_slices
 from weritas.geometry.overlap import dice
 from weritas.geometry.raster import Raster
+from weritas.geometry.view import View
 from weritas.measuring import Enhancement
 from weritas.methods.breast.outliner import structures_of
 from weritas.methods.breast.sides import separated
@@ -113,6 +115,23 @@ def test_a_correction_moves_one_breast_and_its_figures(fit, result):
     assert corrected.measurements[0].size < result.measurements[0].size - 3
     assert dice(corrected.labels.masks[1], result.labels.masks[1]) > 0.999
     assert "bpe_percent" in corrected.measurements[0].numbers()
+
+
+def test_corrections_that_name_the_tissue_leave_the_breasts_alone(exam, fit, result):
+    fat, gland = (112, 12, 0), (78, 40, 0)
+    marks = [
+        Correction(fat, "fibroglandular tissue", "inside"),
+        Correction(gland, "fibroglandular tissue", "outside"),
+    ]
+    voxels = tuple(np.rint(AXIAL.to_index([fat, gland])).astype(int).T)
+    marked = fit.result(corrections=marks)
+    assert (result.mask[voxels].tolist(), marked.mask[voxels].tolist()) == ([1, 3], [3, 1])
+    assert np.array_equal(marked.labels.masks[[0, 1, 3]], result.labels.masks[[0, 1, 3]])
+    drawn = Labels.from_label_map(
+        exam.truth * (np.arange(44) == 20)[:, None, None], AXIAL, result.labels.structures
+    )
+    slices = drawn_slices(View.of(AXIAL), dict(zip(names(result), drawn.masks, strict=True)))
+    assert np.array_equal(fit.result(corrections=slices).mask[20], exam.truth[20])
 
 
 @pytest.mark.parametrize("storage", [{"flip": (2,)}, {"order": (2, 0, 1), "flip": (0, 1)}])

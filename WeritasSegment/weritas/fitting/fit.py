@@ -77,7 +77,8 @@ class Fit:
         """
         given = _checked(points, corrections)
         corrector = finish(self._uncorrected(given))
-        result, model = corrector.result(given), self._outlining
+        on_walls, on_tissue = self._found.parted(given) if self._found else (given, ())
+        result, model = corrector.result(on_walls), self._outlining
         flags = voxel_size_flags(self.scan, model.scales)
         if self._doubt:
             flags = (Flag("refusal_overridden", f"{self._doubt} Check the outline closely."), *flags)
@@ -87,9 +88,9 @@ class Fit:
             flags=flags + result.flags,
             notes=(*self.scan.notes, *(flag.text for flag in flags), *result.notes),
         )
-        return calibrated(
-            self._found.completed(result, self.threshold) if self._found else result, model.card
-        )
+        if self._found:
+            result = self._found.completed(result, self.threshold, on_tissue)
+        return calibrated(result, model.card)
 
     @property
     def _outlining(self) -> Model:

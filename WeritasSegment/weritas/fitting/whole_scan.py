@@ -10,6 +10,8 @@ from weritas.core.scan import Scan
 from weritas.errors import OrganNotFound, WeritasError
 from weritas.features.prepared import PreparedImage, plain_signal
 from weritas.fitting.choice import chosen_structures
+from weritas.fitting.correcting.tissue import impose, shifted, tissue_statements
+from weritas.fitting.corrections import Correction
 from weritas.fitting.flags import Flag
 from weritas.fitting.model import Model
 from weritas.fitting.outliner import WholeScanOutline, WholeScanOutliner
@@ -31,6 +33,7 @@ class PresentStructures:
 
     Attributes:
         outer_model: that model.
+        known: the structures on the card of the whole model.
         wanted: the structures that results keep, outer ones first.
         probabilities: of the wanted inner structures, by name.
         missing: the names of those that were asked for and should be in the scan, but are not.
@@ -41,6 +44,7 @@ class PresentStructures:
     image: PreparedImage
     outline: WholeScanOutline
     outer_model: Model
+    known: tuple[Structure, ...]
     wanted: tuple[Structure, ...]
     probabilities: dict[str, Raster]
     missing: tuple[str, ...]
@@ -53,7 +57,23 @@ class PresentStructures:
         names = {own.inside or own.name for own in self.wanted}
         return [n for n, own in enumerate(self.outer_model.card.structures) if own.name in names]
 
-    def completed(self, outer: Result, threshold: float) -> Result:
+    def parted(self, corrections: Sequence[Correction]) -> tuple[list[Correction], list[Correction]]:
+        """Those of the outer structures, and those that name the tissue. Names may be those of the card."""
+        structures, parts = self.outline.structures, (list[Correction](), list[Correction]())
+        by_label = {own.label: own.name for own in structures}
+        present = {own.name: by_label.get(own.label) for own in self.known}
+        for correction in corrections:
+            name = present.get(correction.structure, correction.structure)
+            if name is None and correction.kind == "drawn" and not correction.lines:
+                continue  # A slice without a breast that is not there.
+            named = chosen_structures(
+                structures, [name or correction.structure] if correction.structure else []
+            )
+            is_tissue = all(structures[index].inside for index in named)
+            parts[is_tissue].append(replace(correction, structure=name or ""))
+        return parts
+
+    def completed(self, outer: Result, threshold: float, corrections: Sequence[Correction]) -> Result:
         """From the result of `outer_model`: with the tissue, and with the outliner's word on what is cut."""
         names, aligned = [own.name for own in outer.labels.structures], self.enhancement
         flags = [flag for flag in outer.flags if flag.kind != "cut_off" or flag.structure in self.outline.cut]
@@ -64,13 +84,24 @@ class PresentStructures:
         if isinstance(aligned, Enhancement):
             result = replace(result, enhancement=aligned, notes=(*notes, aligned.note))
         if not (inner := tuple(own for own in self.wanted if own.inside)):
+            if any(own.kind != "drawn" for own in corrections):
+                raise WeritasError("A correction is of tissue that is not being outlined.")
             return result
         masks = np.zeros((len(names) + len(inner), *outer.labels.grid.shape), bool)
         masks[: len(names)] = outer.labels.masks
         labels = replace(outer.labels, masks=masks, structures=outer.labels.structures + inner)
-        tissue = Tissue.of(self.image.view, self.probabilities, labels).at(threshold)
+        view = self.image.view
+        statements = tissue_statements(corrections, labels.structures, view, self.probabilities)
+        probabilities = {
+            own.name: shifted(
+                self.probabilities[own.name], [s for s in statements if s.structure == n], threshold
+            )
+            for n, own in enumerate(inner, len(names))
+        }
+        tissue = Tissue.of(view, probabilities, labels).at(threshold)
+        impose(statements, labels := tissue.applied_to(labels), view)
         surfaces = [tissue.surface(own.name) for own in inner]
-        parts = [*outer.shape.parts(), *(own.at(tissue.view.to_ras(own.points)) for own in surfaces)]
+        parts = [*outer.shape.parts(), *(own.at(view.to_ras(own.points)) for own in surfaces)]
         confidences = [*outer.confidences, *(tissue.confidence(own.name) for own in inner)]
         kept = [index for index, own in enumerate(labels.structures) if own in self.wanted]
         shape = Shape.joined(parts)
@@ -79,9 +110,10 @@ class PresentStructures:
         return replace(
             result,
             shape=Shape.joined([parts[index] for index in kept]),
-            labels=tissue.applied_to(labels).only(kept),
+            labels=labels.only(kept),
             point_confidence=by_point[np.isin(shape.structure_index, kept)],
             confidences=tuple(confidences[index] for index in kept),
+            corrections=(*outer.corrections, *corrections),
             tissue=tissue,
         )
 
@@ -129,7 +161,9 @@ def find(
             )
         except WeritasError as error:
             aligned = str(error)
-    return PresentStructures(image, outline, outer_model, wanted, probabilities, missing, doubt, aligned)
+    return PresentStructures(
+        image, outline, outer_model, card.structures, wanted, probabilities, missing, doubt, aligned
+    )
 
 
 def _is_asked(structure: Structure, asked: Sequence[Structure]) -> bool:
