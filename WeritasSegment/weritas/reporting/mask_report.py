@@ -114,7 +114,7 @@ def with_enhancement(case: ReportedCase, after: Scan) -> ReportedCase:
             "fibroglandular tissue. If the mask names nothing, give the --model that made it."
         )
     labels, report = resampled(case.labels, case.scan.grid), case.report
-    enhancement = finish(Enhancement.aligning(case.scan, after, labels.masks.any(axis=0)))
+    enhancement = finish(Enhancement.aligning(case.scan, after, np.logical_or.reduce(labels.masks)))
     measurements = []
     for index, sizes in enumerate(report.measurements):
         figures = dict(sizes.figures)
