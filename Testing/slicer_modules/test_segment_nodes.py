@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import numpy as np
+from weritas import Correction
 import pytest
 import slicer
 from hypothesis import given
@@ -13,7 +14,7 @@ from weritas.geometry.view import View
 from weritas.phantoms import phantom, phantom_grid
 from weritas.shapes.shape import Shape
 from WeritasLib import libraries, views
-from WeritasLib.outlining.edits import merged
+from WeritasLib.outlining.edits import merged, overruled
 from WeritasLib.outlining.record import checksum, packed, unpacked
 from WeritasLib.segments import labels_from_segmentation, read_mask, segmentation_from_labels, write_mask
 from WeritasLib.shape_display import ShapeDisplay
@@ -136,9 +137,10 @@ def test_edits_outlive_a_refit_but_leave_no_specks_and_yield_to_a_click():
     nudged[:, 15, 40] = True  # as smoothing leaves them
     edited = painted | nudged
 
-    mask, _ = merged(before | edited, edited, after, np.empty((0, 3)), view)
+    mask, _ = merged(before | edited, edited, after, view)
     assert np.array_equal(mask, after | painted)
-    mask, still_edited = merged(before | edited, edited, after, view.grid.to_ras([(1, 25, 9.5)]), view)
+    left = overruled(edited, after, "", [Correction(tuple(view.grid.to_ras((1, 25, 9.5))))], view)
+    mask, still_edited = merged(before | edited, left, after, view)
     assert not mask[1, 25, 8] and not still_edited[1, 25, 8]
     assert np.array_equal(mask[[0, 2]], (after | painted)[[0, 2]])
 

@@ -10,7 +10,7 @@ from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 from weritas.arrays import Bools, Floats
 from weritas.core import ancestors
-from weritas.fitting import Fit, Result, Start, Step, chosen_structures
+from weritas.fitting import CorrectionKind, Fit, Result, Start, Step, chosen_structures
 from weritas.shapes import Shape
 
 from WeritasLib.outlining.contrast import Phase
@@ -168,17 +168,14 @@ class WeritasSegmentLogic(ScriptedLoadableModuleLogic):
         outline.measure()
         return outline
 
-    def correct(self, outline: SceneOutline, points: ArrayLike, structure: str = "") -> None:
-        """Add points `(p, 3)` on the true boundary of a structure, by default the nearest.
+    def correct(
+        self, outline: SceneOutline, points: ArrayLike, structure: str = "", kind: CorrectionKind = "boundary"
+    ) -> None:
+        """Correct a structure, by default the nearest, with points `(p, 3)` of a `Correction`'s kind.
 
-        `outline.corrections` has undo and redo.
+        For "drawn" and "stroke" they are one line. `outline.corrections` has undo and redo.
         """
-        corrections, added = outline.corrections, from_world(outline.volume, np.reshape(points, (-1, 3)))
-        chosen, corrections.structure = corrections.structure, structure
-        try:
-            corrections.apply(np.vstack([corrections.points, added]))
-        finally:
-            corrections.structure = chosen
+        outline.corrections.add(from_world(outline.volume, np.reshape(points, (-1, 3))), kind, structure)
         outline.measure()
 
     def outlines(self, volume: Volume | None = None) -> list[SceneOutline]:

@@ -1,6 +1,6 @@
-"""Correct an outline by points on the true boundary, one undoable step at a time."""
+"""Correct an outline by points, ends and drawn lines, one undoable step at a time."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,11 +8,20 @@ from numpy.typing import ArrayLike
 from slicer.i18n import tr as _
 from weritas.arrays import Bools, Floats
 from weritas.errors import WeritasError
-from weritas.fitting import Correction, Fit, Result
+from weritas.fitting import END_KINDS, Correction, CorrectionKind, Fit, Result
 from weritas.shapes import Shape
 
-from WeritasLib.markups import Markups, placed_points
-from WeritasLib.outlining.edits import merged
+from WeritasLib.markups import Markups
+from WeritasLib.outlining.edits import merged, overruled
+from WeritasLib.outlining.handles import (
+    POINTS,
+    SAME_PLACE,
+    corrections_at,
+    moved_handles,
+    positions,
+    show_handles,
+    without_superseded,
+)
 from WeritasLib.outlining.models import model_named
 from WeritasLib.outlining.record import (
     OutlineRecord,
@@ -26,13 +35,9 @@ from WeritasLib.outlining.record import (
     unpacked,
 )
 from WeritasLib.outlining.stored import StoredOutline
-from WeritasLib.segments import add_node
-from WeritasLib.shape_display import CORRECTING
 from WeritasLib.volumes import lies_in, scan_from_volume
 
-POINTS = "WeritasPoints"
 UNDO_STEPS = 100
-_SAME_PLACE = 1e-3  # mm
 # Of a structure's voxels. Another number of BLAS threads, as in Slicer against a batch, moves a few.
 _SAME_OUTLINE = 0.01
 
@@ -51,16 +56,18 @@ class _State:
 
 
 class Corrections:
-    """The points of one outline. Edits made with other tools stay, and count as steps of their own.
+    """The corrections of one outline. Edits made with other tools stay, and count as steps of their own.
 
     Attributes:
         result: the engine's result for the present points; None until the fit has been rebuilt.
         structure: the model's name of the one that new points correct; empty for the nearest.
+        kind: what new points say.
     """
 
     def __init__(self, outline: StoredOutline, changed: Callable[[], None]) -> None:
         self._outline, self._changed = outline, changed
         self.structure = ""
+        self.kind: CorrectionKind = "boundary"
         self._fit: Fit | None = None
         self.result: Result | None = None
         self._previewed: tuple[list[Correction], Result] | None = None
@@ -75,8 +82,8 @@ class Corrections:
 
     @property
     def points(self) -> Floats:
-        """`(p, 3)`, RAS, mm: where they are."""
-        return np.reshape([own.point for own in self.applied], (-1, 3))
+        """`(p, 3)`, RAS, mm: one for each correction."""
+        return positions(self.applied)
 
     @property
     def node(self) -> Markups | None:
@@ -146,27 +153,16 @@ class Corrections:
     def searching(self, points: Floats) -> Iterator[None]:
         """The slow part of `preview`, in short steps. Points far from the outline start a new search."""
         yield from self.preparing()
-        assert self._fit is not None
-        if not lies_in(self._outline.view.grid, points):
-            raise WeritasError(_("That point lies outside the scan."))
-        for _step in self._fit.steps(points):
-            yield
+        yield from self._searching(self._at(points))
 
     def preview(self, points: ArrayLike) -> Result:
         """What `apply` would fit, with no change to the scene."""
-        points = np.reshape(points, (-1, 3))
-        for _step in self.searching(points):
+        for _step in self.preparing():
             pass
-        assert self._fit is not None
-        wanted = self._corrections_at(points)
-        threshold = self._outline.record.threshold
-        if self._previewed is None or (wanted, threshold) != (self._previewed[0], self._fit.threshold):
-            self._fit.threshold = threshold
-            self._previewed = wanted, self._fit.result(corrections=wanted)
-        return self._previewed[1]
+        return self._fitted(self._at(np.reshape(points, (-1, 3))))
 
     def apply(self, points: ArrayLike) -> None:
-        """Make the boundary pass through these points `(p, 3)`, in the volume's own frame, and no others."""
+        """Follow the corrections at these points `(p, 3)`, in the volume's own frame, and no others."""
         result = self.preview(points)
         self.note_edits()
         self._write(result)
@@ -181,15 +177,22 @@ class Corrections:
             outline.record = replace(outline.record, threshold=tissue.at(threshold).threshold)
             self.apply(self.points)
 
+    def add(self, points: Floats, kind: CorrectionKind, structure: str = "") -> None:
+        """As one step: a correction at each of `points` `(p, 3)`, or one that is drawn along them."""
+        for _step in self.preparing():
+            pass
+        if kind in ("drawn", "stroke"):
+            name = structure or self._remaining_near(points, kind)
+            added = [(Correction.drawn if kind == "drawn" else Correction.stroke)(points, name)]
+        else:
+            added = [self._new(point, kind, structure) for point in points]
+        result = self._fitted(without_superseded([*self.applied, *added]))
+        self.note_edits()
+        self._write(result)
+
     def moved_points(self) -> Floats | None:
         """The point list's points `(p, 3)`, if the segments do not follow them yet."""
-        node = self.node
-        if node is None:
-            return None
-        view = self._outline.view
-        placed = view.to_ras(view.from_ras(placed_points(node, self._outline.volume)))
-        same = placed.shape == self.points.shape and np.allclose(placed, self.points, 0, _SAME_PLACE)
-        return None if same else placed
+        return moved_handles(self._outline, self.applied)
 
     def surface(self, part: Part, mask: Bools) -> Shape | None:
         """The fitted surface of a structure, if `mask` `[k, j, i]` is just that surface filled."""
@@ -226,51 +229,52 @@ class Corrections:
 
     def show_points(self) -> Markups:
         """Make the point list agree with `points`, adding one to the scene if need be, and return it."""
-        node = self.node
-        if node is None:
-            segmentation = self._outline.segmentation
-            name = _("{name} corrections").format(name=segmentation.GetName())
-            node = add_node("vtkMRMLMarkupsFiducialNode", name, segmentation)
-            node.CreateDefaultDisplayNodes()
-            node.GetDisplayNode().SetPointLabelsVisibility(False)
-            node.GetDisplayNode().SetSelectedColor(CORRECTING)
-            node.GetDisplayNode().SetGlyphScale(2.2)
-            segmentation.SetNodeReferenceID(POINTS, node.GetID())
-        if self.moved_points() is not None:
-            node.SetAndObserveTransformNodeID(self._outline.volume.GetTransformNodeID())
-            node.RemoveAllControlPoints()
-            for point in self.points:
-                node.AddControlPoint(*point)
-        elif not node.GetNumberOfControlPoints():
-            node.SetAndObserveTransformNodeID(self._outline.volume.GetTransformNodeID())
-        return node
+        return show_handles(self._outline, self.applied)
 
-    def _corrections_at(self, points: Floats) -> list[Correction]:
-        """A point that was there before, or has been dragged, stays with its structure."""
-        applied, known, corrections = self.applied, self.points, []
-        for place, point in enumerate(points):
-            same = np.flatnonzero(np.linalg.norm(known - point, axis=1) <= _SAME_PLACE).tolist()
-            if same or len(points) == len(applied):
-                earlier = applied[same[0] if same and place not in same else place]
-                corrections.append(replace(earlier, point=as_point(point)))
-            else:
-                corrections.append(Correction(as_point(point), self.structure or self._remaining_near(point)))
-        return corrections
+    def _at(self, points: Floats) -> list[Correction]:
+        wanted = corrections_at(
+            points, self.applied, lambda point: self._new(point, self.kind, self.structure)
+        )
+        return without_superseded(wanted)
 
-    def _remaining_near(self, point: Floats) -> str:
-        """Empty, which leaves the choice to the engine, unless that might pick a deleted structure."""
+    def _new(self, point: Floats, kind: CorrectionKind, structure: str) -> Correction:
+        return Correction(as_point(point), structure or self._remaining_near(point[None], kind), kind)
+
+    def _remaining_near(self, points: Floats, kind: CorrectionKind) -> str:
+        """Empty, which leaves the choice to the engine, unless it might pick a deleted structure or all."""
         parts, result = self._outline.parts, self.result
-        if result is None or len(parts) == len(self._outline.record.parts):
+        if result is None or (len(parts) == len(self._outline.record.parts) and kind not in END_KINDS):
             return ""
-        shapes = result.shape.parts()
-        distances = [np.linalg.norm(shapes[index_in(result, p)].points - point, axis=1).min() for p in parts]
+        if kind not in ("boundary", "stroke"):
+            parts = [own for own in parts if own.structure.inside not in {part.name for part in parts}]
+        shapes, middle = result.shape.parts(), points.mean(axis=0)
+        distances = [np.linalg.norm(shapes[index_in(result, p)].points - middle, axis=1).min() for p in parts]
         return parts[np.argmin(distances)].name
 
+    def _searching(self, wanted: Sequence[Correction]) -> Iterator[None]:
+        assert self._fit is not None
+        if not all(lies_in(self._outline.view.grid, own.points) for own in wanted):
+            raise WeritasError(_("That point lies outside the scan."))
+        for _step in self._fit.steps(corrections=wanted):
+            yield
+
+    def _fitted(self, wanted: list[Correction]) -> Result:
+        for _step in self._searching(wanted):
+            pass
+        assert self._fit is not None
+        threshold = self._outline.record.threshold
+        if self._previewed is None or (wanted, threshold) != (self._previewed[0], self._fit.threshold):
+            self._fit.threshold = threshold
+            self._previewed = wanted, self._fit.result(corrections=wanted)
+        return self._previewed[1]
+
     def _write(self, result: Result) -> None:
-        outline, before, self.result, points = self._outline, self.result, result, result.points
+        outline, before, self.result = self._outline, self.result, result
         view = outline.view
-        distances = np.linalg.norm(points[:, None] - self.points, axis=2)
-        clicks = points[(distances > _SAME_PLACE).all(axis=1)]
+        distances = np.linalg.norm(positions(result.corrections)[:, None] - self.points, axis=2)
+        new = [
+            own for own, gaps in zip(result.corrections, distances, strict=True) if (gaps > SAME_PLACE).all()
+        ]
         parts = {part.segment_id: part for part in outline.record.parts}
         masks = {}
         for part in outline.parts:
@@ -282,7 +286,8 @@ class Corrections:
                 edited = unpacked(part.edited, view)
                 if checksum(current, view) != part.fitted:  # Otherwise only the model can have changed.
                     edited |= current != before.labels.masks[index]
-                mask, edited = merged(current, edited, fitted, clicks, view)
+                edited = overruled(edited, fitted, part.name, new, view)
+                mask, edited = merged(current, edited, fitted, view)
                 edits = packed(edited, view)
             parts[part.segment_id] = replace(part, fitted=checksum(fitted, view), edited=edits)
             masks[part.segment_id] = mask

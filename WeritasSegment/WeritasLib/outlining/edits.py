@@ -1,40 +1,59 @@
-"""Carry what the user painted or erased in Segment Editor through a correction click."""
+"""Carry what the user painted or erased in Segment Editor through a correction."""
+
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import ndimage
-from weritas.arrays import Bools, Floats
+from weritas.arrays import Bools
+from weritas.fitting import END_KINDS, Correction
 from weritas.geometry import View, bounding_box
 
 # On its own slice, a click overrules earlier edits this near (mm), or the boundary could not reach it.
 CLICK_REACH = 4.0
 
 
-def merged(current: Bools, edited: Bools, fitted: Bools, clicks: Floats, view: View) -> tuple[Bools, Bools]:
+def overruled(edited: Bools, fitted: Bools, name: str, new: Sequence[Correction], view: View) -> Bools:
+    """The `edited` voxels of the structure `name`, less those on which a `new` correction has the last word.
+
+    `fitted` is its mask with those corrections. All masks are `[k, j, i]`.
+    """
+    if not edited.any():
+        return edited
+    edited, axis = edited.copy(), view.order[0]
+    slices = np.moveaxis(edited, axis, 0)
+    filled = np.flatnonzero(np.moveaxis(fitted, axis, 0).any(axis=(1, 2)))
+    for own in new:
+        numbers = np.rint(view.grid.to_index(own.points)[:, axis]).astype(int).clip(0, len(slices) - 1)
+        if own.kind == "drawn":
+            slices[numbers[0]] &= own.structure != name
+        elif own.kind in END_KINDS:
+            beyond = np.s_[numbers[0] + 1 :] if numbers[0] in filled[-1:] else np.s_[: numbers[0]]
+            slices[beyond] &= own.structure != name
+        else:
+            for point, number in zip(own.points, numbers, strict=True):
+                voxels = np.insert(np.argwhere(slices[number]), axis, number, axis=1)
+                near = np.linalg.norm(view.grid.to_ras(voxels) - point, axis=1) < CLICK_REACH
+                edited[tuple(voxels[near].T)] = False
+    return edited
+
+
+def merged(current: Bools, edited: Bools, fitted: Bools, view: View) -> tuple[Bools, Bools]:
     """A new fit with the user's edits laid over it. All masks are `[k, j, i]`.
 
     Args:
         current: the segment as it is.
         edited: the voxels of it that the user set.
         fitted: the new fit.
-        clicks: `(p, 3)`, RAS, mm: the points that have just been placed or moved.
 
     Returns:
         The new segment, and the voxels that still count as edited.
     """
     if not edited.any():
         return fitted, edited
-    edited = edited.copy()
-    axis = view.order[0]
-    voxels = np.transpose(np.unravel_index(np.flatnonzero(edited), edited.shape))
-    for click in clicks:
-        on_slice = voxels[voxels[:, axis] == round(view.grid.to_index(click)[axis])]
-        near = np.linalg.norm(view.grid.to_ras(on_slice) - click, axis=1) < CLICK_REACH
-        edited[tuple(on_slice[near].T)] = False
-
+    edited, axis = edited.copy(), view.order[0]
     result = fitted.copy()
     box = bounding_box(edited, 3)
-    if box is None:
-        return result, edited
+    assert box is not None
     before, after = current[box], np.where(edited[box], current[box], fitted[box])
     # Smoothing leaves single edited voxels all along a boundary. Where the boundary moves away from them,
     # they would stay behind as specks and pinholes that nobody drew.

@@ -98,12 +98,12 @@ class OutlineRecord:
 
 def correction_to_view(correction: Correction, view: View) -> Correction:
     """A correction as a record keeps it."""
-    return replace(correction, point=_to_view(correction.point, view))
+    return _moved(correction, view, _to_view)
 
 
 def correction_from_view(correction: Correction, view: View) -> Correction:
     """A record's correction as the engine takes it."""
-    return replace(correction, point=_from_view(correction.point, view))
+    return _moved(correction, view, _from_view)
 
 
 def start_to_view(start: Start | None, view: View) -> Start | None:
@@ -114,6 +114,11 @@ def start_to_view(start: Start | None, view: View) -> Start | None:
 def start_from_view(start: Start | None, view: View) -> Start | None:
     """A record's start as the engine takes it."""
     return _converted(start, view, _from_view)
+
+
+def _moved(correction: Correction, view: View, moved: Callable[[Point, View], Point]) -> Correction:
+    lines = tuple(tuple(moved(point, view) for point in line) for line in correction.lines)
+    return replace(correction, point=moved(correction.point, view), lines=lines)
 
 
 def _converted(start: Start | None, view: View, moved: Callable[[Point, View], Point]) -> Start | None:

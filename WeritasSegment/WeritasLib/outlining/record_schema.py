@@ -33,7 +33,8 @@ def record_to_json(record: OutlineRecord) -> str:
         and {"centre": start.centre, "size": start.size, "rotation": start.rotation, "slices": start.slices},
         "parts": [_part_fields(part) for part in record.parts],
         "corrections": [
-            {"kind": own.kind, "structure": own.structure, "point": own.point} for own in record.corrections
+            {"kind": own.kind, "structure": own.structure, "point": own.point, "lines": own.lines}
+            for own in record.corrections
         ],
         "psa": record.psa,
         "confidence": record.confidence,
@@ -67,10 +68,7 @@ def _record(fields: Fields) -> OutlineRecord:
         scan_checksum=_optional(int, fields["scan_checksum"]),
         start=_optional(_start, fields["start"]),
         parts=tuple(map(_part, fields["parts"])),
-        corrections=tuple(
-            Correction(as_point(own["point"]), str(own["structure"]), own["kind"])
-            for own in fields["corrections"]
-        ),
+        corrections=tuple(map(_correction, fields["corrections"])),
         psa=_optional(checked_psa, fields["psa"]),
         model_hash=str(fields["model_hash"]),
         version=str(fields["version"]),
@@ -84,6 +82,11 @@ def _record(fields: Fields) -> OutlineRecord:
 
 def _optional(read: Callable[[Any], Any], value: Any) -> Any:
     return None if value is None else read(value)
+
+
+def _correction(fields: Fields) -> Correction:
+    lines = tuple(tuple(map(as_point, line)) for line in fields.get("lines", ()))
+    return Correction(as_point(fields["point"]), str(fields["structure"]), fields["kind"], lines)
 
 
 def _start(fields: Fields) -> Start:

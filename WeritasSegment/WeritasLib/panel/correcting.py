@@ -8,17 +8,19 @@ import slicer
 import vtk
 from slicer.i18n import tr as _
 from weritas.errors import WeritasError
-from weritas.fitting import DoubtfulSlice
+from weritas.fitting import END_KINDS, CorrectionKind, DoubtfulSlice
 
 from WeritasLib.markups import Markups, interaction_node, is_placing, start_placing, stop_placing
 from WeritasLib.outlining.corrections import index_in
 from WeritasLib.outlining.doubts import verdict_on
+from WeritasLib.outlining.handles import label_of
 from WeritasLib.outlining.outline import SceneOutline
+from WeritasLib.panel.tools import CURVES, Tools, finished_line, keyed_button, new_curve
 from WeritasLib.segments import open_segment_editor
 from WeritasLib.shape_display import CORRECTING, DOUBTFUL, ShapeDisplay
 from WeritasLib.stepper import Stepper, Work
 from WeritasLib.views import show_point, show_volume
-from WeritasLib.widgets import Button, Notice, column, quiet, row, text_label
+from WeritasLib.widgets import Button, Notice, column, offer, row, text_label
 
 
 class Correcting(slicer.util.VTKObservationMixin):
@@ -28,6 +30,8 @@ class Correcting(slicer.util.VTKObservationMixin):
         super().__init__()
         self._outline: SceneOutline | None = None
         self._points: Markups | None = None
+        self._curve: Markups | None = None
+        self._curve_kind: CorrectionKind = "drawn"
         self._stepper = Stepper()
         self._dragging = False
         self._obstacle = ""
@@ -43,33 +47,33 @@ class Correcting(slicer.util.VTKObservationMixin):
         self.editor_button = Button(
             _("Segment Editor"), _("Paint or erase. Later clicks here keep those edits."), self._open_editor
         )
-        self.click_button = Button(
-            _("Click on the boundary"),
-            _("The outline bends through each point that you click."),
-            self._toggle,
-        )
-        self.click_button.setCheckable(True)
+        self.tools = Tools(self._toggle)
+        self.click_button = self.tools.buttons["boundary"]
         self.structure_box = qt.QComboBox()
         self.structure_box.setToolTip(_("Which structure your next clicks correct."))
         self.structure_box.connect("currentIndexChanged(int)", self._structure_chosen)
-        self.undo_button = Button(
-            _("Undo"), _("Take back the last change."), lambda: self._change(lambda o: o.corrections.undo())
+        self.undo_button = keyed_button(
+            _("Undo"),
+            _("Take back the last change."),
+            "Z",
+            lambda: self._change(lambda o: o.corrections.undo()),
         )
-        self.redo_button = Button(
-            _("Redo"), _("Make that change again."), lambda: self._change(lambda o: o.corrections.redo())
+        self.redo_button = keyed_button(
+            _("Redo"), _("Make that change again."), "Y", lambda: self._change(lambda o: o.corrections.redo())
         )
         self.clear_button = Button(
-            _("Remove points"),
-            _("Remove all your points."),
+            _("Remove all"),
+            _("Remove all your points and drawings."),
             lambda: self._change(lambda o: o.corrections.apply(())),
         )
         form.addRow(
             column(
                 self.verdict,
-                row(self.next_button, self.click_button),
+                row(self.next_button, self.editor_button),
                 self.structure_box,
+                self.tools.widget,
                 self.hint,
-                row(self.undo_button, self.redo_button, self.clear_button, self.editor_button),
+                row(self.undo_button, self.redo_button, self.clear_button),
                 self.notice,
             )
         )
@@ -95,7 +99,7 @@ class Correcting(slicer.util.VTKObservationMixin):
         self.notice.say("")
         if outline is not None:
             interaction = interaction_node()
-            self.addObserver(interaction, interaction.InteractionModeChangedEvent, self._refresh_buttons)
+            self.addObserver(interaction, interaction.InteractionModeChangedEvent, self._mouse_changed)
             self.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeAboutToBeRemovedEvent, self._node_leaving)
             self._show_verdict(outline)
             self._watch_points()
@@ -103,13 +107,14 @@ class Correcting(slicer.util.VTKObservationMixin):
             self._refresh_buttons()
 
     def finish(self) -> None:
-        """Apply at once a click that is still waiting for its turn."""
+        """Apply at once a click that is still waiting for its turn, and a line that is being drawn."""
         self._stepper.stop()
         outline = self._outline
         if outline and outline.exists and outline.corrections.moved_points() is not None:
             self._dragging = False
             for _step in self._following(outline):
                 pass
+        self._end_drawing()
 
     def refresh(self) -> None:
         """Show the outline's doubts as they are now."""
@@ -138,15 +143,11 @@ class Correcting(slicer.util.VTKObservationMixin):
         box, corrections = self.structure_box, outline.corrections
         titles = {"": _("Correct the nearest structure")}
         for part, structure in zip(outline.parts, outline.structures, strict=True):
-            titles[part.name] = _("Correct {name}").format(name=structure.name)
-        with quiet(box):
-            if [(box.itemData(n), box.itemText(n)) for n in range(box.count)] != list(titles.items()):
-                box.clear()
-                for name, title in titles.items():
-                    box.addItem(title, name)
-            box.setCurrentIndex(max(box.findData(corrections.structure), 0))
+            if not (part.structure.inside and corrections.result and corrections.result.tissue):
+                titles[part.name] = _("Correct {name}").format(name=structure.name)
+        offer(box, titles, corrections.structure if corrections.structure in titles else "")
         corrections.structure = box.currentData
-        box.setVisible(len(outline.parts) > 1)
+        box.setVisible(len(titles) > 2)
 
     def _structure_chosen(self, _index: int) -> None:
         if self._outline is not None:
@@ -157,23 +158,44 @@ class Correcting(slicer.util.VTKObservationMixin):
         if outline is None:
             return
         self._list_structures(outline)
-        corrections, placing = outline.corrections, is_placing(self._points)
-        with quiet(self.click_button):
-            self.click_button.setChecked(placing)
-        self.click_button.disable_with_reason(self._obstacle)
+        corrections, tool = outline.corrections, self._tool
+        self.tools.show(tool, self._obstacle, outline.view.dimensions)
         self.next_button.disable_with_reason(
             None if self._slices else self._obstacle or _("No slice is doubtful.")
         )
         self.undo_button.disable_with_reason(None if corrections.can_undo else _("There is nothing to undo."))
         self.redo_button.disable_with_reason(None if corrections.can_redo else _("There is nothing to redo."))
         self.clear_button.disable_with_reason(
-            self._obstacle if outline.record.corrections else _("You have placed no points.")
+            self._obstacle if outline.record.corrections else _("You have made no corrections.")
         )
-        if placing:
-            self.hint.setText(_("Click where the boundary should be. Right-click to stop."))
+        if tool:
+            self.hint.setText(self.tools.hint(tool))
         else:
             self.hint.setText(_("Drag a green point to move it.") if outline.record.corrections else "")
         self.hint.setVisible(bool(self.hint.text))
+
+    @property
+    def _tool(self) -> CorrectionKind | None:
+        """The kind of correction that a click in a view would make."""
+        if is_placing(self._curve):
+            return self._curve_kind
+        return self._outline.corrections.kind if self._outline and is_placing(self._points) else None
+
+    def _mouse_changed(self, *_event: object) -> None:
+        if self._curve is not None:  # Slicer is still using the curve, so it is taken in the next step.
+            self._follow()
+        self._refresh_buttons()
+
+    def _end_drawing(self) -> None:
+        """Make a correction of the curve, if there is one, and take it out of the scene."""
+        curve, self._curve, outline = self._curve, None, self._outline
+        if curve is None or slicer.mrmlScene.IsClosing():
+            return
+        if outline and outline.exists and len(line := finished_line(curve, outline.volume)):
+            with self.notice.catching():
+                outline.corrections.add(line, self._curve_kind, outline.corrections.structure)
+        stop_placing(curve)
+        slicer.mrmlScene.RemoveNode(curve)
 
     def _watch_points(self) -> None:
         node = self._outline.corrections.node if self._outline else None
@@ -191,6 +213,9 @@ class Correcting(slicer.util.VTKObservationMixin):
         if node is self._points:  # The outline keeps its points, and the next click shows them again.
             stop_placing(node)
             self._points = None
+        elif node is self._curve:
+            self._curve = None
+            stop_placing(node)
 
     def _grabbed(self, *_event: object) -> None:
         self._dragging = True
@@ -241,20 +266,27 @@ class Correcting(slicer.util.VTKObservationMixin):
             self.notice.say(str(error), "warning")
             if not self._dragging:
                 corrections.show_points()
+        if not is_placing(self._curve):
+            self._end_drawing()
         self.preview.remove()
         self._refresh_buttons()
 
-    def _toggle(self) -> None:
+    def _toggle(self, kind: CorrectionKind) -> None:
         assert self._outline is not None
-        if is_placing(self._points):
-            stop_placing(self._points)
-        else:
-            self.finish()
-            node = self._outline.corrections.node or self._outline.corrections.show_points()
+        corrections, was = self._outline.corrections, self._tool
+        self.notice.say("")
+        self.finish()
+        stop_placing(self._points)
+        if kind != was and kind in CURVES:
+            self._curve, self._curve_kind = new_curve(kind), kind
+            start_placing(self._curve, several=True)
+        elif kind != was:
+            corrections.kind, node = kind, corrections.show_points()
             self._watch_points()
             node.SetDisplayVisibility(True)
-            start_placing(node, several=True)
-            self._follow()
+            node.SetControlPointLabelFormat(label_of(kind))
+            start_placing(node, several=kind not in END_KINDS)
+        self._follow()
         self._refresh_buttons()
 
     def _change(self, action: Callable[[SceneOutline], None]) -> None:

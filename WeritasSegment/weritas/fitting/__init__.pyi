@@ -1,5 +1,7 @@
 from weritas.fitting.choice import chosen_structures as chosen_structures
+from weritas.fitting.corrections import END_KINDS as END_KINDS
 from weritas.fitting.corrections import Correction as Correction
+from weritas.fitting.corrections import CorrectionKind as CorrectionKind
 from weritas.fitting.fit import Fit as Fit
 from weritas.fitting.flags import Flag as Flag
 from weritas.fitting.model import Model as Model

@@ -19,6 +19,7 @@ from weritas.shapes.surface_nets import surface_nets
 
 Point = tuple[float, float, float]
 CorrectionKind = Literal["boundary", "inside", "outside", "starts", "ends", "drawn", "stroke"]
+END_KINDS = ("starts", "ends")
 _LEAST_CROSSWISE = 4  # slices that a drawing one voxel thick must cross, to be taken for another plane
 
 

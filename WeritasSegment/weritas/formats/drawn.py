@@ -39,7 +39,9 @@ def _labels_of(mask: MaskLike, fit: Fit) -> Labels:
         values = np.unique(mask[mask != 0])
         if len(values) > _MOST_VALUES or (values % 1 != 0).any():
             raise WeritasError("The drawn mask must hold label values, not intensities.")
-        return Labels.from_label_map(mask, grid, [Structure(str(int(n)), int(n)) for n in values.tolist() or [1]])
+        return Labels.from_label_map(
+            mask, grid, [Structure(str(int(n)), int(n)) for n in values.tolist() or [1]]
+        )
     if not isinstance(mask, Labels):
         return read_labels(mask, fit.scan)[0]
     if not mask.grid.matches(grid):
@@ -76,4 +78,6 @@ def _index_of(drawn: Structure, known: Sequence[Structure]) -> int:
     if drawn.name.isdigit() and (valued := [n for n, own in enumerate(known) if own.label == drawn.label]):
         return valued[0]
     names = ", ".join(f"{own.name} ({own.label})" for own in known)
-    raise WeritasError(f"The drawn mask holds '{drawn.name}', but the model outlines: {names}. Name the one meant.")
+    raise WeritasError(
+        f"The drawn mask holds '{drawn.name}', but the model outlines: {names}. Name the one meant."
+    )

@@ -14,9 +14,9 @@ from weritas.fitting.assembly import assemble, fill_inner, filled_walls
 from weritas.fitting.correcting.bending import Evidence, bent
 from weritas.fitting.correcting.depth import DepthMap, lattice_in, reach_of, resampled_like
 from weritas.fitting.correcting.landmarks import landmarks_on
-from weritas.fitting.correcting.statements import END_KINDS, End, Statement, ends_of, standing, surplus_end
+from weritas.fitting.correcting.statements import End, Statement, ends_of, standing, surplus_end
 from weritas.fitting.correcting.voxels import MaskEditor
-from weritas.fitting.corrections import Correction, meant_structures
+from weritas.fitting.corrections import END_KINDS, Correction, meant_structures
 from weritas.fitting.model import Model
 from weritas.fitting.outliner import Boundary
 from weritas.fitting.result import Result
@@ -96,11 +96,6 @@ class Corrector:
             landmarks=landmarks,
             notes=notes,
         )
-
-    def prepare(self) -> None:
-        """Do ahead of time the work that the first correction would do."""
-        for index in (*range(self._model.shape_count), *self._logits):
-            _ = self._surface(index).features
 
     @cached_property
     def _automatic(self) -> Bools:

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from weritas.arrays import Bools, Floats
 from weritas.errors import WeritasError
-from weritas.fitting.corrections import Correction, CorrectionKind
+from weritas.fitting.corrections import END_KINDS, Correction, CorrectionKind
 from weritas.fitting.model import within
 from weritas.geometry.boxes import bounding_box
 from weritas.geometry.view import View
@@ -16,7 +16,6 @@ from weritas.shapes.curves import edge_lengths
 from weritas.shapes.fill import fill
 from weritas.shapes.shape import Shape
 
-END_KINDS = ("starts", "ends")
 _END_SHARE = 0.25  # of a structure's slices: those at each end that one outside point can remove
 _CORE = 0.5  # of the greatest depth within a slice
 
