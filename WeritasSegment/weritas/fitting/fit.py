@@ -122,7 +122,8 @@ class Fit:
 
     def _on_walls(self, corrections: Sequence[Correction]) -> Floats:
         """`(p, d)`, view coordinates: some points of each correction that may be of an outer structure."""
-        structures, points = self.model.card.structures, [np.zeros((0, 3))]
+        structures = self.model.card.structures
+        points: list[Floats] = [np.zeros((0, 3))]
         for own in corrections:
             if min(meant_structures(structures, own.structure, self._kept)) < self.model.shape_count:
                 points.append(own.points[:: len(own.points) // _POINTS_PER_LINE + 1])

@@ -5,22 +5,24 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from scipy import ndimage
 
-from weritas.arrays import Floats
+from weritas.arrays import Bools, Floats
 from weritas.fitting.correcting.depth import DepthMap
 from weritas.fitting.correcting.edges import towards_edges
 from weritas.geometry.raster import Raster
 
 # The covariance of the error. Lengths are in reaches.
 _ACROSS_SLICES = 1.6  # errors are shared less between slices than within one
+_BY_SLICE = 0.23  # the share of the error that is its slice's own, as where a reader goes slice by slice
+_WIDE, _FLAT = 0.55, 4.0  # that part reaches farther within the slice, and hardly beyond it
 _ALONG_NORMAL = 0.4  # and more along a normal than along the surface
 _TIP, _TAIL = 0.2, 0.05  # round the exponential's peak, and shorten its tail
 _AT_ENDS = 0.6  # more error where the surface lies along the slices, since those are thick
 _GROWTH = 1.0  # a large miss is a peak, and says less of its neighbours
 # The share of each kind of observation's variance that is its own.
-_CLICK_NOISE, _LINE_NOISE, _END_NOISE = 0.003, 0.1, 0.3
+_POINT_NOISE, _LINE_NOISE, _END_NOISE = 0.003, 0.3, 0.003
 _MARGIN = 0.15  # by which an inside or outside point is cleared
-_OVERSHOOT = 1.15  # no shift is larger than the largest miss by more
-_LEAST_SHIFT = 0.02  # below which the surface stays exactly as it was
+_LEAST_SHIFT = 0.015  # below which the surface stays exactly as it was
+_HOLD = 5  # the higher, the less far round a point the image has no say
 _MOST_ON_LINES = 250
 _PAIRS_AT_ONCE = 200_000
 
@@ -54,20 +56,16 @@ def bent(surface: DepthMap, evidence: Evidence, image: Raster) -> DepthMap:
     counts = list(map(len, groups))
     if not sum(counts):
         return surface
-    on_slices, shares = _on_slices(np.array([point for group in groups for point in group]), depth)
-    known = surface.features_at(on_slices)
-    sides = np.repeat([0, 0, 0, 1, -1], counts)
-    noise = np.repeat([_CLICK_NOISE, _LINE_NOISE, _END_NOISE, _CLICK_NOISE, _CLICK_NOISE], counts)
-    misses = sides * _MARGIN * reach - shares @ known[:, -2]
+    points = np.array([point for group in groups for point in group])
+    known, sides = surface.features_at(points), np.repeat([0, 0, 0, 1, -1], counts)
+    noise = np.repeat([_POINT_NOISE, _LINE_NOISE, _END_NOISE, _POINT_NOISE, _POINT_NOISE], counts)
+    misses = sides * _MARGIN * reach - known[:, -2]
     places, spreads = _embedded(known, depth, reach)
-    loadings = shares * spreads
-    covariance = loadings @ _correlation(places, places) @ loadings.T
-    weights = _weights(covariance + np.diag(noise * covariance.diagonal()), misses, sides)
-    counted = (sides == 0) | (weights != 0)
-    if not counted.any():
+    weights = _weights(_correlation(places, places) + np.diag(noise), misses / spreads, sides)
+    used = (sides == 0) | (weights != 0)
+    if not used.any():
         return surface
-    weights, used = weights @ loadings, shares[counted].any(axis=0)
-    most = _OVERSHOOT * np.abs(misses[counted]).max()
+    most = np.abs(misses[used]).max()
     band = np.flatnonzero(np.abs(depth.values) < most + 0.4 * reach)
     shift, settled = np.zeros((2, depth.values.size), np.float32)
     sources, weights = places[used].astype(np.float32), weights[used].astype(np.float32)
@@ -78,24 +76,19 @@ def bent(surface: DepthMap, evidence: Evidence, image: Raster) -> DepthMap:
     shift, settled = shift.clip(-most, most).reshape(depth.values.shape), settled.reshape(depth.values.shape)
     shift *= np.clip(np.abs(shift) / (_LEAST_SHIFT * reach) - 1 + 2 * settled**4, 0, 1)
     moved = replace(depth, values=depth.values + shift)
-    shift += towards_edges(moved, np.abs(shift) * (1 - settled**2), image, reach) * (1 - settled**2)
-    values = _without_islands(depth.values + shift, depth, known[used, : depth.values.ndim])
+    shift += towards_edges(moved, np.abs(shift) * (1 - settled**2), image, reach) * (1 - settled**_HOLD)
+    if shift.ndim == 3:
+        beyond = _beyond_all(depth, points)
+        shift[beyond] = np.minimum(shift[beyond], 0)
+    values = _without_islands(depth.values + shift, depth, points[used])
     return DepthMap(replace(depth, values=values), surface.error * (1 - 0.9 * settled**2), reach)
 
 
-def _on_slices(points: Floats, lattice: Raster) -> tuple[Floats, Floats]:
-    """Places `(m, d)` on the lattice's slices, and each one's share `(p, m)` in each of `points` `(p, d)`.
-
-    The boundary between two slices is only ever interpolated, so a point there speaks of both.
-    """
-    if points.shape[1] == 2:
-        return points, np.eye(len(points))
-    heights = lattice.to_index(points)[:, 0].round(3)
-    slices = np.floor(heights) + np.array([[0], [1]])
-    places = np.tile(points, (2, 1))
-    places[:, 0] = slices.ravel() * lattice.spacing[0] + lattice.origin[0]
-    shares = np.hstack([np.diag(1 - np.abs(heights - own)) for own in slices])
-    return places[shares.any(axis=0)], shares[:, shares.any(axis=0)]
+def _beyond_all(depth: Raster, points: Floats) -> Bools:
+    """`(slices,)`: those past both the surface and `points` `(p, 3)`. No correction adds a slice unasked."""
+    heights = np.append(np.flatnonzero((depth.values > 0).any(axis=(1, 2))), depth.to_index(points)[:, 0])
+    slices = np.arange(len(depth.values))
+    return (slices < heights.min() - 0.25) | (slices > heights.max() + 0.25)
 
 
 def _without_islands(values: Floats, before: Raster, points: Floats) -> Floats:
@@ -128,18 +121,26 @@ def _embedded(features: Floats, depth: Raster, reach: float) -> tuple[Floats, Fl
     """
     count = depth.values.ndim
     points, normals, depths, errors = np.split(features, [count, 2 * count, -1], axis=1)
+    across = np.array([_ACROSS_SLICES, 1, 1][-count:], np.float32)
     feet = points - depth.bounds.mean(axis=0).astype(np.float32) + (1 - _ALONG_NORMAL) * depths * normals
-    places = np.hstack([feet * np.array([_ACROSS_SLICES, 1, 1][-count:], np.float32) / reach, normals])
+    places = np.hstack([feet / reach * across, normals * across])
     at_ends = np.exp(_AT_ENDS * np.abs(normals[:, 0])) if count == 3 else 1
     return places, (errors[:, 0] + 1e-3) * at_ends * (1 + _GROWTH * np.abs(depths[:, 0]) / reach)
 
 
 def _correlation(first: Floats, second: Floats) -> Floats:
-    """`(m, n)`, between places `(m, c)` and `(n, c)`: an exponential with a rounded tip."""
-    values = (-2 * first) @ second.T
-    values += np.einsum("mc,mc->m", first, first)[:, None] + _TIP**2
-    values += np.einsum("nc,nc->n", second, second)
-    return np.exp(_TIP + _TAIL * _TIP**2 - np.sqrt(values) - _TAIL * values)
+    """`(m, n)`, between places `(m, c)` and `(n, c)`: two exponentials, one of them nearly slice by slice."""
+    squares = (-2 * first) @ second.T
+    squares += np.einsum("mc,mc->m", first, first)[:, None]
+    squares += np.einsum("nc,nc->n", second, second)
+    if first.shape[1] == 4:
+        return _decay(squares)
+    by_slice = _WIDE**2 * squares + _FLAT * (first[:, :1] - second[:, 0]) ** 2
+    return (1 - _BY_SLICE) * _decay(squares) + _BY_SLICE * _decay(by_slice)
+
+
+def _decay(squares: Floats) -> Floats:
+    return np.exp(_TIP - np.sqrt(squares + _TIP**2) - _TAIL * squares)
 
 
 def _weights(covariance: Floats, misses: Floats, sides: Floats) -> Floats:

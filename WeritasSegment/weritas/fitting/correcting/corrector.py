@@ -23,7 +23,6 @@ from weritas.fitting.result import Result
 from weritas.geometry.boxes import bounding_box, box_round
 from weritas.geometry.raster import Raster
 from weritas.shapes.shape import Shape
-from weritas.shapes.tips import carry_boundary_to
 
 _LINE_STEP = 0.35  # reaches between the points that stand for a line
 _ROOM = 1.3  # reaches of lattice round a wall
@@ -71,11 +70,9 @@ class Corrector:
                 voxels = Raster(upright[index], 0 * self._view.spacing, self._view.spacing)
                 logits[index] = _moved_logits(logits[index], before[index].depth, after[index].depth, voxels)
             else:
-                self._move_wall(
-                    upright, index, before[index].depth, after[index].depth, evidence[index].clicks
-                )
+                self._move_wall(upright, index, before[index].depth, after[index].depth)
         fill_inner(self._model, self._image, masks, logits)
-        volumes = [mask.reshape(-1, *mask.shape[-2:]) if mask.ndim == 2 else mask for mask in upright]
+        volumes = [mask[None] if mask.ndim == 2 else mask for mask in upright]
         MaskEditor(volumes, self._structures, self._model.overlapping, self._view.spacing).obey(
             statements, ends
         )
@@ -167,19 +164,19 @@ class Corrector:
         masks = [view.upright(mask) for mask in self._automatic]
         with_ends = sorted({own.structure for own in statements if own.kind in END_KINDS})
         ends = [end for index in with_ends for end in ends_of(statements, index, masks[index])]
-        stand, notes, decided = list(drawn.values()), (), False
+        stand, decided, overruled = list(drawn.values()), False, False
         for own in statements:
             if own.section is not None or own.kind in END_KINDS:
                 decided = True
                 continue
             stand.append(left := standing(own, ends, set(drawn), view))
-            notes = (_OVERRULED,) if decided and not len(left.points) else notes
+            overruled |= decided and not len(left.points)
         for own in stand:
             if own.kind == "outside" and view.dimensions == 3 and len(own.points):
                 end = surplus_end(own, masks[own.structure], view.spacing)
                 if end and not _is_held_beyond(end, stand, ends, view.spacing[0]):
                     ends.append(end)
-        return stand, ends, notes
+        return stand, ends, (_OVERRULED,) * overruled
 
     def _evidence(self, statements: Sequence[Statement], ends: Sequence[End]) -> dict[int, Evidence]:
         """What the statements say of each surface."""
@@ -209,9 +206,7 @@ class Corrector:
                 evidence[end.structure].ends[end.direction] = height
         return evidence
 
-    def _move_wall(
-        self, masks: Sequence[Bools], index: int, before: Raster, after: Raster, clicks: Sequence[Floats]
-    ) -> None:
+    def _move_wall(self, masks: Sequence[Bools], index: int, before: Raster, after: Raster) -> None:
         """Change the upright `masks` just where a wall has moved, and only in the way that it moved."""
         spacing, (first, stop), mask = self._view.spacing, self._image.content, masks[index]
         shift = replace(after, values=after.values - before.values)
@@ -221,9 +216,6 @@ class Corrector:
             part = Raster(mask, 0 * spacing, spacing).part(tuple(map(slice, low, high + 1)))
             inside, moved = resampled_like(after, part) > 0, resampled_like(shift, part)
             np.copyto(part.values, inside, where=np.where(inside, moved > 0, moved < 0))
-        for click in clicks:
-            content = mask[tuple(map(slice, first, stop))]
-            carry_boundary_to(content, click - first * spacing, spacing, self._model.scales.size / 2)
         for other in range(self._model.shape_count):
             if other != index and (min(index, other), max(index, other)) not in self._model.overlapping:
                 masks[other][mask] = False
@@ -262,4 +254,4 @@ def _is_held_beyond(end: End, statements: Sequence[Statement], ends: Sequence[En
 def _well_inside(section: Bools, points: Floats, spacing: Floats) -> Bools:
     """`(p,)`: whether the pixels all round each point `(p, d)` belong to a `section` `[row, column]`."""
     corners = points[:, -2:] + 1.5 * spacing[-2:] * np.array([[[-1, -1]], [[-1, 1]], [[1, -1]], [[1, 1]]])
-    return (Raster(section.astype(np.float32), np.zeros(2), spacing[-2:]).sample(corners) > 0.5).all(axis=0)
+    return Raster(section.astype(np.float32), np.zeros(2), spacing[-2:]).sample(corners).min(axis=0) > 0.5

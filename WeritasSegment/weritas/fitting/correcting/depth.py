@@ -113,13 +113,14 @@ class DepthMap:
 
     def boundary(self, mask: Raster) -> Boundary:
         """The surface as a closed shape. Where a `mask` on the scan's voxels says otherwise, that wins."""
-        depth, half = self.depth, self.depth.spacing.min() / 2
+        depth, floor = self.depth, self.depth.spacing.max()
         filled = mask.on_lattice(depth.origin, depth.spacing, depth.values.shape).values
-        values = np.where((filled > 0.85) & (depth.values <= 0), half, depth.values)
-        values = np.where((filled < 0.15) & (values > 0), -depth.spacing.max() / 2, values)
-        # Cubes keep the surface close to the contour in each thick slice. Beyond the lattice is outside.
-        floor = depth.spacing.max()
-        cubes = replace(depth, values=values.clip(-floor, 2 * floor) + floor).resampled(2 * half)
+        wrong = np.where(depth.values > 0, filled < 0.15, filled > 0.85)
+        values = np.where(wrong, (filled - 0.5) * floor, depth.values).clip(-floor, 2 * floor)
+        # Cutting thick slices into cubes keeps the surface close to each one's contour.
+        cuts = np.rint(depth.spacing / depth.spacing.min()).astype(int)
+        counts = (np.array(values.shape) - 1) * cuts + 1
+        cubes = replace(depth, values=values + floor).on_lattice(depth.origin, depth.spacing / cuts, counts)
         shape = surface_nets(cubes, floor)
         if not len(shape.points):
             return absent_at(depth.bounds.mean(axis=0))

@@ -13,8 +13,8 @@ from weritas.geometry.raster import Raster
 # Lengths are in reaches.
 _ALONG = np.linspace(-0.45, 0.45, 13)  # the normal, within the slice
 _BESIDE = np.array([-0.15, 0, 0.15])
-_DOUBT = 0.06  # the variance of the boundary's place, for each reach that it has moved
-_SHARPNESS = 8.0  # the log odds of an edge at which the image changes by its spread in a tenth of a reach
+_DOUBT = 0.05  # the variance of the boundary's place, for each reach that it has moved
+_SHARPNESS = 5.0  # the log odds of an edge at which the image changes by its spread in a tenth of a reach
 _SMOOTHING = 0.25
 
 
@@ -37,7 +37,7 @@ def towards_edges(depth: Raster, moved: Floats, image: Raster, reach: float) -> 
     tangents = np.column_stack([normals[:, :-2], normals[:, -1], -normals[:, -2]])
     rays = feet + reach * (_ALONG[:, None, None] * normals + _BESIDE[:, None, None, None] * tangents)
     profiles = ndimage.gaussian_filter1d(_near(image, depth).sample(rays).mean(axis=0), 0.7, axis=0)
-    edges = np.gradient(profiles, 10 * _ALONG, axis=0) ** 2
+    edges = np.abs(np.gradient(profiles, 10 * _ALONG, axis=0))
     variance = _DOUBT * np.minimum(moved[on_contour] / reach, 0.4) + 1e-4
     offsets = reach * _ALONG @ softmax(_SHARPNESS * edges - _ALONG[:, None] ** 2 / (2 * variance), axis=0)
     sums = np.zeros_like(values)

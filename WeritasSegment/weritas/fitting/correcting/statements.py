@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from weritas.arrays import Bools, Floats
+from weritas.arrays import Array, Bools, Floats
 from weritas.errors import WeritasError
 from weritas.fitting.corrections import END_KINDS, Correction, CorrectionKind
 from weritas.fitting.model import within
@@ -69,7 +69,7 @@ class End:
     direction: int
     reached: bool = True
 
-    def beyond(self, heights: Floats | int) -> Bools:
+    def beyond(self, heights: Array) -> Bools:
         """Whether heights, in slices, lie past its outer face."""
         return np.asarray((heights - self.slice) * self.direction > 0.5 + 1e-3)
 

@@ -10,7 +10,10 @@ from weritas.arrays import Bools, Floats
 from weritas.core.labels import Structure, ancestors, are_nested, descendants
 from weritas.fitting.correcting.statements import End, Statement
 from weritas.geometry.boxes import bounding_box
+from weritas.geometry.raster import Raster
+from weritas.shapes.tips import carry_boundary_to
 
+_MOST_CARRIED = 4  # voxels, by their longest side: a click that is missed by more contradicts others
 _TAPER = 0.5  # the least share of its inner neighbour's area that a slice gets, where an end is carried on
 
 
@@ -30,10 +33,12 @@ class MaskEditor:
     spacing: Floats
 
     def obey(self, statements: Sequence[Statement], ends: Sequence[End]) -> None:
-        """Inside and outside points, then the ends, then drawn slices, outer structures first."""
+        """Points, then the ends, then drawn slices, outer structures first."""
         for own in statements:
             for point in own.points if own.kind in ("inside", "outside") else ():
                 self._mark(own, point)
+            for point in own.points if own.kind == "boundary" else ():
+                self._carry_boundary(own.structure, point)
         for end in sorted(ends, key=lambda end: not end.reached):
             if end.reached:
                 self._carry_to(end)
@@ -100,6 +105,20 @@ class MaskEditor:
             region[max(row - 1, 0) : row + 2, max(column - 1, 0) : column + 2] = True
             change = self.add if inside else self.remove
             change(statement.structure, statement.slice, region & (mask != inside))
+
+    def _carry_boundary(self, index: int, point: Floats) -> None:
+        """A spike or a cleft can pass between the centres of thick voxels, and must then be drawn."""
+        mask, reach = self.masks[index], _MOST_CARRIED * self.spacing.max()
+        voxels = Raster(mask.reshape(mask.shape[-len(point) :]), 0 * point, self.spacing)
+        near = voxels.cropped(point + np.array([[-1], [1]]) * (reach + 3 * self.spacing))
+        carried = near.values.copy()
+        carry_boundary_to(carried, point - near.origin, self.spacing, reach)
+        changed = np.argwhere(carried != near.values) + np.rint(voxels.to_index(near.origin)).astype(int)
+        numbers = changed[:, 0] * (len(point) == 3)
+        for number in np.unique(numbers).tolist():
+            region = np.zeros_like(mask[number])
+            region[tuple(changed[numbers == number, -2:].T)] = True
+            (self.remove if mask[number][region].any() else self.add)(index, number, region)
 
     def _carry_to(self, end: End) -> None:
         """Taper the structure on to its end slice, if it stops short of that."""
