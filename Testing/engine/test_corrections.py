@@ -10,13 +10,24 @@ import weritas
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import ndimage
+from scipy.special import expit
 from weritas import Correction, Fit, OrganNotFound, WeritasError
+from weritas.cli.main import main
 from weritas.evaluation.boundaries import distances_to_mask, distances_to_shape
+from weritas.features.prepared import prepare
+from weritas.fitting.correcting.bending import Evidence, bent
+from weritas.fitting.correcting.corrector import Corrector
+from weritas.fitting.correcting.depth import DepthMap, centres
 from weritas.fitting.correcting.statements import Statement
 from weritas.fitting.corrections import drawn_slices, end_slices
+from weritas.fitting.outliner import Boundary
+from weritas.formats.images import write_image
 from weritas.geometry.overlap import dice
+from weritas.geometry.raster import Raster
 from weritas.geometry.view import View
 from weritas.phantoms import phantom, phantom_grid
+from weritas.shapes.shape import Shape
+from weritas.stepping import finish
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 CASCADE, NESTED, PAIR = "model_v1_cascade_regions", "model_v1_nested", "model_pair_v1_weritas_volumes"
@@ -126,12 +137,36 @@ def test_a_drawn_slice_is_kept_exactly_whatever_else_is_said(name):
 
 def test_a_drawn_slice_improves_its_neighbours():
     fit, before = fitted(CASCADE)
-    truth, k = np.roll(before.labels.masks[0], 3, axis=2), int(front_of(before)[0])
-    drawn = truth & (np.arange(len(truth)) == k)[:, None, None]
-    after = fit.result(corrections=drawn_slices(fit.model.view(fit.scan), {"": drawn}))
+    truth, view, k = phantom(100).labels.masks[0], fit.model.view(fit.scan), int(front_of(before)[0])
+    points = view.from_ras(before.shape.points) + np.array([0, 0, 4])
+    image = finish(prepare(fit.scan, view.plane, fit.model.scales))
+    misplaced = Corrector(fit.model, image, Boundary(before.shape.at(points), np.ones(len(points))), (), [0])
+    drawn = fit.drawn(truth & (np.arange(len(truth)) == k)[:, None, None])
     for near in (k - 1, k + 1):
-        errors = [1 - dice(own.labels.masks[0][near], truth[near]) for own in (before, after)]
-        assert errors[1] < 0.7 * errors[0]
+        errors = [1 - dice(misplaced.result(own).labels.masks[0][near], truth[near]) for own in ((), drawn)]
+        assert errors[1] < 0.6 * errors[0]
+
+
+def test_moved_boundary_settles_on_the_edge_that_is_really_there():
+    """A disc of radius 20 mm, outlined 4 mm too small on one side, and then clicked there once."""
+    lattice = Raster(np.zeros((121, 121)), np.full(2, -30.0), np.full(2, 0.5))
+    radii = np.linalg.norm(centres(lattice), axis=1).reshape(121, 121)
+    angles = np.radians(np.arange(-180, 180, 3))
+    rays = np.column_stack([np.sin(angles), np.cos(angles)])
+
+    def radii_after_a_click(wrong_within, image):
+        ring = rays * (20 - 4 * expit((np.radians(wrong_within) - np.abs(angles)) * 25))[:, None]
+        surface = DepthMap.of_wall(Boundary(Shape.from_contours([ring]), np.ones(len(ring))), lattice, 10)
+        depth = bent(surface, Evidence(clicks=[np.array([0.0, 20])]), replace(lattice, values=image)).depth
+        return (depth.sample(np.arange(0.025, 30, 0.05)[:, None, None] * rays) > 0).sum(axis=0) * 0.05
+
+    beside = (np.abs(angles) > np.radians(17)) & (np.abs(angles) < np.radians(28))
+    for wrong_within in (10, 40):  # What lies beside the click was right, or shared the error.
+        blind, seeing = (
+            np.abs(radii_after_a_click(wrong_within, image) - 20)[beside].mean()
+            for image in (0 * radii, 3 * expit(2 * (20 - radii)))
+        )
+        assert seeing < 0.65 * blind and blind > 0.8
 
 
 @given(st.integers(0, 2**32 - 1), st.sampled_from([(0, 1, 2), (2, 0, 1)]))
@@ -193,3 +228,58 @@ def test_corrections_that_make_no_sense_are_named():
     ]:
         with pytest.raises(WeritasError, match=complaint):
             wrong()
+
+
+def test_the_command_line_and_python_take_the_same_corrections(tmp_path, capsys):
+    fit, before = fitted(PAIR)
+    scan, grid, front = tmp_path / "scan.nii.gz", before.labels.grid, front_of(before)
+    write_image(fit.scan, scan)
+    k, drawn, slices = int(front[0]) + 2, np.zeros_like(before.mask), filled_slices(before.mask)
+    drawn[k] = np.roll(before.mask[k], 2, axis=0)
+    write_image(weritas.Scan(drawn, grid), tmp_path / "drawn.nii.gz")
+    inside, outside, point = (
+        at(before, front, 4),
+        at(before, np.add(front, [-2, 8, 0])),
+        at(before, np.add(front, [0, 9, 0])),
+    )
+    model, ends = FIXTURES / f"{PAIR}.weritas", (slices[1], slices[-1])
+    words = [
+        *(
+            "segment",
+            scan,
+            "--model",
+            model,
+            "--slices",
+            "{},{}".format(*ends),
+            "--drawn",
+            tmp_path / "drawn.nii.gz",
+        ),
+        *("--inside={},{},{}".format(*inside), "--outside={},{},{}".format(*outside)),
+        *("--point", "right={},{},{}".format(*point)),
+    ]
+    assert main([*map(str, words), "-o", str(tmp_path / "mask.nii.gz")]) == 0
+    mask = weritas.read_image(tmp_path / "mask.nii.gz").voxels
+    expected = weritas.segment(
+        scan,
+        model,
+        inside=inside,
+        outside=outside,
+        slices=ends,
+        drawn=drawn,
+        corrections=[Correction(point, "right")],
+    )
+    assert np.array_equal(mask, expected.mask) and np.array_equal(mask[k], drawn[k])
+    assert filled_slices(mask) == slices[1:] and expected.corrections[-1].structure == "right"
+    assert main([*map(str, words), "-o", str(tmp_path / "drawn.nii.gz"), "--force"]) != 0
+    assert "input" in capsys.readouterr().err
+
+
+def test_a_drawn_mask_speaks_only_of_the_structures_that_it_holds():
+    fit, before = fitted(PAIR)
+    k, drawn = int(front_of(before)[0]), np.zeros_like(before.mask)
+    drawn[k] = ndimage.binary_erosion(before.labels.masks[1][k], iterations=2)
+    for corrections in (fit.drawn(2 * drawn), fit.drawn(drawn, "right")):
+        left, right = fit.result(corrections=corrections).labels.masks
+        assert np.array_equal(left, before.labels.masks[0]) and np.array_equal(right[k], drawn[k])
+    with pytest.raises(WeritasError, match=r"holds '7', but the model outlines: left \(1\)"):
+        fit.drawn(7 * drawn)

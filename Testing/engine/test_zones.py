@@ -126,7 +126,8 @@ def test_a_click_on_the_border_between_zones_leaves_the_gland_alone(fit, name):
     before = fit.result()
     grid, zone = before.labels.grid, before.shape.parts()[2].points
     middle = zone[np.linalg.norm((zone - zone.mean(axis=0))[:, ::2], axis=1) < 4]
-    click = middle[middle[:, 1].argmin()] + (0, 4, 0)
+    index = grid.to_index(middle[middle[:, 1].argmin()] + (0, 4, 0))
+    click = grid.to_ras([round(index[0]), *index[1:]])
     after = fit.result(corrections=[Correction(tuple(click), name)])
     assert np.array_equal(after.labels.masks[0], before.labels.masks[0])
     misses = [distances_to_mask(click[None], own.labels.masks[2], grid)[0] for own in (before, after)]
@@ -195,3 +196,42 @@ def test_surface_nets_are_closed_face_outwards_and_hold_their_voxels(seed, shape
     assert surface.volume() > 0
     assert surface.face_normals().sum(axis=0) == pytest.approx(0, abs=1e-4)
     assert dice(fill(surface, shape), mask) > 0.9
+
+
+def assert_divided(result):
+    gland, peripheral, transition = result.labels.masks
+    assert np.array_equal(peripheral ^ transition, gland) and not (peripheral & transition).any()
+
+
+@pytest.mark.parametrize("name", ["", "prostate", "peripheral zone", "transition zone"])
+def test_a_drawn_slice_of_any_zone_or_of_all_is_kept(fit, unseen, name):
+    index = max([0, *(n for n, own in enumerate(unseen.labels.structures) if own.name == name)])
+    source = unseen.labels.masks[index] if name else unseen.labels.label_map()
+    drawn = np.zeros_like(source)
+    drawn[8] = np.roll(source[8], (2, 1), axis=(0, 1))
+    after = fit.result(corrections=fit.drawn(drawn, name))
+    assert np.array_equal((after.labels.masks[index] if name else after.mask)[8], drawn[8])
+    assert_divided(after)
+
+
+@pytest.mark.parametrize("index", [1, 2])
+def test_a_zone_obeys_its_ends_and_points_inside_and_outside(fit, index):
+    before = fit.result()
+    name, mask, grid = before.labels.structures[index].name, before.labels.masks[index], before.labels.grid
+    slices = np.flatnonzero(mask.any(axis=(1, 2))).tolist()
+    for first, last in ((slices[2], slices[-2]), (slices[0] - 1, slices[-1] + 1)):
+        after = fit.result(corrections=fit.ends(first, last, name))
+        assert np.flatnonzero(after.labels.masks[index].any(axis=(1, 2))).tolist() == [
+            *range(first, last + 1)
+        ]
+        assert_divided(after)
+    for kind, region in (
+        ("inside", before.labels.masks[3 - index]),
+        ("outside", mask),
+        ("inside", ~before.labels.masks[0]),
+    ):
+        depths = ndimage.distance_transform_edt(region[8])
+        voxel = (8, *np.argwhere((depths >= 2) & (ndimage.distance_transform_edt(~mask[8]) < 4))[-1])
+        after = fit.result(corrections=[Correction(tuple(grid.to_ras(voxel)), name, kind)])
+        assert after.labels.masks[index][voxel] == (kind == "inside") != mask[voxel]
+        assert_divided(after)

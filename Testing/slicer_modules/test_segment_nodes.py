@@ -3,13 +3,12 @@
 from pathlib import Path
 
 import numpy as np
-from weritas import Correction
 import pytest
 import slicer
 from hypothesis import given
 from hypothesis import strategies as st
 from segment_support import GRIDS, add_sequence, linear_transform, warp
-from weritas import Scan, WeritasError
+from weritas import Correction, Scan, WeritasError
 from weritas.geometry.view import View
 from weritas.phantoms import phantom, phantom_grid
 from weritas.shapes.shape import Shape

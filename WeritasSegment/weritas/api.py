@@ -11,11 +11,12 @@ from weritas.core.labels import Labels
 from weritas.core.scan import Scan
 from weritas.errors import WeritasError
 from weritas.fitting import fit
-from weritas.fitting.corrections import Correction
+from weritas.fitting.corrections import Correction, as_points, end_slices
 from weritas.fitting.model import Model
 from weritas.fitting.result import Result
 from weritas.fitting.steps import Start
 from weritas.formats.contrast import DYNAMIC, phase_after, phase_for
+from weritas.formats.drawn import MaskLike, drawn_corrections
 from weritas.formats.images import ScanLike, read_image
 from weritas.formats.names import PathLike
 from weritas.formats.segment_groups import Selection
@@ -62,6 +63,17 @@ class Fit(fit.Fit):
         plain = super().result(points, corrections)
         return ResultOnScan(**{own.name: getattr(plain, own.name) for own in fields(plain)}, scan=self.scan)
 
+    def ends(self, first: int, last: int, structure: str = "") -> tuple[Correction, ...]:
+        """The corrections that set the first and the last slice, by array index along the slice axis."""
+        return end_slices(self.model.view(self.scan), (first, last), structure)
+
+    def drawn(self, mask: MaskLike, structure: str = "") -> tuple[Correction, ...]:
+        """The corrections that make each slice of `mask` that holds anything the truth for that slice.
+
+        All that it holds is the `structure`, if one is named. Otherwise its names or values are the model's.
+        """
+        return drawn_corrections(self, mask, structure)
+
 
 def segment(
     scan: ScanLike,
@@ -69,15 +81,28 @@ def segment(
     *,
     start: Start | None = None,
     points: ArrayLike = (),
+    inside: ArrayLike = (),
+    outside: ArrayLike = (),
+    slices: tuple[int, int] | None = None,
+    drawn: MaskLike | None = None,
     corrections: Sequence[Correction] = (),
     structures: Sequence[str] = (),
     post: ScanLike | None = None,
 ) -> Result:
     """Outline a scan in one call. Use `Fit` to watch, or to correct again and again.
 
-    `points` `(p, 3)`, RAS, mm, lie on the true boundary of the nearest structure.
+    `points` `(p, 3)`, RAS, mm, lie on the true boundary of the nearest structure; others `inside` or
+    `outside` it. `slices` and `drawn` are as for `Fit.ends` and `Fit.drawn`.
     """
-    return Fit(scan, model, start, structures=structures, post=post).result(points, corrections)
+    fit = Fit(scan, model, start, structures=structures, post=post)
+    given = [
+        *(() if slices is None else end_slices(fit.model.view(fit.scan), slices)),
+        *(() if drawn is None else fit.drawn(drawn)),
+        *map(Correction, as_points(points)),
+        *(Correction(point, kind="inside") for point in as_points(inside)),
+        *(Correction(point, kind="outside") for point in as_points(outside)),
+    ]
+    return fit.result(corrections=[*given, *corrections])
 
 
 def measure(

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from weritas.core.scan import Scan
 from weritas.errors import WeritasError
+from weritas.fitting.corrections import Correction, end_slices
 from weritas.fitting.fit import Fit
 from weritas.fitting.model import Model
 from weritas.fitting.result import Result
@@ -23,6 +24,9 @@ class Job:
         model: a model's file, or a ready model's name.
         structures: the names, or sides, to keep. All if empty.
         points: on the true boundary, RAS, mm.
+        corrections: of any other kind, or of a named structure.
+        ends: a structure's name, or "" for all, with its first and last slice.
+        drawn: a structure's name, or "", with the path of a mask, as for `drawn_corrections`.
         post: the path of the first phase after contrast, unless the scan's own file or study holds it.
     """
 
@@ -33,6 +37,9 @@ class Job:
     start: Start | None = None
     points: tuple[tuple[float, float, float], ...] = ()
     post: str = ""
+    corrections: tuple[Correction, ...] = ()
+    ends: tuple[tuple[str, int, int], ...] = ()
+    drawn: tuple[tuple[str, str], ...] = ()
 
 
 def outline_file(
@@ -90,4 +97,10 @@ def read_post(scan: Scan, model: Model, job: Job, files: Sequence[Path] = ()) ->
 
 
 def fitted(scan: Scan, model: Model, job: Job, post: Scan | None = None) -> Result:
-    return Fit(scan, model, job.start, structures=job.structures, post=post).result(job.points)
+    fit = Fit(scan, model, job.start, structures=job.structures, post=post)
+    corrections = [own for ends in job.ends for own in end_slices(model.view(scan), ends[1:], ends[0])]
+    for name, path in job.drawn:
+        from weritas.formats.drawn import drawn_corrections
+
+        corrections += drawn_corrections(fit, path, name)
+    return fit.result(corrections=[*corrections, *map(Correction, job.points), *job.corrections])

@@ -12,6 +12,7 @@ from weritas.batch.jobs import Job
 from weritas.batch.records import Record
 from weritas.core.labels import Structure
 from weritas.errors import WeritasError
+from weritas.fitting.corrections import Correction
 from weritas.fitting.flags import LOW_CONFIDENCE, Flag
 from weritas.fitting.result import Provenance
 from weritas.fitting.steps import Start
@@ -35,7 +36,8 @@ _RECORDS: Table = {
         "case source job model_hash format source_nearby study stamp fingerprint series series_uid plane psa "
         "report error decision reports",
     ),
-    "job": (Job, "post model series phase structures start points"),
+    "job": (Job, "post model series phase structures start points corrections ends drawn"),
+    "correction": (Correction, "point structure kind lines"),
     "start": (Start, "centre size rotation slices"),
     "report": (
         CaseReport,

@@ -84,7 +84,8 @@ def of_same_scan(
         if (earlier.fingerprint, earlier.post_fingerprint) != (fingerprint_of(scan), after):
             return None
         record = replace(record, job=replace(before, post=asked.post))
-    if (asked.start or Start(), asked.points) != (before.start or Start(), before.points):
+    said = [(own.start or Start(), own.points, own.corrections, own.ends) for own in (asked, before)]
+    if said[0] != said[1] or asked.drawn or before.drawn:  # A drawn mask's file may have changed since.
         raise _refusal(folder, f"another start or other points for {earlier.case}")
     if (asked.series, asked.phase) != (before.series, before.phase):
         _check_same_choice(folder, replace(record, job=asked), given, model)

@@ -87,8 +87,8 @@ def run_batch(
             )
         if job.post:
             found = replace(found, scans=[replace(found.scans[0], post=absolute(Path(job.post)))])
-        if len(found.scans) > 1 and job.points:
-            raise WeritasError("A boundary point belongs to one scan. Outline that scan by itself.")
+        if len(found.scans) > 1 and (job.points or job.corrections or job.drawn):
+            raise WeritasError("A point or a drawn mask belongs to one scan. Outline that scan by itself.")
         if len(found.scans) > 1 and psa is not None:
             raise WeritasError(
                 "One PSA cannot hold for several scans. Give a table of them with --psa-table."
@@ -106,6 +106,7 @@ def run_batch(
         waiting = [record for record in records.values() if record.report is None]
         inputs = [
             *(path for scan in found.scans for path in (scan.path, scan.post) if path),
+            *(Path(path) for _, path in job.drawn),
             *filter(None, [psa_table]),
         ]
         _check_outputs(folder, waiting, inputs, resumed, force)

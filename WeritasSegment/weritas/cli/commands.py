@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Context, Exit, Option, Typer
 
@@ -68,7 +68,20 @@ def segment(
     ],
     model: Annotated[str, Option("--model", "-m", metavar="MODEL", help=_MODEL_HELP)] = "prostate",
     point: Annotated[
-        list[str] | None, Option(metavar="R,A,S", help="A point on the true boundary, in mm. Repeatable.")
+        list[str] | None,
+        Option(metavar="[NAME=]R,A,S", help="A point on the true boundary, in mm; of NAME. Repeatable."),
+    ] = None,
+    inside: Annotated[
+        list[str] | None, Option(metavar="[NAME=]R,A,S", help="A point that the outline must hold.")
+    ] = None,
+    outside: Annotated[
+        list[str] | None, Option(metavar="[NAME=]R,A,S", help="A point that the outline must leave out.")
+    ] = None,
+    slices: Annotated[
+        list[str] | None, Option(metavar="[NAME=]FIRST,LAST", help="The first and last slice, from 0.")
+    ] = None,
+    drawn: Annotated[
+        list[str] | None, Option(metavar="[NAME=]MASK", help="Its slices that hold anything are the truth.")
     ] = None,
     phase: Phase = None,
     series: Series = None,
@@ -94,9 +107,6 @@ def segment(
     rotation: Annotated[
         float, Option(metavar="DEGREES", help="Start turned anticlockwise on the screen.")
     ] = 0,
-    slices: Annotated[
-        str | None, Option(metavar="FIRST,LAST", help="The organ's first and last slice, from 0.")
-    ] = None,
     report: Report = None,
     resume: Annotated[bool, Option("--resume", help="Go on with a batch that was stopped.")] = False,
     jobs: Jobs = None,
@@ -104,24 +114,36 @@ def segment(
     as_json: Json = False,
 ) -> int:
     """Outline scans, and measure them."""
-    points = [options.position(text, "--point") for text in point or ()]
+    typed: dict[Literal["boundary", "inside", "outside"], tuple[str, list[str] | None]] = {
+        "boundary": ("--point", point),
+        "inside": ("--inside", inside),
+        "outside": ("--outside", outside),
+    }
+    points = [
+        (options.position(text, option), name, kind)
+        for kind, (option, texts) in typed.items()
+        for name, text in map(options.named, texts or ())
+    ]
     middle = None if centre is None else options.position(centre, "--centre")
-    ends = None if slices is None else options.slice_range(slices)
+    ends = [(name, *options.slice_range(text)) for name, text in map(options.named, slices or ())]
     if size is not None and not 0 < size < math.inf:
         raise WeritasError(f"--size takes the organ's width in millimetres, above 0, not {size:g}.")
     if not abs(rotation) <= 360:
         raise WeritasError(f"--rotation takes degrees, from -360 to 360, not {rotation:g}.")
 
     from weritas.cli.segment import run
+    from weritas.fitting.corrections import Correction
     from weritas.fitting.steps import Start
     from weritas.measuring.measurements import checked_psa
 
-    start = Start(middle, size, rotation, ends)
+    start = Start(middle, size, rotation)
     return run(
         images,
         output,
         model=model,
-        points=points,
+        corrections=[Correction(*own) for own in points],
+        ends=ends,
+        drawn=[options.named(text) for text in drawn or ()],
         start=None if start == Start() else start,
         phase=phase,
         series=series,

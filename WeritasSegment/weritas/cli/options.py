@@ -70,6 +70,12 @@ def selection(labels: Sequence[str] | None) -> dict[str, list[int | str]] | None
     return chosen or None
 
 
+def named(text: str) -> tuple[str, str]:
+    """From NAME=VALUE or just VALUE: a structure's name, if any, and the value. A file's name may hold =."""
+    name, equals, value = text.partition("=")
+    return (name.strip(), value) if equals and not Path(text).exists() else ("", text)
+
+
 def position(text: str, option: str) -> tuple[float, float, float]:
     """Three numbers, also as Slicer shows them: in brackets, or with spaces between."""
     try:

@@ -11,6 +11,7 @@ from weritas.batch.jobs import Job, outline_file
 from weritas.cli.terminal import note, progress_bar, say, say_json, say_table
 from weritas.errors import WeritasError
 from weritas.fitting.choice import chosen_structures
+from weritas.fitting.corrections import Correction
 from weritas.fitting.steps import Start
 from weritas.formats.limits import MAX_DICOM_FILES
 from weritas.formats.locks import sole_writer
@@ -41,7 +42,9 @@ def run(
     output: Path,
     *,
     model: str = "prostate",
-    points: Sequence[tuple[float, float, float]] = (),
+    corrections: Sequence[Correction] = (),
+    ends: Sequence[tuple[str, int, int]] = (),
+    drawn: Sequence[tuple[str, str]] = (),
     start: Start | None = None,
     phase: int | None = None,
     series: str | None = None,
@@ -58,8 +61,8 @@ def run(
     as_json: bool = False,
 ) -> int:
     """Do the command's work, and give its exit status."""
-    job = Job(model, series, phase, tuple(structures), start, tuple(points))
-    job = replace(job, post=str(post or ""))
+    job = Job(model, series, phase, tuple(structures), start, post=str(post or ""))
+    job = replace(job, corrections=tuple(corrections), ends=tuple(ends), drawn=tuple(drawn))
     if psa is not None and psa_table is not None:
         raise WeritasError("Give either --psa or --psa-table, not both.")
     named_as_result = not output.is_dir() and any(suffix(output) in endings for endings in FORMATS.values())
@@ -71,10 +74,13 @@ def run(
             outputs = [(output, format_of(output, format))]
             outputs += [(landmarks, format_of(landmarks, "landmarks"))] if landmarks else []
             _check_reports(reports, [path for path, _ in outputs])
+            masks = [path for _, path in drawn]
             with ExitStack() as locks:
                 for path in [*dict(outputs), *reports]:
                     check_output(
-                        path, [*images, image, model, *filter(None, [psa_table, job.post])], force=True
+                        path,
+                        [*images, image, model, *filter(None, [psa_table, job.post, *masks])],
+                        force=True,
                     )
                     locks.enter_context(sole_writer(path))
                     check_output(path, force=force)

@@ -25,7 +25,7 @@ def drawn_corrections(fit: Fit, mask: MaskLike, structure: str = "") -> tuple[Co
     """
     labels, known = _labels_of(mask, fit), fit.model.card.structures
     if structure or len(known) == 1:
-        masks = {structure: labels.masks.any(axis=0)}
+        masks = {structure: np.asarray(labels.masks.any(axis=0))}
     else:
         masks = _by_structure(labels, known)
     return drawn_slices(fit.model.view(fit.scan), masks)
