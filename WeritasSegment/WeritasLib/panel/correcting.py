@@ -143,8 +143,7 @@ class Correcting(slicer.util.VTKObservationMixin):
         box, corrections = self.structure_box, outline.corrections
         titles = {"": _("Correct the nearest structure")}
         for part, structure in zip(outline.parts, outline.structures, strict=True):
-            if not (part.structure.inside and corrections.result and corrections.result.tissue):
-                titles[part.name] = _("Correct {name}").format(name=structure.name)
+            titles[part.name] = _("Correct {name}").format(name=structure.name)
         offer(box, titles, corrections.structure if corrections.structure in titles else "")
         corrections.structure = box.currentData
         box.setVisible(len(titles) > 2)

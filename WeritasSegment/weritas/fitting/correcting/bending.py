@@ -42,17 +42,14 @@ class Evidence:
     outside: list[Floats] = field(default_factory=list)
     ends: dict[int, float] = field(default_factory=dict)
 
-    @property
-    def points(self) -> list[Floats]:
-        return [*self.clicks, *self.lines, *self.inside, *self.outside]
-
 
 def bent(surface: DepthMap, evidence: Evidence, image: Raster) -> DepthMap:
     """The surface given the evidence, and settled on the edges of the prepared `image` where it has moved."""
     depth, reach = surface.depth, surface.reach
     lines = evidence.lines[:: len(evidence.lines) // _MOST_ON_LINES + 1]
     tips = [_tip(depth, direction, height) for direction, height in evidence.ends.items()]
-    groups = (evidence.clicks, lines, tips, evidence.inside, evidence.outside)
+    outside = [point for point in evidence.outside if np.array_equal(point, point.clip(*depth.bounds))]
+    groups = (evidence.clicks, lines, tips, evidence.inside, outside)
     counts = list(map(len, groups))
     if not sum(counts):
         return surface

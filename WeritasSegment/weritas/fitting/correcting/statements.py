@@ -16,6 +16,7 @@ from weritas.shapes.curves import edge_lengths
 from weritas.shapes.fill import fill
 from weritas.shapes.shape import Shape
 
+_OVERRULED = "A point on a drawn slice, or beyond the first or last slice, changes nothing."
 _END_SHARE = 0.25  # of a structure's slices: those at each end that one outside point can remove
 _CORE = 0.5  # of the greatest depth within a slice
 
@@ -74,8 +75,33 @@ class End:
         return np.asarray((heights - self.slice) * self.direction > 0.5 + 1e-3)
 
 
+def reconciled(
+    statements: Sequence[Statement], masks: Sequence[Bools], view: View
+) -> tuple[list[Statement], list[End], tuple[str, ...]]:
+    """The statements that stand, the ends that follow, and a note if a point came to nothing.
+
+    `masks` are those of the automatic outline, upright.
+    """
+    drawn = {(own.structure, own.slice): own for own in statements if own.section is not None}
+    with_ends = sorted({own.structure for own in statements if own.kind in END_KINDS})
+    ends = [end for index in with_ends for end in ends_of(statements, index, masks[index])]
+    stand, decided, overruled = list(drawn.values()), False, False
+    for own in statements:
+        if own.section is not None or own.kind in END_KINDS:
+            decided = True
+            continue
+        stand.append(left := _standing(own, ends, set(drawn), view))
+        overruled |= decided and not len(left.points)
+    for own in stand:
+        if own.kind == "outside" and view.dimensions == 3 and len(own.points):
+            end = _surplus_end(own, masks[own.structure], view.spacing)
+            if end and not _is_held_beyond(end, stand, ends, view.spacing[0]):
+                ends.append(end)
+    return stand, ends, (_OVERRULED,) * overruled
+
+
 def ends_of(statements: Sequence[Statement], structure: int, mask: Bools) -> list[End]:
-    """Those that the user set, and those that outside points imply. `mask` is upright, and uncorrected."""
+    """Those that the user set. `mask` is upright, and uncorrected."""
     own = [statement for statement in statements if statement.structure == structure]
     numbers = sorted(
         {statement.kind: statement.slice for statement in own if statement.kind in END_KINDS}.values()
@@ -86,7 +112,7 @@ def ends_of(statements: Sequence[Statement], structure: int, mask: Bools) -> lis
     return [End(structure, *pair) for pair in zip(numbers, directions, strict=True)]
 
 
-def surplus_end(statement: Statement, mask: Bools, spacing: Floats) -> End | None:
+def _surplus_end(statement: Statement, mask: Bools, spacing: Floats) -> End | None:
     """An outside point in the core of one of the outermost slices says that all of that slice is surplus."""
     filled, number = np.flatnonzero(mask.any(axis=(1, 2))), statement.slice
     if number not in filled or len(filled) < 1 / _END_SHARE:
@@ -103,7 +129,9 @@ def surplus_end(statement: Statement, mask: Bools, spacing: Floats) -> End | Non
     return End(statement.structure, number - direction, direction, reached=False) if in_core else None
 
 
-def standing(statement: Statement, ends: Sequence[End], drawn: set[tuple[int, int]], view: View) -> Statement:
+def _standing(
+    statement: Statement, ends: Sequence[End], drawn: set[tuple[int, int]], view: View
+) -> Statement:
     """Without its points that lie beyond its structure's `ends`, or on a `drawn` structure and slice."""
     heights = statement.points[:, 0] / view.spacing[0] * (view.dimensions == 3)
     gone = np.array([(statement.structure, round(height)) in drawn for height in heights.tolist()], bool)
@@ -111,6 +139,15 @@ def standing(statement: Statement, ends: Sequence[End], drawn: set[tuple[int, in
         if end.structure == statement.structure and statement.kind != "outside":
             gone |= end.beyond(heights)
     return replace(statement, points=statement.points[~gone])
+
+
+def _is_held_beyond(end: End, statements: Sequence[Statement], ends: Sequence[End], thickness: float) -> bool:
+    """Whether the user has said that the structure does lie beyond an end."""
+    own = [
+        s.points[:, 0] / thickness for s in statements if s.structure == end.structure and s.kind != "outside"
+    ]
+    own += [np.array([other.slice]) for other in ends if other.structure == end.structure and other.reached]
+    return any(end.beyond(heights).any() for heights in own)
 
 
 def _spaced(line: Floats, step: float) -> Floats:
