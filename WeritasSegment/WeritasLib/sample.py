@@ -13,12 +13,12 @@ def load_sample(seed: int = 100) -> slicer.vtkMRMLScalarVolumeNode:
     """Add a synthetic volume to the scene, and show it. Each seed gives another patient."""
     # Imported here because Slicer imports this file while it starts.
     from scipy.ndimage import center_of_mass
-    from weritas.phantoms import phantom, phantom_grid
+    from weritas.phantoms import phantom_grid, zoned_phantom
 
     from WeritasLib.views import show_volume
     from WeritasLib.volumes import volume_from_scan
 
-    example = phantom(seed, phantom_grid((20, 160, 160), (3.6, 0.75, 0.75)))
+    example = zoned_phantom(seed, phantom_grid((20, 160, 160), (3.6, 0.75, 0.75)))
     volume = volume_from_scan(example.scan, SAMPLE_NAME)
     centre = example.scan.grid.to_ras(center_of_mass(example.labels.masks[0]))
     volume.SetAttribute(START_ATTRIBUTE, json.dumps(centre.round().tolist()))
