@@ -1,16 +1,12 @@
 """The WeritasSegment panel: it joins the sections, and keeps them in step with the scene."""
 
-import json
 from pathlib import Path
 
-import numpy as np
 import qt
 from slicer.i18n import tr as _
-from weritas.fitting import Start
 
-from WeritasLib.logic import Run, WeritasSegmentLogic
+from WeritasLib.logic import WeritasSegmentLogic
 from WeritasLib.markups import is_placing
-from WeritasLib.outlining.models import model_named
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.panel.breast import ContrastChooser, TissueThreshold
 from WeritasLib.panel.choices import Choices
@@ -24,13 +20,13 @@ from WeritasLib.panel.player import Player
 from WeritasLib.panel.reporting import Reporting
 from WeritasLib.panel.reviewing import Reviewing
 from WeritasLib.panel.scene_panel import ScenePanel
-from WeritasLib.sample import START_ATTRIBUTE, load_sample
+from WeritasLib.panel.starting import Starting
 from WeritasLib.screen import ScreenWatcher, scan_on_screen
 from WeritasLib.series_choice import ScanFollower
 from WeritasLib.stepper import Stepper, Work
 from WeritasLib.views import centre_3d_views, show_point, show_volume
-from WeritasLib.volumes import Volume, grid_of, shown_phase
-from WeritasLib.widgets import Button, Notice, column, row, section
+from WeritasLib.volumes import Volume
+from WeritasLib.widgets import Notice, section
 
 
 class SegmentPanel(ScenePanel):
@@ -47,26 +43,13 @@ class SegmentPanel(ScenePanel):
         self._first_box, form = section(layout, _("Segment"))
         self.choices = Choices(form, self._chosen)
         self.notice = Notice()
-        self.segment_button = Button(
-            _("Segment"), _("Find the organ and outline it."), self._segment, primary=True
-        )
-        self.place_button = Button(
-            _("Place mean shape"),
-            _("Show the model where the organ is, if it does not find it."),
-            self._place,
-        )
-        self.place_button.setCheckable(True)
-        self.sample_button = Button(
-            _("Try a synthetic scan"), _("Generate a scan to practise on."), load_sample
-        )
         self.placing = Placing(self.notice, self._refresh_buttons)
         self.player = Player(self.notice, self.refresh)
-        self._under_segment = row(self.place_button, self.player.watch_box)
-        self.missing_notice = Notice()
-        doing = (self.segment_button, self._under_segment, self.placing.box, self.player.box)
-        form.addRow(
-            column(self.choices.summary, *doing, self.missing_notice, self.notice, self.sample_button)
+        first = self._starting = Starting(
+            form, self.choices, self.placing, self.player, self.notice, self.refresh, self._fitted
         )
+        self.segment_button, self.place_button = first.segment_button, first.place_button
+        self.sample_button, self.missing_notice = first.sample_button, first.missing_notice
 
         self._check_box, form = section(layout, _("Check and correct"))
         self.outlines = OutlineChooser(form, self.refresh)
@@ -163,38 +146,13 @@ class SegmentPanel(ScenePanel):
             self.choices.volume_box.setCurrentNode(shown if SceneOutline.all(shown) else suited)
 
     def _refresh_buttons(self) -> None:
-        if self.held:
-            return
-        running, placing, missing = (
-            self.player.running,
-            self.placing.placement is not None,
-            self.choices.missing_choice(),
-        )
-        self.choices.set_enabled(not running and not placing)
-        plain = _("Segment anyway") if self._may_insist() else _("Segment")
-        self.segment_button.setText(_("Segment from here") if placing else plain)
-        self.place_button.setVisible(self.choices.has_mean_shape)
-        unplaced = _("Click on the organ first.") if placing and self.placing.start is None else None
-        self.segment_button.disable_with_reason(_("A fit is running.") if running else missing or unplaced)
-        self.place_button.disable_with_reason(missing)
-        self.place_button.setChecked(placing)
-        self.place_button.setText(_("Stop placing") if placing else _("Place mean shape"))
-        self._under_segment.setVisible(not running)
-        volume = self.choices.volume
-        self.missing_notice.say(missing or SceneOutline.fault(volume))
-        self.sample_button.setVisible(volume is None)
-
-    def _may_insist(self) -> bool:
-        """Whether this scan was refused by this model, which has no mean shape to overrule that with."""
-        choices, refused = self.choices, self.player.refused
-        same = refused is not None and refused[0] is choices.volume and refused[1].card == choices.card
-        return same and not choices.has_mean_shape
+        if not self.held:
+            self._starting.refresh()
 
     def _chosen(self) -> None:
         if not self.held:
-            self._screen_changed |= (
-                self.choices.volume is self._volume
-            )  # Another model may suit another series.
+            # Another model may suit another series of the study.
+            self._screen_changed |= self.choices.volume is self._volume
             self.notice.say("")
             self._refresh_buttons()
             self.refresh_soon()  # The list of scans may be reporting a node that is half removed.
@@ -218,33 +176,6 @@ class SegmentPanel(ScenePanel):
         if volume is not None:
             with self.notice.catching():
                 show_volume(volume, card.plane if card else None)
-
-    def _place(self) -> None:
-        self.refresh()
-        self.notice.say("")
-        if self.placing.placement is not None:
-            self.placing.end()
-        else:
-            with self.notice.catching():
-                self.placing.begin(self.choices.volume, model_named(self.choices.model))
-        self.refresh()
-
-    def _segment(self) -> None:
-        self.refresh()
-        volume, model, structures = self.choices.volume, self.choices.model, self.choices.structures
-        assert volume is not None
-        start = self.placing.start
-        self.notice.say("")
-        if self._may_insist():
-            grid = grid_of(volume)
-            start = Start(tuple(grid.to_ras(np.divide(grid.shape, 2))))
-        elif start is None and self.choices.has_mean_shape and volume.GetAttribute(START_ATTRIBUTE):
-            start = Start(tuple(json.loads(volume.GetAttribute(START_ATTRIBUTE))))
-            self.notice.say(_("This scan is synthetic, so the model is told where its gland is."))
-        self.player.start(
-            lambda: Run(volume, model, start=start, phase=shown_phase(volume), structures=structures),
-            self._fitted,
-        )
 
     def _fitted(self, outline: SceneOutline) -> None:
         self.placing.end()
