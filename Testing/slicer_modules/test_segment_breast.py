@@ -14,6 +14,7 @@ from weritas.fitting import Fit
 from weritas.formats.images import write_image
 from WeritasLib.logic import WeritasSegmentLogic
 from WeritasLib.segments import read_mask
+from WeritasLib.views import show_point
 from WeritasLib.volumes import volume_from_scan
 
 EXAM = breast_exam(moved=(2, 0, 0))
@@ -54,6 +55,12 @@ def test_a_sequence_gives_the_engines_numbers_and_the_threshold_moves_the_tissue
     point = outline.view.grid.to_ras(beyond(generous[0], outline.view.grid, 2, -1))
     WeritasSegmentLogic().correct(outline, [point])
     assert np.array_equal(outline.labels().masks, fit.result([point]).labels.masks)
+    tissue, gap = outline.parts[2], np.argwhere(generous[2])[generous[2].sum() // 2]
+    panel.correcting.structure_box.setCurrentIndex(panel.correcting.structure_box.findData(tissue.name))
+    show_point(outline.volume, outline.view.grid.to_ras(gap))
+    desktop.click(panel.correcting.tools.buttons["outside"])
+    desktop.click_in_view(outline.view.grid.to_ras(gap))
+    assert not finish(desktop, panel).mask(tissue)[tuple(gap)] and outline.mask(outline.parts[0])[tuple(gap)]
     panel.contrast.box.setCurrentIndex(0)
     assert "bpe_percent" not in finish(desktop, panel).measurements[0].numbers()
 

@@ -30,6 +30,7 @@ from weritas.formats.masks import read_labels
 from weritas.phantoms import zoned_phantom
 from WeritasLib import libraries
 from WeritasLib.logic import WeritasSegmentLogic
+from WeritasLib.views import show_point
 from WeritasLib.volumes import volume_from_scan
 
 SCAN = zoned_phantom(100, GRIDS["oblique and left-handed"]).scan
@@ -96,12 +97,19 @@ def test_a_caliper_is_shown_dragged_kept_and_reset(desktop, tmp_path):
     assert "(edited)" not in rows.text + copied(desktop, panel)
 
 
-def test_a_click_beside_a_calipers_end_corrects_the_outline(desktop):
+def test_a_tool_brings_back_the_slices_and_clicks_through_a_caliper(desktop):
     volume_from_scan(SCAN, "scan")
     panel, outline = segmented(desktop)
-    desktop.click_link(panel.measurements.numbers, "Transverse diameter")
+    slices, end = red_pose()[:3, 2], ends_of(outline.diameter_lines[0])[0]
     desktop.click(panel.correcting.click_button)
-    desktop.click_in_view(ends_of(outline.diameter_lines[0])[0])
+    desktop.click_link(panel.measurements.numbers, "Craniocaudal diameter")
+    finish(desktop, panel)
+    assert not panel.correcting.click_button.checked and abs(red_pose()[:3, 2] @ slices) < 0.5
+    desktop.click(panel.correcting.click_button)
+    finish(desktop, panel)
+    assert abs(red_pose()[:3, 2] @ slices) == pytest.approx(1)
+    show_point(outline.volume, end)
+    desktop.click_in_view(end)
     finish(desktop, panel)
     assert len(outline.record.corrections) == 1 and not outline.calipers.moved
 

@@ -157,7 +157,7 @@ class Correcting(slicer.util.VTKObservationMixin):
         if outline is None:
             return
         self._list_structures(outline)
-        corrections, tool = outline.corrections, self._tool
+        corrections, tool = outline.corrections, self.tool
         self.tools.show(tool, self._obstacle, outline.view.dimensions)
         self.next_button.disable_with_reason(
             None if self._slices else self._obstacle or _("No slice is doubtful.")
@@ -174,7 +174,7 @@ class Correcting(slicer.util.VTKObservationMixin):
         self.hint.setVisible(bool(self.hint.text))
 
     @property
-    def _tool(self) -> CorrectionKind | None:
+    def tool(self) -> CorrectionKind | None:
         """The kind of correction that a click in a view would make."""
         if is_placing(self._curve):
             return self._curve_kind
@@ -272,7 +272,7 @@ class Correcting(slicer.util.VTKObservationMixin):
 
     def _toggle(self, kind: CorrectionKind) -> None:
         assert self._outline is not None
-        corrections, was = self._outline.corrections, self._tool
+        corrections, was = self._outline.corrections, self.tool
         self.notice.say("")
         self.finish()
         stop_placing(self._points)

@@ -9,6 +9,7 @@ from slicer.i18n import tr as _
 from weritas.measuring import Diameter
 from weritas.reporting import CaseReport
 
+from WeritasLib.markups import interaction_node
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.sources import caption
 from WeritasLib.views import show_point, show_section, show_volume
@@ -68,7 +69,7 @@ class MeasurementRows:
                 self.psa_box.setValue(psa or 0)
 
     def turn_back(self) -> None:
-        """Give the views the scan's own slices again: a brush leaves stripes in any other plane."""
+        """Give the views the scan's own slices again, in which corrections and brush strokes are made."""
         outline, turned, self._turned_to = self._outline, self._turned_to, ""
         if turned and outline is not None and outline.exists:
             show_volume(outline.volume, outline.record.plane)
@@ -113,6 +114,7 @@ class MeasurementRows:
             outline.calipers.reset(name)
         for caliper in outline.report.calipers:
             if caliper.name == name:
+                interaction_node().SwitchToViewTransformMode()  # So that the mouse can take its ends.
                 self._turned_to = name
                 self._reveal()
                 show_section(outline.volume, outline.calipers.section(caliper))

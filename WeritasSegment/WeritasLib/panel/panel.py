@@ -128,6 +128,8 @@ class SegmentPanel(ScenePanel):
         self._review_box.setVisible(idle)
         self.reviewing.refresh()
         self.exporting.show(outline)
+        if self.correcting.tool:
+            self.measurements.turn_back()
         self.measurements.show(outline)
         self.contrast.show(outline)
         self.reporting.show(outline)
