@@ -1,4 +1,4 @@
-"""The default model, corrections and measurements need nothing beyond what Slicer ships."""
+"""The ready models, corrections, measurements and the copied report need nothing beyond what Slicer ships."""
 
 import subprocess
 import sys
@@ -28,8 +28,10 @@ for name in [*sys.modules, *absent]:
 desktop.load_modules()
 assert not {"scipy", "SimpleITK", "weritas.core.scan"} & set(sys.modules), "the engine slows Slicer's start"
 
-from segment_support import beyond, distance_to_boundary, finish, mask_of, tabled
-from WeritasLib.views import show_slice
+import slicer
+from breast_phantom import breast_exam
+from segment_support import add_sequence, beyond, distance_to_boundary, finish, mask_of, tabled
+from WeritasLib.views import show_slice, show_volume
 
 panel = desktop.open("WeritasSegment").panel
 desktop.click(panel.sample_button)
@@ -48,6 +50,14 @@ for model in ("prostate", "prostate-weritas"):
     finish(desktop, panel)
     assert distance_to_boundary(mask_of(outline), grid, grid.to_ras(index)) < 1.5
     assert tabled(outline, "volume_ml") > before > 5 and tabled(outline, "transverse_mm") > 20
+    desktop.click(panel.reporting.copy_button)
+    assert "Transverse diameter" in slicer.app.clipboard().text()
+
+exam = breast_exam()
+show_volume(add_sequence([exam.before, exam.after]))
+panel.use_model("breast")
+desktop.click(panel.segment_button)
+assert tabled(finish(desktop, panel), "bpe_percent") > 20
 desktop.reset()
 """
 
