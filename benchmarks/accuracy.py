@@ -16,7 +16,6 @@ from pathlib import Path
 import numpy as np
 from accuracy_runs import Runs
 from clicks import clicking, corrected
-from cuts import accepted_cuts
 from weritas import __version__
 from weritas.core.settings import Settings
 from weritas.errors import WeritasError
@@ -149,18 +148,6 @@ def confidence(folds: Folds, runs: Runs) -> Lines:
     )
 
 
-def cut_scans(folds: Folds, runs: Runs) -> Lines:
-    evaluation, rows = folds(runs), []
-    for title, share in (("A third", 1 / 3), ("All", 1)):
-        answers = [
-            answer
-            for o in evaluation.of()
-            for answer in accepted_cuts(o.case.load(), evaluation.models[o.method, o.fold], share)
-        ]
-        rows.append((title, f"{sum(answers)} of {len(answers)}"))
-    yield from table(("Of the organ, cut off from one side", "Accepted"), rows)
-
-
 def ready_folds(runs: Runs) -> Lines:
     evaluation = READY_FOLDS(runs)
     yield from figures(evaluation)
@@ -189,7 +176,6 @@ ROWS: dict[str, Callable[[Runs], Lines]] = {
     "ready": ready,
     "ready-folds": ready_folds,
     "clicks-ready": partial(click_curve, READY_FOLDS),
-    "cuts-ready": partial(cut_scans, READY_FOLDS),
     "confidence-ready": partial(confidence, READY_FOLDS),
     "prostate-weritas": partial(plain, "prostate", methods=("weritas+knn",), least={"weritas+knn": 0.80}),
     "clicks-weritas": partial(click_curve, WERITAS_FOLDS),

@@ -6,10 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import weritas
+from scipy import ndimage
+from weritas.core.labels import Structure
 from weritas.locating.placement import Placement
 from weritas.locating.presence import Detection
+from weritas.locating.presence_training import score_rule
 from weritas.locating.threshold_rule import ThresholdRule
 from weritas.model_file.records import RECORDS
+from weritas.phantoms import phantom, phantom_grid
 
 RULE = ThresholdRule(min_score=0.25, min_logit=0.3)
 TYPICAL = Detection(Placement(np.zeros(3), np.full(3, 40.0)), 5, 1.2, 2, inside=1, relative_size=1)
@@ -66,3 +70,80 @@ def test_another_kind_of_rule_needs_only_its_record(unseen_volume, tmp_path, mon
     assert weritas.segment(unseen_volume.scan, saved(-100)).mask.any()
     with pytest.raises(weritas.OrganNotFound):
         weritas.segment(unseen_volume.scan, saved(100))
+
+
+@pytest.mark.parametrize(
+    ("features", "patients", "verdict"),
+    [
+        pytest.param({}, 50, "accepted", id="typical"),
+        pytest.param({"texture_distance": 1e9}, 50, "accepted", id="no one feature outvotes the rest"),
+        pytest.param({"logit": 2, "agreement": 0.7}, 50, "doubtful", id="a weak likeness"),
+        pytest.param({"logit": 2, "agreement": 0.7}, 5, "accepted", id="is usual with few patients"),
+        pytest.param(
+            {"logit": 2, "agreement": -0.1, "texture_distance": 6}, 50, "refused", id="other tissue"
+        ),
+        pytest.param(
+            {"logit": -1.5, "agreement": 0.6, "inside": 0.5}, 50, "refused", id="just the surroundings"
+        ),
+        pytest.param({"logit": 0, "agreement": -np.inf}, 5, "refused", id="outside the scan"),
+    ],
+)
+def test_one_score_accepts_doubts_or_refuses(features, patients, verdict):
+    rule, detection = score_rule(3, patients), replace(TYPICAL, **features)
+    refused = not rule.accepts(detection, None)
+    assert ("refused" if refused else "doubtful" if rule.doubts(detection) else "accepted") == verdict
+
+
+@pytest.mark.parametrize(("agreement", "accepted"), [(0.8, True), (-0.5, False)])
+def test_a_box_that_the_user_placed_is_judged_round_its_outline(agreement, accepted):
+    rule, placed = score_rule(3, 50), replace(TYPICAL, logit=np.inf, agreement=0)
+    assert not rule.rejects_early(placed)
+    assert rule.accepts(placed, lambda: replace(placed, agreement=agreement)) == accepted
+
+
+def kinds(scan, model):
+    return [flag.kind for flag in weritas.segment(scan, model).flags]
+
+
+@pytest.mark.parametrize(("side", "offset"), [(-1, 0), (1, -1000)])
+def test_a_signal_void_beside_the_prostate_is_named(volume_model, side, offset):
+    model = replace(volume_model, card=replace(volume_model.card, structures=(Structure("prostate", 1),)))
+    scan = phantom(100, phantom_grid((18, 72, 112), (3.6, 1.5, 1.4))).scan
+    places = scan.grid.to_ras(np.moveaxis(np.indices(scan.grid.shape), 0, -1))
+    beyond = np.linalg.norm(places - (side * 52, 0, 0), axis=-1) > 22
+    assert kinds(replace(scan, voxels=scan.voxels + offset), model) == []
+    assert "signal_void" in kinds(replace(scan, voxels=scan.voxels * beyond + offset), model)
+
+
+def test_an_unusual_scan_is_doubted_with_the_reason(volume_model, unseen_volume):
+    presence = volume_model.presence
+    strict = replace(volume_model, presence=replace(presence, rule=replace(presence.rule, doubt_below=99)))
+    scan = unseen_volume.scan
+    noise = np.random.default_rng(0).normal(0, 0.3 * scan.voxels.mean(), scan.grid.shape)
+    clean, noisy = (
+        weritas.segment(replace(scan, voxels=v), strict) for v in (scan.voxels, scan.voxels + noise)
+    )
+    assert clean.doubtful and "looks unlike" in clean.notes[0]
+    assert noisy.doubtful and "noisier" in noisy.notes[0]
+
+
+def test_true_millimetres_are_not_taken_for_a_lost_voxel_size(volume_model, unseen_volume):
+    worked_out = phantom(100, phantom_grid((18, 100, 104), (3.6, 1.00001, 1))).scan
+    assert kinds(worked_out, volume_model) == []
+    scan = unseen_volume.scan
+    noise = np.random.default_rng(0).normal(0, 0.1 * scan.voxels.mean(), scan.grid.shape)
+    voxels = ndimage.zoom(scan.voxels + noise, scan.grid.spacing, order=1)
+    assert kinds(weritas.Scan(voxels, phantom_grid(voxels.shape, (1, 1, 1))), volume_model) == []
+    lost = phantom_grid(scan.grid.shape, (1, 1, 1))
+    result = weritas.segment(replace(scan, grid=lost), volume_model, start=weritas.Start((0, 0, 0)))
+    assert "voxel_size" in [flag.kind for flag in result.flags]
+
+
+def test_a_tip_in_the_last_slice_is_not_cut_off(volume_model, unseen_volume):
+    scan, sections = unseen_volume.scan, unseen_volume.labels.masks[0].sum(axis=(1, 2))
+    last = np.flatnonzero(sections)[-1]
+    ended = replace(scan, voxels=scan.voxels * (np.arange(len(sections)) <= last)[:, None, None])
+    sections = weritas.segment(ended, volume_model).mask.sum(axis=(1, 2))
+    share = sections[last] / sections.max()
+    assert kinds(ended, replace(volume_model, max_edge_section=share - 0.01)) == ["cut_off"]
+    assert kinds(ended, replace(volume_model, max_edge_section=share + 0.01)) == []

@@ -52,7 +52,9 @@ class ErrorCalibration:
     size_error: float | None
 
     @classmethod
-    def learn(cls, structure: str, held_out: Sequence[HeldOut]) -> "ErrorCalibration":
+    def learn(
+        cls, structure: str, held_out: Sequence[HeldOut], coverage: float = COVERAGE
+    ) -> "ErrorCalibration":
         """From at least one outline. A patient's scans count as one towards the range's margin."""
         losses = np.array([loss_of(own.implied_dice) for own in held_out])
         logs, patients = np.log(losses), len({own.patient for own in held_out})
@@ -62,7 +64,7 @@ class ErrorCalibration:
             abs(math.log(own.true_size / own.size)) / loss if own.size and own.true_size else math.inf
             for own, loss in zip(held_out, losses, strict=True)
         ]
-        rank = math.ceil(round(math.ceil(round(COVERAGE * (patients + 1), 6)) / patients * len(errors), 6))
+        rank = math.ceil(round(math.ceil(round(coverage * (patients + 1), 6)) / patients * len(errors), 6))
         bound = sorted(errors)[rank - 1] if patients >= MIN_PATIENTS else math.inf
         return cls(
             structure,

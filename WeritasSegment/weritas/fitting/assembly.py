@@ -41,7 +41,8 @@ def assemble(
     roots = {index: index if index < count else ancestors(structures, index)[-1] for index in kept}
     outer = sorted(set(roots.values()))
     walls = boundary.only(outer)
-    flags = [Flag.cut_off(structures[n].name) for n in outer if _reaches_edge(_content(image, masks[n]))]
+    cut = [n for n in outer if _is_cut(_content(image, masks[n]), model.max_edge_section)]
+    flags = [Flag.cut_off(structures[n].name) for n in cut]
     parts, confidences = [], []
     for index, root in roots.items():
         part = boundary.only([root])
@@ -118,8 +119,13 @@ def _content(image: PreparedImage, mask: Bools) -> Bools:
     return image.view.upright(mask)[tuple(map(slice, *image.content))]
 
 
-def _reaches_edge(mask: Bools) -> bool:
-    return any(np.moveaxis(mask, axis, 0)[end].any() for axis in range(mask.ndim) for end in (0, -1))
+def _is_cut(mask: Bools, max_section: float) -> bool:
+    for axis in range(mask.ndim):
+        sections = np.moveaxis(mask, axis, 0)
+        at_edge = max(np.count_nonzero(sections[0]), np.count_nonzero(sections[-1]))
+        if at_edge and at_edge > max_section * max(map(np.count_nonzero, sections)):
+            return True
+    return False
 
 
 def _doubtful_slices(view: View, boundary: Boundary, confidence: Floats) -> tuple[DoubtfulSlice, ...]:

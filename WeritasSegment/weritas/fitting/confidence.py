@@ -10,13 +10,9 @@ from weritas.fitting.flags import LOW_CONFIDENCE, Flag
 from weritas.fitting.result import Result
 
 
-def calibrated(result: Result, card: Card, uncorrected: Result | None = None) -> Result:
-    """`result`, whose confidences are the implied Dice, with the card's calibrations applied.
-
-    Nothing tells a right correction from a wrong one, so none makes it surer than the `uncorrected` result.
-    """
-    structures, before = result.labels.structures, uncorrected or result
-    implied = tuple(map(min, result.confidences, before.confidences))
+def calibrated(result: Result, card: Card) -> Result:
+    """`result`, whose confidences are the implied Dice, with the card's calibrations applied."""
+    structures, implied = result.labels.structures, result.confidences
     known = [card.calibration(structure.name) for structure in structures]
     pairs = list(zip(known, implied, strict=True))
     confidences = tuple(own.confidence(dice) if own else dice for own, dice in pairs)
@@ -30,7 +26,7 @@ def calibrated(result: Result, card: Card, uncorrected: Result | None = None) ->
         sizes = [np.count_nonzero(result.labels.masks[index]) + 1 for index in outer]
         confidence = float(np.average([confidences[index] for index in outer], weights=sizes))
     else:
-        confidence = min(result.confidence, before.confidence)
+        confidence = result.confidence
         flags += [Flag.low_confidence()] * (confidence < LOW_CONFIDENCE)
     return replace(
         result,

@@ -20,7 +20,7 @@ from weritas.fitting.model import Model, placement_of, within
 from weritas.fitting.outliner import Boundary
 from weritas.fitting.result import Provenance, Result
 from weritas.fitting.steps import Start, Step
-from weritas.fitting.suitability import mismatch, voxel_size_flags
+from weritas.fitting.suitability import appearance_flags, mismatch, voxel_size_flags
 from weritas.fitting.tissue import DEFAULT_THRESHOLD
 from weritas.fitting.whole_scan import PresentStructures, find
 from weritas.geometry.boxes import box_round
@@ -58,6 +58,7 @@ class Fit:
         self._elsewhere: tuple[bytes, Boundary] | None = None
         self._corrector: Corrector | None = None
         self._doubt = ""
+        self._flags = voxel_size_flags(scan, model.scales)
         self.post, self.threshold = post, DEFAULT_THRESHOLD  # the latter of the tissue within a breast
         self._names = structures
         self._found: PresentStructures | None = None
@@ -79,7 +80,7 @@ class Fit:
         corrector = finish(self._uncorrected(given))
         on_walls, on_tissue = self._found.parted(given) if self._found else (given, ())
         result, model = corrector.result(on_walls), self._outlining
-        flags = voxel_size_flags(self.scan, model.scales)
+        flags = self._flags
         if self._doubt:
             flags = (Flag("refusal_overridden", f"{self._doubt} Check the outline closely."), *flags)
         result = replace(
@@ -181,6 +182,8 @@ class Fit:
         boundary = yield from self._outline(image, placement_of(start, image.view, found))
         accepted = model.presence.accepts(raster, detection, boundary.shape.points)
         self._doubt = other_kind or ("" if accepted else self._not_found())
+        if not self._doubt:
+            self._flags += appearance_flags(self.scan, image, model, detection)
         return boundary
 
     def _likeliest(self, image: PreparedImage, near: Floats | None) -> Generator[Step, None, Detection]:

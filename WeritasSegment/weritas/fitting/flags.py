@@ -4,7 +4,15 @@ from dataclasses import dataclass
 from typing import Literal
 
 FlagKind = Literal[
-    "refusal_overridden", "voxel_size", "low_confidence", "cut_off", "missing", "rejected", "enhancement"
+    "refusal_overridden",
+    "voxel_size",
+    "signal_void",
+    "unusual_scan",
+    "low_confidence",
+    "cut_off",
+    "missing",
+    "rejected",
+    "enhancement",
 ]
 LOW_CONFIDENCE = 0.88  # the least implied Dice, for a model whose error was never measured
 

@@ -39,6 +39,8 @@ class Model:
         start: places the first shape instead of the locator, which still serves to refuse a scan.
         confines: whether an inner structure is cut to its parent. Version 1 of the format did not do that.
         interior: finds the inner structures that have no shape. The card lists those last.
+        max_edge_section: a structure is cut off if its section at the scan's edge is over this fraction of
+            its largest one.
         origin: empty for a model that was trained or changed in memory.
     """
 
@@ -51,6 +53,7 @@ class Model:
     start: PaperStart | None = None
     confines: bool = False
     interior: InteriorSegmenter | None = None
+    max_edge_section: float = 0.0
     origin: ModelOrigin = field(default=ModelOrigin(), init=False)
 
     def read_from(self, origin: ModelOrigin) -> "Model":

@@ -1,15 +1,23 @@
-"""What a scan's header alone says against outlining it with a model."""
+"""What a scan itself says against outlining it with a model, whatever the outline."""
 
 import numpy as np
 
+from weritas.arrays import Array
+from weritas.core.anatomy import PROSTATE
 from weritas.core.card import Card
 from weritas.core.scan import Scan
 from weritas.core.sequences import weighting_named
-from weritas.features.prepared import Scales
+from weritas.features.prepared import PreparedImage, Scales
 from weritas.fitting.flags import Flag
+from weritas.fitting.model import Model
+from weritas.fitting.signal_void import has_void
 from weritas.geometry.view import acquired_plane
+from weritas.locating.presence import Detection
+from weritas.locating.score_rule import ScoreRule
 
 _THICK_SLICES = 2.0  # times the pixel size: too coarse to be read in another plane
+_ROUNDING = 3e-6  # of a header's numbers. A size that was worked out, and not made up, is seldom so near 1.
+_SMOOTHER = 0.65
 
 
 def mismatch(scan: Scan, card: Card) -> str:
@@ -27,12 +35,42 @@ def mismatch(scan: Scan, card: Card) -> str:
 def voxel_size_flags(scan: Scan, scales: Scales) -> tuple[Flag, ...]:
     """Software that drops a voxel size writes exactly 1 mm. A model that learned at 1 mm cannot tell."""
     grid = scan.grid
-    reset = np.count_nonzero(np.isclose(grid.spacing, 1, atol=1e-4, rtol=0) & (np.array(grid.shape) > 1))
+    reset = np.count_nonzero((np.abs(grid.spacing - 1) < _ROUNDING) & (np.array(grid.shape) > 1))
     from_scanner = scan.source is not None and bool(scan.source.series_uid)
     if grid.unit != "mm" or reset < 2 or from_scanner or abs(scales.pixel - 1) < 0.01:
+        return ()
+    if reset == 3 and _is_interpolated(scan.voxels):
         return ()
     text = (
         "The scan's voxel size is exactly 1 mm, as in a file that has lost it. "
         "If that is not the true size, every measurement is wrong."
     )
     return (Flag("voxel_size", text),)
+
+
+def _is_interpolated(voxels: Array) -> bool:
+    """Whether thick slices were resampled to cubes: one axis is then much smoother than both others."""
+    middle = voxels[tuple(slice(size // 4, size - size // 4) for size in voxels.shape)].astype(np.float32)
+    smoothest, *others = sorted(np.abs(np.diff(middle, axis=axis)).mean() for axis in range(3))
+    return bool(smoothest < _SMOOTHER * others[0])
+
+
+def appearance_flags(
+    scan: Scan, image: PreparedImage, model: Model, detection: Detection
+) -> tuple[Flag, ...]:
+    """Why the scan round the organ that was found is unlike those that the model learned from, if it is."""
+    assert model.presence is not None
+    rule, card = model.presence.rule, model.card
+    if not isinstance(rule, ScoreRule):  # Version-1 models keep their verdicts.
+        return ()
+    in_pelvis = card.structures[0].anatomy == PROSTATE and (card.dimensions, card.plane) == (3, "axial")
+    if in_pelvis and has_void(scan, image, detection.placement.centre):
+        text = "Part of the scan beside the prostate has no signal, as near a hip implant: check the outline."
+        return (Flag("signal_void", text),)
+    if not rule.doubts(detection):
+        return ()
+    if detection.texture_distance > rule.max_texture_distance:
+        how = "is noisier or more blurred than those that the model learned from, or of another contrast"
+    else:
+        how = "looks unlike those that the model learned from, in its anatomy or by an artefact"
+    return (Flag("unusual_scan", f"The scan {how}: check the outline."),)

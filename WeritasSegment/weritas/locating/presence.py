@@ -23,7 +23,7 @@ class Detection:
     """A box that may hold the organ, and its features.
 
     Attributes:
-        logit: the locator's.
+        logit: the locator's; infinite if the user placed the box.
         agreement: see `Agreement.score`.
         texture_distance: the Mahalanobis distance from the training scans' texture; typically about 2.
         inside: the fraction of the box that lies within the scan.
@@ -36,6 +36,31 @@ class Detection:
     texture_distance: float
     inside: float
     relative_size: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ranking:
+    """How a rule chooses among the locator's few boxes. It decides the mask, and not the verdict.
+
+    Attributes:
+        logit_penalty: agreement lost for each logit below `sure_logit`.
+        texture_penalty: agreement lost for each unit of distance beyond `max_texture_distance`.
+        logits_per_score: the weight of what is left against the logit.
+    """
+
+    sure_logit: float = 4.0
+    logit_penalty: float = 0.06
+    max_texture_distance: float = 4.0
+    texture_penalty: float = 0.1
+    logits_per_score: float = 3.0
+
+    def penalised_agreement(self, detection: Detection) -> float:
+        low_logit = self.logit_penalty * max(self.sure_logit - detection.logit, 0)
+        unusual = self.texture_penalty * max(detection.texture_distance - self.max_texture_distance, 0)
+        return detection.agreement - low_logit - unusual
+
+    def rank(self, detection: Detection) -> float:
+        return detection.logit + self.logits_per_score * self.penalised_agreement(detection)
 
 
 class PresenceRule(Protocol):

@@ -11,8 +11,8 @@ from weritas.geometry.boxes import size_of
 from weritas.geometry.mirror import Mirror
 from weritas.locating.agreement import Agreement, PositionTask
 from weritas.locating.presence import Presence
+from weritas.locating.score_rule import ScoreRule
 from weritas.locating.texture_statistics import TextureStatistics
-from weritas.locating.threshold_rule import ThresholdRule
 from weritas.nn.losses import LaplaceLoss
 from weritas.nn.training import train_mlp
 from weritas.parallel import Tick
@@ -38,6 +38,11 @@ _PER_CASE = 192
 _HIDDEN = (128, 64)
 _MIN_TEXTURE_DEVIATION = 0.07
 _MOST_TEXTURE_CASES = 80
+# As `benchmarks/doubt.py weights` learns them.
+WEIGHTS, BIAS = (1.48, 3.37, -1.16, -2.22), 2.48
+_REFUSE_BELOW = 0.5
+_DOUBT_BELOW = {2: 2.25, 3: 4.25}
+_LENIENCY = 10.0
 
 
 def train_presence(
@@ -92,5 +97,11 @@ def train_presence(
         texture,
         np.mean(statistics, axis=0),
         np.linalg.inv(np.linalg.cholesky(np.cov(np.transpose(statistics)) + ridge)),
-        ThresholdRule(min_score=0.3 * patients / (patients + 6), min_logit=0.5 - 10 / max(patients, 5)),
+        score_rule(dimensions, patients),
     )
+
+
+def score_rule(dimensions: int, patients: int) -> ScoreRule:
+    """The rule for a new model. One of few patients finds unseen ones less familiar, so it asks for less."""
+    leniency = _LENIENCY / max(patients, 5)
+    return ScoreRule(WEIGHTS, BIAS, _REFUSE_BELOW - leniency, _DOUBT_BELOW[dimensions] - leniency)

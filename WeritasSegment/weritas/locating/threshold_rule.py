@@ -1,21 +1,18 @@
-"""A presence rule of thresholds that were set by hand."""
+"""The presence rule of version-1 models: thresholds that were set by hand."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from weritas.locating.presence import Detection
+from weritas.locating.presence import Detection, Ranking
 
 
 @dataclass(frozen=True)
-class ThresholdRule:
-    """Accepts a detection by its `score`, or else by the locator's logit alone if its texture is typical.
+class ThresholdRule(Ranking):
+    """Accepts a detection by its score, the penalised agreement; or by its logit, in typical texture.
 
     Attributes:
         min_score, min_logit: for those two ways. Both are lower for fewer training patients.
         early_min_score, sure_score: the scores beyond which the outline cannot change the verdict.
-        logit_penalty: score lost for each logit below `sure_logit`.
-        texture_penalty: score lost for each unit of distance beyond `max_texture_distance`.
-        logits_per_score: the weight of the score against the logit, in ranking.
         min_inside: a box that has less than this within the scan is cut off.
         cut_off_margin, cut_off_slope: the logit beyond `min_logit` that any cut-off volume needs; and how
             that grows with the missing fraction.
@@ -29,11 +26,6 @@ class ThresholdRule:
     min_logit: float
     early_min_score: float = 0.0
     sure_score: float = 0.65
-    sure_logit: float = 4.0
-    logit_penalty: float = 0.06
-    max_texture_distance: float = 4.0
-    texture_penalty: float = 0.1
-    logits_per_score: float = 3.0
     min_inside: float = 0.8
     cut_off_margin: float = 0.2
     cut_off_slope: float = 3.0
@@ -45,22 +37,15 @@ class ThresholdRule:
     relief_span: float = 3.0
     relief_slope: float = 0.07
 
-    def score(self, detection: Detection) -> float:
-        """The agreement, less penalties for a low logit and an unusual texture."""
-        low_logit = self.logit_penalty * max(self.sure_logit - detection.logit, 0)
-        unusual = self.texture_penalty * max(detection.texture_distance - self.max_texture_distance, 0)
-        return detection.agreement - low_logit - unusual
-
-    def rank(self, detection: Detection) -> float:
-        return detection.logit + self.logits_per_score * self.score(detection)
-
     def rejects_early(self, detection: Detection) -> bool:
         return self._misses_organ(detection) or not self._passes(detection, self.early_min_score)
 
     def accepts(self, detection: Detection, after_fit: Callable[[], Detection]) -> bool:
         if self._misses_organ(detection):
             return False
-        return self.score(detection) > self.sure_score or self._passes(after_fit(), self.min_score)
+        return self.penalised_agreement(detection) > self.sure_score or self._passes(
+            after_fit(), self.min_score
+        )
 
     def _misses_organ(self, detection: Detection) -> bool:
         """Whether a volume seems to end just short of the organ. Its surroundings would still agree well."""
@@ -74,7 +59,7 @@ class ThresholdRule:
         missing = max(self.min_inside - detection.inside, 0)
         smallness = max(self.small_size - detection.relative_size, 0)
         relief = self.relief_slope * min(max(detection.logit - self.relief_from, 0), self.relief_span)
-        return self.score(detection) >= min_score or (
+        return self.penalised_agreement(detection) >= min_score or (
             detection.logit > self.min_logit + self.outside_slope * missing + self.small_slope * smallness
             and detection.texture_distance < self.max_texture_distance
             and detection.agreement > self.min_agreement - relief

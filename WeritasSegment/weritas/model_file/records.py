@@ -10,6 +10,7 @@ from weritas.locating.agreement import Agreement, PositionTask
 from weritas.locating.locator import BoxTask, Locator
 from weritas.locating.paper_start import PaperStart
 from weritas.locating.presence import Presence
+from weritas.locating.score_rule import ScoreRule
 from weritas.locating.texture_statistics import TextureStatistics
 from weritas.locating.threshold_rule import ThresholdRule
 from weritas.model_file.schema import Table
@@ -18,7 +19,10 @@ from weritas.shapes.model import ShapeModel
 from weritas.shapes.shape import Shape
 
 RECORDS: Table = {
-    "model": (Model, "card scales locator presence outliner overlapping start confines interior"),
+    "model": (
+        Model,
+        "card scales locator presence outliner overlapping start confines interior max_edge_section",
+    ),
     "interior": (InteriorSegmenter, "network structures pixels field slices flips sliver"),
     "scales": (Scales, "size thickness pixel normalisation"),
     "normalisation": (
@@ -35,6 +39,11 @@ RECORDS: Table = {
     "agreement": (Agreement, "network task samples median min_visible error_floor outlier_fraction"),
     "position_task": (PositionTask, "patch size field size_exponent output_gain"),
     "texture_statistics": (TextureStatistics, "reach samples blurs quantiles floor"),
+    "score_rule": (
+        ScoreRule,
+        "weights bias refuse_below doubt_below lows highs placed_logit sure_logit logit_penalty "
+        "max_texture_distance texture_penalty logits_per_score",
+    ),
     "threshold_rule": (
         ThresholdRule,
         "min_score min_logit early_min_score sure_score sure_logit logit_penalty max_texture_distance "

@@ -27,6 +27,7 @@ from weritas.wording import counted, listed
 # Dice of the training shapes with their own masks. Real organs reach over 0.9; one of two equal pieces, 0.67.
 _POOR_REPRESENTATION = 0.85
 _LEAST_REPRESENTATION = 0.7
+MAX_EDGE_SECTION = 0.15  # A ball that is cut there has lost under 1% of its volume.
 
 
 def train(
@@ -128,6 +129,7 @@ def train(
         train_paper_start(examples, start),
         confines=True,
         interior=interior.outcome if interior else None,
+        max_edge_section=MAX_EDGE_SECTION,
     )
 
 

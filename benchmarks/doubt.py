@@ -1,0 +1,263 @@
+"""Whether ranges, confidence, doubt and refusal can be believed: `python benchmarks/doubt.py --data FOLDER`.
+
+The first run trains the models and makes about 2500 fits, which takes half an hour on one core. They are
+kept in the output folder: empty it after a change to training or fitting.
+"""
+
+import argparse
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from accuracy_runs import Runs
+from doubt_trials import FAMILIES, WITHOUT, Trial, model_of, trials, unseen
+from scipy.stats import spearmanr
+from sklearn.linear_model import LogisticRegression
+from weritas.core.calibration import COVERAGE, ErrorCalibration, HeldOut, loss_of
+from weritas.core.settings import Settings
+from weritas.fitting.flags import LOW_CONFIDENCE
+from weritas.locating.presence_training import score_rule
+from weritas.locating.score_rule import ScoreRule
+from weritas.locating.threshold_rule import ThresholdRule
+
+# The 45th smallest of the 50 errors. The usual 46th is a margin that a more accurate model does without.
+_READY_COVERAGE = 0.88
+_FEW_WITH_U_NET = "prostate-from-5-u-net"
+Lines = Iterable[str]
+Judged = list[tuple[Trial, str]]
+"""Each trial and its verdict: "refused", "doubtful" or "accepted"."""
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
+    for row in (headings, ["---"] * len(headings), *rows):
+        yield f"| {' | '.join(map(str, row))} |"
+    yield ""
+
+
+def of_family(runs: Runs, name: str) -> list[Trial]:
+    folds = {"ready": [""], "sharper": "01234"}.get(name) or FAMILIES[name].folds
+    return [trial for fold in folds for trial in trials(runs, name, fold)]
+
+
+def weight(trial: Trial) -> float:
+    """In learning. A spoilt scan may be refused, and one that is outlined badly says nothing either way."""
+    if trial.outline is None or not trial.has_organ:
+        return trial.outline is not None
+    if trial.kind in ("clean", "a third cut off"):
+        return (3 if trial.kind == "clean" else 1) * (trial.outline.dice > 0.5)
+    return 0.1 * (not trial.outline.bad)
+
+
+def learned(rule: ScoreRule, examples: Iterable[Trial]) -> ScoreRule:
+    """The rule with the weights that those trials give."""
+    used = [trial for trial in examples if weight(trial)]
+    features = [rule.features(trial.outline.detection) for trial in used]
+    fitted = LogisticRegression(C=3, max_iter=1000, tol=1e-8)
+    fitted.fit(features, [trial.has_organ for trial in used], [weight(trial) for trial in used])
+    return replace(
+        rule, weights=tuple(fitted.coef_[0].round(2).tolist()), bias=round(fitted.intercept_[0], 2)
+    )
+
+
+def calibration(clean: Iterable[Trial], coverage: float = COVERAGE) -> ErrorCalibration:
+    """Of the prostate, from clean scans."""
+    found = [(trial.case, trial.outline) for trial in clean if trial.kind == "clean" and trial.outline]
+    return ErrorCalibration.learn(
+        "prostate", [HeldOut(c, o.implied_dice, o.dice, o.size_ratio, 1) for c, o in found], coverage
+    )
+
+
+def ready_calibration(runs: Runs) -> ErrorCalibration:
+    """For the ready model, from the folds of the default training, which is quicker and less accurate.
+
+    The usual loss is carried over by how the two compare on scans that neither saw, which needs no truth.
+    """
+    folds, ready = (
+        {t.case: loss_of(t.outline.implied_dice) for t in of_family(runs, name) if t.kind == "clean"}
+        for name in ("sharper", "ready")
+    )
+    ratio = float(np.median([loss / folds[case] for case, loss in ready.items()]))
+    own = calibration(of_family(runs, "prostate"), _READY_COVERAGE)
+    return replace(own, typical_loss=ratio * own.typical_loss, max_loss=ratio * own.max_loss)
+
+
+def verdict(trial: Trial, rule: ScoreRule, unsure: Callable[[float], bool]) -> str:
+    """As a fit gives it. `unsure` says whether an implied Dice is low."""
+    own = trial.outline
+    if own is None or rule.rejects_early(own.detection):
+        return "refused"
+    return "doubtful" if own.flags or rule.doubts(own.detection) or unsure(own.implied_dice) else "accepted"
+
+
+def version_1_refuses(trial: Trial, patients: int) -> bool:
+    rule, own = ThresholdRule(0.3 * patients / (patients + 6), 0.5 - 10 / max(patients, 5)), trial.outline
+    return (
+        not own or rule.rejects_early(own.detection) or not rule.accepts(own.detection, lambda: own.after_fit)
+    )
+
+
+def count(judged: Judged, *verdicts: str) -> str:
+    hits = sum(own in verdicts for _, own in judged)
+    return f"{hits} of {len(judged)}" + (f" ({hits / len(judged):.1%})" if len(judged) > 40 else "")
+
+
+def is_bad(trial: Trial) -> bool:
+    return trial.has_organ and (trial.outline is None or trial.outline.bad)
+
+
+def others_than(runs: Runs, name: str) -> list[Trial]:
+    """The trials of the other families that hold no patient of this one."""
+    organ = FAMILIES[name].dataset.split("_")[0]
+    return [t for other, own in FAMILIES.items() if organ not in own.dataset for t in of_family(runs, other)]
+
+
+def rule(runs: Runs) -> Lines:
+    """Each prostate trial, by weights that learned from neither its patient nor its kind of damage."""
+    own, others, judged = of_family(runs, "prostate"), others_than(runs, "prostate"), []
+    for fold in FAMILIES["prostate"].folds:
+        rest, tested = [t for t in own if t.fold != fold], [t for t in own if t.fold == fold]
+        for kind in dict.fromkeys(trial.kind for trial in tested):
+            kept = learned(score_rule(3, 40), (t for t in rest + others if t.kind != kind or kind == "clean"))
+            unsure = calibration(rest).is_unusual
+            judged += [(t, verdict(t, kept, unsure)) for t in tested if t.kind == kind]
+    clean, wrong = [j for j in judged if j[0].kind == "clean"], [j for j in judged if not j[0].has_organ]
+    yield from table(
+        ("Scans", "Verdict", "Count"),
+        [
+            (
+                "Bad results",
+                "refused or doubtful",
+                count([j for j in judged if is_bad(j[0])], "refused", "doubtful"),
+            ),
+            ("Clean", "refused", count(clean, "refused")),
+            ("Clean", "doubtful", count(clean, "doubtful")),
+            ("No organ, or another sequence", "not refused", count(wrong, "doubtful", "accepted")),
+            ("The same", "not even doubtful", count(wrong, "accepted")),
+        ],
+    )
+    kinds = {kind: [j for j in judged if j[0].kind == kind] for kind in dict.fromkeys(t.kind for t in own)}
+    yield from table(
+        ("Kind", "Refused", "By version 1", "Doubtful", "Bad results that pass"),
+        [
+            (
+                kind,
+                count(some, "refused"),
+                sum(version_1_refuses(trial, 40) for trial, _ in some),
+                count(some, "doubtful"),
+                count([j for j in some if is_bad(j[0])], "accepted"),
+            )
+            for kind, some in kinds.items()
+        ],
+    )
+
+
+def families(runs: Runs) -> Lines:
+    """Other models, each by weights that learned from other organs alone; version 1's count in brackets."""
+    rows = []
+    for name in (*FAMILIES, "sharper", "ready"):
+        own = of_family(runs, name)
+        card, measured = model_of(runs, name, own[0].fold).card, name in ("prostate", "sharper", "ready")
+        kept = score_rule(card.dimensions, card.patients)
+        kept = kept if name not in FAMILIES else learned(kept, others_than(runs, name))
+        known = ready_calibration(runs) if name == "ready" else calibration(of_family(runs, "prostate"))
+        unsure = known.is_unusual if measured else lambda implied: implied < LOW_CONFIDENCE
+        judged = [(trial, verdict(trial, kept, unsure)) for trial in own]
+        clean, wrong = [j for j in judged if j[0].kind == "clean"], [j for j in judged if not j[0].has_organ]
+        before = [sum(version_1_refuses(t, card.patients) for t, _ in some) for some in (clean, wrong)]
+        doubted = sum(
+            verdict(t, replace(kept, refuse_below=-99), lambda _: False) == "doubtful" for t, _ in clean
+        )
+        rows.append(
+            (
+                name,
+                f"{count(clean, 'refused')} [{before[0]}]",
+                f"{count(clean, 'doubtful')}; {doubted} whatever the confidence",
+                f"{count(wrong, 'doubtful', 'accepted')} [{len(wrong) - before[1]}]",
+            )
+        )
+    return table(("Models", "Clean, refused", "Clean, doubtful", "Wrong, not refused"), rows)
+
+
+def ranges(runs: Runs) -> Lines:
+    """Each patient's range is calibrated on the other 49."""
+    cases = {case.name: case for case in runs.cases("prostate")}
+    clean = [trial for trial in of_family(runs, "prostate") if trial.kind == "clean"]
+    labelled = [case.name for case in unseen(runs)[:2]]
+
+    def row(title: str, some: Sequence[Trial], fixed: ErrorCalibration | None = None) -> tuple[object, ...]:
+        known = [fixed or calibration(other for other in clean if other.case != trial.case) for trial in some]
+        fits = [trial.outline for trial in some]
+        factors = np.array([own.size_factor(fit.implied_dice) for own, fit in zip(known, fits, strict=True)])
+        confidence = np.mean([own.confidence(fit.implied_dice) for own, fit in zip(known, fits, strict=True)])
+        held = sum(1 / factor <= fit.size_ratio <= factor for factor, fit in zip(factors, fits, strict=True))
+        scored = all(trial.case in (*cases, *labelled) for trial in some)
+        truth = (
+            (f"{held} of {len(some)}", f"{np.mean([fit.dice for fit in fits]):.3f}") if scored else ("", "")
+        )
+        return title, truth[0], f"{np.mean(factors - 1 / factors):.1%}", f"{confidence:.3f}", truth[1]
+
+    def volume(trial: Trial) -> float:
+        truth = cases[trial.case].load().labels
+        return truth.masks.sum() * truth.grid.voxel_volume / 1000
+
+    rows, by_size = [row("All", clean)], sorted(clean, key=volume)
+    for site in sorted({case.columns["site"] for case in cases.values()}):
+        rows.append(row(site, [trial for trial in clean if cases[trial.case].columns["site"] == site]))
+    for third in np.array_split(np.array(by_size), 3):
+        rows.append(row(f"{volume(third[0]):.0f} to {volume(third[-1]):.0f} mL", third))
+    sharper, ready = (
+        [t for t in of_family(runs, name) if t.kind == "clean"] for name in ("sharper", "ready")
+    )
+    rows.append(row("Sharper copies, other readers", [trial for trial in sharper if trial.case in cases]))
+    shipped = ready_calibration(runs)
+    rows.append(row("All, by the ready model's calibration, which learned from them", clean, shipped))
+    for title, some, fixed in (("The folds' models", sharper, None), ("The ready model", ready, shipped)):
+        rows.append(row(f"{title}, full resolution", [t for t in some if t.case not in cases], fixed))
+        rows.append(row("The labelled two of those", [t for t in some if t.case in labelled], fixed))
+    yield from table(("Scans", "Truth within the range", "Width", "Confidence", "Dice"), rows)
+    rank = spearmanr(*zip(*((t.outline.implied_dice, t.outline.dice) for t in clean), strict=True))[0]
+    yield f"Rank correlation of confidence with Dice: {rank:.2f}. {calibration(clean)}"
+
+
+def retries(runs: Runs) -> Lines:
+    """What each retry changes, on the scans that hold the organ."""
+    rows = []
+    for name in ("prostate", _FEW_WITH_U_NET):
+        own = [trial for trial in of_family(runs, name) if trial.has_organ]
+        for retry in WITHOUT:
+            pairs = [(t.outline, t.without[retry]) for t in own if t.without.get(retry)]
+            gains = np.array([first.dice - second.dice for first, second in pairs])
+            mended = sum(second.bad - first.bad for first, second in pairs)
+            changes = (gains > 0.02).sum(), (gains < -0.02).sum(), f"{gains.sum() / len(own):+.4f}"
+            rows.append((name, len(own), retry, *changes, mended))
+    return table(("Models", "Scans", "Retry", "Better", "Worse", "Mean gain", "Fewer bad results"), rows)
+
+
+def weights(runs: Runs) -> Lines:
+    """Those that ship, from every family but the one that is there to try the retries."""
+    names = [name for name in FAMILIES if name != _FEW_WITH_U_NET]
+    own = learned(score_rule(3, 40), (trial for name in names for trial in of_family(runs, name)))
+    yield f"WEIGHTS, BIAS = {own.weights}, {own.bias}"
+
+
+ROWS = {row.__name__: row for row in (ranges, rule, families, retries, weights)}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", help=f"of {', '.join(ROWS)}; default: all")
+    parser.add_argument("--data", type=Path, default=os.environ.get("WERITAS_DATA"), help="or WERITAS_DATA")
+    parser.add_argument("--out", type=Path, default=Path(__file__).parent / "out")
+    parser.add_argument("--jobs", type=int, help="cores to use; default: all")
+    given = parser.parse_args()
+    if given.data is None or not given.data.is_dir() or set(given.rows) - ROWS.keys():
+        parser.error("Name rows that there are, and give the folder of datasets with --data or WERITAS_DATA.")
+    runs = Runs(given.data, given.out / "doubt", Settings(), seed=0, jobs=given.jobs, draws=1, patients=None)
+    for name in given.rows or ROWS:
+        print(f"## {name}\n", *ROWS[name](runs), "", sep="\n", flush=True)
+
+
+if __name__ == "__main__":
+    main()
