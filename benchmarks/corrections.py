@@ -56,7 +56,7 @@ def sessions(data: Path, models: Path, jobs: int | None) -> Iterator[tuple[list[
                 session = corrected(fit, example.labels.masks[0], user)
                 groups = [f"`{name}`", "tuned on" if fold in TUNING_FOLDS else "not tuned on"]
                 yield (
-                    groups + [f"starting above {GOOD_START}"] * (session.dice[0] > GOOD_START),
+                    groups + [f"starting above {GOOD_START}"] * bool(session.dice[0] > GOOD_START),
                     title,
                     session,
                 )
