@@ -181,7 +181,7 @@ def test_any_mask_comes_back_from_its_outlines(seed, order):
 @pytest.mark.parametrize("name", [CASCADE, SLICES[0]])
 def test_the_boundary_follows_a_stroke(name):
     fit, before = fitted(name)
-    line = np.array(at(before, front_of(before))) + [[x, 4 - 0.03 * x**2, 0] for x in range(-10, 11, 2)]
+    line = np.array(at(before, front_of(before))) + [[x, 9 - 0.06 * x**2, 0] for x in range(-10, 11, 2)]
     after = fit.result(corrections=[Correction.stroke(line)])
     assert distances_to_mask(line, after.labels.masks[0], after.labels.grid).max() < 0.8
 

@@ -23,7 +23,7 @@ _POINT_NOISE, _LINE_NOISE, _END_NOISE = 0.003, 0.3, 0.003
 _MARGIN = 0.15  # by which an inside or outside point is cleared
 _LEAST_SHIFT = 0.015  # below which the surface stays exactly as it was
 _HOLD = 5  # the higher, the less far round a point the image has no say
-_MOST_ON_LINES = 250
+_MOST_CLICKS, _MOST_ON_LINES = 600, 250
 _PAIRS_AT_ONCE = 200_000
 
 
@@ -32,7 +32,8 @@ class Evidence:
     """What is known of one surface. Points are `(d,)`, in view coordinates.
 
     Attributes:
-        clicks, lines: on it. Those of lines are evenly spaced.
+        clicks: on it, also along strokes.
+        lines: round drawn slices. Those are imposed later, so here they only guide their neighbours.
         ends: the heights, mm, of the outer faces of its first and last slice, by direction: -1 or 1.
     """
 
@@ -46,10 +47,11 @@ class Evidence:
 def bent(surface: DepthMap, evidence: Evidence, image: Raster) -> DepthMap:
     """The surface given the evidence, and settled on the edges of the prepared `image` where it has moved."""
     depth, reach = surface.depth, surface.reach
+    clicks = evidence.clicks[:: len(evidence.clicks) // _MOST_CLICKS + 1]
     lines = evidence.lines[:: len(evidence.lines) // _MOST_ON_LINES + 1]
     tips = [_tip(depth, direction, height) for direction, height in evidence.ends.items()]
     outside = [point for point in evidence.outside if np.array_equal(point, point.clip(*depth.bounds))]
-    groups = (evidence.clicks, lines, tips, evidence.inside, outside)
+    groups = (clicks, lines, tips, evidence.inside, outside)
     counts = list(map(len, groups))
     if not sum(counts):
         return surface

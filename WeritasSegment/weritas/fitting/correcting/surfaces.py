@@ -89,7 +89,7 @@ class Surfaces:
                 surface, sign = bounds[nearest]
                 known = evidence[surface]
                 sides = known.outside if sign > 0 else known.inside
-                {"boundary": known.clicks, "outside": sides}.get(own.kind, known.lines).append(point)
+                {"drawn": known.lines, "outside": sides}.get(own.kind, known.clicks).append(point)
         for end in ends:
             if end.reached and end.structure < self._wall_count:
                 height = (end.slice + end.direction / 2) * self._view.spacing[0]

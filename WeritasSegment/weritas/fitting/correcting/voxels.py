@@ -37,7 +37,7 @@ class MaskEditor:
         for own in statements:
             for point in own.points if own.kind in ("inside", "outside") else ():
                 self._mark(own, point)
-            for point in own.points if own.kind == "boundary" else ():
+            for point in own.points if own.kind in ("boundary", "stroke") else ():
                 self._carry_boundary(own.structure, point)
         for end in sorted(ends, key=lambda end: not end.reached):
             if end.reached:
