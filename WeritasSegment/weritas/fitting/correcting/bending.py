@@ -22,6 +22,7 @@ _GROWTH = 1.0  # a large miss is a peak, and says less of its neighbours
 _POINT_NOISE, _LINE_NOISE, _END_NOISE = 0.003, 0.3, 0.003
 _MARGIN = 0.15  # by which an inside or outside point is cleared
 _LEAST_SHIFT = 0.015  # below which the surface stays exactly as it was
+_SHORTFALL = 0.08  # by which a click between two slices may be missed
 _HOLD = 5  # the higher, the less far round a point the image has no say
 _MOST_CLICKS, _MOST_ON_LINES = 600, 250
 _PAIRS_AT_ONCE = 200_000
@@ -60,6 +61,7 @@ def bent(surface: DepthMap, evidence: Evidence, image: Raster) -> DepthMap:
     noise = np.repeat([_POINT_NOISE, _LINE_NOISE, _END_NOISE, _POINT_NOISE, _POINT_NOISE], counts)
     misses = sides * _MARGIN * reach - known[:, -2]
     places, spreads = _embedded(known, depth, reach)
+    misses[: len(clicks)] = _between_slices(misses[: len(clicks)], points[: len(clicks)], depth, reach)
     weights = _weights(_correlation(places, places) + np.diag(noise), misses / spreads, sides)
     used = (sides == 0) | (weights != 0)
     if not used.any():
@@ -81,6 +83,18 @@ def bent(surface: DepthMap, evidence: Evidence, image: Raster) -> DepthMap:
         shift[beyond] = np.minimum(shift[beyond], 0)
     values = _without_islands(depth.values + shift, depth, points[used])
     return DepthMap(replace(depth, values=values), surface.error * (1 - 0.9 * settled**2), reach)
+
+
+def _between_slices(misses: Floats, clicks: Floats, depth: Raster, reach: float) -> Floats:
+    """The `misses` `(p,)` of `clicks` `(p, d)`, enlarged where the slices on each side get only a part."""
+    if clicks.shape[1] == 2:
+        return misses
+    above = depth.to_index(clicks)[:, 0] % 1
+    gaps = np.zeros((2 * len(clicks), 6))
+    gaps[:, 0] = np.append(above, 1 - above) * depth.spacing[0] * _ACROSS_SLICES / reach
+    lower, upper = _correlation(gaps, np.zeros((1, 6))).reshape(2, -1)
+    needed = (np.abs(misses) - _SHORTFALL * reach) / ((1 - above) * lower + above * upper)
+    return np.copysign(np.maximum(np.abs(misses), needed), misses)
 
 
 def _beyond_all(depth: Raster, points: Floats) -> Bools:
