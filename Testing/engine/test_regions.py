@@ -17,7 +17,7 @@ from weritas.geometry.boxes import box_round
 from weritas.geometry.raster import Raster
 from weritas.locating.placement import Placement
 from weritas.methods.cascade import training as cascade
-from weritas.methods.cascade.outliner import CascadeOutliner
+from weritas.methods.cascade.outliner import CascadeOutliner, Retries
 from weritas.methods.cascade.segmenter import LogitMap
 from weritas.methods.cascade.segmenter_training import DEEP_LATTICE, SMALL_LATTICE
 from weritas.nn import convnext as pretrained
@@ -138,8 +138,9 @@ def test_the_patches_take_over_when_it_leads_the_shape_astray(pair_model):
     ],
 )
 def test_a_doubtful_fit_that_outgrew_its_start_is_tried_from_outside(pair_model, monkeypatch, fits, kept):
-    """Each of the `fits` is a size, against the first start's, and a confidence."""
-    outliner, extent, starts, found = pair_model.outliner, pair_model.locator.extent, [], []
+    """Each of the `fits` is a size, against the first start's, and a confidence. Version 1 did this."""
+    outliner = replace(pair_model.outliner, retries=Retries())
+    extent, starts, found = pair_model.locator.extent, [], []
 
     def scripted(self, image, placement, segmenter):
         size, confidence = fits[len(starts)]

@@ -45,7 +45,7 @@ _RESTART_WIDENING = 1.25
 
 @dataclass(frozen=True)
 class Retries:
-    """How often a fit with a U-Net tries again.
+    """How often a fit with a U-Net tries again. The defaults are version 1's.
 
     Attributes:
         passes: the most predictions of the U-Net, each round the last shape, while that grows.

@@ -11,7 +11,7 @@ from weritas.errors import WeritasError
 from weritas.features.prepared import Scales
 from weritas.features.pyramid import Pyramid
 from weritas.methods.cascade.correspondence import corresponding_shapes, representation
-from weritas.methods.cascade.outliner import CascadeOutliner
+from weritas.methods.cascade.outliner import CascadeOutliner, Retries
 from weritas.methods.cascade.regressor import Regressor
 from weritas.methods.cascade.regressor_training import INPUTS, TrainingData, train_regressor
 from weritas.methods.cascade.segmenter import Segmenter
@@ -28,6 +28,7 @@ from weritas.training_data.augmentation import (
 )
 
 _NETWORKS = 2
+_RETRIES = Retries(passes=1, restarts=0)  # `benchmarks/doubt.py retries` shows no gain from more.
 _SMOOTH_MODES = {2: 30, 3: 100}
 
 
@@ -67,7 +68,7 @@ def plan(inputs: TrainingInputs, progress: Progress) -> TrainingPlan:
     def outliner(_: Progress) -> CascadeOutliner:
         regressor = replace(untrained, networks=tuple(task.outcome for task in networks))
         small, deep = [*(task.outcome for task in segmenters), None, None][:2]
-        return CascadeOutliner(model, regressor, landmarks, small, deep)
+        return CascadeOutliner(model, regressor, landmarks, small, deep, _RETRIES)
 
     return TrainingPlan(representation(examples, shapes), [*reversed(segmenters), *networks], outliner, terms)
 
