@@ -1,7 +1,7 @@
 """Tissue that has no typical shape, as the voxels of an outlined structure that pass a threshold."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -21,11 +21,20 @@ _LEVELS = 255
 
 @dataclass(frozen=True, eq=False)
 class _Within:
-    """The tissue's probability in one outline: on the network's `lattice`, and from 0 to 255 in a `box`."""
+    """The tissue's `probabilities`, cut to one `outline`, which is that in a `box` of the upright scan.
 
-    lattice: Raster
+    Attributes:
+        lattice: the result on the network's voxels.
+        levels: the same, from 0 to 255, on those of the box.
+        surfaces: the last that was made, by its threshold.
+    """
+
+    probabilities: Raster
     box: tuple[slice, ...]
+    outline: Array
+    lattice: Raster
     levels: Array
+    surfaces: dict[float, Shape] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,11 +51,16 @@ class Tissue:
     threshold: float = DEFAULT_THRESHOLD
 
     @classmethod
-    def of(cls, view: View, probabilities: Mapping[str, Raster], labels: Labels) -> "Tissue":
-        """Within the outer structures of `labels`. Make it anew once those have been edited."""
+    def of(
+        cls, view: View, probabilities: Mapping[str, Raster], labels: Labels, earlier: "Tissue | None" = None
+    ) -> "Tissue":
+        """Within the outer structures of `labels`. Once those change, make it anew from the `earlier`."""
+        known = earlier._within if earlier else {}
         masks = {own.name: mask for own, mask in zip(labels.structures, labels.masks, strict=True)}
         within = {
-            own.name: _cut_to(probabilities[own.name], view.upright(masks[own.inside]), view)
+            own.name: _cut_to(
+                probabilities[own.name], view.upright(masks[own.inside]), view, known.get(own.name)
+            )
             for own in labels.structures
             if own.name in probabilities and own.inside in masks
         }
@@ -70,10 +84,11 @@ class Tissue:
 
     def surface(self, name: str) -> Shape:
         """Round one inner structure, in view coordinates. One point holds the place of an empty one."""
-        lattice = self._within[name].lattice
-        if (box := bounding_box(lattice.values > self.threshold, margin=1)) is None:
-            return Shape(lattice.bounds.mean(axis=0, keepdims=True), np.zeros((0, 3), int), np.zeros(1, int))
-        return surface_nets(lattice.part(box), self.threshold)
+        own = self._within[name]
+        if self.threshold not in own.surfaces:
+            own.surfaces.clear()
+            own.surfaces[self.threshold] = _surface(own.lattice, self.threshold)
+        return own.surfaces[self.threshold]
 
     def confidence(self, name: str) -> float:
         """The Dice that the probabilities of one inner structure imply."""
@@ -82,15 +97,30 @@ class Tissue:
         return float(2 * taken.sum() / (taken.size + values.sum() + 1e-9))
 
 
-def _cut_to(probabilities: Raster, outline: Array, view: View) -> _Within:
-    whole = Raster(outline, np.zeros(3), view.spacing)
+def _cut_to(probabilities: Raster, outline: Array, view: View, known: _Within | None) -> _Within:
     box = bounding_box(outline) or (slice(0, 1),) * 3
-    coarse = whole.part(box).on_lattice(
-        probabilities.origin, probabilities.spacing, probabilities.values.shape
-    )
+    own = Raster(outline, np.zeros(3), view.spacing).part(box)
+    if (
+        known
+        and known.probabilities is probabilities
+        and known.box == box
+        and (known.outline == own.values).all()
+    ):
+        return known
+    coarse = own.on_lattice(probabilities.origin, probabilities.spacing, probabilities.values.shape)
     deep = np.clip(0.5 + 8 * (coarse.blurred(_RIM_BLUR) - _RIM_LEVEL), 0, 1)
     lattice = replace(probabilities, values=probabilities.values * deep)
-    own = whole.part(box)
     fine = lattice.extended(1).on_lattice(own.origin, own.spacing, own.values.shape).values
     fine *= _LEVELS
-    return _Within(lattice, box, fine.astype(np.uint8) * own.values)
+    return _Within(probabilities, box, own.values.copy(), lattice, fine.astype(np.uint8) * own.values)
+
+
+def _surface(lattice: Raster, threshold: float) -> Shape:
+    """At half the resolution, since strands would make it huge, and at the level that keeps its volume."""
+    if (box := bounding_box(inside := lattice.values > threshold, margin=2)) is None:
+        return Shape(lattice.bounds.mean(axis=0, keepdims=True), np.zeros((0, 3), int), np.zeros(1, int))
+    shares = replace(lattice, values=inside).part(box).resampled(2 * lattice.spacing)
+    ranked = np.sort(shares.values[shares.values > 0])[::-1]
+    return surface_nets(
+        shares, 0.999 * float(ranked[int(ranked.sum())]) if ranked.sum() < len(ranked) else 0.5
+    )

@@ -27,7 +27,7 @@ from weritas.shapes.shape import Shape
 from weritas.stepping import finish, mapped
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class PresentStructures:
     """What one scan holds of a model's structures. Corrections treat it as a model of the outer ones alone.
 
@@ -39,6 +39,7 @@ class PresentStructures:
         missing: the names of those that were asked for and should be in the scan, but are not.
         doubt: why the scan would be refused; empty if it would not.
         enhancement: the aligned phase after contrast; or why it could not be aligned; or None without one.
+        last_tissue: of the last result. A side that a correction left alone is taken from it.
     """
 
     image: PreparedImage
@@ -50,6 +51,7 @@ class PresentStructures:
     missing: tuple[str, ...]
     doubt: str
     enhancement: Enhancement | str | None
+    last_tissue: Tissue | None = None
 
     @property
     def kept(self) -> list[int]:
@@ -98,7 +100,7 @@ class PresentStructures:
             )
             for n, own in enumerate(inner, len(names))
         }
-        tissue = Tissue.of(view, probabilities, labels).at(threshold)
+        tissue = self.last_tissue = Tissue.of(view, probabilities, labels, self.last_tissue).at(threshold)
         impose(statements, labels := tissue.applied_to(labels), view)
         surfaces = [tissue.surface(own.name) for own in inner]
         parts = [*outer.shape.parts(), *(own.at(view.to_ras(own.points)) for own in surfaces)]
@@ -109,7 +111,7 @@ class PresentStructures:
         by_point = np.append(outer.point_confidence, np.ones(len(shape.points) - len(outer.shape.points)))
         return replace(
             result,
-            shape=Shape.joined([parts[index] for index in kept]),
+            shape=shape if len(kept) == len(parts) else Shape.joined([parts[index] for index in kept]),
             labels=labels.only(kept),
             point_confidence=by_point[np.isin(shape.structure_index, kept)],
             confidences=tuple(confidences[index] for index in kept),
