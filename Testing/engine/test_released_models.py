@@ -1,6 +1,6 @@
 """Models that a release saved give the masks and verdicts that they gave then.
 
-The fixtures learned from synthetic phantoms, and their weights are rounded so that they pack small.
+The fixtures learned from synthetic phantoms, and those of version 1 have their weights rounded so that they pack small.
 """
 
 import re
@@ -12,7 +12,7 @@ import pytest
 from released_trials import LOW_CONFIDENCE, answers, arithmetic, record_of
 from weritas.geometry.overlap import dice
 
-MODELS = sorted((Path(__file__).parents[1] / "fixtures").glob("model_*v1_*.weritas"))
+MODELS = sorted((Path(__file__).parents[1] / "fixtures").glob("model_*.weritas"))
 VERSION_1_TYPES = """Accuracy Branch Card CascadeOutliner DiscScorer End Forest Gaussians Landmarks Locator
 Mirror Model Neighbours Network PaperStart Presence ProfileScorer Refiner Regions Regressor Scales Settings
 Shape ShapeModel SliceModel SliceOutliner StackOutliner Structure Track UNet"""
@@ -53,7 +53,9 @@ def test_a_released_model_answers_as_it_did(path):
 
 
 def test_the_models_hold_every_type_of_version_1():
-    descriptions = "".join(zipfile.Path(path, "model.json").read_text() for path in MODELS)
+    descriptions = "".join(
+        zipfile.Path(path, "model.json").read_text() for path in MODELS if "v1_" in path.name
+    )
     assert set(re.findall(r'"type": "(\w+)"', descriptions)) == set(VERSION_1_TYPES.split())
     for variant in ('"deep": true', '"as_written": true', '"template": null', '"side": -1', '"hilum"'):
         assert variant in descriptions
