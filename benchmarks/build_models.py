@@ -1,6 +1,6 @@
 """Rebuild the ready models: `python benchmarks/build_models.py --data FOLDER`.
 
-The accuracy on each prostate model's card is measured anew, by the same training in five folds.
+The accuracy on each prostate model's card is measured anew, in five folds.
 """
 
 import argparse
@@ -10,6 +10,7 @@ from pathlib import Path
 
 import breast_model
 import doubt
+import zones
 from accuracy_runs import READY_RECIPES, Runs
 from weritas.cli.terminal import progress_bar
 from weritas.core.settings import Settings
@@ -59,6 +60,9 @@ def main() -> None:
         if name == "breast":
             with progress_bar() as progress:
                 save_model(breast_model.build(given.data, progress), model_path(name))
+            continue
+        if name == "prostate-zones":
+            save_model(zones.build(given.data, None, given.jobs), model_path(name))
             continue
         method, settings = READY_RECIPES[name]
         with progress_bar() as progress:

@@ -11,6 +11,7 @@ import numpy as np
 import weritas
 from accuracy import table
 from clicks import Session, clicking, corrected, drawing, in_turn, marking
+from fold_models import gland_without
 
 USERS = {
     "Five clicks": clicking(5),
@@ -33,16 +34,7 @@ def sessions(data: Path, models: Path, jobs: int | None) -> Iterator[tuple[list[
         for name, values in GLAND_VALUES.items()
     }
 
-    @cache
-    def model_without(fold: str) -> weritas.Model:
-        if not (path := models / f"gland{fold}.weritas").exists():
-            others = [case for case in sets["prostate"] if case.columns["fold"] != fold]
-            models.mkdir(parents=True, exist_ok=True)
-            weritas.save_model(
-                weritas.train(others, settings=weritas.Settings(scan_kind="T2"), jobs=jobs), path
-            )
-        return weritas.load_model(path)
-
+    model_without = cache(lambda fold: gland_without(fold, data, models, jobs))
     for name, cases in sets.items():
         for case in (case for case in cases if case.columns.get("labelled_by") != "model"):
             example, fold = case.load(), case.columns.get("fold")

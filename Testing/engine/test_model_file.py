@@ -187,12 +187,13 @@ def test_a_field_that_the_schema_lacks_is_not_dropped_in_silence():
         to_record(weritas.Structure("a", 1), lambda: [{"structure": (weritas.Structure, "name")}], None)
 
 
-@pytest.mark.xfail(strict=True, reason="Version 2 gets its fixtures when its schema is frozen for release.")
 def test_this_format_version_has_a_fixture():
     assert list(FIXTURES.glob(f"model_v{FORMAT_VERSION}_*.weritas"))
 
 
-@pytest.mark.parametrize(("name", "megabytes"), [("prostate", 10), ("prostate-weritas", 15)])
+@pytest.mark.parametrize(
+    ("name", "megabytes"), [("prostate", 10), ("prostate-zones", 10), ("prostate-weritas", 15)]
+)
 def test_a_ready_model_is_small_credited_and_refuses_noise(name, megabytes, unseen_volume):
     assert model_path(name).stat().st_size <= megabytes * 1e6
     card = read_card(name)
@@ -201,6 +202,18 @@ def test_a_ready_model_is_small_credited_and_refuses_noise(name, megabytes, unse
     noise = np.random.default_rng(0).random(unseen_volume.scan.grid.shape)
     with pytest.raises(OrganNotFound, match="prostate"):
         weritas.segment(replace(unseen_volume.scan, voxels=noise), name)
+
+
+def test_the_ready_zones_fill_the_ready_gland_of_a_real_scan(real_data):
+    scan, truth = (
+        weritas.read_image(real_data / "prostate_native" / own / "ProstateX-0004.nrrd")
+        for own in ("images", "labels")
+    )
+    gland, zones = (weritas.segment(scan, name) for name in ("prostate", "prostate-zones"))
+    assert np.array_equal(zones.mask > 0, gland.mask > 0)
+    assert zones.measurements[0].numbers(6)["psa_density"] == gland.measurements[0].numbers(6)["psa_density"]
+    assert dice(zones.mask == 1, truth.voxels == 1) > 0.8
+    assert dice(zones.mask == 2, truth.voxels > 1) > 0.91
 
 
 def test_points_all_round_an_organ_that_the_model_cannot_find_place_it():

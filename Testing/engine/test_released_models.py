@@ -1,6 +1,6 @@
 """Models that a release saved give the masks and verdicts that they gave then.
 
-The fixtures learned from synthetic phantoms, and those of version 1 have their weights rounded so that they pack small.
+The fixtures learned from synthetic phantoms. Those of version 1 have rounded weights, to pack small.
 """
 
 import re

@@ -21,7 +21,7 @@ app = Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-_MODEL_HELP = "A .weritas file, or a ready model: prostate, prostate-weritas or breast."
+_MODEL_HELP = "A .weritas file, or a ready model: prostate, prostate-zones, prostate-weritas or breast."
 
 Psa = Annotated[float | None, Option(metavar="NG/ML", help="Serum PSA, for the PSA density.")]
 Series = Annotated[str | None, Option(metavar="TEXT", help="A DICOM series' number, description or UID.")]

@@ -9,6 +9,7 @@ from collections.abc import Generator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 from weritas.arrays import Floats
 from weritas.features.patches import centred
@@ -61,6 +62,8 @@ class InteriorSegmenter:
         logits = yield from self.network.steps(inputs)
         if self.flips:
             logits = (logits + (yield from self.network.steps(inputs[:, :, ::-1]))[:, :, ::-1]) / 2
+        # The last layer writes blocks of pixels, whose seams would leave specks along a faint border.
+        logits = ndimage.gaussian_filter(logits, (0, 1.5, 1.5, 0))
         maps = [Raster(own, origin, spacing) for own in np.moveaxis(logits, -1, 0)]
         return tuple(own if image.values.ndim == 3 else own.slice(1) for own in maps)
 

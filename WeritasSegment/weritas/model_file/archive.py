@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from weritas.fitting.model import Model
 
 FORMAT_VERSION = 2
-READY_MODELS = ("prostate", "prostate-weritas", "breast")
+READY_MODELS = ("prostate", "prostate-zones", "prostate-weritas", "breast")
 MOST_BYTES = 500_000_000
 MOST_DESCRIPTION_BYTES = 20_000_000
 _DESCRIPTION = "model.json"
