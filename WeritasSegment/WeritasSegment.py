@@ -3,6 +3,7 @@
 Slicer imports this file on every start, so the engine is imported only when it is first needed.
 """
 
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -119,4 +120,37 @@ class WeritasSegmentTest(ScriptedLoadableModuleTest):
         self.assertTrue(outline.labels().masks[0][tuple(beside)])
         outline.corrections.undo()
         self.assertTrue(np.array_equal(outline.labels().masks[0], automatic))
+        self.delayDisplay("Weritas Segment outlined, corrected and measured a gland.")
+
+    def test_zones_calipers_and_report(self) -> None:
+        import numpy as np
+        from weritas import Start
+        from weritas.phantoms import zoned_phantom
+        from WeritasLib.logic import WeritasSegmentLogic
+        from WeritasLib.segments import write_mask
+        from WeritasLib.volumes import volume_from_scan
+
+        example, logic = zoned_phantom(100), WeritasSegmentLogic()
+        centre = example.scan.grid.to_ras(np.argwhere(example.labels.masks[0]).mean(axis=0))
+        volume = volume_from_scan(example.scan, "Phantom")
+        outline = logic.segment(volume, "prostate-zones", start=Start(tuple(centre)))
+        cut = outline.labels().masks[0]
+        cut[np.argwhere(cut)[0, 0]] = False
+        write_mask(outline.segmentation, outline.segment_ids[0], cut, volume)
+        gland, peripheral, transition = outline.labels().masks
+        self.assertTrue(np.array_equal(gland, cut) and transition.any())
+        self.assertTrue(np.array_equal(peripheral.astype(int) + transition, gland))
+
+        before = outline.measure()[0]
+        start, end = np.array([before.diameters[0].start, before.diameters[0].end])
+        outline.diameter_lines[0].SetNthControlPointPosition(1, *(start + 2 * (end - start)))
+        outline.set_psa(6.5)
+        with tempfile.TemporaryDirectory() as folder:
+            logic.save_report(outline, Path(folder) / "report.txt")
+            text = (Path(folder) / "report.txt").read_text("utf-8")
+        self.assertIn(f"Ellipsoid volume: {2 * (before.ellipsoid_ml or 0):.1f} mL (edited)", text)
+        self.assertIn(f"Transition zone index: {transition.sum() / gland.sum():.2f}", text)
+        self.assertIn("Transition zone PSA density", text)
+        outline.calipers.reset()
+        self.assertEqual(outline.measure()[0].diameters, before.diameters)
         self.delayDisplay("Weritas Segment passed its test.")

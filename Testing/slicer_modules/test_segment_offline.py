@@ -36,8 +36,8 @@ from WeritasLib.views import show_slice, show_volume
 panel = desktop.open("WeritasSegment").panel
 desktop.click(panel.sample_button)
 panel.player.watch_box.setChecked(False)
-assert panel.choices.model == "prostate"
-for model in ("prostate", "prostate-weritas"):
+assert panel.choices.model == "prostate-zones"
+for model in ("prostate-zones", "prostate-weritas"):
     panel.use_model(model)
     desktop.click(panel.segment_button)
     outline = finish(desktop, panel)

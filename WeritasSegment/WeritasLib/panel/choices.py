@@ -14,7 +14,6 @@ from weritas.errors import WeritasError
 from weritas.methods import METHODS
 from weritas.model_file import READY_MODELS, read_card
 
-from WeritasLib.logic import DEFAULT_MODEL
 from WeritasLib.model_folder import model_folder, own_models
 from WeritasLib.outlining.models import located
 from WeritasLib.phase_chooser import PhaseChooser
@@ -53,7 +52,7 @@ class Choices:
         self.details = text_label()
         self.details.setTextFormat(qt.Qt.RichText)
         self.details.setTextInteractionFlags(qt.Qt.TextSelectableByMouse)
-        self._list_models(DEFAULT_MODEL)
+        self._list_models("prostate-zones")
 
     @property
     def volume(self) -> Volume | None:
