@@ -154,30 +154,30 @@ def rule(runs: Runs) -> Lines:
 
 
 def families(runs: Runs) -> Lines:
-    """Other models, each by weights that learned from other organs alone; version 1's count in brackets."""
+    """Other models, by the weights that ship; version 1's count in brackets."""
     rows = []
     for name in (*FAMILIES, "sharper", "ready"):
         own = of_family(runs, name)
-        card, measured = model_of(runs, name, own[0].fold).card, name in ("prostate", "sharper", "ready")
-        kept = score_rule(card.dimensions, card.patients)
-        kept = kept if name not in FAMILIES else learned(kept, others_than(runs, name))
+        card = model_of(runs, name, own[0].fold).card
+        shipped = score_rule(card.dimensions, card.patients)
         known = ready_calibration(runs) if name == "ready" else calibration(of_family(runs, "prostate"))
+        measured = name in ("prostate", "sharper", "ready")
         unsure = known.is_unusual if measured else lambda implied: implied < LOW_CONFIDENCE
-        judged = [(trial, verdict(trial, kept, unsure)) for trial in own]
+        judged = [(trial, verdict(trial, shipped, unsure)) for trial in own]
         clean, wrong = [j for j in judged if j[0].kind == "clean"], [j for j in judged if not j[0].has_organ]
         before = [sum(version_1_refuses(t, card.patients) for t, _ in some) for some in (clean, wrong)]
-        doubted = sum(
-            verdict(t, replace(kept, refuse_below=-99), lambda _: False) == "doubtful" for t, _ in clean
-        )
+        strange = learned(shipped, others_than(runs, name if name in FAMILIES else "prostate"))
         rows.append(
             (
                 name,
                 f"{count(clean, 'refused')} [{before[0]}]",
-                f"{count(clean, 'doubtful')}; {doubted} whatever the confidence",
+                sum(verdict(trial, strange, unsure) == "refused" for trial, _ in clean),
+                count(clean, "doubtful"),
                 f"{count(wrong, 'doubtful', 'accepted')} [{len(wrong) - before[1]}]",
             )
         )
-    return table(("Models", "Clean, refused", "Clean, doubtful", "Wrong, not refused"), rows)
+    headings = "Clean, refused", "By weights from other organs alone", "Clean, doubtful", "Wrong, not refused"
+    return table(("Models", *headings), rows)
 
 
 def ranges(runs: Runs) -> Lines:
@@ -229,7 +229,7 @@ def retries(runs: Runs) -> Lines:
         for retry in WITHOUT:
             pairs = [(t.outline, t.without[retry]) for t in own if t.without.get(retry)]
             gains = np.array([first.dice - second.dice for first, second in pairs])
-            mended = sum(second.bad - first.bad for first, second in pairs)
+            mended = sum(int(second.bad) - int(first.bad) for first, second in pairs)
             changes = (gains > 0.02).sum(), (gains < -0.02).sum(), f"{gains.sum() / len(own):+.4f}"
             rows.append((name, len(own), retry, *changes, mended))
     return table(("Models", "Scans", "Retry", "Better", "Worse", "Mean gain", "Fewer bad results"), rows)
