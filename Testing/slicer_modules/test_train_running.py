@@ -1,6 +1,5 @@
 """Training from the panel: findings, results, and every way in which a run can end."""
 
-import importlib.util
 import json
 import os
 import signal
@@ -308,10 +307,11 @@ def test_time_left_counts_down_from_the_progress_so_far(user, monkeypatch):
 @pytest.fixture
 def without(monkeypatch):
     """Make libraries look absent, and record what pip is asked for."""
-    installed, find = [], importlib.util.find_spec
+    installed = []
 
     def hide(*names):
-        monkeypatch.setattr(importlib.util, "find_spec", lambda name: None if name in names else find(name))
+        for name in names:
+            monkeypatch.setitem(sys.modules, name, None)
         monkeypatch.setattr(slicer.util, "pip_install", installed.append)
         return installed
 
