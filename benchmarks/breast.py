@@ -110,6 +110,7 @@ def contrasts(data, model, out):
             f"density {rounded(figure(results[0], 'density_percent'))}%",
             f"enhancement {rounded(figure(results[0], 'bpe_percent'))}%",
             ", ".join(own.name for own in results[0].labels.structures if not own.inside),
+            *results[0].notes,
             *(flag.text for flag in results[0].flags),
         )
         if pre == data / BEFORE:

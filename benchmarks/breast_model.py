@@ -1,5 +1,6 @@
 """The recipe of the ready `breast` model, and its card."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -7,11 +8,13 @@ from breast_anatomy import exams
 from breast_training import (
     OUTLINE_SPACING,
     TISSUE_SPACING,
+    Painter,
     new_network,
     outline_example,
     tissue_example,
     train,
     training_torsos,
+    wide_tissue_example,
 )
 from weritas.core.card import Card
 from weritas.core.settings import Settings
@@ -23,7 +26,7 @@ from weritas.nn.network import Network
 from weritas.progress import Progress
 
 SEED = 0
-OUTLINE_STEPS, TISSUE_STEPS = 8500, 6000  # of two scans each
+OUTLINE_STEPS, TISSUE_STEPS, WIDE_STEPS = 5500, 4000, 1100  # of two scans each
 OUTLINE_WIDTHS, TISSUE_WIDTHS = (24, 40, 64), (24, 32, 48, 6)
 TERMS = (
     "Research use only; not covered by the code's licence. Trained on scans painted from the tissue maps of "
@@ -44,15 +47,17 @@ NOTES = (
 def build(data: Path, progress: Progress) -> Model:
     """Train both networks afresh. That takes about half an hour of one core, and 2 GB."""
     progress("Making torsos", 0)
-    torsos, networks = training_torsos(data, np.random.default_rng(SEED)), []
-    for stage, painter, widths, steps in (
-        ("Learning the breasts", outline_example, OUTLINE_WIDTHS, OUTLINE_STEPS),
-        ("Learning the tissue", tissue_example, TISSUE_WIDTHS, TISSUE_STEPS),
-    ):
+    torsos = training_torsos(data, np.random.default_rng(SEED))
+
+    def learned(stage: str, painter: Painter, widths: tuple[int, ...], steps: int) -> Network:
         random = np.random.default_rng(SEED + 1)
-        start = new_network(widths, random)
-        networks.append(train(start, painter, torsos, steps, random, lambda done, s=stage: progress(s, done)))
-    return assembled(*networks, patients=len(exams(data, unseen=False)))
+        return train(new_network(widths, random), painter, torsos, steps, random, partial(progress, stage))
+
+    outline = learned("Learning the breasts", outline_example, OUTLINE_WIDTHS, OUTLINE_STEPS)
+    tissue = learned("Learning the tissue", tissue_example, TISSUE_WIDTHS, TISSUE_STEPS)
+    random, tick = np.random.default_rng(SEED + 2), partial(progress, "Learning it in whole breasts")
+    tissue = train(tissue, wide_tissue_example, torsos, WIDE_STEPS, random, tick, rate=1e-3)
+    return assembled(outline, tissue, patients=len(exams(data, unseen=False)))
 
 
 def assembled(outline: Network, tissue: Network, patients: int) -> Model:
@@ -66,7 +71,7 @@ def assembled(outline: Network, tissue: Network, patients: int) -> Model:
         other_planes=("sagittal",),
         unit="mm",
         phase=0,
-        cases=2 * (OUTLINE_STEPS + TISSUE_STEPS),
+        cases=2 * (OUTLINE_STEPS + TISSUE_STEPS + WIDE_STEPS),
         patients=patients,
         synthetic=True,
         representation=(),
@@ -78,7 +83,8 @@ def assembled(outline: Network, tissue: Network, patients: int) -> Model:
         LatticeSegmenter(outline, OUTLINE_SPACING),
         LatticeSegmenter(tissue, TISSUE_SPACING),
         least_ml=40,
-        least_certainty=0.8,
+        least_certainty=0.7,
+        zooms=(0.83,),
     )
     # Half of the pixel is the finest that is kept of a scan.
     scales = Scales(size=85, thickness=22, pixel=2 * TISSUE_SPACING)

@@ -20,6 +20,7 @@ OUTLINE_SPACING, TISSUE_SPACING = 3.5, 1.4  # mm
 Example = tuple[Floats, Floats, Floats]
 """A painted scan, the truth, and each voxel's weight."""
 Painter = Callable[[Sequence[Torso], np.random.Generator], Example]
+_DOUBT = 1e-3  # Label smoothing. Without it a long training drives the logits of air on without end.
 _CUBE, _HALVES = (3, 3, 3), (2, 2, 2)
 
 
@@ -111,10 +112,12 @@ def outline_example(torsos: Sequence[Torso], random: np.random.Generator) -> Exa
     return network_inputs(Raster(image, np.zeros(3), spacing)), truth, np.ones(shape, np.float32)
 
 
-def tissue_example(torsos: Sequence[Torso], random: np.random.Generator) -> Example:
+def tissue_example(
+    torsos: Sequence[Torso], random: np.random.Generator, shape: tuple[int, int, int] = (40, 72, 56)
+) -> Example:
     """A part of one breast, with some of what surrounds it."""
     own, pose = torsos[random.integers(len(torsos))], Pose.drawn(random)
-    spacing, shape = random.uniform(1.1, 1.75) * random.uniform(0.92, 1.08, 3), (40, 72, 56)
+    spacing = random.uniform(1.1, 1.75) * random.uniform(0.92, 1.08, 3)
     tip = pose.tips(own)[random.integers(2)]
     centre = tip * [0.7, random.uniform(0.2, 0.8), 1] + random.normal(0, (20, 5, 20))
     posed = pose.of(own, centre - spacing * shape / 2, spacing, shape)
@@ -125,6 +128,11 @@ def tissue_example(torsos: Sequence[Torso], random: np.random.Generator) -> Exam
     return network_inputs(Raster(image, np.zeros(3), spacing)), truth, 0.2 + 0.8 * posed.breast()
 
 
+def wide_tissue_example(torsos: Sequence[Torso], random: np.random.Generator) -> Example:
+    """So much of a breast that its middle is far from any edge, as in a real scan."""
+    return tissue_example(torsos, random, (64, 88, 80))
+
+
 def train(
     start: Network,
     painter: Painter,
@@ -132,13 +140,17 @@ def train(
     steps: int,
     random: np.random.Generator,
     tick: Tick,
+    rate: float = 2.5e-3,
 ) -> Network:
     def batches(_: Network) -> Iterator[Batch]:
         while True:
             drawn = [painter(torsos, random) for _ in range(2)]
-            yield [(padded(x), (padded(y[..., None]), padded(w[..., None]))) for x, y, w in drawn]
+            yield [
+                (padded(x), (padded(y[..., None].clip(_DOUBT, 1 - _DOUBT)), padded(w[..., None])))
+                for x, y, w in drawn
+            ]
 
-    schedule = Schedule(steps, learning_rate=3e-3, weight_decay=0.15, gradient_norm=100)
+    schedule = Schedule(steps, learning_rate=rate, weight_decay=0.6, gradient_norm=100)
     return train_network(start, batches, SegmentationLoss(), schedule, tick)
 
 

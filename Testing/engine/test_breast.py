@@ -175,7 +175,9 @@ def test_only_an_edge_through_the_mound_is_a_cut(exam, model):
 
 def test_other_scans_are_refused(exam, model):
     ct = np.where(exam.before.voxels > 60, exam.before.voxels - 200, -1000)
-    for scan in (phantom(0).scan, breast_exam(sides=[]).before, replace(exam.before, voxels=ct)):
+    alone = np.where(exam.truth > 0, 400, 0) + exam.before.voxels // 20
+    made_up = (replace(exam.before, voxels=voxels) for voxels in (ct, alone))
+    for scan in (phantom(0).scan, breast_exam(sides=[]).before, *made_up):
         with pytest.raises(OrganNotFound):
             weritas.segment(scan, model)
 

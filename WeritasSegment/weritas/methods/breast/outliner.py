@@ -1,11 +1,11 @@
 """WholeScanOutline the breasts in a whole scan, and the fibroglandular tissue in them."""
 
 from collections.abc import Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from weritas.arrays import Floats
+from weritas.arrays import Bools, Floats
 from weritas.core.anatomy import BREAST, FIBROGLANDULAR, Side
 from weritas.core.labels import Structure
 from weritas.core.scan import Scan
@@ -21,7 +21,10 @@ from weritas.shapes.surface_nets import surface_nets
 from weritas.stepping import mapped
 
 _AIR_IN_CT = (-1100, -850)  # Hounsfield units
+_AIR = 0.15  # of a scan, at least
+_DARKEST_WALL = 0.13  # of the breast's signal. Muscle has twice that even beside unsuppressed fat.
 _CONTEXT = 10.0  # mm round a breast in which its tissue is looked for
+_NONE = 0.01  # the probability that the network gives even to air
 _LEAST_ERROR = 0.4  # mm
 
 
@@ -39,17 +42,21 @@ class BreastOutliner:
     Attributes:
         least_ml: anything smaller is no breast.
         least_certainty: the Dice that the first network must expect of itself, or the scan is refused.
+        zooms: at which that network reads the scan again, as test-time augmentation. Each is below 1.
     """
 
     breast: LatticeSegmenter
     gland: LatticeSegmenter
     least_ml: float
     least_certainty: float
+    zooms: tuple[float, ...] = ()
 
     def find(self, scan: Scan, image: PreparedImage) -> Generator[Step, None, WholeScanOutline | None]:
         """See `WholeScanOutliner`."""
-        work = self.breast.probabilities(self.breast.lattice(image.raster, exact=True))
-        whole = yield from mapped(work, lambda _: Step("locate"))
+        lattice = self.breast.lattice(image.raster, exact=True)
+        # Scanners leave the borders of a picture black, beside which noisy air would pass for tissue.
+        lattice = replace(lattice, values=np.maximum(lattice.values, np.quantile(lattice.values, _AIR)))
+        whole = yield from mapped(self._at_each_zoom(lattice), lambda _: Step("locate"))
         if not (breasts := separated(whole, self.least_ml)):
             return None
         yield Step("locate")
@@ -61,7 +68,7 @@ class BreastOutliner:
         yield Step("search", shape)
         structures, both = structures_of(*sides), np.ptp(image.raster.bounds[:, 2]) > BOTH_SIDES
         found = np.logical_or.reduce([own.values > 0.5 for own in breasts])
-        certainty = 2 * whole.values[found].sum() / (found.sum() + whole.values.sum())
+        certainty = 2 * whole.values[found].sum() / (found.sum() + whole.values[whole.values > _NONE].sum())
         return WholeScanOutline(
             Boundary(shape, _errors(whole, shape)),
             structures,
@@ -71,7 +78,9 @@ class BreastOutliner:
             missing=tuple(
                 f"{side} {BREAST}" for side in ("right", "left") if both and all(sides) and side not in sides
             ),
-            convincing=bool(certainty >= self.least_certainty) and not _is_ct(scan),
+            convincing=bool(certainty >= self.least_certainty)
+            and _has_chest_wall(lattice, found)
+            and not _is_ct(scan),
             notes=() if all(sides) else ("The scan's header does not tell which breast this is.",),
         )
 
@@ -79,6 +88,22 @@ class BreastOutliner:
         """See `WholeScanOutliner`."""
         part = image.raster.cropped(box + np.array([[-_CONTEXT], [_CONTEXT]]))
         return self.gland.probabilities(self.gland.lattice(part, exact=False))
+
+    def _at_each_zoom(self, lattice: Raster) -> Generator[None, None, Raster]:
+        """The breast's mean probability."""
+        total = (yield from self.breast.probabilities(lattice)).values
+        for zoom in self.zooms:
+            own = yield from self.breast.probabilities(lattice.in_whole_voxels(lattice.spacing / zoom))
+            total += own.extended(2).on_lattice(lattice.origin, lattice.spacing, total.shape).values
+        return replace(lattice, values=total / (1 + len(self.zooms)))
+
+
+def _has_chest_wall(signal: Raster, breasts: Bools) -> bool:
+    """An implant that shines alone has the shape of a breast, but nothing behind it."""
+    rows = np.arange(breasts.shape[1])[:, None]
+    last = np.where(breasts, rows, -np.inf).max(axis=1, keepdims=True)
+    behind = signal.values[(rows > last + 1) & (rows <= last + 5)]
+    return not behind.size or bool(np.median(behind) > _DARKEST_WALL * np.median(signal.values[breasts]))
 
 
 def _is_ct(scan: Scan) -> bool:

@@ -4,6 +4,6 @@ from weritas.methods.breast.lattice import LatticeSegmenter
 from weritas.methods.breast.outliner import BreastOutliner
 
 RECORDS = {
-    "breast.outliner": (BreastOutliner, "breast gland least_ml least_certainty"),
+    "breast.outliner": (BreastOutliner, "breast gland least_ml least_certainty zooms"),
     "breast.segmenter": (LatticeSegmenter, "network spacing shading_blur"),
 }
