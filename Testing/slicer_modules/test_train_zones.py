@@ -59,7 +59,7 @@ def test_zones_join_a_set_of_glands_and_are_trained_proposed_and_painted(desktop
     assert [len(names) for names in saved_names(training_set)] == [1, 1, 1, 3, 3, 3, 1]
 
     user.choose("profile", folds=1)
-    assert user.train().state == "halted" and "It lacks 'transition zone'" in user.trainer.links.label.text
+    assert user.train().state == "halted" and "from the other cases alone" in user.trainer.links.label.text
     assert user.train(user.trainer.anyway_button).state == "finished"
     user.results.modes.box.collapsed = False
     assert not user.results.modes.picture.pixmap.isNull()

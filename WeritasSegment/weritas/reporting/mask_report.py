@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from weritas.arrays import Array
 from weritas.core.anatomy import BREAST, FIBROGLANDULAR, PROSTATE
 from weritas.core.labels import Labels, Structure, ancestors
 from weritas.core.scan import Scan, Source
@@ -190,12 +189,10 @@ def _as_structures(path: Path, labels: Labels, structures: Sequence[Structure]) 
 
 def _cut_off(labels: Labels, may_be_cropped: bool) -> tuple[Flag, ...]:
     """A flag for each outer structure at the edge. None if the file is cropped, with masks at both ends."""
-    ends: Array = np.array(
-        [np.moveaxis(labels.masks, axis, 1)[:, [0, -1]].any(axis=(2, 3)) for axis in (1, 2, 3)]
-    )
-    if may_be_cropped and ends.any(axis=1).all(axis=1).any():
+    ends = np.array([np.moveaxis(labels.masks, axis, 1)[:, [0, -1]].any(axis=(2, 3)) for axis in (1, 2, 3)])
+    if may_be_cropped and any(along.any(axis=0).all() for along in ends):
         return ()
-    touching: Array = ends[np.array(labels.grid.shape) > 1].any(axis=(0, 2))
+    touching = np.array(ends[np.array(labels.grid.shape) > 1].any(axis=(0, 2)))
     structures, view = labels.structures, View.of(labels.grid, "axial")
     for n in np.flatnonzero(touching):
         if structures[n].anatomy == BREAST and view.dimensions == 3 and labels.grid.unit == "mm":
