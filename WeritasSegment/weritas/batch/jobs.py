@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from weritas.core.card import Card
 from weritas.core.scan import Scan
 from weritas.errors import WeritasError
 from weritas.fitting.corrections import Correction, end_slices
@@ -44,17 +45,17 @@ class Job:
 
 def outline_file(
     image: Path,
+    scan: Scan,
     outputs: Sequence[tuple[Path, str]],
     model: Model,
     job: Job,
     files: Sequence[Path] = (),
     reports: Sequence[Path] = (),
-) -> tuple[Scan, Result]:
-    """Read and outline a scan, and write each of `outputs`, a path and a format, over any but an input.
+) -> Result:
+    """Outline the `scan` of an `image`, and write `outputs`, each a path and a format, over any but an input.
 
     `reports`, which the caller is to write, are checked before the work too.
     """
-    scan = read_scan(image, model, job, files)
     post = read_post(scan, model, job, files)
     for path in (*dict(outputs), *reports) if post and post.source else ():
         check_output(path, post.source.files if post and post.source else (), force=True)
@@ -70,12 +71,11 @@ def outline_file(
         raise type(error)(f"{image}: {error}") from error
     for path, format in outputs:
         write_result(result, scan, path, format=format)
-    return scan, result
+    return result
 
 
-def read_scan(image: Path, model: Model, job: Job, files: Sequence[Path] = ()) -> Scan:
+def read_scan(image: Path, card: Card, job: Job, files: Sequence[Path] = ()) -> Scan:
     """The series and phase that the job names, or that suit the model. `files` are as for `read_image`."""
-    card = model.card
     return read_image(
         image,
         series=job.series,

@@ -95,7 +95,7 @@ def of_same_scan(
 def _check_same_choice(folder: BatchFolder, record: Record, given: Input, model: Model) -> None:
     """A series or phase that picks nothing in this study was added for others, which failed without it."""
     try:
-        scan = read_scan(given.path, model, record.job, given.files)
+        scan = read_scan(given.path, model.card, record.job, given.files)
     except WeritasError:
         return
     assert scan.source is not None

@@ -10,7 +10,7 @@ from functools import cache, lru_cache
 from pathlib import Path
 
 from weritas.batch.folder import BatchFolder
-from weritas.batch.jobs import outline_file
+from weritas.batch.jobs import outline_file, read_scan
 from weritas.batch.records import Record
 from weritas.batch.reports import write_missing_reports
 from weritas.errors import WeritasError
@@ -92,8 +92,9 @@ def _alone(folder: BatchFolder, task: Task, processes: int) -> Record:
 def _outline(folder: BatchFolder, record: Record, files: tuple[Path, ...]) -> Record:
     try:
         model = cached_model(record.model, record.model_hash)
-        scan, result = outline_file(
-            Path(record.source), folder.outputs(record), model, record.job, files, folder.reports(record)
+        scan = read_scan(source := Path(record.source), model.card, record.job, files)
+        result = outline_file(
+            source, scan, folder.outputs(record), model, record.job, files, folder.reports(record)
         )
         finished = record.outlined(scan, result)
         folder.draw(finished, scan, result.labels)

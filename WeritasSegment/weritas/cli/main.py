@@ -63,6 +63,8 @@ def _prepare_process() -> None:
     # Searching the libraries' objects for cycles, as they load and on exit, finds nothing and costs 15%.
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
+    # Once glibc has freed a block this large, it reuses smaller ones instead of mapping each array afresh.
+    bytes(30_000_000)
     # A request to terminate unwinds as Ctrl-C does, so that temporary files and worker processes go too.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # A Windows pipe cannot encode every name.

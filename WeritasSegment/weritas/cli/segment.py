@@ -1,13 +1,14 @@
 """`weritas segment`: one scan into a file, or a batch into a folder."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from weritas.batch.jobs import Job, outline_file
+from weritas.batch.jobs import Job, outline_file, read_scan
 from weritas.cli.terminal import note, progress_bar, say, say_json, say_table
 from weritas.errors import WeritasError
 from weritas.fitting.choice import chosen_structures
@@ -201,9 +202,12 @@ def _run_one(
     psa: float | None,
     as_json: bool,
 ) -> None:
-    model = load_model(job.model)
-    chosen_structures(model.card.structures, job.structures)
-    scan, result = outline_file(image, outputs, model, job, reports=reports)
+    card = read_card(job.model)
+    chosen_structures(card.structures, job.structures)
+    with ThreadPoolExecutor(1) as pool:  # Both files are unpacked outside Python, so they can share the wait.
+        loading = pool.submit(load_model, job.model)
+        scan = read_scan(image, card, job)
+    result = outline_file(image, scan, outputs, loading.result(), job, reports=reports)
     report = CaseReport.of(result, psa)
     note(*report.notes, *report.psa_notes)
     for path in reports:
