@@ -54,6 +54,12 @@ def prostate(bench):
                 bench.show(f"{name}: a bare read and write", bare)
                 notes.append(against(ours.wall / bare.wall, "times the bare process", most=2.5))
             bench.show(f"{name}, {model}: `weritas segment`", ours, *notes)
+            if model == "prostate":
+                gland, zones = bench.medians(
+                    *(segment_command(image, own) for own in (model, "prostate-zones"))
+                )
+                ratio = against(zones.wall / gland.wall, "times the gland alone", most=1.3)
+                bench.show(f"{name}, prostate-zones: `weritas segment`", zones, ratio)
             steps = bench.python("segment", image, model)
             for step, most in (("segment", limit), ("refit after moving a point", 0.05)):
                 bench.show(
