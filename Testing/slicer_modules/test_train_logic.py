@@ -78,9 +78,7 @@ def test_the_tutorials_scripts(logic, tmp_path, monkeypatch):
     run_python("train-tutorial.md", short, job=TrainingJob(settings=QUICK, folds=0), **nodes)
     assert len(list(tmp_path.rglob("glands*.weritas"))) == 2
     volume = volume_from_scan(phantom(100).scan, "scan")
-    run_python(
-        "segment-tutorial.md", [('"prostate-zones")', "model)")], volume_node=volume, model=model_file()
-    )
+    run_python("segment-tutorial.md", [('"prostate")', "model)")], volume_node=volume, model=model_file())
     assert (tmp_path / "prostate.seg.nrrd").is_file()
 
 
