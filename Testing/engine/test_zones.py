@@ -10,6 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import ndimage
 from weritas import Case, Correction, Fit, Labels, Structure
+from weritas.batch.jobs import Job
+from weritas.batch.review import Review
+from weritas.batch.run import run_batch
 from weritas.evaluation.boundaries import distances_to_mask
 from weritas.formats.images import write_image
 from weritas.formats.results import write_labels
@@ -143,6 +146,20 @@ def test_a_click_that_names_the_gland_moves_its_wall_however_deep_it_lies(fit):
     after = fit.result(corrections=[Correction(tuple(click), "prostate")])
     assert distances_to_mask(click[None], after.labels.masks[0], before.labels.grid)[0] < 2
     assert np.array_equal(after.labels.masks[1] ^ after.labels.masks[2], after.labels.masks[0])
+
+
+@pytest.mark.parametrize(("index", "change"), [(0, ndimage.binary_erosion), (2, ndimage.binary_dilation)])
+def test_a_review_that_edits_one_mask_keeps_it_and_mends_the_others(
+    zones_model, unseen, tmp_path, index, change
+):
+    weritas.save_model(zones_model, tmp_path / "zones.weritas")
+    write_image(unseen.scan, tmp_path / "a.nii")
+    run_batch([tmp_path / "a.nii"], tmp_path / "out", Job(str(tmp_path / "zones.weritas")))
+    _, labels = Review(tmp_path / "out").load("a")
+    labels.masks[index] = change(labels.masks[index])
+    Review(tmp_path / "out").save("a", labels)
+    masks = Review(tmp_path / "out").load("a")[1].masks
+    assert np.array_equal(masks[index], labels.masks[index]) and np.array_equal(masks[1] ^ masks[2], masks[0])
 
 
 def test_one_zone_can_be_kept_alone(zones_model, fit, unseen):

@@ -18,12 +18,12 @@ from segment_support import (
 )
 from weritas.batch.jobs import Job
 from weritas.batch.run import run_batch
+from weritas.core.nested_edits import agreeing
 from weritas.formats.images import write_image
 from weritas.formats.masks import read_labels
 from weritas.geometry.view import View
 from weritas.phantoms import phantom_grid, zoned_phantom
 from WeritasLib.logic import WeritasSegmentLogic
-from WeritasLib.nested_masks import agreeing
 from WeritasLib.volumes import volume_from_scan
 
 EXAMPLE = zoned_phantom(100)

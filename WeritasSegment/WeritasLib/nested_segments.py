@@ -6,11 +6,10 @@ import numpy as np
 import qt
 import slicer
 from weritas.arrays import Bools
-from weritas.core import Structure
+from weritas.core import Structure, agreeing
 from weritas.geometry import Plane, View
 from weritas.shapes import Shape
 
-from WeritasLib.nested_masks import agreeing
 from WeritasLib.segments import Segmentation, read_mask, write_mask
 from WeritasLib.volumes import Volume, grid_of
 

@@ -14,12 +14,14 @@ from weritas.batch.record_file import read_record
 from weritas.batch.records import Decision, Record
 from weritas.batch.reports import write_missing_reports
 from weritas.core.labels import Labels
+from weritas.core.nested_edits import agreeing
 from weritas.core.scan import Scan
 from weritas.errors import WeritasError
 from weritas.formats.atomic import atomic_path
 from weritas.formats.masks import resampled
 from weritas.formats.names import PathLike
 from weritas.formats.results import write_labels
+from weritas.geometry.view import View
 from weritas.measuring.enhancement import Enhancement
 from weritas.measuring.measurements import measure
 from weritas.stepping import finish
@@ -132,7 +134,12 @@ class Review:
         if sorted(given) != sorted(names):
             raise WeritasError(f"The outline of {case} must have these structures: {', '.join(names)}.")
         after = replace(before, masks=np.array([given[name] for name in names]))
-        after = after.with_whole_parents()
+        changed = np.flatnonzero((after.masks != before.masks).any(axis=(1, 2, 3))).tolist()
+        painted = changed[0] if len(changed) == 1 else None
+        masks = after.masks if painted is not None else after.with_whole_parents().masks
+        after = replace(
+            after, masks=agreeing(before.masks, masks, after.structures, View.of(scan.grid), painted)
+        )
         if np.array_equal(after.masks, before.masks):
             return record
         post = self.folder.phase_after(record, scan)

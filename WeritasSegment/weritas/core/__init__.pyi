@@ -10,6 +10,7 @@ from weritas.core.labels import Labels as Labels
 from weritas.core.labels import Structure as Structure
 from weritas.core.labels import ancestors as ancestors
 from weritas.core.labels import with_names as with_names
+from weritas.core.nested_edits import agreeing as agreeing
 from weritas.core.nesting import DRAWN_INSIDE as DRAWN_INSIDE
 from weritas.core.nesting import coverage as coverage
 from weritas.core.nesting import nested as nested

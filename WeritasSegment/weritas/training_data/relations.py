@@ -12,7 +12,7 @@ from weritas.core.anatomy import PERIPHERAL_ZONE, PROSTATE, TRANSITION_ZONE
 from weritas.core.labels import Structure
 from weritas.core.nesting import coverage
 
-# Of the smaller one's surface. The zones of a prostate share about half; the ends of a hippocampus, a tenth.
+# Of the smaller one's surface. The zones of a prostate share about half; the ends of a hippocampus, 6%.
 _SHARED_WALL = 0.28
 _FILLED = 0.97
 

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 from scipy import ndimage
+
 from weritas.arrays import Bools, Floats
-from weritas.core import Structure, ancestors
-from weritas.geometry import View, bounding_box
+from weritas.core.labels import Structure, ancestors
+from weritas.geometry.boxes import bounding_box
+from weritas.geometry.view import View
 
 _IN_SLICE = np.pad(ndimage.generate_binary_structure(2, 1)[None], ((1, 1), (0, 0), (0, 0)))
 
