@@ -61,7 +61,7 @@ def appearance_flags(
     """Why the scan round the organ that was found is unlike those that the model learned from, if it is."""
     assert model.presence is not None
     rule, card = model.presence.rule, model.card
-    if not isinstance(rule, ScoreRule):  # Version-1 models keep their verdicts.
+    if not isinstance(rule, ScoreRule):  # The thresholds only accept or refuse.
         return ()
     in_pelvis = card.structures[0].anatomy == PROSTATE and (card.dimensions, card.plane) == (3, "axial")
     if in_pelvis and has_void(scan, image, detection.placement.centre):

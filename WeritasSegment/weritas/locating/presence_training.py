@@ -13,6 +13,7 @@ from weritas.locating.agreement import Agreement, PositionTask
 from weritas.locating.presence import Presence
 from weritas.locating.score_rule import ScoreRule
 from weritas.locating.texture_statistics import TextureStatistics
+from weritas.locating.threshold_rule import ThresholdRule
 from weritas.nn.losses import LaplaceLoss
 from weritas.nn.training import train_mlp
 from weritas.parallel import Tick
@@ -97,8 +98,13 @@ def train_presence(
         texture,
         np.mean(statistics, axis=0),
         np.linalg.inv(np.linalg.cholesky(np.cov(np.transpose(statistics)) + ridge)),
-        score_rule(dimensions, patients),
+        score_rule(dimensions, patients) if dimensions == 3 else _slice_rule(patients),
     )
+
+
+def _slice_rule(patients: int) -> ThresholdRule:
+    """The score refuses more clean single slices than the thresholds do."""
+    return ThresholdRule(0.3 * patients / (patients + 6), 0.5 - _LENIENCY / max(patients, 5))
 
 
 def score_rule(dimensions: int, patients: int) -> ScoreRule:
