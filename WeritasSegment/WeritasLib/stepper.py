@@ -1,11 +1,39 @@
-"""Do long work in short steps between the window's events. Threads barely run inside Slicer."""
+"""Do long work in short steps between the window's events."""
 
-from collections.abc import Generator
+import gc
+from collections.abc import Callable, Generator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import Any, TypeVar
 
 import qt
 
 Work = Generator[float | None, None, None]
 """Yields after each short step: how many seconds to wait before the next, or None for no wait."""
+
+_Value = TypeVar("_Value")
+_STEP_SECONDS = 0.015
+_UNDER_WAY: set[Future[Any]] = set()
+
+
+def in_thread(function: Callable[[], _Value]) -> Generator[None, None, _Value]:
+    """Work that gives the function's value. It must touch neither the scene nor Qt, and cannot be cancelled.
+
+    Slicer's event loop holds Python's lock, so a thread runs only while a step waits for it.
+    """
+
+    def ended(future: Future[_Value]) -> None:
+        _UNDER_WAY.discard(future)
+        if not _UNDER_WAY:
+            gc.enable()
+
+    gc.disable()  # A collection in the thread would destroy Qt's and VTK's objects there.
+    pool = ThreadPoolExecutor(1)
+    _UNDER_WAY.add(future := pool.submit(function))
+    future.add_done_callback(ended)
+    pool.shutdown(wait=False)
+    while not wait([future], _STEP_SECONDS).done:
+        yield
+    return future.result()
 
 
 class Stepper:
@@ -32,6 +60,11 @@ class Stepper:
         if self._timer.isActive():
             self._timer.start(0)
 
+    def finish(self) -> None:
+        """Do the rest of the work at once."""
+        while self._work is not None and not self._work.gi_running:  # type: ignore[attr-defined]
+            self._step()
+
     def stop(self) -> None:
         """Drop the work. Its `finally` clauses run."""
         work, self._work = self._work, None
@@ -44,7 +77,7 @@ class Stepper:
         if work is None:
             return
         try:
-            wait = next(work)
+            pause = next(work)
         except BaseException as end:
             if self._work is work:
                 self._work = None
@@ -52,6 +85,6 @@ class Stepper:
                 raise
         else:
             if self._work is work:
-                self._timer.start(round(1000 * (wait or 0)))
+                self._timer.start(round(1000 * (pause or 0)))
             else:
                 work.close()  # It was stopped from within its own step.
