@@ -191,8 +191,9 @@ def test_a_duplicate_is_named_and_shares_its_patient(slice_cases):
 
 def test_a_volume_among_slices_and_too_few_cases(slice_cases, volume_cases):
     assert found([*slice_cases[1:4], volume_cases[0]], "phantom00", "a volume")
-    with pytest.raises(WeritasError, match="at least 2 cases"):
-        require_trainable(check_cases(slice_cases[:1]))
+    with pytest.raises(WeritasError, match="no case to learn from"):
+        require_trainable(check_cases([]))
+    assert not check_cases(slice_cases[:1])
 
 
 def test_cases_with_one_fault_share_a_line(slice_cases):

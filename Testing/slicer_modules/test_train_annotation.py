@@ -49,7 +49,7 @@ def test_each_disabled_button_says_what_it_lacks(user, tmp_path):
     user.settle()
     assert user.tools.place_button.enabled
     assert user.editor.save_button.toolTip == "Place the landmarks of gland first."
-    assert user.trainer.train_button.toolTip == "Training needs at least 2 outlined cases."
+    assert user.trainer.train_button.toolTip == "Training needs an outlined case."
 
 
 def test_guided_landmarks_are_interpolated_and_saved_as_placed(user, glands):

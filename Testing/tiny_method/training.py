@@ -1,6 +1,6 @@
 import numpy as np
 from weritas.methods.cascade.correspondence import corresponding_shapes, representation
-from weritas.methods.plan import TrainingPlan
+from weritas.methods.plan import Learning, TrainingPlan
 from weritas.parallel import Task
 from weritas.shapes.model import ShapeModel
 
@@ -10,9 +10,6 @@ from tiny_method.outliner import MeanShapeOutliner
 def plan(inputs, progress):
     shapes, _ = corresponding_shapes(inputs.examples, inputs.survey, 24, inputs.jobs, progress)
     points = np.array([shape.points for shape in shapes])
-    learning = Task(lambda _: ShapeModel.learn(shapes[0], points, inputs.settings.variance))
-    return TrainingPlan(
-        representation(inputs.examples, shapes),
-        [learning],
-        lambda _: MeanShapeOutliner(learning.outcome, inputs.survey.scales.pixel),
-    )
+    task = Task(lambda _: ShapeModel.learn(shapes[0], points, inputs.settings.variance))
+    learning = Learning([task], lambda _: MeanShapeOutliner(task.outcome, inputs.survey.scales.pixel))
+    return TrainingPlan(representation(inputs.examples, shapes), lambda effort: learning)

@@ -20,5 +20,4 @@ from weritas.core.scan import Source as Source
 from weritas.core.sequences import SeriesFacts as SeriesFacts
 from weritas.core.sequences import suited_series as suited_series
 from weritas.core.settings import LIMITS as LIMITS
-from weritas.core.settings import MIN_CASES as MIN_CASES
 from weritas.core.settings import Settings as Settings

@@ -6,7 +6,6 @@ from typing import Literal, get_args
 from weritas.errors import WeritasError
 
 StartKind = Literal["learned", "template", "centre"]
-MIN_CASES = 2
 MOST_PATCH_EFFORT = 3.0  # beyond which the networks that read patches gain nothing
 LIMITS: dict[str, tuple[float, float]] = {
     "landmarks": (4, 1000),

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from weritas.core.cases import Case
-from weritas.core.settings import MIN_CASES
 from weritas.datasets.layouts import folded
 from weritas.errors import WeritasError
 from weritas.wording import counted, listed, named_cases
@@ -62,10 +61,9 @@ def split(cases: Sequence[Case], folds: Folds = None, seed: int = 0) -> list[Fol
     for name in sorted(set(fold_of.values()), key=fold_order):
         training = tuple(case for case in cases if fold_of.get(case.patient) != name)
         test = tuple(case for case in cases if fold_of.get(case.patient) == name and is_truth(case))
-        if len(training) < MIN_CASES:
+        if not training:
             raise WeritasError(
-                f"Testing fold {name} leaves {counted(len(training), 'case')} to learn from, and training "
-                f"needs at least {MIN_CASES}. Add cases, or split them into more folds."
+                f"Testing fold {name} leaves 0 cases to learn from. Split them into more folds."
             )
         if test:
             made.append(Fold(name, training, test))

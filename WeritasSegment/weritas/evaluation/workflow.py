@@ -6,7 +6,7 @@ has seen that way are logged as warnings.
 
 import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from weritas.core.cases import Case
@@ -54,6 +54,27 @@ def train(
     earlier = None if earlier is None else as_model(earlier)
     passed = _passed(cases, progress, earlier)
     return unchecked.train(
+        passed, method=method, settings=settings, seed=seed, jobs=jobs, earlier=earlier, progress=progress
+    )
+
+
+def train_in_stages(
+    cases: Cases,
+    *,
+    method: str | None = None,
+    settings: Settings = Settings(),
+    seed: int = 0,
+    jobs: int | None = None,
+    earlier: Model | PathLike | None = None,
+    progress: Progress = silent,
+) -> Iterator[Model]:
+    """As `train`, but a usable draft comes first, within seconds. The last model is the one of `train`.
+
+    A training that is brief anyway has no draft. To cancel, stop asking for models.
+    """
+    earlier = None if earlier is None else as_model(earlier)
+    passed = _passed(cases, progress, earlier)
+    yield from unchecked.train_in_stages(
         passed, method=method, settings=settings, seed=seed, jobs=jobs, earlier=earlier, progress=progress
     )
 

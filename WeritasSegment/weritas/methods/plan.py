@@ -39,17 +39,28 @@ class TrainingInputs:
 
 
 @dataclass(frozen=True, eq=False)
+class Learning:
+    """The slow part of a training.
+
+    Attributes:
+        tasks: they share the cores with the training of the locator.
+        outliner: puts the tasks' outcomes together, once they have run.
+    """
+
+    tasks: Sequence[Task[Any]]
+    outliner: Callable[[Progress], Outliner]
+
+
+@dataclass(frozen=True, eq=False)
 class TrainingPlan:
     """A training whose shapes are matched, and whose slow part has not begun.
 
     Attributes:
         representation: for each structure, the mean Dice between its shapes and their masks.
-        tasks: the slow part, which shares the cores with the training of the locator.
-        outliner: puts the tasks' outcomes together, once they have run.
+        learning: the slow part at an effort: that of the settings, or less for a draft.
         terms: credit for whatever it starts from, for the card.
     """
 
     representation: tuple[float, ...]
-    tasks: Sequence[Task[Any]]
-    outliner: Callable[[Progress], Outliner]
+    learning: Callable[[float], Learning]
     terms: str = ""

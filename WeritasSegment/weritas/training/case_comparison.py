@@ -8,7 +8,6 @@ import numpy as np
 
 from weritas.arrays import Bools, Floats
 from weritas.core.anatomy import parse_name
-from weritas.core.settings import MIN_CASES
 from weritas.shapes.anchors import anchored_outlines
 from weritas.shapes.curves import signed_area
 from weritas.training.case_problems import called
@@ -45,7 +44,8 @@ def _lacking(summaries: Summaries, names: Sequence[str], for_training: bool) -> 
         having = [case for case, summary in outlined.items() if name in summary.masks]
         if not having:
             yield Finding("", f"The mask of {called(name)} is empty in every case.", stops=True)
-        elif len(having) >= MIN_CASES and all(name in outlined[case].parents for case in having):
+        # A value without a name, in just one case, is likelier a slip than a new structure.
+        elif (having[1:] or not name.isdigit()) and all(name in outlined[case].parents for case in having):
             yield from _lacking_inner(outlined, name, having)
         elif 2 * len(having) < len(outlined):
             text = f"It has {called(name)}, which most cases lack. Remove that, or choose with --label."

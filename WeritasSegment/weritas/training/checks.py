@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 from weritas.core.cases import Case, Example
-from weritas.core.settings import MIN_CASES
 from weritas.errors import WeritasError
 from weritas.progress import Progress, silent
 from weritas.training.case_comparison import compare_cases
@@ -39,7 +38,7 @@ def run_checks(
 ) -> CheckedCases:
     """Read each case once, and show it to `loaded`.
 
-    Cases that are not `for_training` are only measured against: one will do, and may lack a structure.
+    Cases that are not `for_training` are only measured against: they may lack a structure.
     """
     cases = _with_distinct_names(cases)
     findings = []
@@ -58,9 +57,8 @@ def run_checks(
     # A note that is true of every case singles none out.
     shared = Counter(finding.text for finding in findings if not finding.stops)
     findings = [replace(f, case="") if shared[f.text] == len(cases) > 2 else f for f in findings]
-    if for_training and len(cases) < MIN_CASES:
-        text = f"Training needs at least {MIN_CASES} cases, and there is {'only one' if cases else 'none'}."
-        findings.append(Finding("", text, stops=True))
+    if for_training and not cases:
+        findings.append(Finding("", "There is no case to learn from.", stops=True))
     findings += compare_cases(summaries, for_training)
     stored = {case.name: case.columns.get(KEY_COLUMN, "") for case in cases}
     keys = telling_keys(cases, {name: s.patient_key or stored[name] for name, s in summaries.items()})

@@ -1,19 +1,19 @@
 """From annotated cases to a model, by any method. `evaluation.workflow` checks the cases first."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from weritas.core.card import Card
 from weritas.core.cases import Case
-from weritas.core.settings import MIN_CASES, MOST_PATCH_EFFORT, Settings
+from weritas.core.settings import MOST_PATCH_EFFORT, Settings
 from weritas.errors import WeritasError
 from weritas.fitting.model import Model
 from weritas.locating.locator_training import train_locator
 from weritas.locating.paper_start_training import train_paper_start
 from weritas.locating.presence_training import train_presence
-from weritas.methods.plan import TrainingInputs
+from weritas.methods.plan import TrainingInputs, TrainingPlan
 from weritas.methods.registry import METHODS, method_named
 from weritas.parallel import Task, Tick, run_tasks
 from weritas.progress import Progress, part, silent
@@ -28,6 +28,7 @@ from weritas.wording import counted, listed
 _POOR_REPRESENTATION = 0.85
 _LEAST_REPRESENTATION = 0.7
 MAX_EDGE_SECTION = 0.15  # A ball that is cut there has lost under 1% of its volume.
+_DRAFT_EFFORT = {2: 0.05, 3: 0.1}
 
 
 def train(
@@ -45,10 +46,34 @@ def train(
     The networks of an `earlier` model go on learning. Shapes and texture statistics are learned afresh.
     If the cases only add structures inside its own, just those are learned.
     """
+    (model,) = train_in_stages(
+        cases,
+        method=method,
+        settings=settings,
+        seed=seed,
+        jobs=jobs,
+        earlier=earlier,
+        progress=progress,
+        draft=False,
+    )
+    return model
+
+
+def train_in_stages(
+    cases: Sequence[Case],
+    *,
+    method: str | None = None,
+    settings: Settings = Settings(),
+    seed: int = 0,
+    jobs: int | None = None,
+    earlier: Model | None = None,
+    progress: Progress = silent,
+    draft: bool = True,
+) -> Iterator[Model]:
+    """The model of `train`, after a `draft` of little effort. The draft's card states that effort."""
     chosen = method_named(method)
-    if len(cases) < MIN_CASES:
-        names = "".join(f" ('{case.name}')" for case in cases)
-        raise WeritasError(f"Training needs at least {MIN_CASES} cases, but there are {len(cases)}{names}.")
+    if not cases:
+        raise WeritasError("There is no case to learn from.")
     if seed < 0:
         raise WeritasError(f"The seed must be 0 or more, not {seed}.")
     if settings.pretrained and "pretrained" not in chosen.settings:
@@ -75,30 +100,17 @@ def train(
     )
     mirror, start = find_mirror(examples, settings.mirror), chosen.start(settings)
     notes += interior_notes(examples, survey)
-    interior = (
-        interior_task(examples, survey, mirror, settings, seed, earlier, fraction) if survey.inner else None
-    )
-    if earlier and interior and adds_interior(earlier, survey, chosen.name):
-        run_tasks([interior], jobs, "Learning the inner structures", part(progress, 0.05, 1))
-        return with_interior(earlier, survey, interior.outcome, notes)
+    if earlier and survey.inner and adds_interior(earlier, survey, chosen.name):
+        task = interior_task(examples, survey, mirror, settings, seed, earlier, fraction)
+        run_tasks([task], jobs, "Learning the inner structures", part(progress, 0.05, 1))
+        yield with_interior(earlier, survey, task.outcome, notes)
+        return
     outliner = earlier.placed_outliner if earlier else None
     inputs = TrainingInputs(
         chosen.name, examples, survey, settings, start, mirror, seed, jobs, outliner, fraction
     )
     plan = chosen.plan(inputs, part(progress, 0.05, 0.13))
     notes += _representation_notes(survey, plan.representation)
-
-    # A missed organ fails the whole fit, so the locator and the refusal get more than a low effort asks.
-    effort = min(max(settings.effort, settings.effort**0.5 / 2), MOST_PATCH_EFFORT) * fraction
-    shared = examples, mirror, effort, seed
-    locator = Task(partial(train_locator, *shared, earlier.locator if earlier else None))
-    presence = Task(partial(train_presence, *shared, earlier.presence if earlier else None))
-    tasks: list[Task[Any]] = [locator, presence, *plan.tasks, *filter(None, [interior])]
-    tasks.sort(key=lambda task: not task.long)
-    run_tasks(tasks, jobs, "Learning the boundary", part(progress, 0.13, 0.95))
-    outliner = plan.outliner(part(progress, 0.95, 1))
-    progress("Finishing", 1.0)
-
     if earlier:
         learned = counted(earlier.card.cases, "scan")
         notes.append(f"Its networks went on from a model that had learned from {learned}.")
@@ -119,6 +131,36 @@ def train(
         fingerprints=fingerprints,
         retrained=earlier is not None,
     )
+    brief = _DRAFT_EFFORT[survey.dimensions]
+    if draft and settings.effort * fraction > 2 * brief:
+        first = replace(card, settings=replace(settings, effort=brief))
+        yield _learned(first, inputs, plan, earlier, part(progress, 0.13, 0.2))
+        yield _learned(card, inputs, plan, earlier, part(progress, 0.2, 1))
+    else:
+        yield _learned(card, inputs, plan, earlier, part(progress, 0.13, 1))
+
+
+def _learned(
+    card: Card, inputs: TrainingInputs, plan: TrainingPlan, earlier: Model | None, progress: Progress
+) -> Model:
+    """The slow part, with the settings of the `card`."""
+    examples, survey, mirror, settings = inputs.examples, inputs.survey, inputs.mirror, card.settings
+    # A missed organ fails the whole fit, so the locator and the refusal get more than a low effort asks.
+    effort = min(max(settings.effort, settings.effort**0.5 / 2), MOST_PATCH_EFFORT) * inputs.fraction
+    shared = examples, mirror, effort, card.seed
+    locator = Task(partial(train_locator, *shared, earlier.locator if earlier else None))
+    presence = Task(partial(train_presence, *shared, earlier.presence if earlier else None))
+    interior = (
+        interior_task(examples, survey, mirror, settings, card.seed, earlier, inputs.fraction)
+        if survey.inner
+        else None
+    )
+    learning = plan.learning(settings.effort)
+    tasks: list[Task[Any]] = [locator, presence, *learning.tasks, *filter(None, [interior])]
+    tasks.sort(key=lambda task: not task.long)
+    run_tasks(tasks, inputs.jobs, "Learning the boundary", part(progress, 0, 0.94))
+    outliner = learning.outliner(part(progress, 0.94, 1))
+    progress("Finishing", 1.0)
     return Model(
         card,
         survey.scales,
@@ -126,7 +168,7 @@ def train(
         presence.outcome,
         outliner,
         survey.overlapping,
-        train_paper_start(examples, start),
+        train_paper_start(examples, inputs.start),
         confines=True,
         interior=interior.outcome if interior else None,
         max_edge_section=MAX_EDGE_SECTION,

@@ -6,7 +6,6 @@ from math import ceil
 
 import qt
 from slicer.i18n import tr as _
-from weritas.core import MIN_CASES
 from weritas.datasets import Entry
 from weritas.training import Finding
 from WeritasLib.stepper import Stepper, Work
@@ -68,8 +67,7 @@ class Trainer:
 
     def show_set(self, entries: Sequence[Entry]) -> None:
         used = {entry.name for entry in usable(entries)}
-        few = _("Training needs at least {count} outlined cases.").format(count=MIN_CASES)
-        self._obstacle = few if len(used) < MIN_CASES else ""
+        self._obstacle = "" if used else _("Training needs an outlined case.")
         self.drop_findings(lambda finding: bool(finding.case) and finding.case not in used)
 
     def drop_findings(self, outdated: Callable[[Finding], bool]) -> None:

@@ -16,16 +16,14 @@ from weritas.methods.cascade.regressor import Regressor
 from weritas.methods.cascade.regressor_training import INPUTS, TrainingData, train_regressor
 from weritas.methods.cascade.segmenter import Segmenter
 from weritas.methods.cascade.segmenter_training import LEAST_EFFORT, train_segmenter
-from weritas.methods.plan import TrainingInputs, TrainingPlan
+from weritas.methods.plan import Learning, TrainingInputs, TrainingPlan
 from weritas.nn.architectures import Encoder
 from weritas.nn.convnext import CREDIT, fetch_encoder
 from weritas.parallel import Task, Tick
 from weritas.progress import Progress
 from weritas.shapes.model import ShapeModel
 from weritas.shapes.smooth_modes import smooth_modes
-from weritas.training_data.augmentation import (
-    with_softened,
-)
+from weritas.training_data.augmentation import with_softened
 
 _NETWORKS = 2
 _RETRIES = Retries(passes=1, restarts=0)  # `benchmarks/doubt.py retries` shows no gain from more.
@@ -50,27 +48,34 @@ def plan(inputs: TrainingInputs, progress: Progress) -> TrainingPlan:
         (), steps, mirror, earlier.regressor.inputs if earlier else INPUTS[survey.dimensions]
     )
     data = TrainingData.of(untrained, model.mean, pyramids, shapes)
-    effort = min(settings.effort, MOST_PATCH_EFFORT) * (inputs.fraction if earlier else 1)
-    networks = [
-        Task(
-            partial(train_regressor, data, effort, start, np.random.default_rng([inputs.seed, 2, n])),
-            long=True,
-        )
-        for n, start in enumerate(earlier.regressor.networks if earlier else [None] * _NETWORKS)
-    ]
 
-    def learn_segmenter(start: Segmenter | Encoder | None, tick: Tick) -> Segmenter:
-        effort = settings.effort * (inputs.fraction if isinstance(start, Segmenter) else 1)
+    def learn_segmenter(start: Segmenter | Encoder | None, effort: float, tick: Tick) -> Segmenter:
+        if isinstance(start, Segmenter) and effort < settings.effort:
+            return start
+        effort *= inputs.fraction if isinstance(start, Segmenter) else 1
         return train_segmenter(examples, pyramids, mirror, effort, inputs.seed, start, tick)
 
-    segmenters = [Task(partial(learn_segmenter, start), long=True) for start in starts]
+    def learning(effort: float) -> Learning:
+        own = min(effort, MOST_PATCH_EFFORT) * (inputs.fraction if earlier else 1)
+        networks = [
+            Task(partial(train_regressor, data, own, start, np.random.default_rng([inputs.seed, 2, n])), True)
+            for n, start in enumerate(earlier.regressor.networks if earlier else [None] * _NETWORKS)
+        ]
+        # A U-Net takes too long for a draft, which has only those that are there already.
+        segmenters = [
+            Task(partial(learn_segmenter, start, effort), long=True)
+            for start in starts
+            if effort == settings.effort or isinstance(start, Segmenter)
+        ]
 
-    def outliner(_: Progress) -> CascadeOutliner:
-        regressor = replace(untrained, networks=tuple(task.outcome for task in networks))
-        small, deep = [*(task.outcome for task in segmenters), None, None][:2]
-        return CascadeOutliner(model, regressor, landmarks, small, deep, _RETRIES)
+        def outliner(_: Progress) -> CascadeOutliner:
+            regressor = replace(untrained, networks=tuple(task.outcome for task in networks))
+            small, deep = [*(task.outcome for task in segmenters), None, None][:2]
+            return CascadeOutliner(model, regressor, landmarks, small, deep, _RETRIES)
 
-    return TrainingPlan(representation(examples, shapes), [*reversed(segmenters), *networks], outliner, terms)
+        return Learning([*reversed(segmenters), *networks], outliner)
+
+    return TrainingPlan(representation(examples, shapes), learning, terms)
 
 
 def _segmenter_starts(

@@ -27,7 +27,7 @@ from weritas.methods.contours.training_slices import (
     start_error,
     trace,
 )
-from weritas.methods.plan import TrainingInputs, TrainingPlan
+from weritas.methods.plan import Learning, TrainingInputs, TrainingPlan
 from weritas.parallel import Task, Tick, run_tasks
 from weritas.progress import Progress
 from weritas.shapes.model import ShapeModel
@@ -38,6 +38,7 @@ SECTIONS = 3
 _LEAST_DRAWS = 12
 # How far off each start's box is, as a fraction of its size.
 _START_ERRORS = {"learned": 0.05, "template": 0.15, "centre": 0.4}
+_Scorers = tuple[list[Task[DiscScorer | ProfileScorer]], Task[Refiner] | None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,9 +82,10 @@ def plan(inputs: TrainingInputs, progress: Progress) -> TrainingPlan:
     else:
         groups = [_section(own.slices, section) for own in traced for section in range(SECTIONS)]
     pixels = level_pixels(common.scales, settings.levels)
-    scorers = [_scorer_tasks(inputs, group, n, pixels, size) for n, group in enumerate(groups)]
 
-    def outliner(progress: Progress) -> SliceOutliner | StackOutliner:
+    def outliner(
+        scorers: Sequence[_Scorers], effort: float, progress: Progress
+    ) -> SliceOutliner | StackOutliner:
         models = [
             SliceModel(
                 _shape_model(group, settings),
@@ -99,15 +101,7 @@ def plan(inputs: TrainingInputs, progress: Progress) -> TrainingPlan:
                 models[0], boxed.mean(axis=0), size, error, tuple(t.landmarks for t in traced)
             )
         following = [
-            partial(
-                train_track,
-                examples,
-                own,
-                branch,
-                models[n * SECTIONS :][:SECTIONS],
-                box_error,
-                settings.effort,
-            )
+            partial(train_track, examples, own, branch, models[n * SECTIONS :][:SECTIONS], box_error, effort)
             for n, (own, branch) in enumerate(zip(traced, branches, strict=True))
         ]
         tracks = run_tasks(following, inputs.jobs, "Learning the ends", progress)
@@ -115,19 +109,23 @@ def plan(inputs: TrainingInputs, progress: Progress) -> TrainingPlan:
         template = replace(middles.template, structure_index=owners[middles.template.structure_index])
         return StackOutliner(tuple(tracks), _shape_model(replace(middles, template=template), settings))
 
-    # The finest levels take longest, so they go first.
-    tasks = [levels[level] for level in reversed(range(len(pixels))) for levels, _ in scorers]
-    refiners = [refiner for _, refiner in scorers if refiner]
-    return TrainingPlan(tuple(dice.tolist()), [*tasks, *refiners], outliner)
+    def learning(effort: float) -> Learning:
+        scorers = [_scorer_tasks(inputs, group, n, pixels, size, effort) for n, group in enumerate(groups)]
+        # The finest levels take longest, so they go first.
+        tasks = [levels[level] for level in reversed(range(len(pixels))) for levels, _ in scorers]
+        refiners = [refiner for _, refiner in scorers if refiner]
+        return Learning([*tasks, *refiners], partial(outliner, scorers, effort))
+
+    return TrainingPlan(tuple(dice.tolist()), learning)
 
 
 def _scorer_tasks(
-    inputs: TrainingInputs, group: _Group, index: int, pixels: Floats, size: float
-) -> tuple[list[Task[DiscScorer | ProfileScorer]], Task[Refiner] | None]:
+    inputs: TrainingInputs, group: _Group, index: int, pixels: Floats, size: float, effort: float
+) -> _Scorers:
     """The task of each level of group `index`, and that of its refiner. Each has its own random numbers."""
     scorer, _, refinement = inputs.method.partition("+")
     settings = inputs.settings
-    count = max(_LEAST_DRAWS, round(DRAWS * settings.effort))
+    count = max(_LEAST_DRAWS, round(DRAWS * effort))
 
     def samples(level: int) -> tuple[list[SampledSlice], np.random.Generator]:
         random = np.random.default_rng([inputs.seed, 2, index, level])
@@ -164,7 +162,7 @@ def _joined(structures: Sequence[Sequence[TrainingSlice]]) -> _Group:
 def _section(slices: Sequence[TrainingSlice], section: int) -> _Group:
     """A section's slices. A structure only a slice or two thick lends it the nearest ones."""
     gaps = np.abs(np.array([one.height for one in slices]) * SECTIONS - section - 0.5)
-    widest = max(0.5, np.sort(gaps)[1])
+    widest = max(0.5, *np.sort(gaps)[:2])
     return _joined([[one for one, gap in zip(slices, gaps, strict=True) if gap <= widest]])
 
 
