@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
@@ -17,6 +18,7 @@ from weritas.nn.training import train_unet
 from weritas.parallel import Tick
 from weritas.training_data.augmentation import smooth_noise, turns, with_softened
 from weritas.training_data.examples import PreparedExample, typical_extent
+from weritas.training_data.interpolation import interpolated
 from weritas.training_data.survey import Survey
 
 _EXAMPLES = 1000
@@ -127,11 +129,13 @@ def _sample(
     levels = (middle + (np.arange(count) - (count - random.integers(2)) // 2) * stride) * thickness
 
     within = _warped_pixels(model, mirrors, random) * sides[1:] + centre[1:]
-    points = np.stack(np.broadcast_arrays(levels[:, None, None], *np.moveaxis(within, -1, 0)), axis=-1)
-    low, high = image.bounds
-    seen = ((points > low) & (points < high)).all(axis=-1)
-    targets, weights = (np.stack([own.sample(points) for own in f], -1) for f in (case.targets, case.weights))
-    intensities = _shaded(image.sample(points), case.organ.sample(points), targets, random) * seen
+    points = np.stack(
+        np.broadcast_arrays(levels[:, None, None], *np.moveaxis(within, -1, 0)), dtype=np.float32
+    )
+    low, high = image.bounds[..., None, None, None]
+    seen, read = ((points > low) & (points < high)).all(axis=0), partial(interpolated, points=points)
+    targets, weights = (np.stack([*map(read, group)], -1) for group in (case.targets, case.weights))
+    intensities = _shaded(read(image), read(case.organ), targets, random) * seen
     heights = (levels - centre[0]) / sides[0] + random.normal(0, 0.05)
     return model.inputs(intensities, heights), targets, weights * seen[..., None]
 

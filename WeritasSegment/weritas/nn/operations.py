@@ -3,7 +3,7 @@
 from math import prod
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided, sliding_window_view
 
 from weritas.arrays import Floats
 
@@ -70,8 +70,11 @@ def convolve(values: Floats, kernel: Block, matrix: Floats) -> Floats:
 def _neighbourhoods(values: Floats, kernel: Block) -> Floats:
     if kernel == ONE:
         return values
-    padded = np.pad(values, [*((side // 2, side // 2) for side in kernel), (0, 0)])
-    return np.moveaxis(sliding_window_view(padded, kernel, (0, 1, 2)), 3, -1)
+    # By hand, since `np.pad` and `sliding_window_view` take longer than a small layer's product.
+    *sizes, channels = values.shape
+    padded = np.zeros((*np.add(sizes, kernel) - 1, channels), values.dtype)
+    padded[tuple(slice(k // 2, k // 2 + size) for size, k in zip(sizes, kernel, strict=True))] = values
+    return as_strided(padded, (*sizes, *kernel, channels), padded.strides[:3] + padded.strides)
 
 
 def depthwise(values: Floats, kernels: Floats) -> Floats:

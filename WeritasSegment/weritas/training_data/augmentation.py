@@ -1,6 +1,7 @@
 """Ways in which another scanner or patient might have shown the same thing."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 
@@ -61,9 +62,13 @@ def with_softened(image: Raster, size: float) -> tuple[Raster, Raster]:
 
 def smooth_noise(random: np.random.Generator, shape: tuple[int, ...], knots: int) -> Floats:
     """Float32 of that `shape` and a spread of one, which varies between so many `knots` along each axis."""
-    bumps = [np.exp(-((np.linspace(0, knots - 1, size)[:, None] - np.arange(knots)) ** 2)) for size in shape]
-    matrices = [own / np.linalg.norm(own, axis=1, keepdims=True) for own in bumps]
-    return along_each_axis(random.standard_normal((knots,) * len(shape)), matrices)
+    return along_each_axis(random.standard_normal((knots,) * len(shape)), [_bumps(n, knots) for n in shape])
+
+
+@cache
+def _bumps(size: int, knots: int) -> Floats:
+    bumps = np.exp(-np.minimum((np.linspace(0, knots - 1, size)[:, None] - np.arange(knots)) ** 2, 20))
+    return (bumps / np.linalg.norm(bumps, axis=1, keepdims=True)).astype(np.float32)
 
 
 def other_surroundings(random: np.random.Generator, offsets: Floats) -> Floats:

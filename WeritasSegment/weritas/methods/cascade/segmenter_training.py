@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import prod
 
 import numpy as np
 
@@ -16,13 +17,13 @@ from weritas.nn.training import train_unet
 from weritas.parallel import Tick
 from weritas.training_data.augmentation import field_of_view, mirror_signs, smooth_noise, turns
 from weritas.training_data.examples import PreparedExample, typical_extent
+from weritas.training_data.interpolation import interpolated
 
 LEAST_EFFORT = 0.5  # below which a new network would only mislead
 _EXAMPLES = 3600
 _DEEP_EXAMPLES = 1200
 SMALL_LATTICE = Lattice(46_000, (2.4, 1, 1))
 DEEP_LATTICE = Lattice(128_000, (4, 1, 1))
-_FULL = 255
 
 
 def train_segmenter(
@@ -46,7 +47,7 @@ def train_segmenter(
         model = Segmenter(network, DEEP_LATTICE if start else SMALL_LATTICE, typical_extent(examples), None)
     deep = is_pretrained(model.network.layers[0])
     masks = [
-        [Raster(np.pad(m.values, 1) * np.uint8(_FULL), m.origin - m.spacing, m.spacing) for m in e.masks]
+        [Raster(np.pad(m.values, 1).view(np.uint8), m.origin - m.spacing, m.spacing) for m in e.masks]
         for e in examples
     ]
     sampler = _Sampler(pyramids, masks, model, mirror, deep, random)
@@ -78,6 +79,7 @@ class _Sampler:
         self._counts = model.lattice.counts(model.extent, model.network.layers)
         # A pretrained encoder needs less augmentation against overfitting.
         self._strength = 0.4 if deep else 1
+        self._speckle = random.standard_normal(2 * prod(self._counts), np.float32)  # slow to draw afresh
         self._earlier = self._warped()
 
     def sample(self) -> tuple[Floats, Floats, Bools]:
@@ -89,7 +91,8 @@ class _Sampler:
             field, masks = field + mix * (other - field), masks + mix[..., None] * (other_masks - masks)
             seen = seen & (other_seen | (mix < 0.5))
         field = field + random.normal(0, 0.25 * self._strength) * other[::-1, ::-1]
-        noise = random.normal(0, 0.2 * self._strength) * random.standard_normal(self._counts, np.float32)
+        speckle = self._speckle[random.integers(field.size) :][: field.size].reshape(field.shape)
+        noise = random.normal(0, 0.2 * self._strength) * speckle
         return self._lattice.inputs((field + noise) * seen), masks, seen[..., None]
 
     def _warped(self) -> tuple[Floats, Floats, Bools]:
@@ -110,11 +113,10 @@ class _Sampler:
         visible = field_of_view(random, pyramid.box)
         low, high = bounds if visible is None else np.clip(visible, *bounds)
         seen = np.all([(own > a) & (own < b) for own, a, b in zip(points, low, high, strict=True)], axis=0)
-        points = np.moveaxis(points, 0, -1)
-        masks = np.stack([mask.sample(points) for mask in self._masks[index]], axis=-1) / np.float32(_FULL)
+        masks = np.stack([interpolated(mask, points) for mask in self._masks[index]], axis=-1)
         if self._mirror and signs.min() < 0:
             masks = masks[..., list(self._mirror.partners)]
-        field = source.sample(points) / np.float32(unit)
+        field = interpolated(source, points) / np.float32(unit)
         gain = np.exp(random.normal(0, 0.2) + 0.15 * self._noise(4)) + random.normal(0, 0.08) * field
         field = gain * field + 0.25 * self._noise(4)
         if random.random() < 0.6:
@@ -130,10 +132,11 @@ class _Sampler:
         return source, source.bounds + source.spacing * [[1], [-1]], QUANTISATION
 
     def _false_zone(self, points: Floats, centre: Floats, sides: Floats) -> Floats:
-        """At `points` `(..., 3)`: a brighter or darker core with a dark rim, within a box of `sides`."""
+        """At `points` `(3, ...)`: a brighter or darker core with a dark rim, within a box of `sides`."""
         random = self._random
         middle, radii = centre + sides * random.normal(0, 0.1, 3), sides * random.uniform(0.3, 0.5)
-        reach = np.linalg.norm((points - middle.astype(np.float32)) / radii.astype(np.float32), axis=-1)
+        axes = zip(points, middle.tolist(), radii.tolist(), strict=True)
+        reach = np.sqrt(sum(((along - at) / radius) ** 2 for along, at, radius in axes))
         depth = (reach - 1 + 0.08 * self._noise(5)) * random.uniform(8, 20)
         rim = np.exp(-np.minimum(depth**2, 30))
         return random.normal(0, 0.6) * np.tanh(1.5 * depth) - abs(random.normal(0, 0.8)) * rim
