@@ -2,6 +2,7 @@ from weritas.api import Fit as Fit
 from weritas.api import measure as measure
 from weritas.api import report_on as report_on
 from weritas.api import segment as segment
+from weritas.batch.ranking import rank_scans as rank_scans
 from weritas.core.cases import Case as Case
 from weritas.core.cases import Example as Example
 from weritas.core.labels import Labels as Labels

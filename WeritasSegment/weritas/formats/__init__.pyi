@@ -6,6 +6,7 @@ from weritas.formats.dicom.files import Frame as Frame
 from weritas.formats.dicom.files import frames_of as frames_of
 from weritas.formats.dicom.files import read_file as read_file
 from weritas.formats.dicom.series import Series as Series
+from weritas.formats.dicom.series import study_series as study_series
 from weritas.formats.images import read_image as read_image
 from weritas.formats.masks import Selection as Selection
 from weritas.formats.masks import resampled as resampled

@@ -11,7 +11,7 @@ from pydicom import Dataset
 
 from weritas.core.sequences import SeriesFacts, suited_series
 from weritas.errors import WeritasError
-from weritas.formats.dicom.archives import members
+from weritas.formats.dicom.archives import closing_archives, members
 from weritas.formats.dicom.dynamic import first_phases, series_after
 from weritas.formats.dicom.files import Frame, frames_of, is_scan, read_file, reading, standard_kind
 from weritas.formats.dicom.index import IndexedFile, entries_of
@@ -115,6 +115,14 @@ def series_in_folder(
                     count > 1
                 )
         raise _ask(folder, found, wanted, len(suited))
+
+
+@closing_archives()
+def study_series(folder: Path, files: Sequence[Path]) -> list[Series]:
+    """Each series among the `files` of a folder or an archive, by its number, with just one file's frames."""
+    with reading(folder):
+        found = filter(None, map(_sample, _indexed(folder, files)[0]))
+        return sorted(found, key=lambda series: (len(series.number), series.number))
 
 
 def _limited(folder: Path) -> list[Path]:
