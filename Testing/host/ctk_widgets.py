@@ -24,7 +24,8 @@ class ctkCollapsibleButton(QtWidgets.QAbstractButton):
         self.toggled.connect(self._fold)
 
     def _fold(self, opened):
-        # The real one hides its children. Folding to the title's height leaves their own state alone.
+        for child in self.findChildren(QtWidgets.QWidget, options=Qt.FindDirectChildrenOnly):
+            child.setVisible(opened)
         self.setMaximumHeight(16777215 if opened else self._HEIGHT)
         self.setMinimumHeight(0 if opened else self._HEIGHT)
         self.contentsCollapsed.emit(not opened)

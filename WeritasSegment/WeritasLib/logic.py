@@ -165,6 +165,7 @@ class WeritasSegmentLogic(ScriptedLoadableModuleLogic):
         if post is not None:
             outline.contrast.choose(Phase(post, shown_phase(post)))
         outline.add_surface()
+        outline.show_calipers(True)
         outline.measure()
         return outline
 

@@ -43,7 +43,7 @@ def new_segmentation(volume: Volume, name: str) -> Segmentation:
     """An empty segmentation on the volume's grid, under its transform and in its study."""
     node = add_node("vtkMRMLSegmentationNode", name, volume)
     lay_on(node, volume)
-    node.GetDisplayNode().SetOpacity2DFill(0.15)  # The boundary has to be judged through the fill.
+    node.GetDisplayNode().SetVisibility2DFill(False)  # It would hide what the boundary is judged by.
     node.GetDisplayNode().SetSliceIntersectionThickness(2)
     return node
 

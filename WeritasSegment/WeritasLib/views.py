@@ -1,17 +1,19 @@
 """Point the slice views at a volume's own slices. Without views, nothing happens."""
 
 from collections.abc import Callable
+from itertools import product
 
 import numpy as np
 import slicer
 import vtk
 from numpy.typing import ArrayLike
-from weritas.arrays import Floats
-from weritas.geometry import Plane, View
+from weritas.arrays import Bools, Floats
+from weritas.geometry import Plane, View, bounding_box
 
 from WeritasLib.volumes import Volume, affine_to_world, from_world, grid_of, to_world
 
 _SAME_PLANE = np.cos(np.radians(45))
+_SURROUNDINGS = 1.9  # A view of an organ is so many times as wide as the organ.
 
 
 def show_volume(volume: Volume, plane: Plane | None = None) -> None:
@@ -80,11 +82,32 @@ def show_section(volume: Volume, pose: Floats) -> None:
         node.UpdateMatrices()
 
 
-def centre_3d_views() -> None:
-    """Aim the 3D views at what they show, which for most scans is far from the origin."""
-    layout = slicer.app.layoutManager()
-    for index in range(layout.threeDViewCount if layout else 0):
-        layout.threeDWidget(index).threeDView().resetFocalPoint()
+def show_organ(volume: Volume, mask: Bools, plane: Plane | None = None) -> None:
+    """As `show_volume`, and aim all views closely at a mask `[k, j, i]`, unless that is empty."""
+    show_volume(volume, plane)
+    if not (box := bounding_box(mask)):
+        return
+    grid = grid_of(volume)
+    organ, whole = _corners(volume, box), _corners(volume, tuple(slice(0, size) for size in grid.shape))
+    middle = to_world(volume, grid.to_ras([(side.start + side.stop - 1) // 2 for side in box]))
+    for node in (logic.GetSliceNode() for logic in slice_logics()):
+        axes, pixels = slicer.util.arrayFromVTKMatrix(node.GetSliceToRAS())[:3, :2], node.GetDimensions()[:2]
+        field = np.minimum(_SURROUNDINGS * np.ptp(organ @ axes, axis=0), np.ptp(whole @ axes, axis=0))
+        with slicer.util.NodeModify(node):
+            node.SetXYZOrigin(0, 0, 0)
+            node.JumpSliceByCentering(*middle)
+            node.SetFieldOfView(*np.multiply(pixels, (field / pixels).max()), node.GetFieldOfView()[2])
+    radius = np.linalg.norm(organ - middle, axis=1).max()
+    for node in slicer.util.getNodesByClass("vtkMRMLCameraNode"):
+        distance = radius / np.sin(np.radians(node.GetViewAngle() / 2))
+        with slicer.util.NodeModify(node):
+            position = middle - distance * np.array(node.GetCamera().GetDirectionOfProjection())
+            node.SetFocalPoint(middle)
+            node.SetPosition(position)
+            node.SetParallelScale(radius)
+        node.ResetClippingRange()
+    for node in slicer.util.getNodesByClass("vtkMRMLViewNode"):
+        node.InvokeEvent(node.ResetFocalPointRequestedEvent)  # Moves the box and its letters to the scan.
 
 
 def remember_views() -> Callable[[], None]:
@@ -116,6 +139,12 @@ def slice_logics() -> list[slicer.vtkMRMLSliceLogic]:
     application = slicer.app.applicationLogic()
     logics = [application.GetSliceLogic(node) for node in slicer.util.getNodesByClass("vtkMRMLSliceNode")]
     return [logic for logic in logics if logic is not None]
+
+
+def _corners(volume: Volume, box: tuple[slice, ...]) -> Floats:
+    """`(8, 3)`, RAS, mm, as displayed: those of a box of voxels."""
+    indices = list(product(*((side.start - 0.5, side.stop - 0.5) for side in box)))
+    return to_world(volume, grid_of(volume).to_ras(indices))
 
 
 def _main_logic(volume: Volume, view: View) -> slicer.vtkMRMLSliceLogic | None:

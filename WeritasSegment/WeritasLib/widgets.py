@@ -13,6 +13,7 @@ from weritas.errors import WeritasError
 
 # Translucent, so that they suit Slicer's light and dark styles alike.
 _TINTS = {"info": "70, 130, 200", "good": "60, 160, 90", "warning": "235, 140, 20"}
+ACCEPT_KEY, REJECT_KEY, NEXT_KEY = "A", "X", "N"  # Slicer's views take B, F, G, R, S, T and V.
 
 
 def section(parent: qt.QLayout, title: str, *, collapsed: bool = False) -> tuple[qt.QWidget, qt.QFormLayout]:
@@ -20,10 +21,43 @@ def section(parent: qt.QLayout, title: str, *, collapsed: bool = False) -> tuple
     box = ctk.ctkCollapsibleButton()
     box.text = title
     parent.addWidget(box)
-    form = qt.QFormLayout(box)
+    content = qt.QWidget()  # The section decides on the visibility of its own children.
+    form = qt.QFormLayout(content)
     form.setFieldGrowthPolicy(qt.QFormLayout.AllNonFixedFieldsGrow)
+    form.setContentsMargins(0, 0, 0, 0)
+    inside = qt.QVBoxLayout(box)
+    inside.setContentsMargins(6, 4, 6, 6)
+    inside.addWidget(content)
     box.collapsed = collapsed
     return box, form
+
+
+class Steps:
+    """Sections of which at most one is open. `changed` is called when any opens or folds."""
+
+    def __init__(self, layout: qt.QLayout, changed: Callable[[], None] = lambda: None) -> None:
+        self._layout, self._changed = layout, changed
+        self._boxes: list[qt.QWidget] = []
+        layout.setSpacing(3)
+
+    @property
+    def current(self) -> qt.QWidget | None:
+        return next((box for box in self._boxes if not box.collapsed), None)
+
+    def add(self, title: str) -> tuple[qt.QWidget, qt.QFormLayout]:
+        """As `section`. The first starts open."""
+        box, form = section(self._layout, title, collapsed=bool(self._boxes))
+        box.connect("contentsCollapsed(bool)", lambda folded: self._toggled(box, folded))
+        self._boxes.append(box)
+        return box, form
+
+    def open(self, box: qt.QWidget) -> None:
+        box.collapsed = False
+
+    def _toggled(self, box: qt.QWidget, folded: bool) -> None:
+        for other in () if folded else self._boxes:
+            other.collapsed = other is not box
+        self._changed()
 
 
 def row(*widgets: qt.QWidget) -> qt.QWidget:
@@ -137,17 +171,33 @@ class FullHeight(qt.QObject):
 
 
 class Button(qt.QPushButton):
-    """A button that, while it is disabled, says why in its tooltip."""
+    """A button that, while it is disabled, says why in its tooltip.
 
-    def __init__(self, text: str, tip: str, action: Callable[[], object], *, primary: bool = False) -> None:
+    Its `key` works anywhere in the window, while the button is shown and enabled.
+    """
+
+    def __init__(
+        self, text: str, tip: str, action: Callable[[], object], *, primary: bool = False, key: str = ""
+    ) -> None:
         qt.QPushButton.__init__(self)
         self._tip = tip
-        self.setText(text)
+        self.setText(f"{text} ({key})" if key else text)
         self.setToolTip(tip)
         self.connect("clicked()", lambda: action())
+        if key:
+            # The button's own shortcut would take the focus, and with it the arrow keys, from the slice view.
+            shortcut = qt.QShortcut(qt.QKeySequence(key), self)
+            shortcut.setAutoRepeat(False)  # A key that is held down must not accept cases unseen.
+            shortcut.connect("activated()", lambda: self.click())
         if primary:
-            self.setStyleSheet("QPushButton { font-weight: bold; }")
-            self.setMinimumHeight(36)
+            self.set_primary(True)
+
+    def set_primary(self, primary: bool) -> None:
+        """Make it stand out as the panel's main action, or not."""
+        font = qt.QFont(self.font)
+        font.setBold(primary)
+        self.setFont(font)
+        self.setMinimumHeight(34 * primary)
 
     def disable_with_reason(self, reason: str | None) -> None:
         """Disable the button with a sentence that says why, or enable it with None or ""."""

@@ -34,6 +34,7 @@ class Calipers(slicer.util.VTKObservationMixin):
         super().__init__()
         self._outline, self._changed = outline, changed
         self._drawn: dict[Line, tuple[Diameter, str | None]] = {}  # with the ID of its transform
+        self.wanted = any(line.GetDisplayVisibility() for line in self.lines)
 
     @property
     def lines(self) -> list[Line]:
@@ -119,7 +120,7 @@ class Calipers(slicer.util.VTKObservationMixin):
         segmentation = self._outline.segmentation
         line = add_node("vtkMRMLMarkupsLineNode", caliper.name.capitalize(), segmentation)
         line.CreateDefaultDisplayNodes()
-        line.SetDisplayVisibility(segmentation.GetDisplayVisibility())
+        line.SetDisplayVisibility(self.wanted and segmentation.GetDisplayVisibility())
         segmentation.AddNodeReferenceID(_LINES, line.GetID())
 
 

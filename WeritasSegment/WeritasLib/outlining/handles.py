@@ -21,7 +21,7 @@ SAME_PLACE = 1e-3  # mm
 def label_of(kind: CorrectionKind) -> str:
     """Beside a point. It is never empty, or Slicer would make one up."""
     words = {"inside": _("inside"), "outside": _("outside"), "starts": _("starts"), "ends": _("ends")}
-    return (words | {"drawn": _("drawn"), "stroke": _("stroke")}).get(kind, " ")
+    return (words | {"drawn": _("drawn"), "stroke": _("drawn")}).get(kind, " ")
 
 
 def positions(corrections: Sequence[Correction]) -> Floats:

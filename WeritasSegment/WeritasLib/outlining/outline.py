@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import ClassVar
 
+import numpy as np
 import qt
 import slicer
 import vtk
@@ -24,6 +25,7 @@ from WeritasLib.screen import ScreenWatcher, keep_to_scan
 from WeritasLib.segments import Segmentation, show_in_3d
 from WeritasLib.shape_display import remove_nodes
 from WeritasLib.stepper import Stepper, Work
+from WeritasLib.views import show_organ, show_point
 from WeritasLib.volumes import Volume
 
 _AFTER_BRUSH_STROKE = 0.2  # seconds
@@ -172,9 +174,21 @@ class SceneOutline(StoredOutline, slicer.util.VTKObservationMixin):
             display.SetVisibility(visible or display.GetVisibility())
             for segment_id in self.segment_ids:
                 display.SetSegmentVisibility(segment_id, visible)
+        self.show_calipers(self.calipers.wanted)
+
+    def show_calipers(self, wanted: bool) -> None:
+        """Whether the lines are drawn whenever the segments are. At first they are not."""
+        self.calipers.wanted = wanted
         for line in self.diameter_lines:
-            line.SetDisplayVisibility(visible)
+            line.SetDisplayVisibility(wanted and self.is_visible())
         self._keep_to_scan()
+
+    def show_in_views(self) -> None:
+        """Zoom the views to the outline, on the middle slices of its first segment."""
+        outer = [self.mask(part) for part in self.parts if not part.structure.inside or part is self.parts[0]]
+        show_organ(self.volume, np.logical_or.reduce(outer), self.record.plane)
+        if (middle := self.middle()) is not None:
+            show_point(self.volume, middle)
 
     def remove(self) -> None:
         """Take the segmentation out of the scene, with its points, table and lines."""

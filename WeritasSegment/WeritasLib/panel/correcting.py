@@ -15,12 +15,12 @@ from WeritasLib.outlining.corrections import index_in
 from WeritasLib.outlining.doubts import verdict_on
 from WeritasLib.outlining.handles import label_of
 from WeritasLib.outlining.outline import SceneOutline
-from WeritasLib.panel.tools import CURVES, Tools, finished_line, keyed_button, new_curve
+from WeritasLib.panel.tools import CURVES, Tools, finished_line, new_curve
 from WeritasLib.segments import open_segment_editor
 from WeritasLib.shape_display import CORRECTING, DOUBTFUL, ShapeDisplay
 from WeritasLib.stepper import Stepper, Work
 from WeritasLib.views import show_point, show_volume
-from WeritasLib.widgets import Button, Notice, column, offer, row, text_label
+from WeritasLib.widgets import Button, Notice, column, narrow_combo, offer, row, text_label
 
 
 class Correcting(slicer.util.VTKObservationMixin):
@@ -45,35 +45,36 @@ class Correcting(slicer.util.VTKObservationMixin):
             _("Next doubtful slice"), _("Go to where the model is least sure."), self._next_doubt
         )
         self.editor_button = Button(
-            _("Segment Editor"), _("Paint or erase. Later clicks here keep those edits."), self._open_editor
+            _("Paint…"), _("Paint or erase in Segment Editor. Later clicks keep that."), self._open_editor
         )
         self.tools = Tools(self._toggle)
         self.click_button = self.tools.buttons["boundary"]
-        self.structure_box = qt.QComboBox()
-        self.structure_box.setToolTip(_("Which structure your next clicks correct."))
+        self.structure_box = narrow_combo(_("Which structure your next clicks correct."))
         self.structure_box.connect("currentIndexChanged(int)", self._structure_chosen)
-        self.undo_button = keyed_button(
+        self.undo_button = Button(
             _("Undo"),
             _("Take back the last change."),
-            "Z",
             lambda: self._change(lambda o: o.corrections.undo()),
+            key="Z",
         )
-        self.redo_button = keyed_button(
-            _("Redo"), _("Make that change again."), "Y", lambda: self._change(lambda o: o.corrections.redo())
+        self.redo_button = Button(
+            _("Redo"),
+            _("Make that change again."),
+            lambda: self._change(lambda o: o.corrections.redo()),
+            key="Y",
         )
         self.clear_button = Button(
-            _("Remove all"),
+            _("Reset"),
             _("Remove all your points and drawings."),
             lambda: self._change(lambda o: o.corrections.apply(())),
         )
         form.addRow(
             column(
                 self.verdict,
-                row(self.next_button, self.editor_button),
-                self.structure_box,
-                self.tools.widget,
+                row(self.next_button, self.structure_box),
                 self.hint,
-                row(self.undo_button, self.redo_button, self.clear_button),
+                self.tools.widget,
+                row(self.undo_button, self.redo_button, self.clear_button, self.editor_button),
                 self.notice,
             )
         )
@@ -89,6 +90,8 @@ class Correcting(slicer.util.VTKObservationMixin):
             return
         self.finish()
         self.removeObservers()
+        if self._outline is not None:
+            self._outline.listeners.remove(self.refresh)
         if self._points is not None and not slicer.mrmlScene.IsClosing():
             stop_placing(self._points)
             self._points.SetDisplayVisibility(False)
@@ -98,6 +101,7 @@ class Correcting(slicer.util.VTKObservationMixin):
         self._dragging, self._obstacle, self._slices, self._visited = False, "", [], set()
         self.notice.say("")
         if outline is not None:
+            outline.listeners.append(self.refresh)
             interaction = interaction_node()
             self.addObserver(interaction, interaction.InteractionModeChangedEvent, self._mouse_changed)
             self.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeAboutToBeRemovedEvent, self._node_leaving)
@@ -115,6 +119,11 @@ class Correcting(slicer.util.VTKObservationMixin):
             for _step in self._following(outline):
                 pass
         self._end_drawing()
+
+    def put_down(self) -> None:
+        """Finish, and give the mouse back to the views."""
+        self.finish()
+        stop_placing(self._points)
 
     def refresh(self) -> None:
         """Show the outline's doubts as they are now."""
@@ -169,9 +178,10 @@ class Correcting(slicer.util.VTKObservationMixin):
         )
         if tool:
             self.hint.setText(self.tools.hint(tool))
+        elif outline.record.corrections:
+            self.hint.setText(_("Drag a green point to move it, or choose a tool:"))
         else:
-            self.hint.setText(_("Drag a green point to move it.") if outline.record.corrections else "")
-        self.hint.setVisible(bool(self.hint.text))
+            self.hint.setText(_("If the outline is wrong, choose a tool:"))
 
     @property
     def tool(self) -> CorrectionKind | None:
@@ -274,8 +284,7 @@ class Correcting(slicer.util.VTKObservationMixin):
         assert self._outline is not None
         corrections, was = self._outline.corrections, self.tool
         self.notice.say("")
-        self.finish()
-        stop_placing(self._points)
+        self.put_down()
         if kind != was and kind in CURVES:
             self._curve, self._curve_kind = new_curve(kind), kind
             start_placing(self._curve, several=True)

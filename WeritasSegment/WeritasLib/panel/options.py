@@ -36,8 +36,8 @@ class Options:
         visible = outline is not None and outline.is_visible()
         if doubt.node is not None:
             doubt.node.SetDisplayVisibility(visible and self.doubt_box.checked)
-        for line in outline.diameter_lines if outline else ():
-            line.SetDisplayVisibility(visible and self.diameter_box.checked)
+        if outline is not None:
+            outline.show_calipers(self.diameter_box.checked)
 
     def store(self, settings: slicer.vtkMRMLScriptedModuleNode) -> None:
         settings.SetParameter("Doubts", str(self.doubt_box.checked))

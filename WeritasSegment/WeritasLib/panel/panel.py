@@ -24,7 +24,7 @@ from WeritasLib.panel.starting import Starting
 from WeritasLib.screen import ScreenWatcher, scan_on_screen
 from WeritasLib.series_choice import ScanFollower
 from WeritasLib.stepper import Stepper, Work
-from WeritasLib.views import centre_3d_views, show_point, show_volume
+from WeritasLib.views import show_point, show_volume
 from WeritasLib.volumes import Volume
 from WeritasLib.widgets import Notice, section
 
@@ -197,10 +197,9 @@ class SegmentPanel(ScenePanel):
             outline.add_surface()
             outline.measure_soon()
             if self._entered:
-                centre_3d_views()
+                outline.show_in_views()
 
     def _measured(self) -> None:
-        self.correcting.refresh()
         self.refresh()
 
     def _relist(self) -> None:

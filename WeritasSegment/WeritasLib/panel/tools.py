@@ -4,7 +4,6 @@ from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-import qt
 import slicer
 from slicer.i18n import tr as _
 from weritas.arrays import Floats
@@ -18,34 +17,26 @@ from WeritasLib.widgets import Button, column, quiet, row
 CURVES = {"drawn": "vtkMRMLMarkupsClosedCurveNode", "stroke": "vtkMRMLMarkupsCurveNode"}
 
 
-def keyed_button(text: str, tip: str, key: str, action: Callable[[], object]) -> Button:
-    """Its key works anywhere in the window, while the button is shown and enabled."""
-    button = Button(text, _("{tip} Key: {key}").format(tip=tip, key=key), action)
-    # The button's own shortcut would take the focus, and with it the arrow keys, from the slice view.
-    qt.QShortcut(qt.QKeySequence(key), button).connect("activated()", lambda: button.click())
-    return button
-
-
 class Tools:
     """`pressed` gets the kind of the tool whose button or key was pressed."""
 
     def __init__(self, pressed: Callable[[CorrectionKind], None]) -> None:
         words: dict[CorrectionKind, tuple[str, str]] = {
-            "boundary": (_("Click on the boundary"), _("Click where the boundary should be.")),
+            "boundary": (_("Boundary"), _("Click where the boundary should be.")),
             "inside": (_("Inside"), _("Click in what the outline misses.")),
-            "outside": (_("Outside"), _("Click in what it should leave out, or amid a surplus slice.")),
-            "starts": (_("Starts here"), _("Click anywhere in the first slice.")),
-            "ends": (_("Ends here"), _("Click anywhere in the last slice.")),
-            "drawn": (_("Draw slice"), _("Click round the whole boundary in one slice.")),
-            "stroke": (_("Draw stroke"), _("Click along a piece of the boundary.")),
+            "outside": (_("Outside"), _("Click in what should be left out.")),
+            "starts": (_("Starts here"), _("Click anywhere in the organ's first slice.")),
+            "ends": (_("Ends here"), _("Click anywhere in the organ's last slice.")),
+            "drawn": (_("Draw slice"), _("Click round the whole boundary.")),
+            "stroke": (_("Draw part"), _("Click along a part of the boundary.")),
         }
         self._tips = {kind: tip for kind, (_text, tip) in words.items()}
         self.buttons: dict[CorrectionKind, Button] = {}
         for key, (kind, (text, tip)) in enumerate(words.items(), 1):
-            self.buttons[kind] = keyed_button(text, tip, str(key), partial(pressed, kind))
+            self.buttons[kind] = Button(text, tip, partial(pressed, kind), key=str(key))
             self.buttons[kind].setCheckable(True)
         buttons = list(self.buttons.values())
-        self.widget = column(row(*buttons[:3]), row(*buttons[3:]))
+        self.widget = column(row(*buttons[:3]), row(*buttons[3:5]), row(*buttons[5:]))
 
     def show(self, active: CorrectionKind | None, obstacle: str, dimensions: int) -> None:
         """Press just the `active` tool's button. An `obstacle` says why none can be used."""
