@@ -36,7 +36,7 @@ def test_the_command_line_examples(capsys):
 def test_the_python_examples():
     run_python("python-api.md")
     assert Path("study/report.html").is_file()
-    assert run_python("contour-methods.md")["entropy"].ndim == 2
+    assert run_python("methods.md")["entropy"].ndim == 2
 
 
 def test_the_examples_of_files(volume_model, unseen_volume):
