@@ -1,10 +1,14 @@
 """Training from a single case, and in stages."""
 
+from dataclasses import replace
+
+import numpy as np
 import pytest
 import weritas
-from weritas import Settings, WeritasError
+from weritas import OrganNotFound, Settings, WeritasError
 from weritas.evaluation import train_in_stages
 from weritas.geometry.overlap import dice
+from weritas.phantoms import phantom
 
 BRIEF = Settings(effort=0.03)
 
@@ -23,6 +27,18 @@ def test_one_slice_teaches_a_method_to_outline_another_patient(slice_cases, unse
 def test_one_volume_teaches_a_method_to_outline_another_patient(volume_cases, unseen_volume, method):
     model = weritas.train(volume_cases[:1], method=method, settings=BRIEF)
     assert overlap(model, unseen_volume) > 0.8
+
+
+def test_a_model_of_few_patients_doubts_all_and_refuses_only_what_it_cannot_read(slice_model, unseen_slice):
+    little = replace(slice_model, card=replace(slice_model.card, patients=1))
+    flags = weritas.segment(unseen_slice.scan, little).flags
+    assert flags[0].kind == "few_cases" and "only 1 patient," in flags[0].text
+    other = phantom(100, dimensions=2, organ=False).scan
+    with pytest.raises(OrganNotFound):
+        weritas.segment(other, slice_model)
+    assert {"few_cases", "unusual_scan"} <= {flag.kind for flag in weritas.segment(other, little).flags}
+    with pytest.raises(WeritasError, match="blank"):
+        weritas.segment(replace(other, voxels=np.ones_like(other.voxels)), little)
 
 
 def test_one_patient_cannot_be_cross_validated(slice_cases):

@@ -10,6 +10,8 @@ from weritas.geometry.grid import Unit
 from weritas.geometry.view import Plane
 from weritas.wording import listed
 
+FEW_PATIENTS = 5
+
 
 @dataclass(frozen=True)
 class Accuracy:
@@ -44,6 +46,7 @@ class Card:
         other_planes: in which the training scans were acquired, besides `plane`.
         synthetic: whether the training scans were painted from the anatomy of the `patients`.
         evidence: what is known of its accuracy, where no cross-validation could measure it.
+        earlier_patients: further ones, whom it knows only through the model that it went on from.
     """
 
     method: str
@@ -66,6 +69,7 @@ class Card:
     other_planes: tuple[Plane, ...] = ()
     synthetic: bool = False
     evidence: str = ""
+    earlier_patients: int = 0
 
     def calibration(self, structure: str) -> ErrorCalibration | None:
         return next((own for own in self.calibrations if own.structure == structure), None)
@@ -79,6 +83,11 @@ class Card:
         if not any(known[name] for name in without):
             return f"No range is given{which}, since the model's error in size was never measured."
         return f"No range is given{which}: that needs outlines of at least {MIN_PATIENTS} unseen patients."
+
+    @property
+    def knows_little(self) -> bool:
+        """Whether it has seen too few patients to tell an unsuitable scan from a different patient."""
+        return self.patients + self.earlier_patients < FEW_PATIENTS
 
     @property
     def planes(self) -> tuple[Plane, ...]:

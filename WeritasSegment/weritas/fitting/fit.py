@@ -20,7 +20,7 @@ from weritas.fitting.model import Model, placement_of, within
 from weritas.fitting.outliner import Boundary
 from weritas.fitting.result import Provenance, Result
 from weritas.fitting.steps import Start, Step
-from weritas.fitting.suitability import appearance_flags, mismatch, voxel_size_flags
+from weritas.fitting.suitability import appearance_flags, few_cases_flags, mismatch, voxel_size_flags
 from weritas.fitting.tissue import DEFAULT_THRESHOLD
 from weritas.fitting.whole_scan import PresentStructures, find
 from weritas.geometry.boxes import box_round
@@ -58,7 +58,7 @@ class Fit:
         self._elsewhere: tuple[bytes, Boundary] | None = None
         self._corrector: Corrector | None = None
         self._doubt = ""
-        self._flags = voxel_size_flags(scan, model.scales)
+        self._flags = few_cases_flags(model.card) + voxel_size_flags(scan, model.scales)
         self.post, self.threshold = post, DEFAULT_THRESHOLD  # the latter of the tissue within a breast
         self._names = structures
         self._found: PresentStructures | None = None
@@ -158,7 +158,7 @@ class Fit:
     def _mean_something_else(self, points: Floats, found: Boundary) -> bool:
         """Whether every point is far from what was found, or any is, if that was only a doubted guess."""
         misses = cdist(points, found.shape.points).min(axis=1) / self.model.scales.size
-        guessed = self._doubt and self.start.centre is None
+        guessed = (self._doubt or self.model.card.knows_little) and self.start.centre is None
         return bool((misses.max() if guessed else misses.min()) > 0.5)
 
     def _first_boundary(self, image: PreparedImage, overruled: bool) -> Generator[Step, None, Boundary]:
@@ -177,12 +177,16 @@ class Fit:
             centre = within(image.view, np.array([start.centre]), "centre")[0]
             found = Placement(centre, (model.start or model.locator).measure_at(raster, centre))
             detection = model.presence.measure(raster, found, np.inf)
-        if model.presence.rule.rejects_early(detection) and not overruled:
+        lenient = model.card.knows_little
+        if model.presence.rule.rejects_early(detection) and not (overruled or lenient):
             raise OrganNotFound.because(self._not_found())
         boundary = yield from self._outline(image, placement_of(start, image.view, found))
         accepted = model.presence.accepts(raster, detection, boundary.shape.points)
-        self._doubt = other_kind or ("" if accepted else self._not_found())
-        if not self._doubt:
+        self._doubt = other_kind or ("" if accepted or lenient else self._not_found())
+        if lenient and not accepted:
+            text = "The scan is unlike the few that the model knows: check that this is the right structure."
+            self._flags += (Flag("unusual_scan", text),)
+        elif not self._doubt:
             self._flags += appearance_flags(self.scan, image, model, detection)
         return boundary
 

@@ -8,6 +8,7 @@ FlagKind = Literal[
     "voxel_size",
     "signal_void",
     "unusual_scan",
+    "few_cases",
     "low_confidence",
     "cut_off",
     "missing",

@@ -14,6 +14,7 @@ from weritas.fitting.signal_void import has_void
 from weritas.geometry.view import acquired_plane
 from weritas.locating.presence import Detection
 from weritas.locating.score_rule import ScoreRule
+from weritas.wording import counted
 
 _THICK_SLICES = 2.0  # times the pixel size: too coarse to be read in another plane
 _ROUNDING = 3e-6  # of a header's numbers. A size that was worked out, and not made up, is seldom so near 1.
@@ -30,6 +31,14 @@ def mismatch(scan: Scan, card: Card) -> str:
     if learned and stated and learned != stated:
         return f"The scan's header says that it is {stated}, but the model learned from {learned} scans."
     return ""
+
+
+def few_cases_flags(card: Card) -> tuple[Flag, ...]:
+    """A model that knows little refuses no patient, so it doubts them all."""
+    learned = counted(card.patients + card.earlier_patients, "patient")
+    what = "every slice" if card.dimensions == 3 else "the whole outline"
+    text = f"The model has learned from only {learned}, so this is a first proposal: check {what}."
+    return (Flag("few_cases", text),) if card.knows_little else ()
 
 
 def voxel_size_flags(scan: Scan, scales: Scales) -> tuple[Flag, ...]:
