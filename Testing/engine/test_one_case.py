@@ -21,6 +21,7 @@ def overlap(model, example):
 def test_one_slice_teaches_a_method_to_outline_another_patient(slice_cases, unseen_slice, method):
     model = weritas.train(slice_cases[:1], method=method, settings=BRIEF)
     assert overlap(model, unseen_slice) > 0.85
+    assert model.card.knows_little
 
 
 @pytest.mark.parametrize("method", ["cascade", "profile"])
@@ -30,7 +31,7 @@ def test_one_volume_teaches_a_method_to_outline_another_patient(volume_cases, un
 
 
 def test_a_model_of_few_patients_doubts_all_and_refuses_only_what_it_cannot_read(slice_model, unseen_slice):
-    little = replace(slice_model, card=replace(slice_model.card, patients=1))
+    little = replace(slice_model, card=replace(slice_model.card, patients=1, knows_little=True))
     flags = weritas.segment(unseen_slice.scan, little).flags
     assert flags[0].kind == "few_cases" and "only 1 patient," in flags[0].text
     other = phantom(100, dimensions=2, organ=False).scan

@@ -10,8 +10,6 @@ from weritas.geometry.grid import Unit
 from weritas.geometry.view import Plane
 from weritas.wording import listed
 
-FEW_PATIENTS = 5
-
 
 @dataclass(frozen=True)
 class Accuracy:
@@ -47,6 +45,7 @@ class Card:
         synthetic: whether the training scans were painted from the anatomy of the `patients`.
         evidence: what is known of its accuracy, where no cross-validation could measure it.
         earlier_patients: further ones, whom it knows only through the model that it went on from.
+        knows_little: whether it has seen too few to tell an unsuitable scan from a different patient.
     """
 
     method: str
@@ -70,6 +69,7 @@ class Card:
     synthetic: bool = False
     evidence: str = ""
     earlier_patients: int = 0
+    knows_little: bool = False
 
     def calibration(self, structure: str) -> ErrorCalibration | None:
         return next((own for own in self.calibrations if own.structure == structure), None)
@@ -83,11 +83,6 @@ class Card:
         if not any(known[name] for name in without):
             return f"No range is given{which}, since the model's error in size was never measured."
         return f"No range is given{which}: that needs outlines of at least {MIN_PATIENTS} unseen patients."
-
-    @property
-    def knows_little(self) -> bool:
-        """Whether it has seen too few patients to tell an unsuitable scan from a different patient."""
-        return self.patients + self.earlier_patients < FEW_PATIENTS
 
     @property
     def planes(self) -> tuple[Plane, ...]:

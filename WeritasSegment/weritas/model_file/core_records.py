@@ -10,7 +10,8 @@ CARD_RECORDS: Table = {
     "card": (
         Card,
         "method settings seed structures dimensions plane unit phase cases patients representation notes "
-        "accuracy terms fingerprints retrained calibrations other_planes synthetic evidence earlier_patients",
+        "accuracy terms fingerprints retrained calibrations other_planes synthetic evidence earlier_patients "
+        "knows_little",
     ),
     "settings": (
         Settings,

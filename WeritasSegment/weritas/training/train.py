@@ -28,6 +28,7 @@ from weritas.wording import counted, listed
 _POOR_REPRESENTATION = 0.85
 _LEAST_REPRESENTATION = 0.7
 MAX_EDGE_SECTION = 0.15  # A ball that is cut there has lost under 1% of its volume.
+_FEW_PATIENTS = 5
 _DRAFT_EFFORT = {2: 0.05, 3: 0.1}
 
 
@@ -114,6 +115,7 @@ def train_in_stages(
     if earlier:
         learned = counted(earlier.card.cases, "scan")
         notes.append(f"Its networks went on from a model that had learned from {learned}.")
+    patients = len({case.patient for case in cases})
     card = Card(
         method=chosen.name,
         settings=settings,
@@ -124,12 +126,13 @@ def train_in_stages(
         unit=survey.unit,
         phase=survey.phase,
         cases=len(cases),
-        patients=len({case.patient for case in cases}),
+        patients=patients,
         representation=plan.representation,
         notes=tuple(notes),
         terms=f"{earlier.card.terms if earlier else ''} {plan.terms}".strip(),
         fingerprints=fingerprints,
         retrained=earlier is not None,
+        knows_little=patients < _FEW_PATIENTS,
     )
     brief = _DRAFT_EFFORT[survey.dimensions]
     if draft and settings.effort * fraction > 2 * brief:
