@@ -358,8 +358,27 @@ def test_a_series_that_refers_to_another_is_not_taken_for_it(tmp_path):
     assert list(entries_of(paths)) == [entry for path in paths for entry in entries_of([path])]
 
 
-def test_only_the_chosen_series_is_read_whole(study, monkeypatch):
-    read = []
-    monkeypatch.setattr("weritas.formats.dicom.series.read_file", lambda p: read.append(p) or read_file(p))
+@pytest.fixture
+def series_read(monkeypatch):
+    """Gives the series number of each file whose whole header was read."""
+    read = set()
+    monkeypatch.setattr("weritas.formats.dicom.series.read_file", lambda p: read.add(p) or read_file(p))
+    return lambda: "".join(sorted(path.name[0] for path in read))
+
+
+def test_only_the_chosen_series_is_read_whole(study, series_read):
     assert_is_the_scan(read_image(study, plane="axial", kind="T2"), VOXELS + 3)
-    assert sorted(path.name[0] for path in set(read)) == list("1233333345")
+    assert series_read() == "1233333345"
+
+
+def test_an_unreadable_series_does_not_make_the_others_be_read_whole(study, series_read):
+    write_series(study, VOXELS[:2], GRID, 6, ImageType=["ORIGINAL", "PRIMARY", "MOSAIC"])
+    assert_is_the_scan(read_image(study, plane="axial", kind="T2"), VOXELS + 3)
+    assert series_read() == "123333334566"
+
+
+def test_only_the_rival_series_are_read_whole_before_asking(study, series_read):
+    write_series(study, VOXELS, GRID, 6, SeriesDescription="t2_tse_tra")
+    with pytest.raises(WeritasError, match=r"(?s)holds 6 series.*5 t1_vibe_tra: axial, 6 images"):
+        read_image(study, plane="axial", kind="T2")
+    assert series_read() == "1233333345666666"

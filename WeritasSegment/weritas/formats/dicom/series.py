@@ -26,13 +26,15 @@ _LISTED = 30
 class Series:
     """Parallel frames of one size under one UID. `fault` is why some of its files could not be used.
 
-    `next_uid` is that of the series after contrast, if this is the one before.
+    `next_uid` is that of the series after contrast, if this is the one before. A sample holds one file's
+    frames, and `like_files` says how many files it stands for.
     """
 
     header: Dataset
     frames: list[Frame] = field(default_factory=list)
     fault: WeritasError | None = None
     next_uid: str = ""
+    like_files: int = 1
 
     @property
     def uid(self) -> str:
@@ -52,7 +54,7 @@ class Series:
 
     @property
     def facts(self) -> SeriesFacts:
-        return self.frames[0].facts(len(self.frames))
+        return self.frames[0].facts(len(self.frames) * self.like_files)
 
 
 def series_of_file(path: Path) -> Series:
@@ -91,30 +93,34 @@ def series_in_folder(
     files = files or (members(folder) if is_zip(folder) else _limited(folder))
     groups, broken = _indexed(folder, files)
 
-    def matching(found: list[Series], facts: list[SeriesFacts]) -> list[int]:
+    def matching(found: list[Series]) -> list[int]:
         if wanted:
             return _named(found, wanted)
+        facts = [series.facts for series in found]
         firsts = first_phases(found) if dynamic and len({own.study for own in facts}) == 1 else []
         return firsts or suited_series(facts, plane, kind)
 
+    def whole(tried: list[list[IndexedFile]]) -> list[Series]:
+        return _without_inserts(_series([entry for group in tried for entry in group], broken))
+
     with reading(folder):
         # One header of each series is enough to choose by. The others are read only if that choice fails.
-        samples = {n: series for n, group in enumerate(groups) if (series := _sample(group))}
-        facts = [series.frames[0].facts(len(series.frames) * len(groups[n])) for n, series in samples.items()]
-        likely = [groups[list(samples)[index]] for index in matching(list(samples.values()), facts)]
-        sure = len(likely) == 1 and len(samples) == len(groups) > 1
-        if dynamic and not wanted:  # One header may not show that its series has phases.
-            sure = sure and bool(first_phases(list(samples.values())))
-        for tried in [likely] * sure + [groups]:
-            found = _without_inserts(_series([entry for group in tried for entry in group], broken))
-            suited = matching(found, [series.facts for series in found])
-            if len(suited) == 1:
-                chosen, count = found[suited[0]], len(found) + len(groups) - len(tried)
-                chosen.next_uid = series_after(chosen, list(samples.values()))
-                return chosen, (f"Series {chosen.name} was used, of the {count} in the folder.",) * (
-                    count > 1
-                )
-        raise _ask(folder, found, wanted, len(suited))
+        group_of = {sample: group for group in groups if (sample := _sample(group))}
+        samples = list(group_of)
+        likely = [samples[index] for index in matching(samples)]
+        if dynamic and not wanted and not first_phases(samples):
+            likely = []  # One header may not show that its series has phases.
+        found = whole([group_of[sample] for sample in likely]) if likely else []
+        if suited := matching(found):
+            found += [sample for sample in samples if sample not in likely]
+        else:
+            suited = matching(found := whole(groups))
+        if len(suited) != 1:
+            raise _ask(folder, found, wanted, len(suited))
+        chosen = found[suited[0]]
+        chosen.next_uid = series_after(chosen, samples)
+        note = f"Series {chosen.name} was used, of the {len(found)} in the folder."
+        return chosen, (note,) if len(found) > 1 else ()
 
 
 @closing_archives()
@@ -149,10 +155,11 @@ def _indexed(path: Path, files: Sequence[Path]) -> tuple[list[list[IndexedFile]]
 
 
 def _sample(entries: list[IndexedFile]) -> Series | None:
-    """The series of the middle file alone, or of the first that can be read after it."""
-    for entry in entries[len(entries) // 2 :]:
+    """The series of the middle file alone, or of the next that can be read. None only if none can."""
+    middle = len(entries) // 2
+    for entry in entries[middle:] + entries[:middle]:
         with suppress(WeritasError):
-            return _series([entry], [])[0]
+            return replace(_series([entry], [])[0], like_files=len(entries))
     return None
 
 
@@ -214,7 +221,7 @@ def _ask(folder: Path, found: list[Series], wanted: str | None, matches: int) ->
     ambiguous = len({s.number for s in found}) < len(found) or not all(s.number for s in found)
     found = sorted(found, key=lambda s: (len(s.number), s.number))
     lines = [
-        f"  {s.name}: {s.facts.plane}, {len(s.frames)} images" + (f", UID {s.uid}" if ambiguous else "")
+        f"  {s.name}: {s.facts.plane}, {s.facts.slices} images" + (f", UID {s.uid}" if ambiguous else "")
         for s in found[:_LISTED]
     ]
     lines += [f"  and {len(found) - _LISTED} more"] if len(found) > _LISTED else []
