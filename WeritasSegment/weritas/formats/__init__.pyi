@@ -8,6 +8,7 @@ from weritas.formats.dicom.files import read_file as read_file
 from weritas.formats.dicom.series import Series as Series
 from weritas.formats.dicom.series import study_series as study_series
 from weritas.formats.images import read_image as read_image
+from weritas.formats.images import write_image as write_image
 from weritas.formats.masks import Selection as Selection
 from weritas.formats.masks import resampled as resampled
 from weritas.formats.names import PICTURE_SUFFIXES as PICTURE_SUFFIXES
