@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
 from weritas.arrays import Array, Floats
 from weritas.errors import WeritasError
@@ -125,7 +126,8 @@ def place(path: Path, header: np.void, grid: Grid) -> None:
     axes = grid.ijk_to_ras[:3, :3] / spacing
     handedness = np.sign(np.linalg.det(axes))
     header["pixdim"][:4] = handedness, *spacing
-    header["quatern"], header["qoffset"] = _quaternion(axes * [1, 1, handedness]), grid.ijk_to_ras[:3, 3]
+    header["quatern"] = Rotation.from_matrix(axes * [1, 1, handedness]).as_quat(canonical=True)[:3]
+    header["qoffset"] = grid.ijk_to_ras[:3, 3]
     header["srow"], header["xyzt_units"] = grid.ijk_to_ras[:3], _UNIT_MM
     header["qform_code"] = header["sform_code"] = _SCANNER
 
@@ -160,11 +162,3 @@ def _rotation(header: np.void) -> Floats:
     cross = np.cross(np.eye(3), vector)
     rotation = np.eye(3) + 2 * scalar * cross + 2 * cross @ cross
     return rotation * [1, 1, -1 if header["pixdim"][0] < 0 else 1]
-
-
-def _quaternion(rotation: Floats) -> Floats:
-    """`(3,)`: the vector part of the unit quaternion nearest to `rotation`, whose scalar is not negative."""
-    twist, trace = (rotation - rotation.T)[[2, 0, 1], [1, 2, 0]], np.trace(rotation)
-    products = np.block([[rotation + rotation.T - trace * np.eye(3), twist[:, None]], [twist, trace]])
-    quaternion = np.linalg.eigh(products)[1][:, -1]
-    return quaternion[:3] * np.copysign(1, quaternion[3])
