@@ -30,7 +30,9 @@ SLOW = {
     "train-prostate": features.train_prostate,
     "retrain": features.retrain,
     "batch": features.batch,
+    "study": features.study,
     "taps": peers.taps,
+    "taps-sharper": peers.taps_on_sharper_copies,
     "menpofit": peers.menpofit,
 }
 ROWS = QUICK | SLOW
@@ -43,6 +45,7 @@ def main():
         "--repeats", type=int, default=3, help="runs of each short command; the median counts"
     )
     parser.add_argument("--folds", type=int, default=1, help="how many of the five folds `menpofit` runs")
+    parser.add_argument("--study", type=Path, help="a whole prostate study in DICOM, for the row `study`")
     arguments = parser.parse_args()
     names = list(ROWS) if arguments.rows == ["all"] else arguments.rows or list(QUICK)
     if unknown := set(names) - ROWS.keys():
@@ -61,7 +64,7 @@ def main():
             flush=True,
         )
         with tempfile.TemporaryDirectory() as scratch:
-            bench = Bench(Path(scratch), arguments.repeats, arguments.folds)
+            bench = Bench(Path(scratch), arguments.repeats, arguments.folds, arguments.study)
             try:
                 ROWS[name](bench)
             except Absent as reason:

@@ -4,7 +4,8 @@ import shutil
 import sys
 
 import speed_inputs as inputs
-from speed_timing import HERE, WERITAS, against
+import weritas
+from speed_timing import HERE, WERITAS, Absent, against
 
 METHODS = ("cascade", "weritas+knn")
 SMALL = "128 x 128 x 32"
@@ -65,6 +66,21 @@ def prostate(bench):
                 bench.show(
                     f"{name}, {model}: Python, {step}", steps[step], against(steps[step].wall, "s", most=most)
                 )
+
+
+def study(bench):
+    """Choosing the T2 among a study's series, beside being given that series alone."""
+    if bench.study is None:
+        raise Absent("a study; name its folder with --study")
+    folder, alone = bench.study.resolve(), bench.scratch / "t2"
+    alone.mkdir()
+    for file in weritas.read_image(folder, plane="axial", kind="T2").source.files:
+        shutil.copy(file, alone)
+    whole, series = bench.medians(*(segment_command(own, "prostate") for own in (folder, alone)))
+    bench.show("the T2 alone", series)
+    files = sum(path.is_file() for path in folder.rglob("*"))
+    ratio = f"{whole.wall / series.wall:.2f} times the T2 alone"
+    bench.show(f"a study of {files} files", whole, ratio, against(whole.wall, "s", most=1.5))
 
 
 def breast(bench):

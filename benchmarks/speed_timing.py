@@ -34,6 +34,7 @@ class Bench:
     scratch: Path
     repeats: int
     folds: int
+    study: Path | None
 
     def run(self, *command, cores=ALL_CORES):
         report = self.scratch / "cost.json"
