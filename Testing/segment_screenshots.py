@@ -10,8 +10,8 @@ FOLDER = host.REPOSITORY / "Resources" / "Screenshots"
 def main():
     desktop = host.start()
     desktop.load_modules()
-    from breast_phantom import breast_exam
     from segment_support import add_sequence, beyond, finish, mask_of, open_panel, zones_model_file
+    from weritas.breast_phantom import breast_exam
     from weritas.phantoms import phantom_grid
     from WeritasLib.views import show_slice
 

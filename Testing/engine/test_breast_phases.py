@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 import weritas
-from breast_phantom import breast_exam
 from engine.synthetic_dicom import write_series
 from weritas import WeritasError, read_image
 from weritas.batch.phase_files import with_phases_joined
 from weritas.batch.review import Review
 from weritas.batch.studies import Input
+from weritas.breast_phantom import breast_exam
 from weritas.cli.main import main
 from weritas.formats.contrast import phase_after
 from weritas.formats.images import write_image

@@ -13,7 +13,7 @@ LAYERS = (
     {"__init__", "errors", "arrays", "progress", "stepping", "parallel", "wording", "public"},
     {"geometry"},
     {"core"},
-    {"features", "shapes", "phantoms", "measuring"},
+    {"features", "shapes", "phantoms", "breast_phantom", "measuring"},
     {"nn", "training_data"},
     {"locating", "interiors"},
     {"fitting"},

@@ -1,12 +1,12 @@
 """Run by check_install.py, inside a new environment: the installed command outlines a scan."""
 
-import runpy
 import subprocess
 import sys
 from pathlib import Path
 
 import numpy as np
 import weritas
+from weritas.breast_phantom import breast_exam
 from weritas.formats.images import write_image
 from weritas.model_file.archive import READY_MODELS
 from weritas.phantoms import phantom
@@ -28,7 +28,7 @@ for model in (name for name in READY_MODELS if name != "breast"):
     dice = 2 * (found & truth).sum() / (found.sum() + truth.sum())
     assert dice > 0.6, f"{model} reached a Dice of only {dice:.2f}"
 
-exam = runpy.run_path(str(Path(__file__).parents[1] / "breast_phantom.py"))["breast_exam"]()
+exam = breast_exam()
 write_image(exam.before, Path("breasts.nii.gz"))
 subprocess.run([sys.argv[1], "segment", "breasts.nii.gz", "-o", "breast.nii.gz", "-m", "breast"], check=True)
 assert (weritas.read_image("breast.nii.gz").voxels == exam.truth)[exam.truth > 0].mean() > 0.9

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 import slicer
 import weritas
-from breast_phantom import breast_exam, sagittal_grid
 from segment_support import add_sequence, beyond, dicom_volume, finish, open_panel, tabled
 from weritas.batch.jobs import Job
 from weritas.batch.run import run_batch
+from weritas.breast_phantom import breast_exam, sagittal_grid
 from weritas.fitting import Fit
 from weritas.formats.images import write_image
 from WeritasLib.logic import WeritasSegmentLogic

@@ -29,7 +29,7 @@ desktop.load_modules()
 assert not {"scipy", "SimpleITK", "weritas.core.scan"} & set(sys.modules), "the engine slows Slicer's start"
 
 import slicer
-from breast_phantom import breast_exam
+from weritas.breast_phantom import breast_exam
 from segment_support import add_sequence, beyond, distance_to_boundary, finish, mask_of, tabled
 from WeritasLib.views import show_slice, show_volume
 

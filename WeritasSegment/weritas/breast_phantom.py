@@ -1,17 +1,21 @@
 """A synthetic breast exam of simple solids, unlike the scans that the ready model learned from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import expit
-from weritas import Scan
+
+from weritas.arrays import Floats, Ints
+from weritas.core.scan import Scan
+from weritas.geometry.grid import Grid
 from weritas.phantoms import phantom_grid
 
 AXIAL = phantom_grid((44, 84, 120), (4.0, 2.8, 2.8), centre=(0, -10, 0))
 
 
-def sagittal_grid(right_of_midline):
-    """Of one breast."""
+def sagittal_grid(right_of_midline: float) -> Grid:
+    """Of one breast, with its centre so many mm to the right."""
     return phantom_grid((46, 64, 64), (3.0, 2.8, 2.8), tilt=(0, 90, 0), centre=(right_of_midline, 10, 0))
 
 
@@ -21,32 +25,39 @@ class BreastExam:
 
     before: Scan
     after: Scan
-    truth: np.ndarray
+    truth: Ints
 
 
-def breast_exam(grid=AXIAL, *, sides=("right", "left"), uptake=0.4, moved=(0, 0, 0), seed=0):
+def breast_exam(
+    grid: Grid = AXIAL,
+    *,
+    sides: Sequence[str] = ("right", "left"),
+    uptake: float = 0.4,
+    moved: Sequence[float] = (0, 0, 0),
+    seed: int = 0,
+) -> BreastExam:
     """Fat is suppressed. The right breast is the larger. After contrast the patient has `moved`, RAS, mm."""
     places = grid.to_ras(np.moveaxis(np.indices(grid.shape), 0, -1)).astype(np.float32)
     random = np.random.default_rng(seed)
     (before, truth), (after, _) = (
         _painted(places, sides, 0),
-        _painted(places - np.float32(moved), sides, uptake),
+        _painted(places - np.array(moved, np.float32), sides, uptake),
     )
-    before, after = (
+    first, second = (
         np.hypot(own + random.normal(0, 6, grid.shape), 10).round().astype(np.int16)
         for own in (before, after)
     )
-    return BreastExam(Scan(before, grid), Scan(after, grid), truth)
+    return BreastExam(Scan(first, grid), Scan(second, grid), truth)
 
 
-def _painted(places, sides, uptake):
+def _painted(places: Floats, sides: Sequence[str], uptake: float) -> tuple[Floats, Ints]:
+    """The signal and the truth at `places` `[k, j, i, 3]`, RAS, mm."""
     right, front, up = np.moveaxis(places, -1, 0)
 
-    def depth(centre, radii):
+    def depth(centre: Sequence[float], radii: Sequence[float]) -> Floats:
         """Beneath an ellipsoid's surface, roughly in mm."""
-        return (
-            1 - np.sqrt((np.square((places - np.float32(centre)) / np.float32(radii))).sum(axis=-1))
-        ) * min(radii)
+        scaled = (places - np.array(centre, np.float32)) / np.array(radii, np.float32)
+        return (1 - np.sqrt(np.square(scaled).sum(axis=-1))) * min(radii)
 
     chest = (1 - (np.abs(right / 145) ** 2.6 + np.abs((front + 100) / 100) ** 2.6) ** (1 / 2.6)) * 100
     body, gland, truth = chest + 11, np.full_like(chest, -99), np.zeros(chest.shape, np.uint8)
