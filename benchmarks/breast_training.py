@@ -1,26 +1,31 @@
 """Training the ready `breast` model's two networks, on scans that are painted afresh at every step."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
-from breast_anatomy import Torso, blurred, exams, torso
+from breast_anatomy import Tissue, Torso, blurred, exams, torso
 from breast_painter import Contrast, Pose, Signals, other_body_part, scanned, tissue_signal
 from weritas.arrays import Floats
 from weritas.geometry.raster import Raster
-from weritas.methods.breast.lattice import BLOCK, network_inputs, padded
+from weritas.methods.breast.examples import refiner_examples
+from weritas.methods.breast.lattice import BLOCK, network_inputs
+from weritas.methods.breast.training import train_segmenter
 from weritas.nn.architectures import Architecture, initialised
-from weritas.nn.losses import SegmentationLoss
+from weritas.nn.losses import LaplaceLoss
 from weritas.nn.network import INPUT, Layer, Network
 from weritas.nn.optimiser import Schedule
-from weritas.nn.training import Batch, train_network
+from weritas.nn.training import Predict, train_mlp
 from weritas.parallel import Tick
 
 OUTLINE_SPACING, TISSUE_SPACING = 3.5, 1.4  # mm
 Example = tuple[Floats, Floats, Floats]
 """A painted scan, the truth, and each voxel's weight."""
 Painter = Callable[[Sequence[Torso], np.random.Generator], Example]
-_DOUBT = 1e-3  # Label smoothing. Without it a long training drives the logits of air on without end.
+REFINER_WIDTHS = (96, 64, 48, 2)
+_POINTS_PER_PART = 200
 _CUBE, _HALVES = (3, 3, 3), (2, 2, 2)
 
 
@@ -83,10 +88,13 @@ def _contrast(random: np.random.Generator) -> Contrast:
     return "suppressed" if random.random() < 0.72 else "unsuppressed"
 
 
-def outline_example(torsos: Sequence[Torso], random: np.random.Generator) -> Example:
-    """A scan of both breasts or one; or of something that is to be refused."""
+def outline_example(torsos: Sequence[Torso], random: np.random.Generator, *, hard: bool = False) -> Example:
+    """A scan of both breasts or one; or of something that is to be refused.
+
+    `hard` ones are more often of the whole chest, and their muscle may be no brighter than suppressed fat.
+    """
     own, pose, spacing = torsos[random.integers(len(torsos))], Pose.drawn(random), np.full(3, OUTLINE_SPACING)
-    kind = random.choice(["axial", "sagittal", "other"], p=[0.36, 0.48, 0.16])
+    kind = random.choice(["axial", "sagittal", "other"], p=[0.52, 0.36, 0.12] if hard else [0.36, 0.48, 0.16])
     contrast, box = _contrast(random), field_of_view(pose.tips(own), kind == "sagittal", random)
     if kind == "other":
         sides = np.roll(random.uniform((30, 130, 130), (140, 260, 260)), random.choice([0, 2]))
@@ -104,7 +112,10 @@ def outline_example(torsos: Sequence[Torso], random: np.random.Generator) -> Exa
             contrast = "silicone"
         elif random.random() < 0.015:
             contrast = "ct"
-    signal = tissue_signal(posed, Signals.drawn(random, enhanced=random.random() < 0.5), contrast, random)
+    signals = Signals.drawn(random, enhanced=random.random() < 0.5)
+    if hard and random.random() < 0.35:
+        signals.water[Tissue.PECTORAL : Tissue.LUNG] *= random.uniform(0.4, 0.9)
+    signal = tissue_signal(posed, signals, contrast, random)
     image = signal if contrast == "ct" else scanned(signal, posed, 2 if kind == "sagittal" else 0, random)
     if random.random() < 0.12:  # as scanners do that blank the air
         image *= blurred(signal, random.uniform(0.5, 3)) > 0.02 * signal.max()
@@ -133,6 +144,37 @@ def wide_tissue_example(torsos: Sequence[Torso], random: np.random.Generator) ->
     return tissue_example(torsos, random, (64, 88, 80))
 
 
+def boundary_examples(torsos: Sequence[Torso], random: np.random.Generator) -> tuple[Floats, Floats]:
+    """The refiner's inputs and targets, at some points of the boundary in a part of one breast."""
+    shape = (48, 48, 48)
+    while True:
+        own, pose = torsos[random.integers(len(torsos))], Pose.drawn(random)
+        spacing = random.uniform(1.1, 1.75) * random.uniform(0.92, 1.08, 3)
+        tip = pose.tips(own)[random.integers(2)]
+        centre = tip * [0.7, random.uniform(-0.1, 0.9), 1] + random.normal(0, (35, 8, 35))
+        posed = pose.of(own, centre - spacing * shape / 2, spacing, shape)
+        if not 0.1 < (truth := posed.breast()).mean() < 0.9:
+            continue
+        signals = Signals.drawn(random, enhanced=random.random() < 0.4)
+        signal = tissue_signal(posed, signals, _contrast(random), random)
+        image = Raster(scanned(signal, posed, random.choice([0, 0, 2]), random), np.zeros(3), spacing)
+        truth = replace(image, values=blurred(truth, 0.5))
+        _, inputs, targets = refiner_examples(image, truth, OUTLINE_SPACING, random)
+        if len(inputs) > _POINTS_PER_PART:
+            rows = random.choice(len(inputs), _POINTS_PER_PART, replace=False)
+            return inputs[rows], targets[rows]
+
+
+def train_refiner(inputs: Floats, targets: Floats, examples: int, random: np.random.Generator) -> Network:
+    """From so many `examples`, drawn again and again from those of `boundary_examples`."""
+
+    def sample(_: Predict) -> tuple[Floats, Floats]:
+        rows = random.integers(len(inputs), size=8192)
+        return inputs[rows], targets[rows]
+
+    return train_mlp(sample, LaplaceLoss(), REFINER_WIDTHS, examples, random, lambda _: None)
+
+
 def train(
     start: Network,
     painter: Painter,
@@ -142,16 +184,8 @@ def train(
     tick: Tick,
     rate: float = 2.5e-3,
 ) -> Network:
-    def batches(_: Network) -> Iterator[Batch]:
-        while True:
-            drawn = [painter(torsos, random) for _ in range(2)]
-            yield [
-                (padded(x), (padded(y[..., None].clip(_DOUBT, 1 - _DOUBT)), padded(w[..., None])))
-                for x, y, w in drawn
-            ]
-
-    schedule = Schedule(steps, learning_rate=rate, weight_decay=0.6, gradient_norm=100)
-    return train_network(start, batches, SegmentationLoss(), schedule, tick)
+    schedule = Schedule(steps, learning_rate=rate, weight_decay=0.6)
+    return train_segmenter(start, partial(painter, torsos, random), schedule, tick)
 
 
 def new_network(widths: tuple[int, ...], random: np.random.Generator) -> Network:

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 import weritas
-from breast_phantom import AXIAL, breast_exam, sagittal_grid
 from hypothesis import given
 from hypothesis import strategies as st
 from weritas import Correction, Labels, OrganNotFound, Scan, Start, WeritasError
+from weritas.breast_phantom import AXIAL, breast_exam, sagittal_grid
 from weritas.core.scan import Source
 from weritas.describe import describe
 from weritas.fitting import tissue_in
@@ -182,11 +182,9 @@ def test_other_scans_are_refused(exam, model):
             weritas.segment(scan, model)
 
 
-def test_it_has_nothing_to_place_or_to_train_on_from(exam, model, volume_cases):
+def test_it_has_nothing_to_place(exam, model):
     with pytest.raises(WeritasError, match="whole scan"):
         weritas.segment(exam.before, model, start=Start(size=100))
-    with pytest.raises(WeritasError, match="cannot go on"):
-        weritas.train(volume_cases[:2], earlier=model)
 
 
 def test_the_card_says_how_thin_the_evidence_is(model):

@@ -14,7 +14,8 @@ from weritas.evaluation.metrics import counterparts
 from weritas.evaluation.outcomes import ScoredCase, fitted_outcome, read_outcome
 from weritas.evaluation.results import SECOND_READER, Evaluation
 from weritas.fitting.model import Model
-from weritas.methods.registry import DEFAULT_METHOD, method_named
+from weritas.methods.registry import DEFAULT_METHOD, READY_ONLY, method_named
+from weritas.model_file.archive import as_model
 from weritas.parallel import Tick, run_tasks
 from weritas.progress import Progress, part
 from weritas.training.checks import CheckedCases
@@ -41,7 +42,11 @@ def cross_validate(
     progress: Progress,
 ) -> Evaluation:
     """Train and test each method on each fold. `column` is where the folds came from, if from one."""
-    names = list(dict.fromkeys(method_named(name).name for name in methods or [DEFAULT_METHOD]))
+    # The ready breast has seen no real scan, so a fold may go on from it.
+    ready = {name: as_model(name) for name in methods if name in READY_ONLY}
+    names = list(
+        dict.fromkeys(n if n in ready else method_named(n).name for n in methods or [DEFAULT_METHOD])
+    )
     outcomes = [
         outcome for fold in folds for outcome in _second_outcomes(fold.test, second_reader, fold.name)
     ]
@@ -50,7 +55,8 @@ def cross_validate(
         started = time.perf_counter()
         model = train(
             fold.training,
-            method=method,
+            method=None if method in ready else method,
+            earlier=ready.get(method),
             settings=settings,
             seed=seed,
             jobs=cores,

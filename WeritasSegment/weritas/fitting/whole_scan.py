@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from weritas.core.anatomy import parse_name
 from weritas.core.labels import Labels, Structure
 from weritas.core.scan import Scan
 from weritas.errors import OrganNotFound, WeritasError
@@ -14,7 +15,7 @@ from weritas.fitting.correcting.tissue import impose, shifted, tissue_statements
 from weritas.fitting.corrections import Correction
 from weritas.fitting.flags import Flag
 from weritas.fitting.model import Model
-from weritas.fitting.outliner import WholeScanOutline, WholeScanOutliner
+from weritas.fitting.outliner import Boundary, WholeScanOutline, WholeScanOutliner
 from weritas.fitting.result import Result
 from weritas.fitting.steps import Start, Step
 from weritas.fitting.suitability import mismatch
@@ -136,10 +137,11 @@ def find(
         raise OrganNotFound(unlike)
     if (doubt := doubt or ("" if outline.convincing else unlike)) and not overruled:
         raise OrganNotFound.because(doubt)
+    found = " and ".join(own.name for own in outline.structures if not own.inside)
+    outline = _as_on_card(outline, card.structures)
     asked = [card.structures[index] for index in chosen_structures(card.structures, names)]
     wanted = tuple(own for own in outline.structures if _is_asked(own, asked))
     if not wanted:
-        found = " and ".join(own.name for own in outline.structures if not own.inside)
         raise OrganNotFound(
             f"No {asked[0].name} was found, only a {found}. {' '.join(outline.notes)}".strip()
         )
@@ -165,6 +167,36 @@ def find(
             aligned = str(error)
     return PresentStructures(
         image, outline, outer_model, card.structures, wanted, probabilities, missing, doubt, aligned
+    )
+
+
+def _as_on_card(outline: WholeScanOutline, known: Sequence[Structure]) -> WholeScanOutline:
+    """With the names and values of the user who trained the model, who may have one for both sides."""
+
+    def counterpart(found: Structure) -> Structure | None:
+        alike = [own for own in known if own.anatomy == found.anatomy]
+        if same := [own for own in alike if own.side in (found.side, "")]:
+            return same[0]
+        return replace(found, label=alike[0].label) if len(alike) > 1 and not found.side else None
+
+    named = {own.name: new for own in outline.structures if (new := counterpart(own))}
+    outer = [own.name for own in outline.structures if not own.inside]
+    groups = {new: [n for n, name in enumerate(outer) if named.get(name) == new] for new in named.values()}
+    parts = [outline.boundary.only(indices) for indices in groups.values() if indices]
+    if not parts:
+        return replace(outline, structures=())
+    shapes = [replace(own.shape, structure_index=0 * own.shape.structure_index) for own in parts]
+    return replace(
+        outline,
+        boundary=Boundary(Shape.joined(shapes), np.concatenate([own.error for own in parts])),
+        structures=tuple(groups),
+        cut=tuple(named[name].name for name in outline.cut if name in named),
+        missing=tuple(
+            own.name
+            for own in known
+            for name in outline.missing
+            if (own.anatomy, own.side) == parse_name(name)
+        ),
     )
 
 

@@ -120,7 +120,7 @@ READY_ONLY = {
         "weritas.methods.breast",
     )
 }
-"""Those that only a ready model has. Their folders have no `training.py`."""
+"""Those that cannot be trained afresh, but only go on from their ready model."""
 
 
 def method_named(name: str | None) -> Method:

@@ -47,7 +47,9 @@ def same_structures(first: Sequence[Structure], second: Sequence[Structure]) -> 
 def can_go_on_from(earlier: Model, cases: Sequence[Case]) -> bool:
     """Whether cases were only added to those of `earlier`, so that it holds nothing to be forgotten."""
     common, fingerprints = read_cases(cases)
-    return only_added(earlier.card, fingerprints) and not _difference(earlier, common)
+    return only_added(earlier.card, fingerprints) and (
+        earlier.reads_whole_scan or not _difference(earlier, common)
+    )
 
 
 def read_cases(cases: Sequence[Case]) -> tuple[Survey, tuple[str, ...]]:

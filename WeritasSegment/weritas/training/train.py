@@ -17,6 +17,7 @@ from weritas.methods.plan import TrainingInputs, TrainingPlan
 from weritas.methods.registry import METHODS, method_named
 from weritas.parallel import Task, Tick, run_tasks
 from weritas.progress import Progress, part, silent
+from weritas.training.breasts import breast_models, why_afresh
 from weritas.training.interior import adds_interior, interior_notes, interior_task, with_interior
 from weritas.training.reuse import read_cases, reusable, training_fraction
 from weritas.training_data.examples import PreparedExample, prepared_example
@@ -84,9 +85,12 @@ def train_in_stages(
     survey, fingerprints = read_cases(cases)
     fraction, notes = 1.0, []
     if earlier and earlier.reads_whole_scan:
-        raise WeritasError(
-            "Training cannot go on from this ready model. Train afresh, from its corrected outlines."
-        )
+        if not (reason := why_afresh(survey, chosen.name)):
+            yield from breast_models(
+                earlier, cases, survey, fingerprints, settings, seed, jobs, progress, draft
+            )
+            return
+        earlier, notes = None, [reason]
     if earlier and not reusable(earlier, survey):
         earlier, notes = None, ["It was trained afresh, since the earlier model lacks one of its structures."]
     if earlier:

@@ -1,4 +1,4 @@
-"""WholeScanOutline the breasts in a whole scan, and the fibroglandular tissue in them."""
+"""Outline the breasts in a whole scan, and the fibroglandular tissue in them."""
 
 from collections.abc import Generator
 from dataclasses import dataclass, replace
@@ -15,6 +15,7 @@ from weritas.fitting.steps import Step
 from weritas.geometry.raster import Raster
 from weritas.measuring.breast import is_cut
 from weritas.methods.breast.lattice import LatticeSegmenter
+from weritas.methods.breast.refiner import Refiner
 from weritas.methods.breast.sides import BOTH_SIDES, separated, side_of_one
 from weritas.shapes.shape import Shape
 from weritas.shapes.surface_nets import surface_nets
@@ -43,6 +44,7 @@ class BreastOutliner:
         least_ml: anything smaller is no breast.
         least_certainty: the Dice that the first network must expect of itself, or the scan is refused.
         zooms: at which that network reads the scan again, as test-time augmentation. Each is below 1.
+        refiner: moves its surfaces onto the skin and the chest wall.
     """
 
     breast: LatticeSegmenter
@@ -50,12 +52,11 @@ class BreastOutliner:
     least_ml: float
     least_certainty: float
     zooms: tuple[float, ...] = ()
+    refiner: Refiner | None = None
 
     def find(self, scan: Scan, image: PreparedImage) -> Generator[Step, None, WholeScanOutline | None]:
         """See `WholeScanOutliner`."""
-        lattice = self.breast.lattice(image.raster, exact=True)
-        # Scanners leave the borders of a picture black, beside which noisy air would pass for tissue.
-        lattice = replace(lattice, values=np.maximum(lattice.values, np.quantile(lattice.values, _AIR)))
+        lattice = self.coarse(image.raster)
         whole = yield from mapped(self._at_each_zoom(lattice), lambda _: Step("locate"))
         if not (breasts := separated(whole, self.least_ml)):
             return None
@@ -64,13 +65,18 @@ class BreastOutliner:
         if len(breasts) == 1:
             sides = [side_of_one(breasts[0], image.view, scan.source.side if scan.source else "")]
         parts = [_surface(own, image.raster.bounds) for own in breasts]
-        shape = Shape.joined(parts)
-        yield Step("search", shape)
+        shape = coarse = Shape.joined(parts)
+        yield Step("search", coarse)
+        if self.refiner:
+            # Where the breast goes on beyond a point, the midline or the scan's edge has closed it.
+            free = whole.sample(coarse.points + whole.spacing * coarse.normals()) < 0.5
+            work = self.refiner.refined(coarse, image.raster, free)
+            shape = yield from mapped(work, lambda _: Step("search", coarse))
         structures, both = structures_of(*sides), np.ptp(image.raster.bounds[:, 2]) > BOTH_SIDES
         found = np.logical_or.reduce([own.values > 0.5 for own in breasts])
         certainty = 2 * whole.values[found].sum() / (found.sum() + whole.values[whole.values > _NONE].sum())
         return WholeScanOutline(
-            Boundary(shape, _errors(whole, shape)),
+            Boundary(shape, _errors(whole, coarse)),
             structures,
             cut=tuple(
                 structures[n].name for n, own in enumerate(breasts) if is_cut(own.values > 0.5, own.spacing)
@@ -83,6 +89,12 @@ class BreastOutliner:
             and not _is_ct(scan),
             notes=() if all(sides) else ("The scan's header does not tell which breast this is.",),
         )
+
+    def coarse(self, signal: Raster) -> Raster:
+        """The scan as the first network reads it."""
+        lattice = self.breast.lattice(signal, exact=True)
+        # Scanners leave the borders of a picture black, beside which noisy air would pass for tissue.
+        return replace(lattice, values=np.maximum(lattice.values, np.quantile(lattice.values, _AIR)))
 
     def tissue(self, image: PreparedImage, box: Floats) -> Generator[None, None, Raster]:
         """See `WholeScanOutliner`."""

@@ -2,8 +2,10 @@
 
 from weritas.methods.breast.lattice import LatticeSegmenter
 from weritas.methods.breast.outliner import BreastOutliner
+from weritas.methods.breast.refiner import Refiner
 
 RECORDS = {
-    "breast.outliner": (BreastOutliner, "breast gland least_ml least_certainty zooms"),
+    "breast.outliner": (BreastOutliner, "breast gland least_ml least_certainty zooms refiner"),
+    "breast.refiner": (Refiner, "network passes"),
     "breast.segmenter": (LatticeSegmenter, "network spacing shading_blur"),
 }
