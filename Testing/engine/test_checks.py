@@ -10,6 +10,7 @@ from scipy import ndimage
 from weritas import Case, Example, Labels, Scan, Structure, WeritasError, read_dataset
 from weritas.cli.check import run
 from weritas.core.cases import Outline
+from weritas.geometry.overlap import dice
 from weritas.geometry.view import View
 from weritas.phantoms import phantom, phantom_cases, phantom_grid
 from weritas.shapes.contours import contour_source, correspondence
@@ -87,11 +88,12 @@ def test_a_faulty_mask(slice_cases, change, words, stops):
     assert found([with_masks(slice_cases[0], change), *slice_cases[1:]], "phantom00", words) is stops
 
 
-@pytest.mark.parametrize(
-    ("index", "words"), [(np.s_[:, ::2], "skips slices"), (np.s_[:, np.arange(18) != 9], "one slice only")]
-)
-def test_a_slice_not_drawn_is_never_taken_as_empty(volume_cases, index, words):
-    assert found([with_masks(volume_cases[0], painted(index, False)), *volume_cases[1:]], "phantom00", words)
+def test_a_slice_not_drawn_is_never_taken_as_empty(volume_cases):
+    checked = run_checks([with_masks(volume_cases[0], painted(np.s_[:, ::2], False)), *volume_cases[1:]])
+    assert checked.findings == ()
+    assert dice(checked[0].load().labels.masks, volume_cases[0].load().labels.masks) > 0.96
+    one = with_masks(volume_cases[0], painted(np.s_[:, np.arange(18) != 9], False))
+    assert found([one, *volume_cases[1:]], "phantom00", "one slice only")
 
 
 @pytest.mark.parametrize(
@@ -155,14 +157,16 @@ def test_a_few_unlike_slices_far_apart_are_no_volume(volume_cases):
         masks[0, 2, 2:30, 2:30] = masks[0, 9, 30:, 30:] = masks[0, 16, 2:30, 30:] = True
         return masks
 
-    assert found([with_masks(volume_cases[0], three_slices), *volume_cases[1:4]], "phantom00", "on only 3")
+    assert found(
+        [with_masks(volume_cases[0], three_slices), *volume_cases[1:4]], "phantom00", "do not line up"
+    )
 
 
 def test_slices_that_nobody_annotated_are_not_background(volume_cases):
     example = volume_cases[0].load()
-    labels = replace(example.labels, annotated_slices=tuple((0, k) for k in range(9)))
+    labels = replace(example.labels, annotated_slices={"gland": tuple((0, k) for k in range(9))})
     cases = [Case.of("part", replace(example, labels=labels)), *volume_cases[1:]]
-    assert found(cases, "part", "Only some slices")
+    assert run_checks(cases)[0].load().labels.masks[0, 9:12].any(axis=(1, 2)).all()
 
 
 def test_left_and_right_swapped(pair_slice_cases):

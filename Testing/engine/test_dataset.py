@@ -74,7 +74,7 @@ def test_slicers_table_of_control_points_outlines_the_slices_that_it_names(tmp_p
     (tmp_path / "landmarks/b.csv").write_text("\n".join([headings, *rows]))
     first, second = (case.load().labels for case in read_dataset(tmp_path))
     assert first.masks.any() and (first.masks == second.masks).all()
-    assert second.annotated_slices == ((0, 0), (0, 2))
+    assert second.annotated_slices == {"gland": ((0, 0), (0, 2))}
 
 
 def test_a_structure_that_a_case_lacks_is_unannotated(tmp_path):

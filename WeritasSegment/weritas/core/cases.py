@@ -34,12 +34,14 @@ class Example:
         labels: on the scan's grid. For a case of landmarks, the filled and interpolated outlines.
         outlines: the landmarks as placed, if there are any.
         notes: what was mended on reading, in sentences for the user.
+        as_drawn: the masks as they were read, if `labels` are those filled in between their few slices.
     """
 
     scan: Scan
     labels: Labels
     outlines: tuple[Outline, ...] = ()
     notes: tuple[str, ...] = ()
+    as_drawn: Labels | None = None
 
     def __post_init__(self) -> None:
         if not (isinstance(self.scan, Scan) and isinstance(self.labels, Labels)):

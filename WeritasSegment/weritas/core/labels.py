@@ -1,7 +1,8 @@
 """Structures, and their masks on a scan."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+import zlib
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 import numpy as np
@@ -10,6 +11,22 @@ from weritas.arrays import Bools, Ints
 from weritas.core.anatomy import Side, Terminology, parse_name
 from weritas.errors import WeritasError
 from weritas.geometry.grid import Grid
+
+Slices = tuple[tuple[int, int], ...]
+"""The array axis and the index of each of some slices of a volume."""
+
+
+def all_of(several: Iterable[Slices]) -> Slices:
+    """The slices that any of them has, in order."""
+    return tuple(sorted({own for slices in several for own in slices}))
+
+
+def on_any_of(slices: Iterable[tuple[int, int]], shape: Sequence[int]) -> Bools:
+    """For each voxel of an array of that `shape`, whether it lies on one of the `slices`."""
+    found = np.zeros(shape, bool)
+    for axis, index in slices:
+        np.moveaxis(found, axis, 0)[index] = True
+    return found
 
 
 @dataclass(frozen=True)
@@ -76,14 +93,15 @@ class Labels:
 
     Attributes:
         masks: `[structure, k, j, i]`, on `grid`. A parent's mask includes its children.
-        annotated_slices: the array axis and the index of each slice that was annotated; None if all were.
+        annotated_slices: by the name of each structure that was drawn on only some slices, those slices.
+            Elsewhere its mask is no truth: it is empty, or was filled in.
         unannotated: the names of the structures that nobody outlined on this scan. Their masks are empty.
     """
 
     masks: Bools
     grid: Grid
     structures: tuple[Structure, ...]
-    annotated_slices: tuple[tuple[int, int], ...] | None = None
+    annotated_slices: Mapping[str, Slices] = field(default_factory=dict)
     unannotated: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
@@ -132,6 +150,15 @@ class Labels:
             for a, b in combinations(range(len(structures)), 2)
             if not are_nested(structures, a, b) and (self.masks[a] & self.masks[b]).any()
         ]
+
+    def packed(self) -> bytes:
+        """The masks, compressed so that thousands fit in memory."""
+        return zlib.compress(np.packbits(self.masks).tobytes(), 1)
+
+    def with_packed(self, packed: bytes) -> "Labels":
+        """With the `packed` masks of labels that have this grid and as many structures."""
+        bits = np.unpackbits(np.frombuffer(zlib.decompress(packed), np.uint8), count=self.masks.size)
+        return replace(self, masks=bits.reshape(self.masks.shape).astype(bool))
 
     def only(self, indices: Collection[int]) -> "Labels":
         """Those structures alone, in their present order."""

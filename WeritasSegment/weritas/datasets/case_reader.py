@@ -8,7 +8,7 @@ import numpy as np
 
 from weritas.core.card import Card
 from weritas.core.cases import Example, Outline
-from weritas.core.labels import Labels, Structure
+from weritas.core.labels import Labels, Slices, Structure
 from weritas.core.nesting import with_known_parents
 from weritas.core.scan import Scan
 from weritas.datasets.layouts import CaseFiles, entries, folded
@@ -86,7 +86,7 @@ class CaseReader:
             for mask, structure in zip(labels.masks, labels.structures, strict=True):
                 if (index := indices.get(folded(structure.name))) is not None:
                     masks[index] |= mask
-        only_landmarks = not masks.any()
+        annotated = {}
         outlines: tuple[Outline, ...] = ()
         if self.files.landmarks:
             placed, unused = _landmarks(self.files.landmarks, scan)
@@ -104,11 +104,13 @@ class CaseReader:
             for mask, structure in zip(masks, structures, strict=True):
                 if not mask.any():
                     mask[...] = labels_from_outlines(outlines, scan.grid, [structure]).masks[0]
+                    own = [outline for outline in outlines if outline.structure == structure.name]
+                    annotated[structure.name] = _slices_of(own, scan.grid)
         labels = Labels(masks, scan.grid, with_known_parents(structures)).with_whole_parents()
         lacking = [own.name for own, mask in zip(structures, labels.masks, strict=True) if not mask.any()]
         labels = replace(
             labels,
-            annotated_slices=_slices_of(outlines, scan.grid) if only_landmarks else None,
+            annotated_slices={name: slices for name, slices in annotated.items() if slices},
             unannotated=tuple(lacking) if masks.any() else (),
         )
         return Example(scan, labels, outlines, tuple(notes))
@@ -127,18 +129,16 @@ class CaseReader:
         return self.naming.indices
 
 
-def _slices_of(outlines: Sequence[Outline], grid: Grid) -> tuple[tuple[int, int], ...] | None:
-    """The array axis and index of each outline's slice; None unless all lie on a volume's own slices."""
-    if grid.dimensions == 2 or not outlines:
-        return None
+def _slices_of(outlines: Sequence[Outline], grid: Grid) -> Slices:
+    """Those of a volume that one structure's outlines lie on. None if they lie askew, or skip no slice."""
     slices = set()
-    for outline in outlines:
+    for outline in outlines if grid.dimensions == 3 else ():
         indices = grid.to_index(outline.points)
         axis = int(np.ptp(indices, axis=0).argmin())
         if np.ptp(indices[:, axis]) > 0.5:
-            return None
-        slices.add((axis, round(float(indices[:, axis].mean()))))
-    return tuple(sorted(slices))
+            return ()
+        slices.add((axis, int(np.clip(round(indices[:, axis].mean()), 0, grid.shape[axis] - 1))))
+    return tuple(sorted(slices)) if slices and max(slices)[1] - min(slices)[1] >= len(slices) else ()
 
 
 def _landmarks(path: Path, scan: Scan | None = None) -> tuple[Sequence[Outline], Sequence[str]]:

@@ -1,7 +1,6 @@
 """One outline of one case, scored against its truth."""
 
 import time
-import zlib
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
@@ -52,14 +51,12 @@ class ScoredCase:
 
     def labels(self, truth: Labels) -> Labels:
         """The outline, with the grid and structures of the case's truth."""
-        bits = np.unpackbits(np.frombuffer(zlib.decompress(self.packed), np.uint8), count=truth.masks.size)
-        return replace(truth, masks=bits.reshape(truth.masks.shape).astype(bool))
+        return truth.with_packed(self.packed)
 
 
 def read_outcome(case: Case, truth: Labels, labels: Labels, method: str, fold: str) -> ScoredCase:
     """The outcome of masks that were not made by a fit."""
-    packed = zlib.compress(np.packbits(aligned(labels, truth)[0].masks).tobytes(), 1)
-    return ScoredCase(case, fold, method, compare(labels, truth), packed)
+    return ScoredCase(case, fold, method, compare(labels, truth), aligned(labels, truth)[0].packed())
 
 
 def fitted_outcome(case: Case, model: Model, fold: str) -> ScoredCase:

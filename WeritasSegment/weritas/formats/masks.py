@@ -144,7 +144,7 @@ def resampled(labels: Labels, grid: Grid) -> Labels:
     """The same masks on another grid, by way of patient space. A reordering of the axes loses nothing."""
     masks = [moved_to(grid, mask, labels.grid).mask for mask in labels.masks]
     return replace(
-        labels, masks=np.array(masks, bool).reshape(-1, *grid.shape), grid=grid, annotated_slices=None
+        labels, masks=np.array(masks, bool).reshape(-1, *grid.shape), grid=grid, annotated_slices={}
     )
 
 

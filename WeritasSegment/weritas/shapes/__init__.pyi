@@ -7,9 +7,11 @@ from weritas.shapes.curves import closed_curve as closed_curve
 from weritas.shapes.curves import equally_spaced as equally_spaced
 from weritas.shapes.curves import points_at as points_at
 from weritas.shapes.curves import signed_area as signed_area
+from weritas.shapes.drawn_slices import with_drawn_slices as with_drawn_slices
 from weritas.shapes.matching import matched_positions as matched_positions
 from weritas.shapes.model import ShapeModel as ShapeModel
 from weritas.shapes.outlines import MIN_LANDMARKS as MIN_LANDMARKS
 from weritas.shapes.outlines import labels_from_outlines as labels_from_outlines
+from weritas.shapes.outlines import labels_on_slices as labels_on_slices
 from weritas.shapes.outlines import on_slices as on_slices
 from weritas.shapes.shape import Shape as Shape

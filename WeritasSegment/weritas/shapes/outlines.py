@@ -43,6 +43,19 @@ def labels_from_outlines(outlines: Sequence[Outline], grid: Grid, structures: Se
     return Labels(masks, grid, tuple(structures))
 
 
+def labels_on_slices(outlines: Sequence[Outline], grid: Grid, structures: Sequence[Structure]) -> Labels:
+    """Fill each closed curve on its own slice alone, which may lie in any of the grid's three planes."""
+    masks = np.zeros((len(structures), *grid.shape), bool)
+    for mask, structure in zip(masks, structures, strict=True):
+        for outline in (outline for outline in outlines if outline.structure == structure.name):
+            direction, flat = _stacked([outline], grid)
+            if not isinstance(direction, int):
+                raise WeritasError(f"An outline of '{structure.name}' lies askew to the scan's slices.")
+            for own in flat:
+                mask |= _filled_along([own], grid, direction)
+    return Labels(masks, grid, tuple(structures))
+
+
 def _stacked(outlines: Sequence[Outline], grid: Grid) -> tuple[int | Floats, list[Outline]]:
     """What one structure's outlines are stacked along, an array axis or a RAS normal, and each flat one."""
     what = f"The landmarks of '{outlines[0].structure}'" if outlines[0].structure else "The landmarks"

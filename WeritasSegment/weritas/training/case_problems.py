@@ -1,6 +1,6 @@
 """What is wrong with one case by itself."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from scipy import ndimage
@@ -8,12 +8,14 @@ from scipy import ndimage
 from weritas.arrays import Bools
 from weritas.core.anatomy import PERIPHERAL_ZONE
 from weritas.core.cases import Example
+from weritas.core.labels import all_of
 from weritas.geometry.boxes import bounding_box
 from weritas.geometry.view import View, acquired_plane
 from weritas.shapes.anchors import Placed
 from weritas.shapes.crossings import crossing_points
+from weritas.shapes.drawn_slices import areas_along
 from weritas.shapes.shape import Shape
-from weritas.training.partial_outlines import open_ends, skips_slices
+from weritas.training.partial_outlines import guessed_share, is_scattered, is_slanted_sheet, open_ends
 from weritas.training_data.masks import without_specks
 from weritas.wording import listed
 
@@ -21,6 +23,11 @@ FLAT_ENDS = "flat_ends"
 """The column of `cases.csv` that says that a case's masks are cut off on purpose."""
 Problem = tuple[str, bool]
 """A sentence about a case, and whether it stops training."""
+_NEAR_THE_ENDS = (
+    f"Outline a slice near each end; if it is cut off on purpose, put yes under {FLAT_ENDS} in cases.csv."
+)
+_MORE_SLICES = "Outline about five, spread from one end of it to the other."
+_MUCH_GUESSED, _TOO_MUCH_GUESSED = 0.35, 0.5  # of a filled mask
 
 
 def called(name: str) -> str:
@@ -34,16 +41,13 @@ def mask_problems(mask: Bools, view: View, what: str, has_shape: bool = True) ->
     if has_shape and np.count_nonzero(learned) < 2**mask.ndim:
         yield f"The mask of {what} is only a speck, too small to have a shape.", True
         return
-    for axis in _slice_axes(view):
-        slices, spacing = np.moveaxis(learned, axis, 0), np.roll(view.spacing, -axis)
-        count = np.count_nonzero(slices.any(axis=(1, 2)))
-        if has_shape and count == 1:
-            advice = "Outline at least its first and last slice."
-            yield f"In this volume, {what} is outlined on one slice only. {advice}", True
+    for axis in range(3) if has_shape and view.dimensions == 3 else ():
+        if np.count_nonzero(areas_along(learned, axis)) == 1:
+            yield f"In this volume, {what} is outlined on one slice only. {_MORE_SLICES}", True
             return
-        if skips_slices(slices, spacing):
-            advice = "Outline the rest, or fill them as with Fill between slices in Segment Editor."
-            yield f"The mask of {what} skips slices: it is outlined on only {count}. {advice}", True
+        if is_slanted_sheet(learned, axis):
+            advice = "Draw on the scan's own slices: in Slicer, press Rotate to volume plane."
+            yield f"The mask of {what} is one voxel thick, as if drawn on slanted slices. {advice}", True
             return
     if not has_shape:
         return
@@ -64,15 +68,39 @@ def _slice_axes(view: View) -> range:
     return range(0 if view.dimensions == 2 else 1 if acquired_plane(view.grid) else 3)
 
 
-def unannotated_slices(example: Example) -> Iterator[Problem]:
-    """Landmarks aside, whose slices between are filled, training takes what is not a mask for background."""
-    annotated = example.labels.annotated_slices
-    if annotated and not example.outlines:
-        axis = annotated[0][0]
-        filled = np.moveaxis(np.logical_or.reduce(example.labels.masks), axis, 0).any(axis=(1, 2))
-        needed = np.flatnonzero(ndimage.binary_dilation(filled)).tolist()
-        if lacking := [str(index) for index in needed if (axis, index) not in annotated]:
-            yield f"Only some slices are annotated, and not {listed(lacking[:5])}, next to the masks.", True
+def sparse_problems(example: Example) -> Iterator[Problem]:
+    """Of a case that was filled in. Structures that touch are judged as one."""
+    labels = example.labels
+    masks = {own.name: mask for own, mask in zip(labels.structures, labels.masks, strict=True)}
+    for names in _touching({name: masks[name] for name in masks if masks[name].any()}):
+        if not labels.annotated_slices.keys() >= set(names):
+            continue
+        slices = all_of(labels.annotated_slices[name] for name in names)
+        what = listed([called(name) for name in names])
+        whole = np.any([masks[name] for name in names], axis=0)
+        share = guessed_share(whole, slices)
+        if len(slices) == 1:
+            yield f"In this volume, {what} is outlined on one slice only. {_MORE_SLICES}", True
+        elif is_scattered(whole, slices):
+            yield (
+                f"The slices drawn of {what} do not line up, so they cannot be joined. Draw some between.",
+                True,
+            )
+        elif share > _MUCH_GUESSED:
+            text = f"The structure goes on far beyond the slices drawn of {what}, so its ends are a guess."
+            yield f"{text} {_NEAR_THE_ENDS}", share > _TOO_MUCH_GUESSED
+
+
+def _touching(masks: Mapping[str, Bools]) -> list[list[str]]:
+    """The names in groups, of those whose masks touch."""
+    anything = np.any(list(masks.values()), axis=0)
+    box = bounding_box(anything) or ()
+    pieces, _ = ndimage.label(anything[box], np.ones((3, 3, 3)))
+    held = {name: set(np.unique(pieces[mask[box]]).tolist()) for name, mask in masks.items()}
+    groups: list[set[int]] = []
+    for own in held.values():
+        groups = [*(g for g in groups if not g & own), own.union(*(g for g in groups if g & own))]
+    return [[name for name, own in held.items() if own & group] for group in groups if group]
 
 
 def end_problems(example: Example, view: View) -> Iterator[Problem]:
@@ -87,14 +115,10 @@ def end_problems(example: Example, view: View) -> Iterator[Problem]:
         for structure, mask in zip(labels.structures, labels.masks, strict=True)
     }
     anatomies = {structure.name: structure.anatomy for structure in labels.structures}
-    pieces, _ = ndimage.label(np.any(list(masks.values()), axis=0), np.ones((3, 3, 3)))
-    groups: list[set[int]] = []
-    for mask in masks.values():
-        own = set(np.unique(pieces[mask]).tolist())
-        groups = [*(g for g in groups if not g & own), own.union(*(g for g in groups if g & own))]
-    for group in filter(None, groups):
-        whole = np.isin(pieces, list(group))
-        names = [name for name, mask in masks.items() if (mask & whole).any()]
+    for names in _touching(masks):
+        if example.as_drawn is not None and labels.annotated_slices.keys() >= set(names):
+            continue
+        whole = np.any([masks[name] for name in names], axis=0)
         known = {anatomies[name] for name in names}
         # A breast is closed flat by convention, and a peripheral zone by itself ends against the other zones.
         if "breast" in known or known == {PERIPHERAL_ZONE}:
@@ -106,7 +130,7 @@ def end_problems(example: Example, view: View) -> Iterator[Problem]:
                 cut = all(end.cut for end in ends) and len(ends) == 2 if axis else any(e.cut for e in ends)
                 places = [box[axis].start + end.index for end in ends]
                 stored = sorted(view.shape[axis] - 1 - n if view.flipped[axis] else n for n in places)
-                yield _open_end_text(names, stored, example.labels.annotated_slices is not None, cut), cut
+                yield _open_end_text(names, stored, bool(example.outlines), cut), cut
 
 
 def _open_end_text(names: Sequence[str], slices: Sequence[int], landmarks: bool, cut: bool) -> str:
@@ -114,10 +138,7 @@ def _open_end_text(names: Sequence[str], slices: Sequence[int], landmarks: bool,
     where = f"slice{'s' * (len(slices) > 1)} {listed([str(index) for index in slices])}"
     if not cut:
         return f"The {what} may stop short at {where}: the image shows much the same on the next."
-    return (
-        f"The structure goes on beyond the {what}, past {where}. Outline all its slices; "
-        f"if it is cut off on purpose, put yes under {FLAT_ENDS} in cases.csv."
-    )
+    return f"The structure goes on beyond the {what}, past {where}. {_NEAR_THE_ENDS}"
 
 
 def landmark_problems(example: Example, name: str, placed: list[Placed]) -> Iterator[Problem]:

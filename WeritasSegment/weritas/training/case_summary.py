@@ -20,7 +20,7 @@ from weritas.training.case_problems import (
     end_problems,
     landmark_problems,
     mask_problems,
-    unannotated_slices,
+    sparse_problems,
 )
 from weritas.training.fingerprints import scan_digest
 from weritas.training.patients import patient_key
@@ -86,10 +86,13 @@ def summarise(example: Example, flat_ends: bool = False) -> Summary:
         if box := bounding_box(mask, 2):
             inside = np.ascontiguousarray(mask[box])
             masks[name] = _measured(inside, voxels[box], np.array([side.start for side in box]), view)
-            problems += mask_problems(inside, view, called(name), has_shape=name not in parents)
+            found = mask_problems(inside, view, called(name), has_shape=name not in parents)
+            # The pieces and holes of a filling are not the user's to mend.
+            filled = example.as_drawn is not None and name in example.labels.annotated_slices
+            problems += [(text, stops) for text, stops in found if stops or not filled]
             mask_digest.update(repr(box).encode() + inside.tobytes())
     if grid.dimensions == 3 and not any(stops for _, stops in problems):
-        problems += unannotated_slices(example)
+        problems += [] if example.as_drawn is None else sparse_problems(example)
         problems += [] if flat_ends else end_problems(example, view)
     return Summary(
         example.labels.structures,

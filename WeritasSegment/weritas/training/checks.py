@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import count
 
 from weritas.core.cases import Case, Example
+from weritas.core.labels import Slices, all_of
 from weritas.errors import WeritasError
 from weritas.progress import Progress, silent
 from weritas.training.case_comparison import compare_cases
@@ -14,6 +15,7 @@ from weritas.training.case_problems import FLAT_ENDS
 from weritas.training.case_summary import summarise
 from weritas.training.findings import Finding
 from weritas.training.patients import KEY_COLUMN, has_code, telling_keys, with_patients_joined
+from weritas.training_data.sparse import KeptFilling, filled_in
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,10 +25,13 @@ class CheckedCases(CaseList):
     Attributes:
         findings: with what stops training first.
         without_patient: the names of the cases whose patient neither the user nor a header gave.
+        sparse: by the name of each case that was drawn on only some slices, those of all its structures.
+            Such a case now loads with its masks filled in.
     """
 
     findings: tuple[Finding, ...]
     without_patient: tuple[str, ...]
+    sparse: Mapping[str, Slices]
 
 
 def run_checks(
@@ -42,14 +47,20 @@ def run_checks(
     """
     cases = _with_distinct_names(cases)
     findings = []
-    summaries = {}
+    summaries, sparse = {}, {}
     for done, case in enumerate(cases):
         progress(f"Checking {case.name}", done / len(cases))
         try:
-            example = case.load()
+            read = case.load()
         except WeritasError as error:
             findings.append(Finding(case.name, str(error), stops=True))
             continue
+        example = filled_in(read, _has_flat_ends(case))
+        if example is not read:
+            kept = KeptFilling(case.load, example.labels.annotated_slices, example.labels.packed())
+            cases[done] = replace(case, load=kept)
+        if drawn := example.labels.annotated_slices.values():
+            sparse[case.name] = all_of(drawn)
         summaries[case.name] = summarise(example, _has_flat_ends(case))
         findings += [Finding(case.name, *problem) for problem in summaries[case.name].problems]
         if loaded:
@@ -68,6 +79,7 @@ def run_checks(
         (),
         tuple(sorted(dict.fromkeys(findings), key=lambda finding: not finding.stops)),
         tuple(c.name for c in cases if not has_code(c) and not keys.get(c.name, "").startswith("patient")),
+        sparse,
     )
 
 

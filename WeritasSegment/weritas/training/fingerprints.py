@@ -25,7 +25,8 @@ def fingerprint(example: Example) -> str:
     """
     view = View.of(example.scan.grid)
     digest = hashlib.sha256(scan_digest(view.upright(example.scan.voxels)) + _rounded(view.spacing))
-    for structure, mask in zip(example.labels.structures, example.labels.masks, strict=True):
+    labels = example.as_drawn or example.labels
+    for structure, mask in zip(labels.structures, labels.masks, strict=True):
         digest.update(structure.name.casefold().encode() + np.packbits(view.upright(mask)).tobytes())
     for outline in sorted(repr((own.structure, own.names, _rounded(own.points))) for own in example.outlines):
         digest.update(outline.encode())

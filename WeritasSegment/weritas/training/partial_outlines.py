@@ -1,4 +1,4 @@
-"""Masks of a volume that cover only some of the slices that their structure lies on."""
+"""Masks of a volume that do not reach as far as their structure does."""
 
 from dataclasses import dataclass
 from itertools import pairwise
@@ -7,12 +7,12 @@ import numpy as np
 from scipy import ndimage
 
 from weritas.arrays import Array, Bools, Floats
-from weritas.geometry.overlap import dice
+from weritas.core.labels import Slices
+from weritas.shapes.drawn_slices import alone_along, areas_along
 
 # A whole prostate's last slice has up to 0.78 of its largest, and up to 0.75 of its length over its width.
 _BLUNT, _FLAT = 0.5, 0.85
 _SAME_EDGES = 0.35
-_SLIVER = 0.15
 
 
 @dataclass(frozen=True)
@@ -53,18 +53,26 @@ def open_ends(mask: Bools, voxels: Array, spacing: Floats) -> list[OpenEnd]:
     return ends
 
 
-def skips_slices(mask: Bools, spacing: Floats) -> bool:
-    """Whether, along axis 0, much the same outline goes on after an empty slice, or all are slivers apart."""
-    areas = np.count_nonzero(mask, axis=(1, 2))
-    drawn = np.flatnonzero(areas)
-    runs = np.split(drawn, np.flatnonzero(np.diff(drawn) > 1) + 1)
-    if len(runs) == 1:
-        return False
-    if all(len(run) * spacing[0] < _SLIVER * np.sqrt(areas[run].max() * spacing[1:].prod()) for run in runs):
-        return True
-    return max(areas[run].sum() for run in runs) < 0.8 * areas.sum() and any(
-        dice(mask[low[-1]], mask[high[0]]) > 0.5 for low, high in pairwise(runs)
-    )
+def guessed_share(mask: Bools, slices: Slices) -> float:
+    """How much of a filled mask lies beyond the outermost of its drawn `slices`. None does if they cross."""
+    axes, numbers = zip(*slices, strict=True)
+    if len(set(axes)) > 1:
+        return 0
+    areas = areas_along(mask, axes[0])
+    return float(1 - areas[min(numbers) : max(numbers) + 1].sum() / areas.sum())
+
+
+def is_scattered(mask: Bools, slices: Slices) -> bool:
+    """Whether the outlines on parallel `slices` lie so far apart that none covers any of the next."""
+    sections = [mask.take(index, axis) for axis, index in sorted(slices)]
+    parallel = len({axis for axis, _ in slices}) == 1
+    return parallel and not any((low & high).any() for low, high in pairwise(sections))
+
+
+def is_slanted_sheet(mask: Bools, axis: int) -> bool:
+    """Whether nearly all of a mask is one voxel thick along an axis, though it lies on several slices."""
+    several = np.count_nonzero(areas_along(mask, axis)) > 2
+    return bool(several and np.count_nonzero(alone_along(mask, axis)) > 0.95 * np.count_nonzero(mask))
 
 
 def _edge_correlation(mask: Bools, own: Array, other: Array, sigma: Floats) -> float:

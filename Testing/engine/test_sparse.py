@@ -1,0 +1,183 @@
+"""Masks that were drawn on a few slices are recognised, filled in, and scored on those slices alone."""
+
+import pickle
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import weritas
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from weritas import Case, Labels, Structure, read_dataset
+from weritas.core.cases import Outline
+from weritas.core.labels import on_any_of
+from weritas.geometry.overlap import dice
+from weritas.phantoms import phantom, phantom_grid, zoned_phantom
+from weritas.shapes.drawn_slices import drawn_slices_of
+from weritas.shapes.outlines import labels_on_slices
+from weritas.training import filled_in, fingerprint
+from weritas.training.checks import run_checks
+
+FIVE = (0.1, 0.3, 0.5, 0.7, 0.9)
+PLANS = {
+    "axial": {0: FIVE},
+    "from end to end": {0: (0, 0.25, 0.5, 0.75, 1)},
+    "coronal": {1: FIVE},
+    "sagittal": {2: FIVE},
+    "crossing": {0: (0.25, 0.5, 0.75), 1: (0.5,), 2: (0.5,)},
+}
+
+
+def slices_of(mask, plan):
+    """`plan` has, for each axis, how far through the mask each slice lies."""
+    held = [np.flatnonzero(np.moveaxis(mask, axis, 0).any(axis=(1, 2))) for axis in range(3)]
+    return tuple(sorted({(a, int(held[a][round(f * (len(held[a]) - 1))])) for a in plan for f in plan[a]}))
+
+
+def with_masks(example, masks, structures=None):
+    labels = Labels(np.array(masks), example.labels.grid, structures or example.labels.structures)
+    return replace(example, labels=labels)
+
+
+def drawn(example, *plans):
+    """With one plan for all structures, or one for each. None leaves a structure whole."""
+    masks = example.labels.masks
+    wanted = [
+        plan and slices_of(masks[n] if plans[1:] else masks.any(axis=0), plan) for n, plan in enumerate(plans)
+    ]
+    known = [on_any_of(slices, masks.shape[1:]) if slices else np.ones_like(masks[0]) for slices in wanted]
+    return with_masks(example, masks & np.array(known))
+
+
+def dices(example, whole):
+    return [dice(*pair) for pair in zip(filled_in(example).labels.masks, whole.labels.masks, strict=True)]
+
+
+def ball(shape, centre, radii):
+    return np.square((np.moveaxis(np.indices(shape), 0, -1) - centre) / radii).sum(axis=-1) < 1
+
+
+@pytest.mark.parametrize("plan", PLANS.values(), ids=PLANS)
+def test_five_slices_in_any_plane_are_filled_and_stay_as_drawn(unseen_volume, plan):
+    whole, sparse = unseen_volume.labels.masks[0], drawn(unseen_volume, plan)
+    filled = filled_in(sparse)
+    slices = filled.labels.annotated_slices["gland"]
+    known = on_any_of(slices, whole.shape)
+    assert set(slices) <= set(slices_of(whole, plan)) and len(slices) >= 3
+    assert (filled.labels.masks[0] == whole)[known].all()
+    assert dice(filled.labels.masks[0], whole) > 0.93
+    assert filled_in(filled) is filled and fingerprint(filled) == fingerprint(sparse)
+
+
+def test_the_image_shows_a_bulge_that_no_slice_does(unseen_volume):
+    grid = phantom_grid((48, 48, 48), (1, 1, 1))
+    plain, bulge = ball(grid.shape, 24, (20, 10, 10)), ball(grid.shape, (28, 24, 33), (3, 5, 4))
+    voxels = (plain | bulge) + np.random.default_rng(0).normal(0, 0.1, grid.shape)
+    mask = plain & on_any_of([(0, n) for n in (8, 16, 24, 32, 40)], grid.shape)
+    example = weritas.Example(weritas.Scan(voxels, grid), Labels(mask[None], grid, (Structure("a", 1),)))
+    assert filled_in(example).labels.masks[0][bulge & ~plain].mean() > 0.5
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(
+    radii=st.tuples(*[st.floats(3, 7)] * 3),
+    apart=st.tuples(st.integers(0, 2), st.integers(1, 6)),
+    repeats=st.integers(1, 4),
+    spacing=st.sampled_from([(1, 1, 1), (4, 0.6, 0.6)]),
+)
+def test_two_pieces_or_resampled_thick_slices_are_whole(radii, apart, repeats, spacing):
+    axis, gap = apart
+    one = ball((17, 17, 17), 8, radii)
+    one = one.compress(np.moveaxis(one, axis, 0).any(axis=(1, 2)), axis)
+    two = np.concatenate([one, np.zeros_like(one).take([0] * gap, axis), one], axis)
+    for mask in (one, two):
+        assert drawn_slices_of(mask.repeat(repeats, 0), np.divide(spacing, (repeats, 1, 1))) == ()
+
+
+def test_slices_that_were_resampled_or_have_a_stray_dab_are_still_told(unseen_volume):
+    mask, spacing = drawn(unseen_volume, PLANS["axial"]).labels.masks[0], unseen_volume.scan.grid.spacing
+    slices = drawn_slices_of(mask, spacing)
+    assert len(drawn_slices_of(mask.repeat(3, 0), spacing / (3, 1, 1))) == 15
+    mask[slices[1][1] + 1, 30, 30:32] = True
+    assert drawn_slices_of(mask, spacing) == slices
+
+
+def test_each_structure_may_have_slices_of_its_own_or_be_whole():
+    pair = phantom(3, pair=True)
+    assert min(dices(drawn(pair, PLANS["axial"], PLANS["coronal"]), pair)) > 0.88
+    mixed = filled_in(drawn(pair, None, PLANS["coronal"])).labels
+    assert (mixed.masks[0] == pair.labels.masks[0]).all() and list(mixed.annotated_slices) == ["right"]
+
+
+@pytest.mark.parametrize("plans", [({0: FIVE},), (None, {0: FIVE}), ({0: FIVE}, {2: FIVE})])
+def test_an_inner_structure_stays_inside(plans):
+    whole = zoned_phantom(3)
+    whole = with_masks(whole, whole.labels.masks[:2], (Structure("gland", 1), Structure("zone", 2)))
+    sparse = drawn(whole, *plans)
+    gland, zone = filled_in(sparse).labels.masks
+    assert min(dices(sparse, whole)) > 0.85 and not (zone & ~gland).any()
+
+
+def test_parts_that_lie_back_to_back_are_filled_without_gap_or_overlap(unseen_volume):
+    gland = unseen_volume.labels.masks[0]
+    front = np.indices(gland.shape)[1] < np.argwhere(gland)[:, 1].mean() + 2
+    halves = with_masks(
+        unseen_volume, [gland & front, gland & ~front], (Structure("1", 1), Structure("2", 2))
+    )
+    for plan in (PLANS["axial"], PLANS["coronal"]):
+        first, second = filled_in(drawn(halves, plan)).labels.masks
+        alone = filled_in(drawn(unseen_volume, plan)).labels.masks[0]
+        assert not (first & second).any() and dice(first | second, alone) > 0.995
+
+
+def test_a_zone_painted_over_a_whole_gland_takes_its_voxels_between_the_slices_too():
+    whole = zoned_phantom(3)
+    gland, zone = whole.labels.masks[:2]
+    painted = zone & on_any_of(slices_of(zone, {0: FIVE}), zone.shape)
+    sparse = with_masks(whole, [gland & ~painted, painted], (Structure("1", 1), Structure("2", 2)))
+    rest, filled = filled_in(sparse).labels.masks
+    assert ((rest ^ filled) == gland).all() and dice(filled, zone) > 0.85
+
+
+def test_ends_that_nobody_drew_are_round_unless_said_to_be_flat(unseen_volume):
+    sparse = drawn(unseen_volume, {0: (0.25, 0.5, 0.75)})
+    areas, flat = (filled_in(sparse, flat).labels.masks[0].sum(axis=(1, 2)) for flat in (False, True))
+    assert (areas[areas > 0][[0, -1]] < 0.5 * areas.max()).all()
+    assert np.ptp(np.flatnonzero(flat)) == np.ptp(np.flatnonzero(sparse.labels.masks[0].any(axis=(1, 2))))
+
+
+@pytest.mark.parametrize(
+    ("plan", "words"),
+    [({0: (0.42, 0.58)}, "goes on far beyond"), *(({axis: (0.5,)}, "one slice only") for axis in range(3))],
+)
+def test_too_little_to_fill_stops_training_and_says_why(unseen_volume, plan, words):
+    (finding,) = run_checks([Case.of("few", drawn(unseen_volume, plan))]).findings
+    assert finding.stops and words in finding.text
+
+
+def test_slices_drawn_at_a_slant_stop_training(unseen_volume):
+    k, j, _ = np.indices(unseen_volume.scan.grid.shape)
+    sheets = with_masks(unseen_volume, unseen_volume.labels.masks & ((k + j // 8) % 3 == 0))
+    assert any(f.stops and "slanted" in f.text for f in run_checks([Case.of("a", sheets)]).findings)
+
+
+def test_checked_cases_name_the_sparse_and_load_them_filled(volume_cases):
+    sparse = drawn(volume_cases[0].load(), PLANS["axial"])
+    checked = run_checks([Case.of("few", sparse), *volume_cases[1:]])
+    assert checked.findings == () and list(checked.sparse) == ["few"] and len(checked.sparse["few"]) == 5
+    loaded = pickle.loads(pickle.dumps(checked[0])).load()
+    assert (loaded.labels.masks == filled_in(sparse).labels.masks).all()
+
+
+def test_curves_in_three_planes_are_kept_by_a_training_set_as_drawn(unseen_volume, tmp_path):
+    grid, angles = unseen_volume.scan.grid, np.linspace(0, 2 * np.pi, 8, endpoint=False)
+    ring = 20 * np.column_stack([np.cos(angles), np.sin(angles)])
+    points = [np.insert(ring, axis, 0, axis=1) / grid.spacing + (9, 36, 40) for axis in range(3)]
+    outlines = [Outline("gland", grid.to_ras(own)) for own in points]
+    labels = labels_on_slices(outlines, grid, unseen_volume.labels.structures)
+    saved = weritas.datasets.TrainingSet.create(tmp_path)
+    name = saved.add(unseen_volume.scan, labels=labels)
+    assert (saved.load(name).labels.masks == labels.masks).all()
+    checked = run_checks(read_dataset(tmp_path))
+    assert checked.sparse == {name: ((0, 9), (1, 36), (2, 40))}
+    assert not any(finding.stops for finding in checked.findings)

@@ -1,0 +1,99 @@
+"""The smooth, closed shape through the outlines on a few slices."""
+
+import numpy as np
+from scipy import ndimage
+
+from weritas.arrays import Bools, Floats
+from weritas.core.labels import Slices
+from weritas.geometry.raster import Raster
+
+_BLUNT = 0.12  # An organ's last slice has about this much of the area of its largest.
+_FAR = 1e4  # mm
+_SAMPLES = 900
+_COARSE_VOXELS = 20_000
+
+
+def section_depth(section: Bools, spacing: Floats) -> Floats:
+    """`[row, column]`: the distance to the edge of a mask that is not empty, mm, positive inside."""
+    distances = sum(ndimage.distance_transform_edt(side, spacing) for side in (section, ~section))
+    return (np.where(section, 1, -1) * (distances - spacing.min() / 2)).astype(np.float32)
+
+
+def depth_through(mask: Raster, slices: Slices, lattice: Raster, flat_ends: bool = False) -> Floats:
+    """On the `lattice`: about how deep each voxel lies in the shape, mm, positive inside.
+
+    The shape follows the `mask` on its `slices`, none of which is empty. Unless it has `flat_ends`, it closes
+    beyond the outermost as an ellipsoid would.
+    """
+    axes = {axis for axis, _ in slices}
+    if len(axes) > 1:
+        return _through_crossing(mask, slices, lattice)
+    return _through_parallel(mask, axes.pop(), sorted(index for _, index in slices), lattice, flat_ends)
+
+
+def _through_parallel(mask: Raster, axis: int, numbers: list[int], lattice: Raster, flat: bool) -> Floats:
+    from scipy.interpolate import PchipInterpolator
+
+    within = [other for other in range(3) if other != axis]
+    sections = np.moveaxis(mask.values, axis, 0)[numbers]
+    origin, spacing, thickness = mask.origin[within], mask.spacing[within], mask.spacing[axis]
+    target = lattice.origin[within], lattice.spacing[within], [lattice.values.shape[n] for n in within]
+    depths = np.array(
+        [
+            Raster(section_depth(own, spacing), origin, spacing).extended(1).on_lattice(*target).values
+            for own in sections
+        ]
+    )
+    drawn = mask.origin[axis] + thickness * np.array(numbers)
+    heights = lattice.origin[axis] + lattice.spacing[axis] * np.arange(lattice.values.shape[axis])
+    field = np.empty((len(heights), *depths.shape[1:]), np.float32)
+    field[:] = PchipInterpolator(drawn, depths)(heights.clip(*drawn[[0, -1]])) if numbers[1:] else depths
+    areas = np.count_nonzero(sections, axis=(1, 2))
+    for end, beyond in ((0, drawn[0] - heights), (-1, heights - drawn[-1])):
+        outer, from_widest = beyond > thickness / 2, abs(drawn[end] - drawn[areas.argmax()])
+        shrinking = _shrinking(depths[end], areas[end] / areas.max(), from_widest, beyond[outer])
+        field[outer] -= _FAR if flat else shrinking[:, None, None]
+    return np.moveaxis(field, 0, axis)
+
+
+def _shrinking(depth: Floats, area: float, from_widest: float, beyond: Floats) -> Floats:
+    """How much to take off the outermost outline at distances `beyond` it, mm.
+
+    Its `area` is a fraction of the largest, which lies `from_widest` mm before it. Those two give the
+    parabola along which the area falls, though never more slowly than on a ball.
+    """
+    inside = np.sort(np.append(depth[depth > 0], 0))
+    on_ball = 1 - (beyond / (inside[-1] + 1e-6)) ** 2
+    on_ellipsoid = (1 - (1 - area) * (1 + beyond / (from_widest or 1)) ** 2) / area
+    left = np.minimum(on_ball, on_ellipsoid)
+    there = left * area > _BLUNT
+    past = beyond - beyond[there].max(initial=0)
+    return np.where(there, np.quantile(inside, (1 - left).clip(0, 1)), inside[-1] + past)
+
+
+def _through_crossing(mask: Raster, slices: Slices, lattice: Raster) -> Floats:
+    """A variational implicit surface (Turk and O'Brien, 1999). Slices that cross close each other's ends."""
+    from scipy.interpolate import RBFInterpolator
+
+    places, values = [], []
+    for axis, index in slices:
+        section = mask.values.take(index, axis)
+        # Where two outlines disagree, the wider leaves a spur one voxel thick on the other's slice.
+        opened = ndimage.binary_opening(section, np.ones((2, 2)))
+        values.append(
+            section_depth(opened if opened.any() else section, np.delete(mask.spacing, axis)).ravel()
+        )
+        places.append(np.insert(np.argwhere(np.ones_like(section)), axis, index, axis=1))
+    points, depths = np.concatenate(places) * mask.spacing + mask.origin, np.concatenate(values)
+    weights = 1 / (np.abs(depths).astype(float) + 0.1 * depths.max()) ** 2
+    count = min(_SAMPLES, len(depths))
+    chosen = np.random.default_rng(0).choice(len(depths), count, replace=False, p=weights / weights.sum())
+    surface = RBFInterpolator(
+        points[chosen], depths[chosen], kernel="linear", smoothing=0.3 * mask.spacing.min()
+    )
+    sides = np.ptp(lattice.bounds, axis=0)
+    step = np.maximum(lattice.spacing, (sides.prod() / _COARSE_VOXELS) ** (1 / 3))
+    shape = np.ceil(sides / step).astype(int) + 2
+    centres = np.indices(shape).reshape(3, -1).T * step + lattice.origin - step
+    coarse = Raster(surface(centres).reshape(shape), lattice.origin - step, step)
+    return coarse.on_lattice(lattice.origin, lattice.spacing, lattice.values.shape).values
