@@ -14,6 +14,7 @@ from weritas.core.scan import Source
 from weritas.describe import describe
 from weritas.fitting import tissue_in
 from weritas.fitting.corrections import drawn_slices
+from weritas.fitting.turning import Turn
 from weritas.geometry.overlap import dice
 from weritas.geometry.raster import Raster
 from weritas.geometry.view import View
@@ -22,6 +23,7 @@ from weritas.methods.breast.outliner import structures_of
 from weritas.methods.breast.sides import separated
 from weritas.model_file.archive import model_path
 from weritas.phantoms import phantom, phantom_grid
+from weritas.shapes.surface_nets import surface_nets
 from weritas.stepping import finish
 
 OUTLINES = ["breast"]
@@ -164,6 +166,33 @@ def test_a_sagittal_scans_side_is_the_headers_or_unnamed(model):
             replace(given_scan, source=Source(Path(), side=stated)), model, structures=OUTLINES
         )
         assert names(result) == [expected] and not result.flags
+
+
+def test_a_sagittal_scan_is_corrected_on_its_own_slices(model):
+    exam = breast_exam(sagittal_grid(-78))
+    fit, view = weritas.Fit(exam.before, model), View.of(exam.before.grid)
+    result = fit.result()
+    assert result.plane == "sagittal" and dice(result.mask > 2, exam.truth > 2) > 0.85
+    ended = weritas.segment(exam.before, model, slices=(15, 30), structures=OUTLINES)
+    assert np.flatnonzero(ended.mask.any(axis=(1, 2))).tolist() == [*range(15, 31)]
+    section = (exam.truth > 0) & (np.arange(46) == 22)[:, None, None]
+    drawn = fit.result(corrections=drawn_slices(view, {"left breast": section}))
+    assert np.array_equal(drawn.mask[22] > 0, section[22])
+
+
+@given(st.permutations(range(3)), st.sets(st.integers(0, 2)), st.sampled_from(["sagittal", "coronal"]))
+def test_turning_moves_nothing_in_the_patient(order, flip, plane):
+    grid = phantom_grid((5, 6, 7), (3, 2, 1), order=order, flip=sorted(flip))
+    voxels = np.arange(210.0).reshape(grid.shape)
+    source, target = View.of(grid, "axial"), View.of(grid, plane)
+    part = Raster(source.upright(voxels), np.zeros(3), source.spacing).part(np.s_[1:3, 0:4, 2:7])
+    turned = Turn(source, target).raster(part)
+    whole = Raster(target.upright(voxels), np.zeros(3), target.spacing)
+    assert np.array_equal(whole.cropped(turned.bounds + [[0.1], [-0.1]]).values, turned.values)
+    before = surface_nets(part, 0.5)
+    after = Turn(source, target).shape(before)
+    assert np.allclose(target.to_ras(after.points), source.to_ras(before.points))
+    assert after.volume() == pytest.approx(before.volume())
 
 
 def test_only_an_edge_through_the_mound_is_a_cut(exam, model):

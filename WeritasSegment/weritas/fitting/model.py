@@ -11,7 +11,7 @@ from weritas.errors import WeritasError
 from weritas.features.prepared import Scales
 from weritas.fitting.outliner import Outliner, WholeScanOutliner
 from weritas.fitting.steps import Start
-from weritas.geometry.view import View
+from weritas.geometry.view import View, acquired_plane
 from weritas.interiors.segmenter import InteriorSegmenter
 from weritas.locating.locator import Locator
 from weritas.locating.paper_start import PaperStart
@@ -97,7 +97,8 @@ class Model:
                 if scan.grid.unit == "px"
                 else "The scan is in millimetres, but the model learned from pictures without a pixel size."
             )
-        return View.of(scan.grid, self.card.plane)
+        plane = acquired_plane(scan.grid)
+        return View.of(scan.grid, plane if plane in self.card.planes else self.card.plane)
 
     def placed_mean(self, scan: Scan, start: Start) -> Shape:
         """The mean shape where `start` puts it, RAS, mm; by default in the middle, at the typical size."""

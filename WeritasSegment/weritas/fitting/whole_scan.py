@@ -20,6 +20,7 @@ from weritas.fitting.result import Result
 from weritas.fitting.steps import Start, Step
 from weritas.fitting.suitability import mismatch
 from weritas.fitting.tissue import Tissue
+from weritas.fitting.turning import Turn
 from weritas.geometry.boxes import bounding_box, box_round
 from weritas.geometry.raster import Raster
 from weritas.measuring.enhancement import Enhancement
@@ -133,7 +134,11 @@ def find(
         raise OrganNotFound.because(doubt)
     image = yield from mapped(plain_signal(scan, card.plane, model.scales), lambda _: Step("prepare"))
     unlike = f"Nothing in the scan looks like the {card.structures[0].anatomy} that the model learned."
-    if (outline := (yield from outliner.find(scan, image))) is None:
+    turn = Turn(image.view, model.view(scan))
+    steps = mapped(
+        outliner.find(scan, image), lambda step: replace(step, shape=step.shape and turn.shape(step.shape))
+    )
+    if (outline := (yield from steps)) is None:
         raise OrganNotFound(unlike)
     if (doubt := doubt or ("" if outline.convincing else unlike)) and not overruled:
         raise OrganNotFound.because(doubt)
@@ -146,11 +151,12 @@ def find(
             f"No {asked[0].name} was found, only a {found}. {' '.join(outline.notes)}".strip()
         )
     outer = tuple(own for own in outline.structures if not own.inside)
-    shape, probabilities = outline.boundary.shape, {}
-    for parent, part in zip(outer, shape.parts(), strict=True):
+    shape, probabilities = turn.shape(outline.boundary.shape), {}
+    for parent, part in zip(outer, outline.boundary.shape.parts(), strict=True):
         for own in (own for own in wanted if own.inside == parent.name):
             work = outliner.tissue(image, box_round(part.points))
-            probabilities[own.name] = yield from mapped(work, lambda _: Step("fill", shape))
+            probabilities[own.name] = turn.raster((yield from mapped(work, lambda _: Step("fill", shape))))
+    image, outline = turn.image(image), replace(outline, boundary=replace(outline.boundary, shape=shape))
     missing = tuple(name for name in outline.missing if any(name in (own.name, own.inside) for own in asked))
     outer_model = replace(model, card=replace(card, structures=outer)).read_from(model.origin)
     aligned: Enhancement | str | None = None
