@@ -188,7 +188,7 @@ def test_turning_moves_nothing_in_the_patient(order, flip, plane):
     part = Raster(source.upright(voxels), np.zeros(3), source.spacing).part(np.s_[1:3, 0:4, 2:7])
     turned = Turn(source, target).raster(part)
     whole = Raster(target.upright(voxels), np.zeros(3), target.spacing)
-    assert np.array_equal(whole.cropped(turned.bounds + [[0.1], [-0.1]]).values, turned.values)
+    assert np.array_equal(whole.cropped(turned.bounds + np.array([[0.1], [-0.1]])).values, turned.values)
     before = surface_nets(part, 0.5)
     after = Turn(source, target).shape(before)
     assert np.allclose(target.to_ras(after.points), source.to_ras(before.points))

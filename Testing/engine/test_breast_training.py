@@ -25,10 +25,11 @@ def case_of(scan, masks, name="first"):
 
 
 def test_it_learns_where_this_user_ends_a_breast_and_keeps_their_values(exam, tmp_path):
-    # The user leaves out the flat fat, and gives 1 to the left.
+    # The user leaves out the flat fat, gives 1 to the left, and draws that on every third slice.
     masks = {"Left breast": np.isin(exam.truth, (2, 4)), "Right breast": np.isin(exam.truth, (1, 3))}
+    drawn = masks | {"Left breast": masks["Left breast"] & (np.arange(32) % 3 == 0)[:, None, None]}
     models = list(
-        train_in_stages([case_of(exam.before, masks)], earlier="breast", settings=Settings(effort=0.3))
+        train_in_stages([case_of(exam.before, drawn)], earlier="breast", settings=Settings(effort=0.3))
     )
     weritas.save_model(models[-1], tmp_path / "own.weritas")
     other = breast_exam(GRID, seed=1).after

@@ -7,9 +7,11 @@ import numpy as np
 from weritas.arrays import Array, Bools, Floats
 from weritas.core.anatomy import BREAST, FIBROGLANDULAR
 from weritas.core.cases import Example
-from weritas.core.labels import Labels
+from weritas.core.labels import Labels, on_any_of
 from weritas.features.prepared import Scales, plain_signal
+from weritas.geometry.boxes import bounding_box
 from weritas.geometry.raster import Raster
+from weritas.geometry.view import View
 from weritas.methods.breast.outliner import BreastOutliner
 from weritas.methods.breast.refiner import ALONG, Profiles
 from weritas.methods.breast.sides import separated
@@ -18,6 +20,7 @@ from weritas.stepping import finish
 from weritas.training_data.augmentation import smooth_noise
 
 _EDGE = 4.0  # mm: nearer to the scan's edge, a surface only closes
+_BESIDE = 15.0  # mm to each side of a filled mask, where its breast may yet be
 _UNDRAWN = 0.01  # the weight of the model's own answer, where nothing was drawn
 _OUTLINED = 0.2  # of a breast that the model finds: with less in the mask, it was left out and is not absent
 _PART = np.array([60.0, 95.0, 80.0])  # mm, of which the tissue's network learns at once
@@ -63,19 +66,19 @@ class CaseExamples:
             truth = on(lattice, mask & known).values / np.maximum(shares, 1e-6)
             return Volume(lattice, truth, shares / max(shares.max(), 1e-6))
 
-        drawn = np.full(labels.grid.shape, labels.annotated_slices is None)
-        for axis, index in labels.annotated_slices or ():
-            np.moveaxis(drawn, axis, 0)[index] = True
-        glands = _of(labels, FIBROGLANDULAR)
-        breasts = _of(labels, BREAST) | glands
+        glands, glands_drawn = _of(labels, FIBROGLANDULAR, view)
+        breasts, drawn = _of(labels, BREAST, view)
+        breasts |= glands
         lattice = start.coarse(signal)
         whole = _with_own_answer(volume(lattice, breasts, drawn), start)
 
         tissue = []
-        places = np.argwhere(view.upright(glands & drawn)) * view.spacing
+        places = np.argwhere(view.upright(glands & glands_drawn)) * view.spacing
         for centre in random.choice(places, max(round(share * _PARTS), 2)) if len(places) else ():
             box = centre + random.uniform(-0.3, 0.3, 3) * _PART + np.outer([-0.5, 0.5], _PART)
-            own = volume(start.gland.lattice(signal.cropped(box), exact=False), glands, drawn & breasts)
+            own = volume(
+                start.gland.lattice(signal.cropped(box), exact=False), glands, glands_drawn & breasts
+            )
             tissue.append(own)
 
         # Between drawn slices the model's own outline stands in, to give the surface its direction.
@@ -88,9 +91,20 @@ class CaseExamples:
         return cls(whole, tuple(tissue), (inputs[rows], targets[rows]))
 
 
-def _of(labels: Labels, anatomy: str) -> Bools:
-    """`[k, j, i]`: all structures of one anatomy together."""
-    return np.logical_or.reduce(labels.masks[[own.anatomy == anatomy for own in labels.structures]])
+def _of(labels: Labels, anatomy: str, view: View) -> tuple[Bools, Bools]:
+    """`[k, j, i]`: all structures of one anatomy together, and where that was drawn and not filled in."""
+    together, drawn = np.zeros(labels.grid.shape, bool), np.ones(labels.grid.shape, bool)
+    for own, mask in zip(labels.structures, labels.masks, strict=True):
+        if own.anatomy != anatomy:
+            continue
+        together |= mask
+        slices = () if own.name in labels.unannotated else labels.annotated_slices.get(own.name)
+        if slices is not None:
+            # The other side may be drawn on other slices.
+            box = bounding_box(view.upright(mask), margin=int(_BESIDE / view.spacing[2]))
+            side = np.s_[..., box[2] if box else slice(None)]
+            view.upright(drawn)[side] &= view.upright(on_any_of(slices, mask.shape))[side]
+    return together, drawn
 
 
 def _with_own_answer(drawn: Volume, start: BreastOutliner) -> Volume:
