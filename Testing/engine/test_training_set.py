@@ -176,7 +176,7 @@ def test_an_outline_can_be_marked_as_cut_off_on_purpose(kept):
 
 
 def test_a_newer_format_is_refused(kept):
-    (kept.folder / "training_set.json").write_text('{"version": 2}')
+    (kept.folder / "training_set.json").write_text('{"version": 3}')
     with pytest.raises(WeritasError, match="newer"):
         TrainingSet.open(kept.folder)
 

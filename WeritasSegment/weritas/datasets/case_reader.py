@@ -8,7 +8,7 @@ import numpy as np
 
 from weritas.core.card import Card
 from weritas.core.cases import Example, Outline
-from weritas.core.labels import Labels, Slices, Structure
+from weritas.core.labels import Labels, Slices, Structure, with_names
 from weritas.core.nesting import with_known_parents
 from weritas.core.scan import Scan
 from weritas.datasets.layouts import CaseFiles, entries, folded
@@ -66,9 +66,10 @@ class CaseReader:
         if self.files.labels:
             # DICOM contours have no grid of their own.
             scan = None if is_plain_image(self.files.labels) else self.scan()
-            found.append(read_labels(self.files.labels, scan, legend=self.legend)[0].structures)
+            own = read_labels(self.files.labels, scan, legend=self.legend)[0].structures
+            found.append(with_names(own, [self.files.called(structure.name) for structure in own]))
         if self.files.landmarks:
-            names = {folded(o.structure): o.structure for o in _landmarks(self.files.landmarks)[0]}
+            names = {folded(o.structure): o.structure for o in self._landmarks(self.files.landmarks)[0]}
             found.append(tuple(Structure(name, 0) for name in names.values()))
         return found
 
@@ -78,18 +79,18 @@ class CaseReader:
         masks = np.zeros((len(structures), *scan.grid.shape), bool)
         notes = list(scan.notes)
         if self.files.labels:
-            labels, mended = read_labels(
-                self.files.labels, scan, selection=self.selection, legend=self.legend
-            )
+            selection = self._selection_in(self.files.labels, scan)
+            labels, mended = read_labels(self.files.labels, scan, selection=selection, legend=self.legend)
             notes += mended
-            indices = self._indices([structure.name for structure in labels.structures], self.files.labels)
-            for mask, structure in zip(labels.masks, labels.structures, strict=True):
-                if (index := indices.get(folded(structure.name))) is not None:
+            names = [own.name if selection else self.files.called(own.name) for own in labels.structures]
+            indices = self._indices(names, self.files.labels)
+            for mask, name in zip(labels.masks, names, strict=True):
+                if (index := indices.get(folded(name))) is not None:
                     masks[index] |= mask
         annotated = {}
         outlines: tuple[Outline, ...] = ()
         if self.files.landmarks:
-            placed, unused = _landmarks(self.files.landmarks, scan)
+            placed, unused = self._landmarks(self.files.landmarks, scan)
             notes += unused
             indices = self._indices([outline.structure for outline in placed], self.files.landmarks)
             placed = [
@@ -114,6 +115,23 @@ class CaseReader:
             unannotated=tuple(lacking) if masks.any() else (),
         )
         return Example(scan, labels, outlines, tuple(notes))
+
+    def _selection_in(self, path: Path, scan: Scan) -> Selection | None:
+        """In a file's own names. It may be older than a structure's present name, or than the structure."""
+        marker = self.files.marker
+        if not (self.selection and (marker.renamed or marker.added)):
+            return self.selection
+        stored: dict[str, list[int | str]] = {folded(name): [] for name in marker.added}
+        for own in read_labels(path, scan, legend=self.legend)[0].structures:
+            stored.setdefault(folded(self.files.called(own.name)), []).append(own.name)
+        return {
+            name: [own for part in parts for own in stored.get(folded(str(part)), [part])]
+            for name, parts in self.selection.items()
+        }
+
+    def _landmarks(self, path: Path, scan: Scan | None = None) -> tuple[Sequence[Outline], Sequence[str]]:
+        outlines, notes = _read_landmarks(path, scan)
+        return [replace(own, structure=self.files.called(own.structure)) for own in outlines], notes
 
     def _indices(self, names: Sequence[str], path: Path) -> Mapping[str, int]:
         """The dataset's structure that each of a file's names, folded, stands for."""
@@ -141,7 +159,7 @@ def _slices_of(outlines: Sequence[Outline], grid: Grid) -> Slices:
     return tuple(sorted(slices)) if slices and max(slices)[1] - min(slices)[1] >= len(slices) else ()
 
 
-def _landmarks(path: Path, scan: Scan | None = None) -> tuple[Sequence[Outline], Sequence[str]]:
+def _read_landmarks(path: Path, scan: Scan | None = None) -> tuple[Sequence[Outline], Sequence[str]]:
     """Read one file, or a case's folder, where a file's name stands for a structure without one."""
     if not path.is_dir():
         return read_markups(path, scan)

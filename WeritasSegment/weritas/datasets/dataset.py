@@ -1,6 +1,5 @@
 """A folder of annotated scans, as a sequence of cases."""
 
-import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -12,18 +11,17 @@ from weritas.core.cases import Case, OutlineOrigin
 from weritas.core.labels import Structure
 from weritas.datasets.case_reader import CaseReader
 from weritas.datasets.case_table import ORIGIN, PHASE, UNIT, is_left_out, rows_by_case
-from weritas.datasets.layouts import MAX_DESCRIPTION_BYTES, CaseFiles, Layout, child, find_layout, folded
+from weritas.datasets.layouts import CaseFiles, Layout, child, find_layout, folded
+from weritas.datasets.marker import MARKER_NAME
 from weritas.datasets.structures import Naming, found_naming, selected_naming
 from weritas.errors import WeritasError
 from weritas.formats.masks import Selection, check_selection
 from weritas.formats.names import PathLike, files_under
-from weritas.formats.tables import Row, read_text
+from weritas.formats.tables import Row
 from weritas.training.case_list import CaseList
 from weritas.wording import named_cases
 
 TABLE_NAME = "cases.csv"
-MARKER_NAME = "training_set.json"
-FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,7 +55,7 @@ def read_dataset(
         raise WeritasError(
             f"{folder} holds no cases. It needs a folder images, and labels or landmarks beside it."
         )
-    edited = is_training_set(folder)
+    edited = layout.marker is not None
     table = child(folder, TABLE_NAME)
     rows, unmatched = rows_by_case(table, [files.name for files in layout.cases]) if table else ({}, [])
     left_out = [name for name, row in rows.items() if is_left_out(row)]
@@ -90,7 +88,7 @@ def read_dataset(
     readers = [reader_of(files, rows.get(files.name, Row()), phase) for files in wanted]
     readers = [replace(reader, suiting=suiting) for reader in readers]
     selection = _with_values(labels, layout) if labels else None
-    if labels:
+    if labels and not (layout.marker and (layout.marker.renamed or layout.marker.added)):
         check_selection(_typed_values(labels, layout), [files.labels for files in wanted if files.labels])
     cases = []
     named_readers = with_naming(readers, layout, selection)
@@ -104,20 +102,6 @@ def read_dataset(
     named = [path for files in layout.cases for path in files.paths]
     paths = (*own, *named, *(file for path in named for file in files_under(path)))
     return Dataset(tuple(cases), tuple(notes), named_readers[0].naming.structures, paths)
-
-
-def is_training_set(folder: Path) -> bool:
-    """Whether the folder is kept by `TrainingSet`. One from a later release is refused."""
-    path = child(folder, MARKER_NAME)
-    if path is None:
-        return False
-    try:
-        newer = json.loads(read_text(path, MAX_DESCRIPTION_BYTES))["version"] > FORMAT_VERSION
-    except (LookupError, RecursionError, TypeError, ValueError) as error:
-        raise WeritasError(f"{path} is damaged: it states no format version.") from error
-    if newer:
-        raise WeritasError(f"The training set {folder} was saved by a newer Weritas. Update to open it.")
-    return True
 
 
 def reader_of(files: CaseFiles, row: Row, phase: int | None = None) -> CaseReader:
@@ -164,7 +148,7 @@ def naming_of(readers: Sequence[CaseReader], layout: Layout) -> Naming:
     for reader in readers:
         with suppress(WeritasError):
             found += [(reader.files.name, own) for own in reader.contents()]
-    return found_naming(found, layout.values)
+    return found_naming(found, layout.values, several=bool(layout.marker and layout.marker.added))
 
 
 def _require_patients(table: Path, names: Sequence[str], rows: dict[str, Row]) -> None:

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from weritas.datasets.marker import MARKER_NAME, Marker
 from weritas.errors import WeritasError
 from weritas.formats.images import is_image
 from weritas.formats.markups import markups_stem
@@ -20,12 +21,20 @@ _CHANNEL_SUFFIX = re.compile(r"_(\d{4})$")
 
 @dataclass
 class CaseFiles:
-    """`image` is a file or a DICOM folder. `landmarks` is a file, or a folder with one for each structure."""
+    """`image` is a file or a DICOM folder. `landmarks` is a file, or a folder with one for each structure.
+
+    `marker` is that of the case's training set, if it is in one.
+    """
 
     name: str
     image: Path | None = None
     labels: Path | None = None
     landmarks: Path | None = None
+    marker: Marker = field(default_factory=Marker)
+
+    def called(self, name: str) -> str:
+        """What the structure is called now that has this name in the files."""
+        return self.marker.renamed.get(folded(name), name)
 
     @property
     def paths(self) -> list[Path]:
@@ -40,12 +49,14 @@ class Layout:
         cases: in order of name, also those that lack an image or an outline.
         values: the label values of each name in `dataset.json`.
         stacked_channels: whether each image file holds several kinds of scan, as in the Decathlon.
+        marker: None unless the folder is kept by `TrainingSet`.
     """
 
     cases: list[CaseFiles]
     values: dict[str, tuple[int, ...]] = field(default_factory=dict)
     stacked_channels: bool = False
     notes: tuple[str, ...] = ()
+    marker: Marker | None = None
 
 
 def folded(name: str) -> str:
@@ -67,6 +78,12 @@ def child(folder: Path, *names: str) -> Path | None:
     """The first of these entries that a folder has, in any letter case."""
     present = {path.name.lower(): path for path in entries(folder)}
     return next((present[name.lower()] for name in names if name.lower() in present), None)
+
+
+def marker_in(folder: Path) -> Marker | None:
+    """None unless the folder is kept by `TrainingSet`."""
+    path = child(folder, MARKER_NAME)
+    return Marker.read(path) if path else None
 
 
 def find_layout(folder: Path) -> Layout:
@@ -92,19 +109,20 @@ def find_layout(folder: Path) -> Layout:
     images += [(stem(z), z) for z in entries(images_folder) if is_zip(z) and folded(stem(z)) in unpaired]
     images, notes = _first_channels(images, outlined, images_folder)
 
+    marker = marker_in(folder)
     cases: dict[str, CaseFiles] = {}
     for kind, found in (("image", images), ("labels", masks), ("landmarks", landmarks)):
         for name, path in found:
             if kind != "image" and folded(name) not in cases and folded(_MASK_SUFFIX.sub("", name)) in cases:
                 name = _MASK_SUFFIX.sub("", name)
-            case = cases.setdefault(folded(name), CaseFiles(name))
+            case = cases.setdefault(folded(name), CaseFiles(name, marker=marker or Marker()))
             if other := getattr(case, kind):
                 raise WeritasError(
                     f"Case {case.name} has both {other.name} and {path.name} in {path.parent}. Keep one."
                 )
             setattr(case, kind, path)
     values, stacked = _description(child(folder, "dataset.json"))
-    return Layout(sorted(cases.values(), key=lambda case: case.name), values, stacked, notes)
+    return Layout(sorted(cases.values(), key=lambda case: case.name), values, stacked, notes, marker)
 
 
 def pairing_key(name: str) -> str:

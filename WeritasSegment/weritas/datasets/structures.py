@@ -35,17 +35,20 @@ def selected_naming(selection: Mapping[str, Sequence[int | str]]) -> Naming:
 
 
 def found_naming(
-    files: Sequence[tuple[str, Sequence[Structure]]], values: Mapping[str, Sequence[int]]
+    files: Sequence[tuple[str, Sequence[Structure]]],
+    values: Mapping[str, Sequence[int]],
+    several: bool = False,
 ) -> Naming:
     """Merge what each file holds, given with its case's name. Landmarks have no label value, and give 0.
 
-    `values` are the names that a dataset's description gives to label values.
+    `values` are the names that a dataset's description gives to label values. Unless the dataset is known
+    to have `several` structures, files of one structure each may call it anything.
     """
     described = {numbers[0]: name for name, numbers in values.items() if len(numbers) == 1}
     parts = [(case, part) for case, own in files for part in own]
     numbers = Counter(int(part.name) for _, part in parts if _is_number(part.name))
     names = Counter(part.name for case, part in parts if not says_nothing(part.name, case))
-    alone = all(len(own) <= 1 for _, own in files)
+    alone = not several and all(len(own) <= 1 for _, own in files)
     if parts and alone and len(set(map(folded, names))) <= 1 and len(set(numbers) - {255}) <= 1:
         label = min(numbers, default=min((part.label for _, part in parts if part.label), default=1))
         name = described.get(label) or (names.most_common(1)[0][0] if names else str(label))

@@ -1,6 +1,5 @@
 """A dataset folder that is edited case by case. Each change is saved at once."""
 
-import json
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
@@ -8,21 +7,21 @@ from itertools import count
 from pathlib import Path
 
 from weritas.core.cases import Example, Outline, OutlineOrigin
-from weritas.core.labels import Labels
+from weritas.core.labels import Labels, with_names
 from weritas.core.scan import Scan
 from weritas.datasets.case_reader import CaseReader
 from weritas.datasets.case_table import LEFT_OUT, ORIGIN, PHASE, UNIT, is_left_out, rows_by_case
 from weritas.datasets.dataset import (
-    FORMAT_VERSION,
-    MARKER_NAME,
     TABLE_NAME,
-    is_training_set,
     origin_of,
     read_dataset,
     reader_of,
     with_naming,
 )
-from weritas.datasets.layouts import CaseFiles, child, find_layout, folded
+from weritas.datasets.layouts import CaseFiles, child, find_layout, folded, marker_in
+from weritas.datasets.marker import MARKER_NAME, Marker
+from weritas.datasets.renaming import as_stored, structure_names, with_added, with_renamed
+from weritas.datasets.structures import Naming
 from weritas.errors import WeritasError
 from weritas.formats.atomic import atomic_path
 from weritas.formats.images import ScanLike, read_image, write_image
@@ -73,7 +72,7 @@ class TrainingSet:
         created = cls(Path(folder))
         if created.folder.is_dir() and find_layout(created.folder).cases:
             raise WeritasError(f"{folder} already holds cases. Open it, or choose another folder.")
-        created._mark()
+        created._mark(Marker())
         return created
 
     @classmethod
@@ -81,7 +80,7 @@ class TrainingSet:
         """Open a training set, or a dataset folder made elsewhere. Opening changes nothing."""
         folder = Path(folder)
         cases = find_layout(folder).cases
-        if not is_training_set(folder) and not child(folder, "images"):
+        if not marker_in(folder) and not child(folder, "images"):
             advice = "Create one, and add this folder's cases to it." if cases else "It has no folder images."
             raise WeritasError(f"{folder} is not a training set. {advice}")
         opened = cls(folder)
@@ -97,6 +96,18 @@ class TrainingSet:
             state = (origin_of(row), is_left_out(row), bool(files.labels), bool(files.landmarks))
             entries.append(Entry(name, row.get("patient", ""), *state, reader_of(files, row).recorded_phase))
         return entries
+
+    def structures(self) -> tuple[str, ...]:
+        """The names of those that any case has, or that were added. It reads every outline."""
+        return structure_names(*self._naming())
+
+    def add_structure(self, name: str) -> None:
+        """Earlier cases count it as not annotated, until it is outlined on them."""
+        self._mark(with_added(*self._naming(), name))
+
+    def rename_structure(self, old: str, new: str) -> None:
+        """Every case loads with the new name from now on. Their files stay as they are."""
+        self._mark(with_renamed(*self._naming(), old, new))
 
     def scan(self, name: str, phase: int | None = None) -> Scan:
         """A case's image alone, which can be read even if its outline cannot."""
@@ -256,6 +267,7 @@ class TrainingSet:
     def _write_outline(
         self, files: CaseFiles, labels: Labels | None, outlines: Sequence[Outline], scan: Scan | None = None
     ) -> None:
+        labels, outlines = self._as_stored(labels, outlines)
         retired = [files.labels, files.landmarks]
         if outlines:
             with atomic_path(path := self._place("landmarks") / f"{files.name}.mrk.json") as temporary:
@@ -267,6 +279,23 @@ class TrainingSet:
                 self._retire(retired.pop(0), unless=path)
         for earlier in retired:
             self._retire(earlier)
+
+    def _as_stored(
+        self, labels: Labels | None, outlines: Sequence[Outline]
+    ) -> tuple[Labels | None, Sequence[Outline]]:
+        marker, structures = marker_in(self.folder) or Marker(), labels.structures if labels else ()
+        names = [*(own.name for own in structures), *(own.structure for own in outlines)]
+        grown, stored = as_stored(marker, names)
+        if stored == names:
+            return labels, outlines
+        self._mark(grown)
+        return (
+            labels and replace(labels, structures=with_names(structures, stored[: len(structures)])),
+            [
+                replace(own, structure=name)
+                for own, name in zip(outlines, stored[len(structures) :], strict=True)
+            ],
+        )
 
     def _retire(self, path: Path | None, unless: Path | None = None) -> None:
         if path is None or path == unless:
@@ -283,15 +312,19 @@ class TrainingSet:
         return child(self.folder, name) or self.folder / name
 
     def _save(self, rows: dict[str, Row]) -> None:
-        if not is_training_set(self.folder):
-            self._mark()
+        if not marker_in(self.folder):
+            self._mark(Marker())
         columns = dict.fromkeys(["case", "patient", *(column for row in rows.values() for column in row)])
         write_table(self._place(TABLE_NAME), list(columns), rows.values())
 
-    def _mark(self) -> None:
-        with atomic_path(self.folder / MARKER_NAME) as temporary:
-            marker = {"format": "Weritas training set", "version": FORMAT_VERSION}
-            temporary.write_text(json.dumps(marker) + "\n", encoding="utf-8")
+    def _mark(self, marker: Marker) -> None:
+        marker.write(self._place(MARKER_NAME) if self.folder.is_dir() else self.folder / MARKER_NAME)
+
+    def _naming(self) -> tuple[Marker, Naming]:
+        """Of every case, also those left out."""
+        layout = find_layout(self.folder)
+        readers = with_naming([reader_of(files, Row(), 0) for files in layout.cases], layout)
+        return layout.marker or Marker(), readers[0].naming if readers else Naming((), {})
 
 
 def _new_name(taken: Sequence[str]) -> str:
