@@ -5,9 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
+import weritas
 from weritas import Structure, WeritasError, read_dataset
 from weritas.datasets import TrainingSet
+from weritas.evaluation.metrics import compare
+from weritas.evaluation.workflow import check
 from weritas.phantoms import phantom
+from weritas.training import fingerprint
 
 FIXTURES = Path(__file__).parents[1] / "fixtures"
 
@@ -90,3 +94,22 @@ def test_format_version_2_still_opens():
     folder = FIXTURES / "training_set_v2"
     assert TrainingSet.open(folder).structures() == ("kidney", "spleen", "cyst")
     assert [list(own) for own in sizes(folder)] == [["kidney"], ["kidney", "spleen"]]
+
+
+def test_an_outer_structure_that_earlier_cases_lack_is_not_learned_as_background(pair_slice_cases, tmp_path):
+    kept = TrainingSet.create(tmp_path)
+    for number, case in enumerate(pair_slice_cases[:6]):
+        kept.add(case.load().scan, labels=case.load().labels.only([0] if number < 4 else [0, 1]))
+    assert {(f.stops, "Nobody outlined 'right'" in f.text) for f in check(tmp_path).findings} == {
+        (False, True)
+    }
+    model = weritas.train(tmp_path, settings=weritas.Settings(effort=0.1), jobs=1)
+    assert model.card.cases == 6 and "Only 2 scans had all" in model.card.notes[0]
+    assert set(model.card.fingerprints) == {fingerprint(case.load()) for case in read_dataset(tmp_path)}
+    unseen = pair_slice_cases[9].load()
+    assert (
+        min(
+            own["dice"] for own in compare(weritas.segment(unseen.scan, model).labels, unseen.labels).values()
+        )
+        > 0.85
+    )

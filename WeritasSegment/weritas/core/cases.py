@@ -56,6 +56,7 @@ class Case:
         load: reads the case. It can be pickled, so that another process can call it.
         origin: how the outline was made. Only a drawn one counts as truth; a model's only trains.
         columns: the case's row of `cases.csv`, by lower-case heading.
+        may_lack: whether a structure that it lacks may just have been added later, as in a training set.
     """
 
     name: str
@@ -63,6 +64,7 @@ class Case:
     load: Callable[[], Example]
     origin: OutlineOrigin = "drawn"
     columns: Mapping[str, str] = field(default_factory=dict)
+    may_lack: bool = False
 
     @classmethod
     def of(cls, name: str, example: Example, patient: str | None = None) -> "Case":

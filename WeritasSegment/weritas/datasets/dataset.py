@@ -97,7 +97,7 @@ def read_dataset(
         row = rows.get(name, Row())
         # A training set fills in the case's name where nobody gave a patient.
         columns = {**row, "patient": ""} if edited and row.get("patient") == name else dict(row)
-        cases.append(Case(name, row.get("patient") or name, load, origin_of(row), columns))
+        cases.append(Case(name, row.get("patient") or name, load, origin_of(row), columns, may_lack=edited))
     own = [path for name in (TABLE_NAME, MARKER_NAME, "dataset.json") if (path := child(folder, name))]
     named = [path for files in layout.cases for path in files.paths]
     paths = (*own, *named, *(file for path in named for file in files_under(path)))

@@ -1,7 +1,7 @@
 """What is wrong with a case, compared with the others."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence, Set
 from itertools import combinations
 
 import numpy as np
@@ -19,10 +19,10 @@ OUTLIER_SIGMAS = 4.0
 Summaries = dict[str, Summary]
 
 
-def compare_cases(summaries: Summaries, for_training: bool) -> Iterator[Finding]:
-    """Cases that are not `for_training` may lack a structure."""
+def compare_cases(summaries: Summaries, for_training: bool, may_lack: Set[str]) -> Iterator[Finding]:
+    """Cases that are not `for_training` may lack a structure, as may those named in `may_lack`."""
     names = list(dict.fromkeys(s.name for summary in summaries.values() for s in summary.structures))
-    yield from _lacking(summaries, names, for_training)
+    yield from _lacking(summaries, names, for_training, may_lack)
     yield from _other_kinds(summaries)
     yield from _repeated(summaries)
     for first, second in combinations(names, 2):
@@ -32,7 +32,9 @@ def compare_cases(summaries: Summaries, for_training: bool) -> Iterator[Finding]
         yield from _misplaced(summaries, name)
 
 
-def _lacking(summaries: Summaries, names: Sequence[str], for_training: bool) -> Iterator[Finding]:
+def _lacking(
+    summaries: Summaries, names: Sequence[str], for_training: bool, may_lack: Set[str]
+) -> Iterator[Finding]:
     for case, summary in summaries.items():
         if not summary.masks:
             yield Finding(case, "The mask is empty.", stops=True)
@@ -47,6 +49,9 @@ def _lacking(summaries: Summaries, names: Sequence[str], for_training: bool) -> 
         # A value without a name, in just one case, is likelier a slip than a new structure.
         elif (having[1:] or not name.isdigit()) and all(name in outlined[case].parents for case in having):
             yield from _lacking_inner(outlined, name, having)
+        elif may_lack >= (lacking := outlined.keys() - having):
+            text = f"Nobody outlined {called(name)}. A model of the other cases will, for training only."
+            yield from (Finding(case, text) for case in outlined if case in lacking)
         elif 2 * len(having) < len(outlined):
             text = f"It has {called(name)}, which most cases lack. Remove that, or choose with --label."
             yield from (Finding(case, text, stops=True) for case in having)

@@ -70,7 +70,7 @@ def run_checks(
     findings = [replace(f, case="") if shared[f.text] == len(cases) > 2 else f for f in findings]
     if for_training and not cases:
         findings.append(Finding("", "There is no case to learn from.", stops=True))
-    findings += compare_cases(summaries, for_training)
+    findings += compare_cases(summaries, for_training, {case.name for case in cases if case.may_lack})
     stored = {case.name: case.columns.get(KEY_COLUMN, "") for case in cases}
     keys = telling_keys(cases, {name: s.patient_key or stored[name] for name, s in summaries.items()})
     findings += _same_header(cases, keys)

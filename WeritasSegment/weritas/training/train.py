@@ -19,6 +19,7 @@ from weritas.parallel import Task, Tick, run_tasks
 from weritas.progress import Progress, part, silent
 from weritas.training.breasts import breast_models, why_afresh
 from weritas.training.interior import adds_interior, interior_notes, interior_task, with_interior
+from weritas.training.lacking import with_every_structure
 from weritas.training.reuse import read_cases, reusable, training_fraction
 from weritas.training_data.examples import PreparedExample, prepared_example
 from weritas.training_data.survey import Survey
@@ -30,6 +31,7 @@ _POOR_REPRESENTATION = 0.85
 _LEAST_REPRESENTATION = 0.7
 MAX_EDGE_SECTION = 0.15  # A ball that is cut there has lost under 1% of its volume.
 _FEW_PATIENTS = 5
+_GUESSING_EFFORT = 0.3
 _DRAFT_EFFORT = {2: 0.05, 3: 0.1}
 
 
@@ -91,8 +93,16 @@ def train_in_stages(
             )
             return
         earlier, notes = None, [reason]
+    if survey.incomplete:
+        quick = replace(settings, effort=min(settings.effort, _GUESSING_EFFORT), pretrained=False)
+        first_part, progress = part(progress, 0, 0.25), part(progress, 0.25, 1)
+        learn = partial(train, method=method, settings=quick, seed=seed, jobs=jobs, progress=first_part)
+        cases, note = with_every_structure(cases, survey, learn)
+        survey, fingerprints = read_cases(cases)
+        notes.append(note)
     if earlier and not reusable(earlier, survey):
-        earlier, notes = None, ["It was trained afresh, since the earlier model lacks one of its structures."]
+        earlier = None
+        notes.append("It was trained afresh, since the earlier model lacks one of its structures.")
     if earlier:
         # Its networks read scans at its own scales.
         survey, fraction = replace(survey, scales=earlier.scales), training_fraction(earlier, fingerprints)

@@ -58,7 +58,7 @@ class KeptFilling:
     def __call__(self) -> Example:
         example = self.load()
         labels = replace(example.labels.with_packed(self.packed), annotated_slices=self.slices)
-        return replace(example, labels=labels, as_drawn=example.labels)
+        return replace(example, labels=labels, as_drawn=example.as_drawn or example.labels)
 
 
 class _Filling:

@@ -29,6 +29,7 @@ class Survey:
         inner: those that lie inside them and are learned as classes of voxels. A case may lack these.
         overlapping: pairs of indices into `all_structures`.
         remainder_thickness: volume over surface of the thinnest part that children leave of a parent, mm.
+        incomplete: the places of the cases that lack one of the `structures`.
     """
 
     structures: tuple[Structure, ...]
@@ -40,6 +41,7 @@ class Survey:
     overlapping: tuple[tuple[int, int], ...]
     inner: tuple[Structure, ...] = ()
     remainder_thickness: float = 0.0
+    incomplete: tuple[int, ...] = ()
 
     @property
     def all_structures(self) -> tuple[Structure, ...]:
@@ -124,7 +126,13 @@ def survey(cases: Iterable[tuple[str, Example]]) -> Survey:
         _overlapping(relations.overlaps[np.ix_(outer + inner, outer + inner)]),
         tuple(structures[n] for n in inner),
         _remainder_thickness(structures, relations) if inner else 0.0,
+        tuple(np.flatnonzero(np.any([_lacks(structures, relations, n) for n in outer], axis=0)).tolist()),
     )
+
+
+def _lacks(structures: tuple[Structure, ...], relations: Relations, index: int) -> Bools:
+    """`(cases,)`: whether each has neither a structure nor anything inside it."""
+    return np.asarray(np.isnan(relations.volumes[:, [index, *descendants(structures, index)]]).all(axis=1))
 
 
 def _overlapping(overlaps: Floats) -> tuple[tuple[int, int], ...]:
