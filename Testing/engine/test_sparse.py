@@ -1,6 +1,8 @@
 """Masks that were drawn on a few slices are recognised, filled in, and scored on those slices alone."""
 
 import pickle
+import re
+import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -9,8 +11,15 @@ import weritas
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from weritas import Case, Labels, Structure, read_dataset
+from weritas.cli import check
+from weritas.cli import compare as compare_command
+from weritas.core.calibration import ErrorCalibration
 from weritas.core.cases import Outline
 from weritas.core.labels import on_any_of
+from weritas.evaluation.metrics import compare
+from weritas.evaluation.report import write_report
+from weritas.evaluation.workflow import evaluate_model
+from weritas.formats.results import write_labels
 from weritas.geometry.overlap import dice
 from weritas.phantoms import phantom, phantom_grid, zoned_phantom
 from weritas.shapes.drawn_slices import drawn_slices_of
@@ -181,3 +190,46 @@ def test_curves_in_three_planes_are_kept_by_a_training_set_as_drawn(unseen_volum
     checked = run_checks(read_dataset(tmp_path))
     assert checked.sparse == {name: ((0, 9), (1, 36), (2, 40))}
     assert not any(finding.stops for finding in checked.findings)
+
+
+def test_a_sparse_truth_is_scored_on_its_slices_alone_and_has_no_size(unseen_volume):
+    truth = drawn(unseen_volume, PLANS["crossing"]).labels
+    whole = compare(unseen_volume.labels, truth)["gland"]
+    assert (whole["dice"], whole["hausdorff_mm"], whole["drawn_slices"]) == (1, 0, 5)
+    assert not whole.keys() & {"true_volume", "volume_error_percent", "dice_apex"}
+    shifted = replace(truth, masks=np.roll(unseen_volume.labels.masks, 2, axis=3))
+    known = on_any_of(slices_of(unseen_volume.labels.masks[0], PLANS["crossing"]), truth.grid.shape)
+    assert compare(shifted, truth)["gland"]["dice"] == dice(shifted.masks[0] & known, truth.masks[0])
+    assert compare(truth, unseen_volume.labels)["gland"]["dice"] < 0.7  # A result may skip no slice.
+
+
+def test_evaluation_says_so_and_calibrates_no_range_from_sparse_cases(volume_model, tmp_path):
+    examples = [phantom(seed) for seed in (100, 101, 102)]
+    cases = [
+        Case.of("whole", examples[0]),
+        *(Case.of(f"few{n}", drawn(examples[n], {n: FIVE})) for n in (1, 2)),
+    ]
+    second = [Case.of("whole", drawn(examples[0], {0: FIVE})), Case.of("few1", examples[1])]
+    evaluation = evaluate_model(volume_model, cases, second_reader=second)
+    assert "drawn slices alone" in evaluation.notes[0] and "few1, few2" in evaluation.notes[0]
+    assert [row.get("drawn_slices") for row in evaluation.rows()] == [None, 5, 5, 5, 5]
+    assert evaluation.values("second reader").tolist() == [1, 1] and evaluation.values().min() > 0.8
+    held_out = [outcome.held_out["gland"] for outcome in evaluation.of()]
+    assert [own.true_size is None for own in held_out] == [False, True, True]
+    many = [replace(held_out[1], patient=str(number)) for number in range(20)]
+    assert ErrorCalibration.learn("gland", many).size_error is None
+    assert "on its drawn slices" in write_report(evaluation, tmp_path).read_text()
+
+
+def test_the_commands_name_the_drawn_slices_of_a_plain_label_image(volume_dataset, tmp_path, capsys):
+    folder = shutil.copytree(volume_dataset, tmp_path / "set")
+    example, path = phantom(2), folder / "labels" / "phantom02.nii.gz"
+    write_labels(drawn(example, {0: (0.2, 0.5, 0.8)}).labels, example.scan, path)
+    first, second, third = (index for _, index in slices_of(example.labels.masks[0], {0: (0.2, 0.5, 0.8)}))
+    words = f"axial {first}, {second} and {third}"
+    assert check.run(folder, labels=None, phase=None, output=tmp_path / "sheet.png", force=False) == 0
+    assert f"Case phantom02: {words}." in capsys.readouterr().out
+    options = {"labels": None, "image": None, "as_json": False}
+    assert compare_command.run(volume_dataset / "labels" / path.name, path, **options) == 0
+    printed = capsys.readouterr()
+    assert words in printed.err and re.search(r"Dice +1.000", printed.out)

@@ -17,12 +17,15 @@ from weritas.formats.masks import Selection
 from weritas.formats.names import suffix
 from weritas.formats.results import check_output
 from weritas.reporting.drawing import overlay, sheet
+from weritas.reporting.filling import drawn_in_words, filling_tiles
 from weritas.training.checks import run_checks
 from weritas.training.findings import Finding, sentences
 from weritas.wording import counted, listed
 
 _TILE = 176
 _FRAME = 3
+_COLUMNS = 6
+_SPARSE = "Sparse: drawn on only these slices. On the contact sheet, what was filled in is dotted."
 _STOP_COLOUR, _NOTE_COLOUR = (230, 60, 50), (240, 228, 66)
 
 
@@ -35,10 +38,16 @@ def run(
     if suffix(output) not in (".png", ".jpg", ".jpeg"):
         raise WeritasError(f"The contact sheet is a picture. End the name {output} with .png or .jpg.")
     check_output(output, cases.files, force=force)
-    tiles: dict[str, Image.Image] = {}
+    tiles: dict[str, list[Image.Image]] = {}
+
+    drawn: dict[str, str] = {}
 
     def draw(case: Case, example: Example) -> None:
-        tiles[case.name] = overlay(example.scan, example.labels, count=1, pixels=_TILE)
+        if example.labels.annotated_slices:
+            tiles[case.name] = filling_tiles(example, _COLUMNS, _TILE)
+            drawn[case.name] = drawn_in_words(example.labels)
+        else:
+            tiles[case.name] = [overlay(example.scan, example.labels, count=1, pixels=_TILE)]
 
     with progress_bar() as progress:
         checked = run_checks(cases, progress, draw)
@@ -52,7 +61,8 @@ def run(
     say(f"{counted(len(cases), 'case')} of {bound}{patients}, with {structures} outlined.")
     notes = [*cases.notes, *sentences([f for f in findings if not f.stops], len(cases))]
     stops = sentences([finding for finding in findings if finding.stops], len(cases))
-    for heading, lines in (("Worth a look:", notes), ("To mend before training:", stops)):
+    sparse = [f"Case {name}: {text}." for name, text in drawn.items()]
+    for heading, lines in ((_SPARSE, sparse), ("Worth a look:", notes), ("To mend before training:", stops)):
         if lines:
             say("\n  ".join([f"\n{heading}", *lines]))
     say(
@@ -74,20 +84,25 @@ def _free_name(dataset: Path, force: bool) -> Path:
 
 
 def _contact_sheet(
-    cases: Sequence[Case], tiles: dict[str, Image.Image], findings: Sequence[Finding]
+    cases: Sequence[Case], tiles: dict[str, list[Image.Image]], findings: Sequence[Finding]
 ) -> Image.Image:
-    """The cases with findings come first, each in a frame."""
+    """The cases with findings come first, each in a frame. A sparse one has a row of pictures."""
     stops: dict[str, bool] = {}
     for finding in findings:
         if finding.case:
             stops.setdefault(finding.case, finding.stops)
     names = list(dict.fromkeys([*stops, *(case.name for case in cases)]))
-    pictures, captions = [], []
+    pictures: list[Image.Image] = []
+    captions: list[str] = []
+    columns = _COLUMNS * max(1, round(math.sqrt(sum(map(len, tiles.values()))) / _COLUMNS))
+    blank = Image.new("RGB", (_TILE, _TILE))
     for name in names:
-        picture = tiles.get(name) or Image.new("RGB", (_TILE, _TILE))
+        first, *more = tiles.get(name, [blank])
         if name in stops:
             colour = _STOP_COLOUR if stops[name] else _NOTE_COLOUR
-            picture = ImageOps.expand(ImageOps.crop(picture, _FRAME), _FRAME, colour)
-        pictures.append(picture)
-        captions.append(f"{'Mend' if stops[name] else 'Look'}: {name}" if name in stops else name)
-    return sheet(pictures, captions, columns=max(6, math.isqrt(len(names))))
+            first = ImageOps.expand(ImageOps.crop(first, _FRAME), _FRAME, colour)
+        before, after = (-len(pictures) % _COLUMNS, _COLUMNS - 1 - len(more)) if more else (0, 0)
+        pictures += [*[blank] * before, first, *more, *[blank] * after]
+        caption = f"{'Mend' if stops[name] else 'Look'}: {name}" if name in stops else name
+        captions += [*[""] * before, caption, *[""] * (len(more) + after)]
+    return sheet(pictures, captions, columns=columns)

@@ -64,7 +64,12 @@ def _say_pair(comparison: Comparison) -> None:
     rows = [["", *comparison.titles]]
     rows += [[m.heading(unit), *(m.text(own.get(m.column)) for own in scores)] for m in metrics]
     for heading, column in (("Size", "volume"), ("True size", "true_volume")):
-        rows.append([f"{heading} ({volume_unit})", *(f"{own[column]:.2f}" for own in scores)])
+        rows.append(
+            [
+                f"{heading} ({volume_unit})",
+                *(f"{own[column]:.2f}" if column in own else "-" for own in scores),
+            ]
+        )
     say_table(rows)
 
 

@@ -21,14 +21,14 @@ class HeldOut:
 
     Attributes:
         implied_dice: what the fit expected, before any calibration.
-        size, true_size: in any one unit.
+        size, true_size: in any one unit. A truth that was drawn on only some slices has no size.
     """
 
     patient: str
     implied_dice: float
     dice: float
     size: float
-    true_size: float
+    true_size: float | None
 
 
 @dataclass(frozen=True)
@@ -63,9 +63,12 @@ class ErrorCalibration:
         errors = [
             abs(math.log(own.true_size / own.size)) / loss if own.size and own.true_size else math.inf
             for own, loss in zip(held_out, losses, strict=True)
+            if own.true_size is not None
         ]
-        rank = math.ceil(round(math.ceil(round(coverage * (patients + 1), 6)) / patients * len(errors), 6))
-        bound = sorted(errors)[rank - 1] if patients >= MIN_PATIENTS else math.inf
+        bound = math.inf
+        if (sized := len({own.patient for own in held_out if own.true_size is not None})) >= MIN_PATIENTS:
+            rank = math.ceil(round(math.ceil(round(coverage * (sized + 1), 6)) / sized * len(errors), 6))
+            bound = sorted(errors)[rank - 1]
         return cls(
             structure,
             patients,

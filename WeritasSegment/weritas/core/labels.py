@@ -151,6 +151,11 @@ class Labels:
             if not are_nested(structures, a, b) and (self.masks[a] & self.masks[b]).any()
         ]
 
+    def known(self, index: int) -> Bools:
+        """`[k, j, i]`: where a structure's mask is the truth. That is everywhere, unless it is sparse."""
+        slices = self.annotated_slices.get(self.structures[index].name)
+        return on_any_of(slices, self.grid.shape) if slices else np.ones(self.grid.shape, bool)
+
     def packed(self) -> bytes:
         """The masks, compressed so that thousands fit in memory."""
         return zlib.compress(np.packbits(self.masks).tobytes(), 1)

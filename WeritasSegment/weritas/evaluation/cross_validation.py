@@ -3,9 +3,11 @@
 import os
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 
 from weritas.core.cases import Case
+from weritas.core.labels import Labels
 from weritas.core.settings import Settings
 from weritas.describe import structure_title
 from weritas.errors import WeritasError
@@ -18,6 +20,7 @@ from weritas.methods.registry import DEFAULT_METHOD, READY_ONLY, method_named
 from weritas.model_file.archive import as_model
 from weritas.parallel import Tick, run_tasks
 from weritas.progress import Progress, part
+from weritas.shapes.drawn_slices import with_drawn_slices
 from weritas.training.checks import CheckedCases
 from weritas.training.fingerprints import fingerprint
 from weritas.training.train import train
@@ -132,11 +135,24 @@ def _tested(model: Model, cases: Sequence[Case], fold: str, progress: Progress) 
 def _second_outcomes(cases: Sequence[Case], reader: Sequence[Case], fold: str) -> list[ScoredCase]:
     again = {case.name: case for case in reader}
     outcomes = [
-        read_outcome(case, case.load().labels, again[case.name].load().labels, SECOND_READER, fold)
+        read_outcome(
+            case, *_as_both_drew(case.load().labels, again[case.name].load().labels), SECOND_READER, fold
+        )
         for case in cases
         if case.name in again
     ]
     return [outcome for outcome in outcomes if outcome.scores]
+
+
+def _as_both_drew(truth: Labels, second: Labels) -> tuple[Labels, Labels]:
+    """With the truth known only where the second reader drew too."""
+    second = with_drawn_slices(second)
+    slices, unannotated = dict(truth.annotated_slices), list(truth.unannotated)
+    for own, index in zip(truth.structures, counterparts(second.structures, truth.structures), strict=True):
+        if index is not None and (theirs := second.annotated_slices.get(second.structures[index].name)):
+            slices[own.name] = tuple(one for one in theirs if one in slices.get(own.name, theirs))
+            unannotated += [] if slices[own.name] else [own.name]
+    return replace(truth, annotated_slices=slices, unannotated=tuple(unannotated)), second
 
 
 def _unknown_patients(cases: CheckedCases) -> str:
@@ -146,8 +162,10 @@ def _unknown_patients(cases: CheckedCases) -> str:
     )
 
 
-def _notes(cases: Sequence[Case]) -> tuple[str, ...]:
-    proposed = sum(not is_truth(case) for case in cases)
-    if not proposed:
-        return ()
-    return (f"Not scored, since a model made their outlines: {counted(proposed, 'case')}.",)
+def _notes(cases: CheckedCases) -> tuple[str, ...]:
+    notes = []
+    if proposed := sum(not is_truth(case) for case in cases):
+        notes.append(f"Not scored, since a model made their outlines: {counted(proposed, 'case')}.")
+    if sparse := [case.name for case in cases if case.name in cases.sparse and is_truth(case)]:
+        notes.append(f"Scored on the drawn slices alone, with no size error or range: {named_cases(sparse)}.")
+    return tuple(notes)

@@ -19,6 +19,8 @@ from weritas.formats.names import is_plain_image, stem, suffix
 from weritas.geometry.boxes import bounding_box
 from weritas.geometry.grid import Grid
 from weritas.progress import Progress, silent
+from weritas.reporting.filling import drawn_in_words
+from weritas.shapes.drawn_slices import with_drawn_slices
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,10 @@ def compare_files(
             notes.append(
                 f"{result} has no {structure_title(structure)}. To join several values, use --label."
             )
+    if (true := with_drawn_slices(true)).annotated_slices:
+        notes.append(
+            f"{truth} is drawn on only some slices, and only those are scored: {drawn_in_words(true)}."
+        )
     titles = tuple(map(structure_title, true.structures))
     return Comparison(compare(found, true), titles, true.grid, tuple(notes))
 

@@ -7,18 +7,22 @@ import numpy as np
 from scipy import ndimage
 
 from weritas.arrays import Bools, Floats
-from weritas.core.labels import Labels, Structure, ancestors
+from weritas.core.labels import Labels, Slices, Structure, ancestors, on_any_of
 from weritas.core.nesting import DRAWN_INSIDE, coverage, nested
 from weritas.errors import WeritasError
 from weritas.evaluation.boundaries import distances
 from weritas.geometry.boxes import bounding_box
+from weritas.geometry.grid import Grid
 from weritas.geometry.overlap import dice
 from weritas.geometry.view import View
 from weritas.measuring.measurements import voxel_size
+from weritas.shapes.drawn_slices import with_drawn_slices
 
 Scores = dict[str, float]
 """By column name. A metric that is undefined for a pair of masks is left out."""
 
+DRAWN_SLICES = "drawn_slices"
+"""The column that counts the slices that were scored, if the truth is sparse."""
 THIRDS = ("apex", "mid", "base")
 
 
@@ -75,25 +79,55 @@ def score(result: Bools, truth: Bools, view: View) -> Scores:
     result, truth = view.upright(result), view.upright(truth)
     box = bounding_box(result | truth) or ()
     result, truth = result[box], truth[box]
+    found, true = (int(np.count_nonzero(mask)) for mask in (result, truth))
+    each, _ = voxel_size(view.grid)
+    scores = _overlaps(result, truth, everything)
+    scores |= {"volume_error_percent": 100 * (found - true) / true} if true else {}
+    scores |= {"volume": found * each, "true_volume": true * each}
+    scores |= _distances([(result, truth, view.spacing)])
+    if true and view.dimensions == 3:
+        scores |= _thirds(result, truth, view)
+    return scores
+
+
+def score_on_slices(result: Bools, truth: Bools, grid: Grid, slices: Slices) -> Scores:
+    """As `score`, on those slices alone. Distances lie within a slice, and the truth has no size."""
+    known = on_any_of(slices, grid.shape)
+    sections = [
+        (np.moveaxis(result, axis, 0)[n], np.moveaxis(truth, axis, 0)[n], np.delete(grid.spacing, axis))
+        for axis, n in slices
+    ]
+    return {
+        **_overlaps(result[known], truth[known], int(np.count_nonzero(known))),
+        **_distances(sections),
+        "volume": np.count_nonzero(result) * voxel_size(grid)[0],
+        DRAWN_SLICES: len(slices),
+    }
+
+
+def _overlaps(result: Bools, truth: Bools, everything: int) -> Scores:
     found, true, both = (int(np.count_nonzero(mask)) for mask in (result, truth, result & truth))
     either = found + true - both
-    each, _ = voxel_size(view.grid)
-    scores = {"dice": dice(result, truth), "overlap": both / either if either else 1.0}
     ratios = {
         "sensitivity": (both, true),
         "specificity": (everything - either, everything - true),
         "ppv": (both, found),
-        "volume_error_percent": (100 * (found - true), true),
     }
-    scores |= {name: part / whole for name, (part, whole) in ratios.items() if whole}
-    scores |= {"volume": found * each, "true_volume": true * each}
-    if found and true:
-        outward, inward = _border_distances(result, truth, view.spacing)
-        scores["mad_mm"], scores["hausdorff_mm"] = float(outward.mean()), float(outward.max())
-        scores["hd95_mm"] = float(np.percentile(np.concatenate([outward, inward]), 95))
-    if true and view.dimensions == 3:
-        scores |= _thirds(result, truth, view)
-    return scores
+    scores = {"dice": dice(result, truth), "overlap": both / either if either else 1.0}
+    return scores | {name: part / whole for name, (part, whole) in ratios.items() if whole}
+
+
+def _distances(parts: Sequence[tuple[Bools, Bools, Floats]]) -> Scores:
+    """Pooled over results, each with its truth and voxel size. An empty mask has no border to count."""
+    pairs = [_border_distances(*part) for part in parts if part[0].any() and part[1].any()]
+    if not pairs:
+        return {}
+    outward, inward = map(np.concatenate, zip(*pairs, strict=True))
+    return {
+        "mad_mm": float(outward.mean()),
+        "hausdorff_mm": float(outward.max()),
+        "hd95_mm": float(np.percentile(np.concatenate([outward, inward]), 95)),
+    }
 
 
 def counterparts(ours: Sequence[Structure], theirs: Sequence[Structure]) -> list[int | None]:
@@ -125,11 +159,16 @@ def counterparts(ours: Sequence[Structure], theirs: Sequence[Structure]) -> list
 
 
 def compare(labels: Labels, truth: Labels) -> dict[str, Scores]:
-    """Every metric for each annotated structure of `truth`, by name. One that `labels` lacks is empty."""
+    """Every metric for each annotated structure of `truth`, by name. One that `labels` lacks is empty.
+
+    One that was drawn on only some slices is scored on those alone.
+    """
     view = View.of(truth.grid)
-    labels, truth = aligned(labels, truth)
+    labels, truth = aligned(labels, with_drawn_slices(truth))
     return {
-        structure.name: score(mask, true, view)
+        structure.name: score_on_slices(mask, true, truth.grid, slices)
+        if (slices := truth.annotated_slices.get(structure.name))
+        else score(mask, true, view)
         for structure, mask, true in zip(truth.structures, labels.masks, truth.masks, strict=True)
         if structure.name not in (*truth.unannotated, *labels.unannotated)
     }

@@ -12,7 +12,7 @@ from weritas.core.cases import Case, Example
 from weritas.core.labels import Labels
 from weritas.errors import WeritasError
 from weritas.evaluation.boundaries import distances_to_mask, landmark_errors
-from weritas.evaluation.metrics import Scores, aligned, compare, counterparts
+from weritas.evaluation.metrics import DRAWN_SLICES, Scores, aligned, compare, counterparts
 from weritas.fitting.fit import Fit
 from weritas.fitting.model import Model
 from weritas.fitting.result import Result
@@ -86,9 +86,10 @@ def fitted_outcome(case: Case, model: Model, fold: str) -> ScoredCase:
     for number, index in enumerate(counterparts(result.labels.structures, truth.structures)):
         if index is not None and (own := outcome.scores.get(truth.structures[number].name)):
             own.update(_at_landmarks(example, number, result, index))
-            along_boundary.append(_along_boundary(truth, number, result, index))
+            if DRAWN_SLICES not in own:
+                along_boundary.append(_along_boundary(truth, number, result, index))
             held_out[result.labels.structures[index].name] = HeldOut(
-                case.patient, result.implied_dice[index], own["dice"], own["volume"], own["true_volume"]
+                case.patient, result.implied_dice[index], own["dice"], own["volume"], own.get("true_volume")
             )
     return replace(
         outcome,

@@ -21,6 +21,7 @@ from weritas.geometry.view import Plane
 from weritas.measuring.measurements import voxel_size
 from weritas.methods.contours.selection import feature_choices_of
 from weritas.reporting.drawing import data_uri, overlay
+from weritas.reporting.filling import views_by_drawing
 from weritas.wording import counted, listed
 
 FILES = ("report.html", "results.csv")
@@ -119,8 +120,11 @@ def _overlay(rank: str, outcome: ScoredCase, plane: Plane | None) -> Picture:
     example = outcome.case.load()
     pixels = 300 if example.scan.grid.dimensions == 2 else 224
     labels = outcome.labels(example.labels)
+    if example.labels.annotated_slices:
+        plane = views_by_drawing(example.labels)[0].plane
     picture = overlay(example.scan, labels, truth=example.labels, plane=plane, pixels=pixels)
     remark = " (no outline)" if outcome.failure else ""
+    remark += " on its drawn slices" * bool(example.labels.annotated_slices)
     return Picture(data_uri(picture), f"{rank}: {outcome.case.name}, Dice {outcome.dice:.3f}{remark}")
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from weritas.arrays import Floats
 from weritas.core.card import Accuracy
 from weritas.evaluation.calibration import with_calibrations
-from weritas.evaluation.metrics import METRICS
+from weritas.evaluation.metrics import DRAWN_SLICES, METRICS
 from weritas.evaluation.outcomes import ScoredCase
 from weritas.fitting.model import Model
 from weritas.formats.names import PathLike
@@ -20,7 +20,16 @@ SECOND_READER = "second reader"
 COLUMNS = (
     *("case", "patient", "fold", "method", "structure"),
     *(metric.column for metric in METRICS),
-    *("volume", "true_volume", "volume_unit", "length_unit", "confidence", "seconds", "failure"),
+    *(
+        "volume",
+        "true_volume",
+        "volume_unit",
+        "length_unit",
+        "confidence",
+        "seconds",
+        "failure",
+        DRAWN_SLICES,
+    ),
 )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from weritas.arrays import Array, Bools, Floats
-from weritas.core.labels import Labels
+from weritas.core.labels import Labels, all_of
 from weritas.core.scan import Scan
 from weritas.geometry.boxes import bounding_box
 from weritas.geometry.view import Plane, View
@@ -26,6 +26,7 @@ STRUCTURE_COLOURS: tuple[Colour, ...] = (
 TRUTH_COLOUR: Colour = (86, 190, 255)
 _BACKGROUND = (20, 22, 26)
 _GAP = 4
+_DOT = 3
 _CAPTION_HEIGHT = 22
 # The window is this many times as wide as the outlines, so that the anatomy round them shows.
 _CONTEXT = 1.8
@@ -67,10 +68,10 @@ class Window:
         finite = np.nan_to_num(values.astype(np.float32), posinf=0, neginf=0)
         return grey_picture(self._resampled(finite), self._resampled(np.ones_like(finite)) > 0)
 
-    def draw_mask(self, picture: Image.Image, mask: Bools, colour: Colour) -> None:
+    def draw_mask(self, picture: Image.Image, mask: Bools, colour: Colour, dotted: bool = False) -> None:
         """Draw the edge of an upright mask `[row, column]`."""
         if mask.any():
-            draw_edge(picture, self._resampled(mask.astype(np.float32)) >= 0.5, colour)
+            draw_edge(picture, self._resampled(mask.astype(np.float32)) >= 0.5, colour, dotted)
 
     def draw_surface(self, picture: Image.Image, surface: Shape, number: int, colour: Colour) -> None:
         """Draw where a surface in RAS cuts one of the view's slices."""
@@ -104,10 +105,12 @@ def grey_picture(values: Floats, within: Bools) -> Image.Image:
     return Image.fromarray(levels.astype(np.uint8)).convert("RGB")
 
 
-def draw_edge(picture: Image.Image, inside: Bools, colour: Colour) -> None:
+def draw_edge(picture: Image.Image, inside: Bools, colour: Colour, dotted: bool = False) -> None:
     """Draw the edge of a region `[row, column]` of the picture's own pixels."""
     padded = np.pad(inside, 1)
     edge = np.any([np.roll(padded, step, axis) != padded for axis in (0, 1) for step in (-1, 1)], axis=0)
+    if dotted:
+        edge &= (np.indices(edge.shape) // _DOT).sum(axis=0) % 2 == 0
     picture.paste(colour, mask=Image.fromarray(edge[1:-1, 1:-1]))
 
 
@@ -126,9 +129,10 @@ def overlay(
     `labels` has a colour for each structure, and `truth` is blue. Both lie on the scan's grid.
     One slice is the middle one. With no outlines, the slices are spread through the whole scan.
     With slices `to_check`, by array index, it shows and marks those, and then the ones nearest the middle.
+    Of a `truth` that was drawn on only some slices, it shows just those.
     """
     view = View.of(scan.grid, plane)
-    layers = [] if truth is None else [(mask, TRUTH_COLOUR) for mask in truth.masks]
+    layers = [] if truth is None else [(m & truth.known(n), TRUTH_COLOUR) for n, m in enumerate(truth.masks)]
     if labels is not None:
         layers += [(mask, structure_colour(index)) for index, mask in enumerate(labels.masks)]
     outlined = np.zeros(scan.grid.shape, bool)
@@ -142,6 +146,8 @@ def overlay(
     window = Window.around(view, outlined, pixels)
     filled = stack(outlined).any(axis=(1, 2))
     numbers = np.flatnonzero(filled if filled.any() else ~filled)
+    drawn = all_of(truth.annotated_slices.values()) if truth else ()
+    numbers = np.sort([view.stored_slice(index) for axis, index in drawn if axis == view.order[0]] or numbers)
     doubtful = [view.stored_slice(index) for index in to_check]
     spread = numbers[((np.arange(count) + 0.5) / count * len(numbers)).astype(int)]
     others = sorted(spread, key=lambda number: abs(number - spread[count // 2]))
