@@ -177,3 +177,10 @@ def finish(desktop, panel):
     """Wait until the panel has nothing left to do, and return its outline."""
     desktop.wait_until(lambda: not panel.busy, timeout=60)
     return panel.outline
+
+
+def press(desktop, panel, button):
+    """Press a button, wait until the panel has nothing left to do, and return its outline."""
+    finish(desktop, panel)
+    desktop.click(button)
+    return finish(desktop, panel)

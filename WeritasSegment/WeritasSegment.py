@@ -3,7 +3,6 @@
 Slicer imports this file on every start, so the engine is imported only when it is first needed.
 """
 
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -35,11 +34,11 @@ class WeritasSegment(ScriptedLoadableModule):
         parent.dependencies = ["Markups", "SampleData", "Segmentations", "Sequences"]
         parent.contributors = ["The Weritas contributors"]
         parent.helpText = _(
-            "Outlines an organ with a shape model. Choose a scan and press Segment, then click on the true "
-            "boundary wherever the outline is wrong. A prostate model is included; teach it other organs "
+            "Outlines and measures the prostate, its zones, or the breasts. Load an exam and press Segment, "
+            "then click on the true boundary wherever the outline is wrong. Teach it other organs "
             "in Weritas Train. This is research software, not a medical device."
         )
-        parent.acknowledgementText = _("Each model names its data and its terms under About the model.")
+        parent.acknowledgementText = _("Each model names its data and its terms in the panel's last section.")
         if hasattr(slicer.modules, "sampledata"):  # A dropped folder is loaded long after Slicer has started.
             self._started()
         else:
@@ -88,69 +87,32 @@ class WeritasSegmentWidget(ScriptedLoadableModuleWidget):
 
 
 class WeritasSegmentTest(ScriptedLoadableModuleTest):
-    """Runs on a generated scan, with no network and no window."""
+    """Runs on generated scans, with no network. It closes the scene, and changes no database or setting."""
 
-    def setUp(self) -> None:
+    def test_a_script_needs_no_window(self) -> None:
+        from WeritasLib.selftest.script import segment_correct_and_measure
+
         slicer.mrmlScene.Clear(0)
+        segment_correct_and_measure()
 
-    def test_segment_correct_and_measure(self) -> None:
-        import numpy as np
-        from weritas import Start
-        from weritas.phantoms import phantom
-        from WeritasLib.logic import WeritasSegmentLogic
-        from WeritasLib.volumes import volume_from_scan
+    def test_correcting_with_each_tool(self) -> None:
+        self._travel("correct_with_each_tool")
 
-        example = phantom(100)
-        truth, grid = example.labels.masks[0], example.scan.grid
-        centre = grid.to_ras(np.argwhere(truth).mean(axis=0))
-        logic = WeritasSegmentLogic()
-        # The ready model learned from real glands, so it is told where the phantom's is.
-        outline = logic.segment(volume_from_scan(example.scan, "Phantom"), start=Start(tuple(centre)))
-        automatic = outline.labels().masks[0]
-        self.assertGreater(2 * (automatic & truth).sum() / (automatic.sum() + truth.sum()), 0.7)
-        volume_ml = automatic.sum() * grid.voxel_volume / 1000
-        self.assertAlmostEqual(
-            outline.table.GetTable().GetValueByName(0, "volume_ml").ToDouble(), volume_ml, 2
-        )
-        self.assertEqual(len(outline.diameter_lines), 3)
+    def test_zones_report_and_scenes(self) -> None:
+        self._travel("zones_report_and_scenes")
 
-        voxels = np.argwhere(automatic)
-        beside = voxels[voxels[:, 2].argmax()] + (0, 0, 1)
-        logic.correct(outline, [grid.to_ras(beside + np.array([0, 0, 2]))])
-        self.assertTrue(outline.labels().masks[0][tuple(beside)])
-        outline.corrections.undo()
-        self.assertTrue(np.array_equal(outline.labels().masks[0], automatic))
-        self.delayDisplay("Weritas Segment outlined, corrected and measured a gland.")
+    def test_breasts(self) -> None:
+        self._travel("breasts")
 
-    def test_zones_calipers_and_report(self) -> None:
-        import numpy as np
-        from weritas import Start
-        from weritas.phantoms import zoned_phantom
-        from WeritasLib.logic import WeritasSegmentLogic
-        from WeritasLib.segments import write_mask
-        from WeritasLib.volumes import volume_from_scan
+    def test_a_dicom_study(self) -> None:
+        self._travel("dicom_study")
 
-        example, logic = zoned_phantom(100), WeritasSegmentLogic()
-        centre = example.scan.grid.to_ras(np.argwhere(example.labels.masks[0]).mean(axis=0))
-        volume = volume_from_scan(example.scan, "Phantom")
-        outline = logic.segment(volume, "prostate-zones", start=Start(tuple(centre)))
-        cut = outline.labels().masks[0]
-        cut[np.argwhere(cut)[0, 0]] = False
-        write_mask(outline.segmentation, outline.segment_ids[0], cut, volume)
-        gland, peripheral, transition = outline.labels().masks
-        self.assertTrue(np.array_equal(gland, cut) and transition.any())
-        self.assertTrue(np.array_equal(peripheral.astype(int) + transition, gland))
+    def test_reviewing_a_batch(self) -> None:
+        self._travel("review")
 
-        before = outline.measure()[0]
-        start, end = np.array([before.diameters[0].start, before.diameters[0].end])
-        outline.diameter_lines[0].SetNthControlPointPosition(1, *(start + 2 * (end - start)))
-        outline.set_psa(6.5)
-        with tempfile.TemporaryDirectory() as folder:
-            logic.save_report(outline, Path(folder) / "report.txt")
-            text = (Path(folder) / "report.txt").read_text("utf-8")
-        self.assertIn(f"Ellipsoid volume: {2 * (before.ellipsoid_ml or 0):.1f} mL (edited)", text)
-        self.assertIn(f"Transition zone index: {transition.sum() / gland.sum():.2f}", text)
-        self.assertIn("Transition zone PSA density", text)
-        outline.calipers.reset()
-        self.assertEqual(outline.measure()[0].diameters, before.diameters)
-        self.delayDisplay("Weritas Segment passed its test.")
+    def _travel(self, journey: str) -> None:
+        if slicer.app.layoutManager() is None:
+            self.skipTest("Slicer was started without its window.")
+        from WeritasLib.selftest import journeys
+
+        journeys.travel(getattr(journeys, journey))

@@ -170,6 +170,7 @@ def batch(bench):
 
 
 def panel(bench):
+    inputs.native_prostates()  # The row is left out without the real scans.
     cost = bench.run(sys.executable, HERE / "panel.py")
     bench.show("benchmarks/panel.py, in the stand-in for Slicer", cost)
     print("\n" + cost.printed)

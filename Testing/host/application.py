@@ -10,6 +10,7 @@ from PySide6 import QtCore, QtGui, QtUiTools, QtWidgets
 from PySide6.QtCore import Property, Signal
 
 from host import ctk_widgets, dicom, modules, mrml_widgets, sample_data
+from host.log import ErrorLog
 from host.pythonqt import facade, wrap, wrapper_class
 from host.scene import create_scene, qSlicerCoreIOManager
 from host.views import qSlicerLayoutManager
@@ -55,6 +56,7 @@ class qSlicerApplication(QtWidgets.QApplication):
         _put_python_slicer_on_path(home / "bin")
 
         self._logic = create_scene(self.cachePath)
+        self._log = ErrorLog()
         self._files = qSlicerCoreIOManager()
         self._manager = modules.qSlicerModuleManager()
         self._views = qSlicerLayoutManager(self._logic)
@@ -63,9 +65,12 @@ class qSlicerApplication(QtWidgets.QApplication):
 
     def _install(self):
         slicer.app, slicer.selfTests = wrap(self), {}
-        slicer.dicomDatabase = dicom.Database(self._home / "data" / "database")
+        slicer.dicomDatabase = dicom.Database()
+        slicer.dicomDatabase.openDatabase(self._home / "data" / "database" / "ctkDICOM.sql")
+        sys.modules["DICOMLib"] = types.SimpleNamespace(DICOMUtils=dicom)
         sys.modules["qt"] = facade("qt", QtCore, QtGui, QtWidgets, QtUiTools)
         sys.modules["ctk"] = facade("ctk", ctk_widgets)
+        sys.modules["ctk"].ctkDICOMDatabase = dicom.Database
         sys.modules["SampleData"] = sample_data
         for name, member in (vars(mrml_widgets) | vars(modules)).items():
             if name.startswith(("qMRML", "qSlicer")):
@@ -82,6 +87,9 @@ class qSlicerApplication(QtWidgets.QApplication):
 
     def applicationLogic(self):
         return self._logic
+
+    def errorLogModel(self):
+        return self._log
 
     def coreIOManager(self):
         return self._files
@@ -100,9 +108,11 @@ class qSlicerApplication(QtWidgets.QApplication):
 
     def pauseRender(self):
         self._logic.PauseRender()
+        self._views.setUpdatesEnabled(False)
 
     def resumeRender(self):
         self._logic.ResumeRender()
+        self._views.setUpdatesEnabled(True)
 
 
 def _put_python_slicer_on_path(folder):

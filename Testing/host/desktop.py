@@ -103,13 +103,17 @@ class Desktop:
             time.sleep(0.002)
             self.settle()
 
-    def click(self, button):
-        """Press a button, which a user must be able to reach. Folded sections are opened first."""
-        button = unwrap(button)
-        section = button
+    def unfold(self, widget):
+        """Open the sections round a widget."""
+        section = widget = unwrap(widget)
         while section := section.parentWidget():
             if isinstance(section, ctkCollapsibleButton):
                 section.setChecked(True)
+        return widget
+
+    def click(self, button):
+        """Press a button, which a user must be able to reach. Folded sections are opened first."""
+        button = self.unfold(button)
         assert button.isVisible(), f"{button.text()!r} is hidden"
         assert button.isEnabled(), f"{button.text()!r} is disabled: {button.toolTip()}"
         button.click()
@@ -117,7 +121,7 @@ class Desktop:
 
     def click_link(self, label, text):
         """Follow the link with this text in a label, which a user must be able to reach."""
-        label = unwrap(label)
+        label = self.unfold(label)
         assert label.isVisible() and label.textInteractionFlags() & Qt.LinksAccessibleByMouse
         targets = re.findall(f"<a href='([^']*)'>{re.escape(text)}</a>", label.text())
         assert len(targets) == 1, f"{len(targets)} links read {text!r}"

@@ -13,8 +13,14 @@ _LARGEST_ERROR = 1e-3  # mm; a slice further than this from the even stack gets 
 
 
 class Database:
-    def __init__(self, folder):
-        self.isOpen, self.databaseDirectory, self.files = True, str(folder), {}
+    def __init__(self):
+        self.isOpen, self.databaseDirectory, self.files = False, "", {}
+
+    def openDatabase(self, file):
+        self.isOpen, self.databaseDirectory = True, str(Path(file).parent)
+
+    def closeDatabase(self):
+        self.isOpen = False
 
     def fileForInstance(self, uid):
         return self.files.get(uid, "")
@@ -29,6 +35,13 @@ class Database:
             except OSError:
                 return  # CTK only logs this.
         self.files[header.SOPInstanceUID] = str(file)
+
+
+def loadSeriesByUID(uids):
+    headers = [pydicom.dcmread(file, stop_before_pixels=True) for file in slicer.dicomDatabase.files.values()]
+    return [
+        load_series([own.filename for own in headers if own.SeriesInstanceUID == uid]).GetID() for uid in uids
+    ]
 
 
 def load_series(files):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import slicer
 import weritas
-from segment_support import add_sequence, beyond, dicom_volume, finish, open_panel, tabled
+from segment_support import add_sequence, beyond, dicom_volume, finish, open_panel, press, tabled
 from weritas.batch.jobs import Job
 from weritas.batch.run import run_batch
 from weritas.breast_phantom import breast_exam, sagittal_grid
@@ -81,7 +81,7 @@ def test_the_model_finds_its_series_and_the_one_after_contrast_in_a_study(deskto
     assert (outline.volume, outline.contrast.after.volume) == (before, after)
     assert tabled(outline, "bpe_percent") == pytest.approx(40, abs=10)
     assert stranger not in [phase.volume for phase in outline.contrast.offered()]
-    desktop.click(panel.reporting.file_button)
+    press(desktop, panel, panel.reporting.file_button)
     assert "Filed" in panel.reporting.notice.text
     slicer.mrmlScene.RemoveNode(after)
     assert "bpe_percent" not in finish(desktop, panel).measurements[0].numbers()
@@ -135,6 +135,6 @@ def test_a_review_shows_the_enhancement_and_keeps_the_threshold(desktop, tmp_pat
     first = batch.records[0].shown.measurements[0].numbers()
     assert outline.measurements[0].numbers() == pytest.approx(first, abs=0.2) and "bpe_percent" in first
     panel.threshold.slider.setValue(80)
-    desktop.click(panel.reviewing.accept_button)
+    press(desktop, panel, panel.reviewing.accept_button)
     assert batch.records[0].shown.measurements[0].numbers()["density_percent"] > first["density_percent"]
     assert not slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")

@@ -45,7 +45,8 @@ def test_a_new_patient_gets_neither_the_numbers_nor_the_outline_of_the_last(desk
     first = segmented(desktop, panel)
     WeritasSegmentLogic().correct(first, [SCAN.grid.to_ras(beyond(mask_of(first), SCAN.grid))])
     finish(desktop, panel)
-    assert panel.measurements.heading.text == "Synthetic Phäntom (SYNTHETIC) · 2020-01-31 · 4 t2_tse_tra"
+    assert panel.heading.text == "Synthetic Phäntom (SYNTHETIC) · 2020-01-31 · 4 t2_tse_tra"
+    desktop.click(panel.onward_button)
     panel.measurements.psa_box.selectAll()
     QTest.keyClicks(unwrap(panel.measurements.psa_box), "6.5")  # with no Enter
 
@@ -57,11 +58,12 @@ def test_a_new_patient_gets_neither_the_numbers_nor_the_outline_of_the_last(desk
     assert not panel.measurements.numbers.isVisible()
     second = segmented(desktop, panel)
     panel.measurements.psa_box.interpretText()
-    assert "(SECOND)" in panel.measurements.heading.text and not drawn_in(first)
+    assert "(SECOND)" in panel.heading.text and not drawn_in(first)
     assert (first.record.psa, second.record.psa, panel.measurements.psa_box.value) == (6.5, None, 0)
 
     slicer.util.setSliceViewerLayers(background=first.volume)
     assert finish(desktop, panel) is first and first.is_visible() and not drawn_in(second)
+    desktop.click(panel.onward_button)
     assert all(line.GetDisplayVisibility() for line in first.diameter_lines)
 
 

@@ -18,6 +18,7 @@ from segment_support import (
     mask_of,
     open_panel,
     paint,
+    press,
     tabled,
     zones_model_file,
 )
@@ -142,7 +143,7 @@ def test_a_review_keeps_a_moved_caliper_until_it_is_reset(desktop, tmp_path):
             line.SetNthControlPointPosition(0, *(ends_of(line)[0] + (3, 0, 0)))
         else:
             desktop.click_link(panel.measurements.numbers, "Reset")
-        desktop.click(panel.reviewing.close_button)
+        press(desktop, panel, panel.reviewing.close_button)
         assert Review(tmp_path / "out").records[0].shown.measurements[0].edited_calipers == expected
 
 
@@ -170,11 +171,11 @@ def test_one_button_files_a_seg_and_an_sr_under_the_study(desktop, tmp_path, mon
     panel.measurements.psa_box.setValue(6.5)
     with monkeypatch.context() as patch:
         patch.setattr(database, "databaseDirectory", next(iter(database.files.values())))
-        desktop.click(button)
+        press(desktop, panel, button)
         assert "did not take" in notice.text
-    desktop.click(button)
+    press(desktop, panel, button)
     assert "Filed" in notice.text
-    desktop.click(button)
+    press(desktop, panel, button)
     assert "already" in notice.text
 
     files = [Path(file) for uid, file in database.files.items() if uid not in images]
@@ -194,8 +195,8 @@ def test_a_pdf_asks_before_installing_and_a_plain_file_cannot_be_filed(desktop, 
     with monkeypatch.context() as patch:
         patch.setattr(libraries, "find_spec", lambda _name: None)
         desktop.answer(False)
-        desktop.click(reporting.pdf_button)
+        press(desktop, panel, reporting.pdf_button)
         assert "matplotlib" in desktop.dialogs[0] and "Nothing was installed" in reporting.notice.text
     desktop.answer(tmp_path / "reading")
-    desktop.click(reporting.pdf_button)
+    press(desktop, panel, reporting.pdf_button)
     assert (tmp_path / "reading.pdf").read_bytes().startswith(b"%PDF") and "Saved" in reporting.notice.text

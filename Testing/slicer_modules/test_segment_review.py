@@ -5,7 +5,7 @@ import csv
 import numpy as np
 import pytest
 import slicer
-from segment_support import beyond, finish, mask_of, model_file, open_panel, paint
+from segment_support import beyond, finish, mask_of, model_file, open_panel, paint, press
 from weritas.batch.jobs import Job
 from weritas.batch.run import run_batch
 from weritas.formats.images import write_image
@@ -57,23 +57,24 @@ def test_correct_accept_reject_and_go_on_later(desktop, batch, panel):
     desktop.click_in_view(GRID.to_ras(index))
     corrected = mask_of(finish(desktop, panel))
     panel.measurements.psa_box.setValue(5)
-    desktop.click(reviewing.accept_button)
+    press(desktop, panel, reviewing.accept_button)
     row = rows(batch)[first]
     assert (row["review"], row["edited"], float(row["psa_ng_ml"])) == ("accepted", "yes", 5)
     assert float(row["volume_ml"]) == pytest.approx(corrected.sum() * GRID.voxel_volume / 1000, abs=0.01)
     assert corrected.sum() > automatic.sum() and np.array_equal(saved_mask(batch, first), corrected)
     assert np.array_equal(saved_mask(batch / "automatic", first), automatic)
 
-    desktop.click(reviewing.reject_button)
+    press(desktop, panel, reviewing.reject_button)
     assert (rows(batch)[second]["review"], rows(batch)[second]["edited"]) == ("rejected", "no")
-    desktop.click(reviewing.close_button)
+    press(desktop, panel, reviewing.close_button)
     finish(desktop, panel)
     assert not slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
     assert not slicer.util.getNodesByClass("vtkMRMLMarkupsNode")
 
     reviewing.open(batch)
+    finish(desktop, panel)
     assert reviewing.case == third and reviewing.progress.text == "2 of 3 reviewed"
-    desktop.click(reviewing.accept_button)
+    press(desktop, panel, reviewing.accept_button)
     assert "Every case has been reviewed" in reviewing.notice.text
 
 
@@ -81,7 +82,7 @@ def test_correct_accept_reject_and_go_on_later(desktop, batch, panel):
 def test_an_edit_is_written_however_the_case_is_left(desktop, batch, panel, leaving):
     case, block = panel.reviewing.case, paint(panel.outline, (9, 5, 5))
     if leaving == "next":
-        desktop.click(panel.reviewing.next_button)
+        press(desktop, panel, panel.reviewing.next_button)
     else:
         slicer.mrmlScene.Clear(0)
     finish(desktop, panel)
@@ -93,7 +94,7 @@ def test_a_review_goes_on_in_a_reopened_scene(desktop, batch, panel, tmp_path):
     case, automatic = panel.reviewing.case, mask_of(panel.outline)
     desktop.save_and_reopen(tmp_path / "scene.mrb")
     finish(desktop, panel)
-    desktop.click(panel.reviewing.accept_button)
+    press(desktop, panel, panel.reviewing.accept_button)
     assert (rows(batch)[case]["review"], rows(batch)[case]["edited"]) == ("accepted", "no")
     assert np.array_equal(saved_mask(batch, case), automatic)
 
@@ -101,11 +102,11 @@ def test_a_review_goes_on_in_a_reopened_scene(desktop, batch, panel, tmp_path):
 def test_a_segment_that_the_batch_cannot_hold_stays_in_the_scene(desktop, panel):
     outline = panel.outline
     add_segment(outline.segmentation, "lesion")
-    desktop.click(panel.reviewing.accept_button)
+    press(desktop, panel, panel.reviewing.accept_button)
     assert finish(desktop, panel) is not outline and outline.exists
 
 
 def test_a_failed_scan_says_why(desktop, panel):
     case = panel.reviewing.case
-    panel.reviewing.cases.setCurrentRow(0)
+    panel.reviewing.cases.setCurrentIndex(0)
     assert "broken.nii.gz" in panel.reviewing.notice.text and panel.reviewing.case == case

@@ -9,7 +9,7 @@ import pytest
 import slicer
 import weritas
 from host import REPOSITORY
-from segment_support import beyond, distance_to_boundary, finish, mask_of, open_panel, paint, tabled
+from segment_support import beyond, distance_to_boundary, finish, mask_of, open_panel, paint, press, tabled
 from weritas.batch.jobs import Job
 from weritas.batch.run import run_batch
 from weritas.formats.images import write_image
@@ -61,7 +61,7 @@ def test_a_gland_includes_its_painted_zone_in_the_panel_the_batch_and_every_file
             read_labels(tmp_path / name, GRID, structures=outline.structures)[0].masks, expected
         )
 
-    desktop.click(panel.reviewing.accept_button)
+    press(desktop, panel, panel.reviewing.accept_button)
     with (tmp_path / "out" / "measurements.csv").open(encoding="utf-8-sig") as file:
         assert [float(row["volume_ml"]) for row in csv.DictReader(file)] == list(map(millilitres, expected))
 

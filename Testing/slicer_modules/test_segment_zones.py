@@ -11,6 +11,7 @@ from segment_support import (
     block_at,
     finish,
     open_panel,
+    press,
     segment_editor,
     stroke,
     tabled,
@@ -156,6 +157,6 @@ def test_a_reviewed_batch_gets_the_painted_zones(desktop, tmp_path):
     first, batch = segments_of(outline), panel.reviewing.review.batch
     brush = block_at(beyond(first[GLAND], GRID, 0), GRID.shape)
     stroke(segment_editor(outline.segmentation, outline.volume), outline.segment_ids[GLAND], brush)
-    desktop.click(panel.reviewing.accept_button)
+    press(desktop, panel, panel.reviewing.accept_button)
     assert np.array_equal(batch.load("a")[1].masks, first | [brush, brush, brush & False])
     assert not slicer.util.getNodesByClass("vtkMRMLSegmentationNode")

@@ -12,13 +12,14 @@ from weritas.arrays import Bools, Floats
 from weritas.core import ancestors
 from weritas.fitting import CorrectionKind, Fit, Result, Start, Step, chosen_structures
 from weritas.shapes import Shape
+from weritas.stepping import finish
 
 from WeritasLib.outlining.contrast import Phase
-from WeritasLib.outlining.export import save_outline
+from WeritasLib.outlining.export import saving_outline
 from WeritasLib.outlining.models import located, model_named
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.outlining.record import OutlineRecord, Part, start_to_view
-from WeritasLib.outlining.reports import file_in_database, save_report
+from WeritasLib.outlining.reports import filing_in_database, saving_report
 from WeritasLib.outlining.stored import VOLUME
 from WeritasLib.segments import Segmentation, add_segments, lay_on, new_segmentation
 from WeritasLib.volumes import Volume, from_world, phase_count, scan_from_volume, shown_phase, voxel_checksum
@@ -185,12 +186,12 @@ class WeritasSegmentLogic(ScriptedLoadableModuleLogic):
 
     def save(self, outline: SceneOutline, path: str | Path, format: str | None = None) -> None:
         """Write the segments as they are now, in any of the command line's formats."""
-        save_outline(outline, Path(path), format)
+        finish(saving_outline(outline, Path(path), format))
 
     def save_report(self, outline: SceneOutline, path: str | Path) -> None:
         """Write the report as `.txt`, `.pdf`, or `.dcm` for a DICOM SR."""
-        save_report(outline, Path(path))
+        finish(saving_report(outline, Path(path)))
 
     def file_in_database(self, outline: SceneOutline) -> None:
         """Add a SEG and an SR to the scan's study in Slicer's DICOM database."""
-        file_in_database(outline)
+        finish(filing_in_database(outline))

@@ -44,6 +44,7 @@ def new_segmentation(volume: Volume, name: str) -> Segmentation:
     node = add_node("vtkMRMLSegmentationNode", name, volume)
     lay_on(node, volume)
     node.GetDisplayNode().SetVisibility2DFill(False)  # It would hide what the boundary is judged by.
+    node.GetDisplayNode().SetOpacity2DFill(0.25)
     node.GetDisplayNode().SetSliceIntersectionThickness(2)
     return node
 

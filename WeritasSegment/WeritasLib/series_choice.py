@@ -1,32 +1,46 @@
-"""Which volume to work on: the one on the screen or, of a study just loaded, the one that suits the model."""
+"""What suits an exam: a ready model and, of the series or files just loaded, the one to outline."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import slicer
-from weritas.core import Card, suited_series
+from weritas.core import Card, SeriesFacts, suited_series
 from weritas.formats import Series, first_phases, series_after
 from weritas.geometry import acquired_plane
+from weritas.model_file import file_after, suited_file, suited_ready_model
 
 from WeritasLib.screen import scan_on_screen
-from WeritasLib.sources import series_facts, series_of, source_of
+from WeritasLib.sources import descriptions, file_of, series_facts, series_of, source_of
 from WeritasLib.volumes import Volume, grid_of
 
 
-def suited_volume(volume: Volume, card: Card | None) -> Volume:
-    """Of the loaded series of the volume's study, the one that the command line would take; else `volume`."""
+def suited_model(volume: Volume) -> str:
+    """The name of the ready model for the volume's exam, which may be a scout or a map itself."""
+    largest = max([volume, *_of_study(volume)], key=lambda own: own.GetImageData().GetNumberOfPoints())
+    return suited_ready_model(descriptions(volume), slicer.util.arrayFromVolume(largest), grid_of(largest))
+
+
+def suited_volume(volume: Volume, card: Card | None, loaded_with: Sequence[Volume] = ()) -> Volume:
+    """Of the loaded series of the volume's study, the one that the command line would take; else `volume`.
+
+    A plain file has no study. It may give way to one from its folder that it was `loaded_with`.
+    """
+    if card and volume in (files := [own for own in _of_folder(volume) if own in loaded_with]):
+        named = [_sized(SeriesFacts(own.GetName()), own) for own in files]
+        return files[suited_file(named, files.index(volume), card)]
     volumes, dicom = _of_study(volume), _series_of_study(volume)
     if card and card.measures_enhancement and (firsts := first_phases(list(dicom.values()))):
         return list(dicom)[firsts[0]] if len(firsts) == 1 else volume
-    facts = [
-        replace(series_facts(other), plane=acquired_plane(grid), slices=grid.shape[0], study="")
-        for other, grid in zip(volumes, map(grid_of, volumes), strict=True)
-    ]
+    facts = [_sized(series_facts(other), other) for other in volumes]
     suited = suited_series(facts, card.plane if card else None, card.settings.scan_kind if card else "")
     return volumes[suited[0]] if len(suited) == 1 else volume
 
 
 def volume_after(volume: Volume) -> Volume | None:
-    """The first loaded series after contrast, if the volume is the one before it."""
+    """The first loaded series or file after contrast, if the volume is the one before it."""
+    if files := _of_folder(volume):
+        index = file_after(volume.GetName(), [own.GetName() for own in files])
+        return None if index is None else files[index]
     dicom = _series_of_study(volume)
     uid = series_after(dicom[volume], list(dicom.values())) if volume in dicom else ""
     return next((other for other, series in dicom.items() if uid and series.uid == uid), None)
@@ -37,16 +51,29 @@ class ScanFollower:
 
     def __init__(self) -> None:
         self._seen: list[Volume] = []
+        self._newest: list[Volume] = []
         self._suggested: Volume | None = None
 
     def scan(self, current: Volume | None, card: Card | None) -> Volume | None:
         """The volume to turn to from `current`, for a model with this card; None if none is shown."""
         shown, seen, self._seen = scan_on_screen(current), self._seen, _volumes()
+        self._newest = [volume for volume in self._seen if volume not in seen] or self._newest
         if shown is None or (shown in seen and shown is not self._suggested):
             self._suggested = None
             return shown
-        self._suggested = suited_volume(shown, card)
+        self._suggested = suited_volume(shown, card, self._newest)
         return self._suggested
+
+
+def _sized(facts: SeriesFacts, volume: Volume) -> SeriesFacts:
+    grid = grid_of(volume)
+    return replace(facts, plane=acquired_plane(grid), slices=grid.shape[0], study="")
+
+
+def _of_folder(volume: Volume) -> list[Volume]:
+    """The plain files' volumes from its folder; empty unless it is one."""
+    folders = {own: file.parent for own in _volumes() if (file := file_of(own)) and not _study(own)}
+    return [own for own, folder in folders.items() if folder == folders.get(volume)]
 
 
 def _of_study(volume: Volume) -> list[Volume]:

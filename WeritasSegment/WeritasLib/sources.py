@@ -103,6 +103,13 @@ def series_facts(volume: _Volume) -> SeriesFacts:
     return SeriesFacts(description, modality=modality)
 
 
+def descriptions(volume: _Volume) -> list[str]:
+    """What may name the part of the body, the most telling first."""
+    attribute = partial(_attribute, volume, _first_frame(dicom_file(volume)))
+    of_study = attribute("StudyDescription", "Study")
+    return [attribute("BodyPartExamined"), volume.GetName(), attribute("ProtocolName"), of_study]
+
+
 def _identity(volume: _Volume) -> tuple[Source | None, str]:
     if noted := volume.GetAttribute(_SOURCE):
         fields = json.loads(noted)

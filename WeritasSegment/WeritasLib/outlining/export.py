@@ -1,6 +1,8 @@
 """Save an outline in the engine's formats, in the frame of its scan's own file."""
 
+from collections.abc import Generator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +18,7 @@ from weritas.shapes import Shape
 from WeritasLib.libraries import require
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.sources import dicom_file
+from WeritasLib.stepper import Work, in_thread
 from WeritasLib.volumes import scan_from_volume
 
 _LIBRARIES = {"dicom-seg": ("DICOM Segmentation", "highdicom"), "rtstruct": ("RT Structure Set", "skimage")}
@@ -59,46 +62,49 @@ def prepare_saving(outline: SceneOutline, format: str) -> None:
     require_writer(format)
 
 
-def save_outline(outline: SceneOutline, path: Path, format: str | None = None) -> None:
+def saving_outline(outline: SceneOutline, path: Path, format: str | None = None) -> Work:
     """Write the segments as they are now. Any file at `path` is replaced, unless it is the scan's."""
     format = format_of(path, format)
     prepare_saving(outline, format)
+    edited = outline.origin() == "corrected"
     if format in DICOM_FORMATS:
-        labels, scan = on_dicom_series(outline)
+        labels, scan = yield from on_dicom_series(outline)
     else:
         labels, scan = outline.labels(), scan_from_volume(outline.volume, outline.record.phase)
-    check_result(scan, path, format=format, force=True)
+    write = partial(write_labels, labels, scan, path, format=format, edited=edited)
     if format == "stl":
         from weritas.formats import write_stl
 
-        write_stl(_surfaces(outline), path)
+        write = partial(write_stl, _surfaces(outline), path)
     elif format == "landmarks":
         result = outline.corrections.preview(outline.corrections.points)
         names = {part.name: own.name for part, own in zip(outline.parts, labels.structures, strict=True)}
         kept = [
             replace(own, structure=names[own.structure]) for own in result.landmarks if own.structure in names
         ]
-        write_result(replace(result, landmarks=tuple(kept)), scan, path, format=format)
-    else:
-        write_labels(labels, scan, path, format=format, edited=outline.origin() == "corrected")
+        write = partial(write_result, replace(result, landmarks=tuple(kept)), scan, path, format=format)
+    yield from in_thread(partial(check_result, scan, path, format=format, force=True))
+    yield from in_thread(write)
 
 
-def on_dicom_series(outline: SceneOutline) -> tuple[Labels, Scan]:
-    """The masks on the series' own grid, whose slices Slicer may have stacked the other way round."""
-    file = dicom_file(outline.volume, outline.record.phase)
+def on_dicom_series(outline: SceneOutline) -> Generator[None, None, tuple[Labels, Scan]]:
+    """The masks as they are now on the series' own grid, which Slicer may have stacked backwards."""
+    file, phase = dicom_file(outline.volume, outline.record.phase), outline.record.phase
     assert file is not None
-    labels, scan = outline.labels(), read_image(file, usual_phase=outline.record.phase)
-    ours, theirs = outline.view, View.of(scan.grid, outline.record.plane)
+    moved = _("'{name}' no longer lies where its DICOM series does. Load and outline that again.")
+    fault = moved.format(name=outline.volume.GetName())
+    return in_thread(partial(_on_series, outline.labels(), outline.view, file, phase, fault))
+
+
+def _on_series(labels: Labels, ours: View, file: Path, phase: int | None, fault: str) -> tuple[Labels, Scan]:
+    scan = read_image(file, usual_phase=phase)
+    theirs = View.of(scan.grid, ours.plane)
     corners = np.vstack([np.zeros(ours.dimensions), np.diag(ours.shape * ours.spacing)])
     tolerance = ours.spacing.min() / 2
     if ours.shape != theirs.shape or not np.allclose(
         ours.to_ras(corners), theirs.to_ras(corners), 0, tolerance
     ):
-        raise WeritasError(
-            _("'{name}' no longer lies where its DICOM series does. Load and outline that again.").format(
-                name=outline.volume.GetName()
-            )
-        )
+        raise WeritasError(fault)
     masks = np.zeros((len(labels.masks), *scan.grid.shape), bool)
     for target, mask in zip(masks, labels.masks, strict=True):
         theirs.upright(target)[...] = ours.upright(mask)

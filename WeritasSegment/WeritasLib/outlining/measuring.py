@@ -1,6 +1,8 @@
 """An outline's measurements: taking them as the scan is displayed, and keeping them in a table node."""
 
+from collections.abc import Generator
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import vtk
@@ -13,24 +15,22 @@ from weritas.reporting import CaseReport
 from WeritasLib.outlining.stored import StoredOutline
 from WeritasLib.segments import Segmentation, add_node, as_displayed
 from WeritasLib.sources import source_of
+from WeritasLib.stepper import in_thread
 from WeritasLib.volumes import is_resized
 
 TABLE = "WeritasTable"
 
 
-def measured(
+def measuring(
     outline: StoredOutline, labels: Labels, enhancement: Enhancement | None
-) -> tuple[Measurements, ...]:
+) -> Generator[None, None, tuple[Measurements, ...]]:
     """Of the outline's `labels`. A model's range says nothing of a segment that was painted or resized."""
     if is_resized(outline.volume) and labels.masks.any():  # As Segment Statistics and the rulers see them.
         masks, grid = as_displayed(labels.masks, outline.volume)
-        return measure(replace(labels, masks=masks, grid=grid))
-    return tuple(
-        replace(own, size_factor=part.size_factor)
-        if part.size_factor and not outline.is_painted(part)
-        else own
-        for own, part in zip(measure(labels, enhancement=enhancement), outline.parts, strict=True)
-    )
+        return (yield from in_thread(partial(measure, replace(labels, masks=masks, grid=grid))))
+    factors = [None if outline.is_painted(part) else part.size_factor for part in outline.parts]
+    sizes = yield from in_thread(partial(measure, labels, enhancement=enhancement))
+    return tuple(replace(own, size_factor=factor) for own, factor in zip(sizes, factors, strict=True))
 
 
 def report_of(outline: StoredOutline, measurements: tuple[Measurements, ...], edited: bool) -> CaseReport:

@@ -18,7 +18,7 @@ from WeritasLib.markups import stop_placing
 from WeritasLib.outlining.calipers import Calipers
 from WeritasLib.outlining.contrast import Contrast
 from WeritasLib.outlining.corrections import Corrections
-from WeritasLib.outlining.measuring import TABLE, fill_table, measured, report_of
+from WeritasLib.outlining.measuring import TABLE, fill_table, measuring, report_of
 from WeritasLib.outlining.record import OutlineRecord
 from WeritasLib.outlining.stored import VOLUME, StoredOutline, stored_record
 from WeritasLib.screen import ScreenWatcher, keep_to_scan
@@ -62,6 +62,7 @@ class SceneOutline(StoredOutline, slicer.util.VTKObservationMixin):
             self.addObserver(segmentation, event, self._segments_changed)
         self.addObserver(segmentation, segmentation.TransformModifiedEvent, self._segments_changed)
         self.addObserver(self.volume, self.volume.ImageDataModifiedEvent, self._voxels_changed)
+        self.addObserver(self.volume, self.volume.TransformModifiedEvent, self._segments_changed)
         scene = slicer.mrmlScene
         self.addObserver(scene, scene.NodeAboutToBeRemovedEvent, self._node_leaving)
         self.addObserver(scene, scene.StartCloseEvent, self._forget)
@@ -141,10 +142,16 @@ class SceneOutline(StoredOutline, slicer.util.VTKObservationMixin):
 
     def measure(self) -> tuple[Measurements, ...]:
         """Bring the measurements, table and lines up to date at once."""
-        self._stepper.stop()
-        for _step in self._measuring():
-            pass
+        self.measure_soon()
+        self.catch_up()
         return self.measurements
+
+    def catch_up(self) -> None:
+        """Do at once any measuring that is due."""
+        if not (self._measured or self._stepper.running):
+            self.measure_soon()
+        self._stepper.finish()
+        self._publisher.finish()
 
     def measure_soon(self, delay: float = 0) -> None:
         """Do the same in short steps, between the window's events."""
@@ -219,8 +226,7 @@ class SceneOutline(StoredOutline, slicer.util.VTKObservationMixin):
             labels, self._edited = self.labels(), self.origin() == "corrected"
             yield None
             enhancement = yield from self.contrast.aligning(labels)
-            sizes = measured(self, labels, enhancement)
-            yield None
+            sizes = yield from measuring(self, labels, enhancement)
         self._measured = sizes
         yield from self._publishing()
 

@@ -1,7 +1,9 @@
 """An outline's report as a file, or filed with its SEG in Slicer's DICOM database."""
 
 import zlib
+from collections.abc import Generator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -10,12 +12,15 @@ import numpy as np
 import pydicom
 import slicer
 from slicer.i18n import tr as _
+from weritas.core import Labels, Scan
 from weritas.errors import WeritasError
-from weritas.reporting import LIBRARIES, ReportedCase, report_kind, report_text
+from weritas.formats import write_labels
+from weritas.reporting import LIBRARIES, CaseReport, ReportedCase, report_kind, report_text
 
 from WeritasLib.libraries import require
-from WeritasLib.outlining.export import on_dicom_series, save_outline, why_not_saved
+from WeritasLib.outlining.export import on_dicom_series, why_not_saved
 from WeritasLib.outlining.outline import SceneOutline
+from WeritasLib.stepper import Work, in_thread
 from WeritasLib.volumes import affine_to_world, is_resized, scan_from_volume
 
 _FILED = "Weritas.Filed"
@@ -28,19 +33,19 @@ def prepare_report(outline: SceneOutline, kind: str) -> None:
     require(_("The report"), *LIBRARIES[kind])
 
 
-def save_report(outline: SceneOutline, path: Path, seg: Path | None = None) -> tuple[str, ...]:
-    """Write the report that the extension names, and return any notes for the user. An SR refers to `seg`."""
+def saving_report(outline: SceneOutline, path: Path) -> Generator[None, None, tuple[str, ...]]:
+    """Write the report that the extension names, of the outline as it is now. Gives any notes."""
     prepare_report(outline, kind := report_kind(path))
-    outline.measure()
-    volume = outline.volume
+    outline.catch_up()
+    volume, report = outline.volume, outline.report
     if kind == ".dcm":
-        labels, scan = on_dicom_series(outline)
+        labels, scan = yield from on_dicom_series(outline)
     else:
         labels, scan = outline.labels(), scan_from_volume(volume, outline.record.phase)
-    if is_resized(volume):  # The calipers are where they are displayed.
-        grid = replace(scan.grid, ijk_to_ras=affine_to_world(volume) @ scan.grid.ijk_to_ras)
-        labels, scan = replace(labels, grid=grid), replace(scan, grid=grid)
-    return ReportedCase(outline.report, labels, scan, seg).write(path)
+        if is_resized(volume):  # The calipers are where they are displayed.
+            grid = replace(scan.grid, ijk_to_ras=affine_to_world(volume) @ scan.grid.ijk_to_ras)
+            labels, scan = replace(labels, grid=grid), replace(scan, grid=grid)
+    return (yield from in_thread(partial(ReportedCase(report, labels, scan).write, path)))
 
 
 def why_not_filed(outline: SceneOutline) -> str | None:
@@ -51,23 +56,20 @@ def why_not_filed(outline: SceneOutline) -> str | None:
     return _why_no_sr(outline)
 
 
-def file_in_database(outline: SceneOutline) -> None:
+def filing_in_database(outline: SceneOutline) -> Work:
     """Add the outline as a SEG, and its report as an SR, to the scan's study. Nothing is sent anywhere."""
     if reason := why_not_filed(outline):
         raise WeritasError(reason)
-    outline.measure()
-    database, node = slicer.dicomDatabase, outline.segmentation
-    content = str(
-        zlib.crc32(report_text(outline.report).encode() + np.packbits(outline.labels().masks).tobytes())
-    )
+    prepare_report(outline, ".dcm")
+    outline.catch_up()
+    database, node, report = slicer.dicomDatabase, outline.segmentation, outline.report
+    content = str(zlib.crc32(report_text(report).encode() + np.packbits(outline.labels().masks).tobytes()))
     earlier, *instances = (node.GetAttribute(_FILED) or "none").split()
     if earlier == content and all(map(_is_in_database, instances)):
         raise WeritasError(_("This outline and its report are in the DICOM database already."))
+    labels, scan = yield from on_dicom_series(outline)
     with TemporaryDirectory(dir=slicer.app.temporaryPath) as folder:
-        seg, sr = Path(folder) / "outline.seg.dcm", Path(folder) / "report.dcm"
-        save_outline(outline, seg, "dicom-seg")
-        save_report(outline, sr, seg)
-        instances = [pydicom.dcmread(file, stop_before_pixels=True).SOPInstanceUID for file in (seg, sr)]
+        instances = yield from in_thread(partial(_write_pair, report, labels, scan, Path(folder)))
         indexer = ctk.ctkDICOMIndexer()
         indexer.addDirectory(database, folder, True)  # True copies the files into the database's own folder.
         indexer.waitForImportFinished()
@@ -75,6 +77,14 @@ def file_in_database(outline: SceneOutline) -> None:
         text = _("The DICOM database did not take the files. Check that {folder} can be written to.")
         raise WeritasError(text.format(folder=database.databaseDirectory))
     node.SetAttribute(_FILED, " ".join([content, *instances]))
+
+
+def _write_pair(report: CaseReport, labels: Labels, scan: Scan, folder: Path) -> list[str]:
+    """Write a SEG, and an SR that refers to it. Gives their instance UIDs."""
+    seg, sr = folder / "outline.seg.dcm", folder / "report.dcm"
+    write_labels(labels, scan, seg, format="dicom-seg", edited=report.edited)
+    ReportedCase(report, labels, scan, seg).write(sr)
+    return [pydicom.dcmread(file, stop_before_pixels=True).SOPInstanceUID for file in (seg, sr)]
 
 
 def _is_in_database(instance: str) -> bool:

@@ -1,17 +1,18 @@
 """A batch under review, with one case at a time in the scene as an outline that can be corrected."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Mapping
 from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 
 import numpy as np
 from slicer.i18n import tr as _
+from weritas.arrays import Bools
 from weritas.batch import Record, Review
-from weritas.core import Labels
+from weritas.core import Labels, Scan
 from weritas.errors import WeritasError
 from weritas.formats import resampled
-from weritas.geometry import View
+from weritas.geometry import Grid, View
 from weritas.reporting import LIBRARIES
 
 from WeritasLib.libraries import require
@@ -22,13 +23,14 @@ from WeritasLib.outlining.record import OutlineRecord, Part, checksum, start_to_
 from WeritasLib.outlining.stored import VOLUME
 from WeritasLib.segments import segmentation_from_labels
 from WeritasLib.shape_display import remove_nodes
+from WeritasLib.stepper import Work, in_thread
 from WeritasLib.volumes import Volume, grid_of, volume_from_scan, voxel_checksum
 
 _CASE = "Weritas.BatchCase"
 
 
 class SceneReview:
-    """The present case's corrections are written whenever it is left.
+    """The batch's files are read and written in a thread, so only one of these works may run at a time.
 
     Args:
         outline_of: gives the outline that counts for a volume, with every click applied.
@@ -37,11 +39,11 @@ class SceneReview:
 
     def __init__(
         self,
-        folder: str | Path,
+        batch: Review,
         outline_of: Callable[[Volume], SceneOutline | None],
         volume: Volume | None = None,
     ) -> None:
-        self.batch, self._outline_of = Review(folder), outline_of
+        self.batch, self._outline_of = batch, outline_of
         known = [record.case for record in self.batch.records]
         self._volume = volume if volume and volume.GetAttribute(_CASE) in known else None
 
@@ -54,61 +56,64 @@ class SceneReview:
     def case(self) -> str | None:
         return self.volume.GetAttribute(_CASE) if self.volume else None
 
-    def go_to(self, case: str) -> None:
-        """Leave the present case, and add this one's scan and mask to the scene."""
-        self.leave()
-        self._volume = self._opened(self.batch.go_to(case))
+    def opening(self, case: str) -> Work:
+        """Put a case in the scene in place of the present one, which must have been saved."""
+        scan, labels, later = yield from in_thread(partial(_read, self.batch, case))
+        record = yield from in_thread(partial(self.batch.go_to, case))
+        self.remove_case()
+        yield None
+        self._volume = yield from self._opened(record, scan, labels, later)
 
-    def decide(self, accepted: bool) -> None:
-        """Accept or reject the present case, and leave it."""
+    def reading_ahead(self) -> Work:
+        """Read the next case while the user looks at this one. Opening it will tell of any fault."""
+        if (record := self.batch.upcoming()) is not None and record.case != self.case:
+            with suppress(WeritasError, OSError):
+                yield from in_thread(partial(_read, self.batch, record.case))
+
+    def deciding(self, accepted: bool) -> Work:
+        """Accept or reject the present case."""
         case = self.case
         assert case is not None
         if accepted and self._outline_of(self.volume) is None:
             raise WeritasError(_("The outline was deleted. Reject the case, or segment it again."))
-        self.save()
-        if accepted:
-            self.batch.accept(case)
-        else:
-            self.batch.reject(case)
-        self._remove_case()
+        yield from self.saving()
+        yield from in_thread(partial(self.batch.accept if accepted else self.batch.reject, case))
 
-    def leave(self) -> None:
-        self.save()
-        self._remove_case()
-
-    def save(self) -> None:
+    def saving(self) -> Work:
         """Write the present case's corrections, PSA and calipers to the batch."""
         case = self.case
         if case is None or (outline := self._outline_of(self.volume)) is None:
             return
         record = next(record for record in self.batch.records if record.case == case)
-        saved = resampled(self.batch.load(case)[1], grid_of(outline.volume))
-        reviewed = _reviewed(saved, outline)
-        if outline.origin() == "corrected" or outline.calipers.moved or outline.record.psa != record.psa:
+        psa, grid = outline.record.psa, grid_of(outline.volume)
+        moved = {name: (start, end) for name, (start, end) in outline.calipers.moved.items()}
+        outline.segments.settle()
+        masks = {part.name: part in outline.parts and outline.mask(part) for part in outline.record.parts}
+        if outline.origin() == "corrected" or moved or psa != record.psa:
             with suppress(
                 WeritasError
-            ):  # The corrections are kept all the same, and the batch leaves a note.
-                require(
-                    _("This batch's report"), *(name for kind in record.reports for name in LIBRARIES[kind])
-                )
-        if not np.array_equal(reviewed.masks, saved.masks):
+            ):  # The corrections are saved all the same, and the batch leaves a note.
+                libraries = (name for kind in record.reports for name in LIBRARIES[kind])
+                require(_("This batch's report"), *libraries)
+        if labels := (yield from in_thread(partial(_changed_labels, self.batch, case, grid, masks))):
             require_writer(record.format)
-            self.batch.save(case, reviewed)
-        if outline.record.psa != record.psa:
-            self.batch.set_psa(case, outline.record.psa)
-        # Last, since new masks get new calipers.
-        if calipers := next(own for own in self.batch.records if own.case == case).shown.calipers:
-            moved = {name: (start, end) for name, (start, end) in outline.calipers.moved.items()}
-            if moved or any(caliper.edited for caliper in calipers):
-                self.batch.set_calipers(case, moved)
+            record = yield from in_thread(partial(self.batch.save, case, labels))
+        if psa != record.psa:
+            yield from in_thread(partial(self.batch.set_psa, case, psa))
+        calipers = record.shown.calipers  # Last, since new masks get new calipers.
+        if calipers and (moved or any(caliper.edited for caliper in calipers)):
+            yield from in_thread(partial(self.batch.set_calipers, case, moved))
 
-    def _opened(self, record: Record) -> Volume:
-        scan, labels = self.batch.load(record.case)
+    def _opened(
+        self, record: Record, scan: Scan, labels: Labels, later: Scan | None
+    ) -> Generator[None, None, Volume]:
         volume = volume_from_scan(scan, record.case)
         volume.SetAttribute(_CASE, record.case)
         view = View.of(scan.grid, record.plane)
+        yield None
         segmentation = segmentation_from_labels(labels, volume, f"{record.case} outline")
         segmentation.SetNodeReferenceID(VOLUME, volume.GetID())
+        yield None
         # Without a checksum, a mask that was edited in an earlier review never passes for an untouched one.
         parts = tuple(
             Part(segment_id, structure, 0 if record.edited else checksum(mask, view))
@@ -125,12 +130,13 @@ class SceneReview:
             if caliper.edited:
                 outline.calipers.move(caliper.name, np.array([caliper.start, caliper.end]))
         if outline.contrast.applies:
-            later, name = self.batch.phase_after(record.case), _("{case} after contrast")
+            yield None
+            name = _("{case} after contrast")
             after = Phase(volume_from_scan(later, name.format(case=record.case))) if later else None
             outline.contrast.choose(after, from_batch=True)
         return volume
 
-    def _remove_case(self) -> None:
+    def remove_case(self) -> None:
         """Remove what the batch has on disk. An outline that holds more of the user's stays."""
         volume, self._volume = self.volume, None
         if volume is None:
@@ -147,16 +153,17 @@ class SceneReview:
             remove_nodes(volume, *(after.volume for after in loaded if after))
 
 
-def _reviewed(saved: Labels, outline: SceneOutline) -> Labels:
-    """The case's masks, with the outline's segments in their place. A deleted segment is an empty mask."""
-    names, masks = [structure.name for structure in saved.structures], saved.masks.copy()
-    outline.segments.settle()
-    for part in outline.record.parts:
-        if part.name not in names:
-            raise WeritasError(
-                _("This outline is of '{name}', but the batch has {names}.").format(
-                    name=part.name, names=", ".join(names)
-                )
-            )
-        masks[names.index(part.name)] = outline.mask(part) if part in outline.parts else False
-    return replace(saved, masks=masks).with_whole_parents()
+def _read(batch: Review, case: str) -> tuple[Scan, Labels, Scan | None]:
+    return *batch.load(case), batch.phase_after(case)
+
+
+def _changed_labels(batch: Review, case: str, grid: Grid, masks: Mapping[str, Bools | bool]) -> Labels | None:
+    """The case's labels on `grid`, replaced by name with `masks` `[k, j, i]`; None if they stay the same."""
+    saved = resampled(batch.load(case)[1], grid)
+    names, merged = [structure.name for structure in saved.structures], saved.masks.copy()
+    for name, mask in masks.items():
+        if name not in names:
+            raise WeritasError(f"This outline is of '{name}', but the batch has {', '.join(names)}.")
+        merged[names.index(name)] = mask
+    labels = replace(saved, masks=merged).with_whole_parents()
+    return None if np.array_equal(labels.masks, saved.masks) else labels

@@ -3,6 +3,7 @@
 import html
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 import qt
@@ -16,9 +17,13 @@ from weritas.model_file import READY_MODELS, read_card
 
 from WeritasLib.model_folder import model_folder, own_models
 from WeritasLib.outlining.models import located
+from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.phase_chooser import PhaseChooser
+from WeritasLib.series_choice import suited_model
 from WeritasLib.volumes import Volume, phase_count, show_phase
 from WeritasLib.widgets import Button, narrow_combo, offer, row, text_label, volume_selector
+
+_USUAL_MODEL = "prostate-zones"
 
 
 class Choices:
@@ -26,12 +31,14 @@ class Choices:
 
     Attributes:
         card: of the chosen model; None if it cannot be read.
+        chosen_by_user: whether the model stays, whatever exam is loaded.
     """
 
     def __init__(self, form: qt.QFormLayout, changed: Callable[[], None]) -> None:
         self._changed = changed
         self.card: Card | None = None
         self._fault = ""
+        self.chosen_by_user = False
         self._phase_set_for: object = None
         self.structure_boxes: list[qt.QCheckBox] = []
 
@@ -40,19 +47,19 @@ class Choices:
         form.addRow(_("Scan:"), self.volume_box)
         self.phases = PhaseChooser(form)
 
-        self.model_box = narrow_combo(_("A ready model, or one that you trained in Weritas Train."))
+        self.model_box = narrow_combo(_("Weritas picks the ready model for each exam, until you choose one."))
         self.model_box.connect("currentIndexChanged(int)", lambda _index: self._model_chosen())
         self.open_button = Button(_("Open…"), _("Use a model file, such as a colleague's."), self._open_file)
         form.addRow(_("Model:"), row(self.model_box, self.open_button))
         self.summary = text_label()
-        self._structures_label, self._structures = qt.QLabel(_("Outline:")), qt.QWidget()
+        self._structures_label, self._structures = qt.QLabel(_("Include:")), qt.QWidget()
         qt.QGridLayout(self._structures).setContentsMargins(0, 0, 0, 0)
         form.addRow(self._structures_label, self._structures)
 
         self.details = text_label()
         self.details.setTextFormat(qt.Qt.RichText)
         self.details.setTextInteractionFlags(qt.Qt.TextSelectableByMouse)
-        self._list_models("prostate-zones")
+        self._list_models(_USUAL_MODEL)
 
     @property
     def volume(self) -> Volume | None:
@@ -81,7 +88,7 @@ class Choices:
     def missing_choice(self) -> str | None:
         """What must still be chosen before a fit, as a sentence."""
         if self.volume is None:
-            return _("Load a scan first.")
+            return _("Load a scan first, with Slicer's DICOM or Add Data button.")
         if self.card is None:
             return self._fault
         if self.structures == []:
@@ -93,9 +100,20 @@ class Choices:
             widget.setEnabled(enabled)
 
     def choose_model(self, model: str | Path | None = None) -> None:
-        """List the models afresh, and choose this one, or else the present one."""
+        """List the models afresh, and choose this one as the user would, or else the present one."""
+        self.chosen_by_user |= bool(model)
         self._list_models(located(model or self.model))
         self._changed()
+
+    def suit_model_to(self, volume: Volume | None) -> None:
+        """Unless the user has chosen a model, take that of the volume's outline, or the ready one for it."""
+        if self.chosen_by_user or volume is None or volume.GetImageData() is None:
+            return
+        outlines = SceneOutline.all(volume)
+        with suppress(WeritasError):  # Segmenting will say what is wrong with the volume.
+            model = located(outlines[-1].record.model) if outlines else suited_model(volume)
+            if model != self.model:
+                self._list_models(model)
 
     def refresh_phases(self) -> None:
         """Go to the phase that the model learned from, once for each choice of series and model."""
@@ -110,6 +128,7 @@ class Choices:
     def store(self, settings: slicer.vtkMRMLScriptedModuleNode) -> None:
         settings.SetNodeReferenceID("Volume", self.volume_box.currentNodeID or None)
         settings.SetParameter("Model", self.model)
+        settings.SetParameter("ModelSuggested", str(not self.chosen_by_user))
         settings.SetParameter("Structures", json.dumps(self.structures))
 
     def restore(self, settings: slicer.vtkMRMLScriptedModuleNode) -> None:
@@ -119,7 +138,9 @@ class Choices:
         )
         if volume is not None:
             self.volume_box.setCurrentNode(volume)
-        self._list_models(located(settings.GetParameter("Model") or self.model))
+        if model := settings.GetParameter("Model"):
+            self.chosen_by_user = settings.GetParameter("ModelSuggested") != "True"
+        self._list_models(located(model or self.model))
         if ticked is not None:
             for structure, box in zip(self._outer(), self.structure_boxes, strict=False):
                 box.setChecked(structure.name in ticked)
@@ -134,7 +155,7 @@ class Choices:
 
     def _list_models(self, chosen: str) -> None:
         titles = {
-            "prostate": _("Prostate"),
+            "prostate": _("Prostate alone"),
             "prostate-zones": _("Prostate and its zones"),
             "prostate-weritas": _("Prostate, slice by slice (WERITAS)"),
             "breast": _("Breasts"),
@@ -143,11 +164,13 @@ class Choices:
         opened = [self.model_box.itemData(index) for index in range(self.model_box.count)]
         for file in [*map(str, own_models()), *(name for name in opened if Path(name).is_file()), chosen]:
             models.setdefault(file, Path(file).stem)
-        offer(self.model_box, models, chosen)
+        offer(self.model_box, models | ({"": _("Let Weritas choose")} if self.chosen_by_user else {}), chosen)
         self._read_card()
 
     def _model_chosen(self) -> None:
-        self._read_card()
+        self.chosen_by_user = bool(self.model)
+        self._list_models(self.model or _USUAL_MODEL)
+        self.suit_model_to(self.volume)
         self._changed()
 
     def _read_card(self) -> None:

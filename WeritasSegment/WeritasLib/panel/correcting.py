@@ -64,7 +64,7 @@ class Correcting(slicer.util.VTKObservationMixin):
             key="Y",
         )
         self.clear_button = Button(
-            _("Reset"),
+            _("Undo all"),
             _("Remove all your points and drawings."),
             lambda: self._change(lambda o: o.corrections.apply(())),
         )

@@ -1,7 +1,6 @@
 """Save an outline to a file, or hand it to WeritasTrain."""
 
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import qt
@@ -9,29 +8,18 @@ import slicer
 from slicer.i18n import tr as _
 from weritas.formats import FORMATS
 
-from WeritasLib.outlining.export import prepare_saving, save_outline, why_not_saved
+from WeritasLib.outlining.export import prepare_saving, saving_outline, why_not_saved
 from WeritasLib.outlining.outline import SceneOutline
+from WeritasLib.panel.handing_on import HandingOn, ask_result_path
 from WeritasLib.volumes import phase_count, show_phase
-from WeritasLib.widgets import Button, Notice, ask_save_path, column, row
-
-_FOLDER_SETTING = "Weritas/ResultFolder"
+from WeritasLib.widgets import Button, column, row
 
 
-def ask_result_path(
-    parent: qt.QWidget, title: str, name: str, kind: str, endings: Sequence[str]
-) -> Path | None:
-    """Like `ask_save_path`, suggesting `name` in the folder of the last result."""
-    folder = Path(qt.QSettings().value(_FOLDER_SETTING) or Path.home())
-    suggested = folder / (re.sub(r'[<>:"/\\|?*]', "_", name) + endings[0])
-    if path := ask_save_path(parent, title, suggested, kind, endings):
-        qt.QSettings().setValue(_FOLDER_SETTING, str(path.parent))
-    return path
-
-
-class Exporting:
+class Exporting(HandingOn):
     """`settled` gives the present outline with every click applied."""
 
     def __init__(self, form: qt.QFormLayout, settled: Callable[[], SceneOutline]) -> None:
+        super().__init__()
         self._settled = settled
         self._outline: SceneOutline | None = None
         self.format_box = qt.QComboBox()
@@ -46,7 +34,7 @@ class Exporting:
             ("dicom-seg", _("DICOM Segmentation")),
             ("rtstruct", _("DICOM RT Structure Set")),
             ("stl", _("STL surface")),
-            ("landmarks", _("Fitted landmarks")),
+            ("landmarks", _("Landmarks")),
         ):
             self.format_box.addItem(title, format)
         self.format_box.connect("currentIndexChanged(int)", lambda _index: self._format_chosen())
@@ -56,7 +44,6 @@ class Exporting:
             _("Accept this outline, so that your next model learns from it."),
             self._train,
         )
-        self.notice = Notice()
         form.addRow(column(row(self.format_box, self.save_button), self.train_button, self.notice))
 
     def show(self, outline: SceneOutline | None) -> None:
@@ -85,8 +72,12 @@ class Exporting:
             name, kind = outline.segmentation.GetName(), self.format_box.currentText
             path = ask_result_path(self.save_button, _("Save the outline"), name, kind, FORMATS[format])
             if path is not None and outline.exists:
-                save_outline(outline, path, format)
-                self.notice.say(_("Saved as {path}").format(path=path), "good")
+                self.save_as(path)
+
+    def save_as(self, path: Path) -> None:
+        """In the chosen format."""
+        saving = saving_outline(self._settled(), path, self.format_box.currentData)
+        self._write(saving, _("Saved as {path}").format(path=path))
 
     def _train(self) -> None:
         outline = self._settled()

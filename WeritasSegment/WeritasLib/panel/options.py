@@ -19,34 +19,39 @@ class Options:
         self._changed = changed
         self.doubt_box = qt.QCheckBox(_("Colour doubtful parts"))
         self.doubt_box.setToolTip(_("Draw the boundary yellow where the model is unsure."))
-        self.diameter_box = qt.QCheckBox(_("Show calipers"))
-        self.diameter_box.setToolTip(_("Draw the lines along which a prostate was measured."))
-        for box in (self.doubt_box, self.diameter_box):
-            box.setChecked(True)
-            box.connect("toggled(bool)", lambda _ticked: changed())
-        self.align_button = Button(_("Align views"), _("Turn the views to the scan's own slices."), align)
+        self.doubt_box.setChecked(True)
+        self.doubt_box.connect("toggled(bool)", lambda _ticked: changed())
+        self._display: slicer.vtkMRMLSegmentationDisplayNode | None = None
+        self.fill_box = qt.QCheckBox(_("Fill the outline"))
+        self.fill_box.setToolTip(_("Tint what lies inside this outline."))
+        self.fill_box.connect("clicked(bool)", self._fill)
+        self.align_button = Button(
+            _("Reset the views"), _("Show the scan's own slices, and the organ."), align
+        )
         self.folder_button = Button(
             _("Model folder…"), _("Choose where your own models are kept."), self._ask_folder
         )
-        form.addRow(row(self.doubt_box, self.diameter_box))
+        form.addRow(row(self.doubt_box, self.fill_box))
         form.addRow(row(self.align_button, self.folder_button))
 
     def apply(self, outline: SceneOutline | None, doubt: ShapeDisplay) -> None:
         """Show or hide what goes with the present outline."""
-        visible = outline is not None and outline.is_visible()
+        self._display = outline and outline.segmentation.GetDisplayNode()
+        self.fill_box.setEnabled(bool(self._display))
+        self.fill_box.setChecked(bool(self._display and self._display.GetVisibility2DFill()))
         if doubt.node is not None:
-            doubt.node.SetDisplayVisibility(visible and self.doubt_box.checked)
-        if outline is not None:
-            outline.show_calipers(self.diameter_box.checked)
+            doubt.node.SetDisplayVisibility(bool(outline and outline.is_visible() and self.doubt_box.checked))
 
     def store(self, settings: slicer.vtkMRMLScriptedModuleNode) -> None:
         settings.SetParameter("Doubts", str(self.doubt_box.checked))
-        settings.SetParameter("Diameters", str(self.diameter_box.checked))
 
     def restore(self, settings: slicer.vtkMRMLScriptedModuleNode) -> None:
-        for box, name in ((self.doubt_box, "Doubts"), (self.diameter_box, "Diameters")):
-            if settings.GetParameter(name):
-                box.setChecked(settings.GetParameter(name) == "True")
+        if settings.GetParameter("Doubts"):
+            self.doubt_box.setChecked(settings.GetParameter("Doubts") == "True")
+
+    def _fill(self, filled: bool) -> None:
+        if self._display:
+            self._display.SetVisibility2DFill(filled)
 
     def _ask_folder(self) -> None:
         folder = qt.QFileDialog.getExistingDirectory(

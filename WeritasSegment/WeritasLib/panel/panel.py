@@ -1,4 +1,4 @@
-"""The WeritasSegment panel: it joins the sections, and keeps them in step with the scene."""
+"""The WeritasSegment panel: it joins the steps, and keeps them in step with the scene."""
 
 from pathlib import Path
 
@@ -23,26 +23,36 @@ from WeritasLib.panel.scene_panel import ScenePanel
 from WeritasLib.panel.starting import Starting
 from WeritasLib.screen import ScreenWatcher, scan_on_screen
 from WeritasLib.series_choice import ScanFollower
+from WeritasLib.sources import caption
 from WeritasLib.stepper import Stepper, Work
-from WeritasLib.views import show_point, show_volume
+from WeritasLib.views import show_volume
 from WeritasLib.volumes import Volume
-from WeritasLib.widgets import Notice, section
+from WeritasLib.widgets import Button, Notice, Steps, text_label
 
 
 class SegmentPanel(ScenePanel):
-    """From top to bottom: choose, segment, check, measure, keep. The last three wait for an outline."""
+    """One step is open at a time: segment, check, report, save. The last three wait for an outline."""
 
     def __init__(self, layout: qt.QLayout, logic: WeritasSegmentLogic) -> None:
         super().__init__(logic)
         self._entered = False
         self._volume: Volume | None = None
+        self._stepped_for: SceneOutline | None = None
         self._surfacing = Stepper()
         self._screen_changed = True
         self._screen, self._follower = ScreenWatcher(self._screen_turned), ScanFollower()
 
-        self._first_box, form = section(layout, _("Segment"))
+        self.reviewing = Reviewing(layout, self._outline_of, self._show_case, self.refresh)
+        self.heading = text_label()
+        self.heading.setStyleSheet("QLabel { font-weight: bold; }")
+        self.heading.setToolTip(_("The patient, date and series that this outline belongs to."))
+        layout.addWidget(self.heading)
+        self.steps = Steps(layout, self.refresh)
+
+        self.segment_step, form = self.steps.add(_("1. Segment"))
         self.choices = Choices(form, self._chosen)
         self.notice = Notice()
+        layout.addWidget(self.notice)
         self.placing = Placing(self.notice, self._refresh_buttons)
         self.player = Player(self.notice, self.refresh)
         first = self._starting = Starting(
@@ -50,39 +60,52 @@ class SegmentPanel(ScenePanel):
         )
         self.segment_button, self.place_button = first.segment_button, first.place_button
         self.sample_button, self.missing_notice = first.sample_button, first.missing_notice
+        form.addRow(self.reviewing.open_button)
 
-        self._check_box, form = section(layout, _("Check and correct"))
+        self.check_step, form = self.steps.add(_("2. Check and correct"))
         self.outlines = OutlineChooser(form, self.refresh)
         self.correcting = Correcting(form)
         self.threshold = TissueThreshold(form, self.correcting.finish)
-        self._measure_box, form = section(layout, _("Measurements and report"))
-        self.measurements = MeasurementRows(form, lambda: self.options.diameter_box.setChecked(True))
+        self.onward_button = Button(
+            _("Go on to the report"),
+            _("See the measurements. You can come back and correct at any time."),
+            lambda: self.steps.open(self.report_step),
+            primary=True,
+        )
+        form.addRow(self.onward_button)
+
+        self.report_step, form = self.steps.add("")
+        self.measurements = MeasurementRows(form)
         self.contrast = ContrastChooser(form)
         self.reporting = Reporting(form, self._settled)
-        self._export_box, form = section(layout, _("Keep"))
+        self.save_step, form = self.steps.add(_("4. Save the outline"))
         self.exporting = Exporting(form, self._settled)
-        self._review_box, form = section(layout, _("Review a batch"), collapsed=True)
-        self.reviewing = Reviewing(form, self._outline_of, self._show_case)
-        section(layout, _("About the model"), collapsed=True)[1].addRow(self.choices.details)
-        self.options = Options(section(layout, _("Advanced"), collapsed=True)[1], self._align, self._relist)
+        self._more_step, form = self.steps.add(_("Settings, and about the model"))
+        self.options = Options(form, self._align, self._relist)
+        form.addRow(self.choices.details)
         layout.addStretch(1)
         self.follow_scene([self.choices, self.player, self.outlines, self.reviewing, self.options])
 
     @property
     def outline(self) -> SceneOutline | None:
-        """The outline that the lower sections work on."""
+        """The outline that the later steps work on."""
         return self.outlines.current
 
     @property
     def busy(self) -> bool:
         """Whether any work is still under way."""
-        measuring = self.outline is not None and self.outline.busy
+        parts = (
+            self.correcting,
+            self.threshold,
+            self.reviewing,
+            self.reporting,
+            self.exporting,
+            self.outline,
+        )
         return (
             self.player.running
-            or self.correcting.busy
-            or self.threshold.busy
+            or any(part.busy for part in parts if part is not None)
             or self._surfacing.running
-            or measuring
             or self._soon.isActive()
             or self._screen.pending
         )
@@ -95,7 +118,6 @@ class SegmentPanel(ScenePanel):
         self._entered = False
         self.player.leave()
         self.placing.end()
-        self.measurements.turn_back()
         self.refresh()
 
     def close(self) -> None:
@@ -105,9 +127,16 @@ class SegmentPanel(ScenePanel):
     def use_model(self, model: str | Path) -> None:
         self.player.cancel()
         self.choices.choose_model(model)
-        self._first_box.collapsed = False
+        self.refresh()
+        self.steps.open(self.segment_step)
 
     def _show(self) -> None:
+        for step in (self.segment_step, self.check_step, self.report_step):
+            step.setEnabled(not self.reviewing.turning)
+        if self.reviewing.turning:  # The scene may hold half a case.
+            self.threshold.show(None)
+            self.correcting.work_on(None)
+            return
         gone = self._volume is None or self._volume.GetScene() is None
         if self._entered and (self._screen_changed or gone):
             self._follow_screen()
@@ -117,19 +146,15 @@ class SegmentPanel(ScenePanel):
         elif placement and not placement.shape and not is_placing(placement.handles):
             self.placing.end()
         self.choices.refresh_phases()
-        self.outlines.refresh(volume, self._measured)
+        self.outlines.refresh(volume, self.refresh)
         outline, running = self.outline, self.player.running
         idle = not running and self.placing.placement is None
         self.threshold.show(outline if self._entered and idle else None)
         self.correcting.work_on(outline if self._entered and idle else None)
         self.outlines.set_aside(not idle)
-        for box in (self._check_box, self._measure_box, self._export_box):
-            box.setVisible(outline is not None and idle)
-        self._review_box.setVisible(idle)
-        self.reviewing.refresh()
+        self.reviewing.refresh(idle)
+        self._show_steps(outline, idle)
         self.exporting.show(outline)
-        if self.correcting.tool:
-            self.measurements.turn_back()
         self.measurements.show(outline)
         self.contrast.show(outline)
         self.reporting.show(outline)
@@ -137,13 +162,42 @@ class SegmentPanel(ScenePanel):
         self.placing.set_visible(not running)
         self._refresh_buttons()
 
+    def _show_steps(self, outline: SceneOutline | None, idle: bool) -> None:
+        """Open the step that is due for another outline, and put away what belongs to the folded ones."""
+        reviewing, shown = self.reviewing.case is not None, outline is not None and idle
+        for part in (self.heading, self.check_step, self.report_step):
+            part.setVisible(shown)
+        self.save_step.setVisible(shown and not reviewing)  # The batch has its own files.
+        self._more_step.setVisible(idle and not reviewing)
+        self.onward_button.setVisible(not reviewing)
+        self.reporting.copy_button.set_primary(not reviewing)
+        if outline is not self._stepped_for and idle:
+            self._stepped_for = outline
+            if not (shown and reviewing and self.steps.current is self.report_step):
+                self.steps.open(self.check_step if shown else self.segment_step)
+        if self.steps.current is not self.check_step and self.correcting.tool:
+            self.correcting.put_down()
+        measuring = self.steps.current is self.report_step
+        if not (measuring and self._entered):
+            self.measurements.turn_back()
+        title = _("3. Measure and report")
+        if outline is not None:
+            outline.show_calipers(measuring)
+            self.heading.setText(caption(outline.volume, outline.record.phase))
+            sizes = [own.values()[0].lines[0][1] for own in outline.measurements if not own.structure.inside]
+            if 0 < len(sizes) < 3 and outline.view.grid.unit == "mm":
+                title += f": {', '.join(sizes)}"
+        self.report_step.text = title
+
     def _screen_turned(self) -> None:
         self._screen_changed = True
         self.refresh()
 
     def _follow_screen(self) -> None:
         self._screen_changed = False
-        shown, suited = scan_on_screen(self._volume), self._follower.scan(self._volume, self.choices.card)
+        if (shown := scan_on_screen(self._volume)) is not self._volume:
+            self.choices.suit_model_to(shown)
+        suited = self._follower.scan(self._volume, self.choices.card)
         if shown is not None:
             self.choices.volume_box.setCurrentNode(shown if SceneOutline.all(shown) else suited)
 
@@ -168,6 +222,7 @@ class SegmentPanel(ScenePanel):
         self.player.cancel()
         if volume is not None:
             self.addObserver(volume, volume.ImageDataModifiedEvent, self.refresh_soon)  # Another phase.
+            self.choices.suit_model_to(volume)
             # A volume that is still being loaded has no voxels yet, and Slicer will show it anyway.
             shown = scan_on_screen(volume)
             if self._entered and shown is not volume and (shown or before) and volume.GetImageData():
@@ -177,30 +232,28 @@ class SegmentPanel(ScenePanel):
         volume, card = self.choices.volume, self.choices.card
         if volume is not None:
             with self.notice.catching():
-                show_volume(volume, card.plane if card else None)
+                if outline := self.outlines.last_chosen(volume):
+                    outline.show_in_views()
+                else:
+                    show_volume(volume, card.plane if card else None)
 
     def _fitted(self, outline: SceneOutline) -> None:
         self.placing.end()
+        self._stepped_for = None
         if any(other is not outline for other in self._logic.outlines(outline.volume)):
-            self.notice.say(
-                _("Your earlier outline is kept, and hidden. Choose it under Outline to see it again.")
-            )
+            self.notice.say(_("Your earlier outline is hidden. Choose it under Outline to see it again."))
         self._take(outline)
 
     def _take(self, outline: SceneOutline) -> None:
         self.outlines.choose(outline)
+        if self._entered:
+            outline.show_in_views()
         self._surfacing.start(self._adding_surface(outline))
 
     def _adding_surface(self, outline: SceneOutline) -> Work:
         yield None
         if outline.exists:
             outline.add_surface()
-            outline.measure_soon()
-            if self._entered:
-                outline.show_in_views()
-
-    def _measured(self) -> None:
-        self.refresh()
 
     def _relist(self) -> None:
         self.choices.choose_model()
@@ -220,38 +273,25 @@ class SegmentPanel(ScenePanel):
         self.correcting.finish()
         self.measurements.commit()
 
-    def _show_case(self, volume: Volume | None) -> None:
+    def _show_case(self, volume: Volume) -> None:
         """Work on the case of a batch that has just been opened."""
-        self._fold_for_review()
-        if volume is not None:
-            outline = self._logic.outlines(volume)[-1]
-            self.choices.volume_box.setCurrentNode(volume)
-            self.choices.choose_model(outline.record.model)
-            self._take(outline)
-            show_volume(volume, outline.record.plane)
-            if (middle := outline.middle()) is not None:
-                show_point(volume, middle)
-        self.refresh()
+        self.choices.volume_box.setCurrentNode(volume)
+        self._take(self._logic.outlines(volume)[-1])
 
     def _let_go(self) -> None:
         self.player.leave()
         self.player.cancel()
         self._surfacing.stop()
         self.placing.end()
+        self.reporting.finish()
+        self.exporting.finish()
         self.reviewing.save()
         self.threshold.show(None)
         self.correcting.work_on(None)
         self.outlines.set_aside(False)
-        self.outlines.refresh(None, self._measured)
+        self.outlines.refresh(None, self.refresh)
         self._volume_changed(None)
         self.notice.say("")
 
     def _restored(self) -> None:
         self._screen_changed = True
-        self._fold_for_review()
-
-    def _fold_for_review(self) -> None:
-        """In a review, keep correcting and deciding close together."""
-        reviewing = self.reviewing.review is not None
-        self._first_box.collapsed = self._export_box.collapsed = reviewing
-        self._review_box.collapsed = not reviewing

@@ -30,7 +30,7 @@ class Placing:
         form.addRow(_("Width:"), self.size_slider)
         self.turn_slider = self._slider("rotation", _("Turn the shape anticlockwise in the slice."))
         self.turn_slider.minimum, self.turn_slider.maximum, self.turn_slider.suffix = -180, 180, "°"
-        form.addRow(_("Turn:"), self.turn_slider)
+        form.addRow(_("Rotation:"), self.turn_slider)
 
         tip = _("Scroll to where the organ ends, then press this.")
         self.first_button = Button(_("Starts here"), tip, lambda: self._end_here(first=True))

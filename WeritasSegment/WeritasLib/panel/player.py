@@ -11,10 +11,11 @@ from weritas.methods import method_named
 from weritas.shapes import Shape
 
 from WeritasLib.logic import Run
+from WeritasLib.outlining.models import loading_model
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.outlining.start_handles import slices_of
 from WeritasLib.shape_display import ShapeDisplay
-from WeritasLib.stepper import Stepper, Work
+from WeritasLib.stepper import Stepper, Work, in_thread
 from WeritasLib.views import remember_views, show_point, show_slice, show_volume, shown_slice
 from WeritasLib.volumes import Volume
 from WeritasLib.widgets import Button, Notice, column, row, text_label
@@ -44,9 +45,8 @@ class Player:
         self._steps_asked = 0
         self._owed = 0.0
 
-        self.watch_box = qt.QCheckBox(_("Watch the fit"))
-        self.watch_box.setToolTip(_("Show the contour converging. Untick to get the result at once."))
-        self.watch_box.setChecked(True)
+        self.watch_box = qt.QCheckBox(_("Watch step by step"))
+        self.watch_box.setToolTip(_("See the outline settle, slice by slice. The result is the same."))
         self.watch_box.connect("toggled(bool)", lambda _ticked: changed())
         self.status = text_label()
         self._busy = qt.QProgressBar()
@@ -54,13 +54,13 @@ class Player:
         self._busy.setTextVisible(False)
         self._busy.setMaximumHeight(6)
         self.pause_button = Button(_("Pause"), _("Stop or go on."), lambda: self._pause(not self._paused))
-        self.step_button = Button(_("Step"), _("Show the next step, and wait."), self._single_step)
+        self.step_button = Button(_("One step"), _("Show the next step, and wait."), self._single_step)
         self.skip_button = Button(_("Skip to end"), _("Finish without watching."), self.skip)
         self.cancel_button = Button(_("Cancel"), _("Stop, and leave the scene as it was."), self.cancel)
         self.speed_slider = qt.QSlider(qt.Qt.Horizontal)
         self.speed_slider.setRange(-4 * _NOTCHES_PER_DOUBLING, 4 * _NOTCHES_PER_DOUBLING)
         self.speed_slider.setPageStep(_NOTCHES_PER_DOUBLING)
-        self.speed_slider.setToolTip(_("How fast the fit is shown. The result is the same."))
+        self.speed_slider.setToolTip(_("How fast the steps are shown."))
         self.speed_slider.connect("valueChanged(int)", lambda _speed: changed())
         self._speed_row = row(qt.QLabel(_("Slow")), self.speed_slider, qt.QLabel(_("Fast")))
 
@@ -68,14 +68,14 @@ class Player:
         self.box = column(self.status, self._busy, buttons, self._speed_row)
         self._refresh()
 
-    def start(self, begin: Callable[[], Run], done: Callable[[SceneOutline], None]) -> None:
-        """Run the fit that `begin` makes, and hand its outline to `done`."""
+    def start(self, model: str, begin: Callable[[], Run], done: Callable[[SceneOutline], None]) -> None:
+        """Load a model, run the fit that `begin` makes with it, and hand its outline to `done`."""
         self.running = self._steering = True
         self.refused = None
         self._animating = self.watch_box.checked
         self._paused, self._steps_asked = False, 0
-        self.status.setText(_("Preparing the scan…"))
-        self._stepper.start(self._working(begin, done))
+        self.status.setText(_("Outlining…"))
+        self._stepper.start(self._working(model, begin, done))
         self._refresh()
         self._changed()
 
@@ -124,10 +124,11 @@ class Player:
         for widget in (self.pause_button, self.step_button, self.skip_button, self._speed_row):
             widget.setVisible(self._animating)
 
-    def _working(self, begin: Callable[[], Run], done: Callable[[SceneOutline], None]) -> Work:
+    def _working(self, model: str, begin: Callable[[], Run], done: Callable[[SceneOutline], None]) -> Work:
         restore_views, outline = remember_views(), None
         try:
             with self._notice.catching():
+                yield from loading_model(model)
                 run = begin()
                 try:
                     yield None
@@ -163,13 +164,10 @@ class Player:
                 yield from self._waiting(wait)
             else:
                 yield None
-        result = run.result()
-        yield None
+        result = yield from in_thread(run.result)
         at_once = run.model.reads_whole_scan or not method_named(run.model.card.method).slice_by_slice
         if run.view.dimensions == 3 and at_once:
             yield from self._sweeping(run, result.shape)
-        if self._steering:
-            show_point(run.volume, result.shape.parts()[0].points.mean(axis=0))
 
     def _sweeping(self, run: Run, surface: Shape) -> Work:
         """A surface moves in all slices at once, so leaf through them when it has settled."""
@@ -200,23 +198,19 @@ class Player:
 def _advised(refusal: OrganNotFound, run: Run) -> str:
     sentences = [refusal.reason]
     if not run.model.reads_whole_scan:
-        sentences.append(_("If it is there, press Place mean shape and click on it."))
+        sentences.append(_("If it is there, press Place by hand and click on it."))
     if run.volume.GetParentTransformNode() is not None:
         sentences.append(_("If the scan's transform mends its orientation, harden that transform first."))
     return " ".join(sentences)
 
 
 def _described(step: Step, run: Run) -> str:
-    """Such as "Slice 12 · level 2 · iteration 3"."""
-    words = []
-    if run.view.dimensions == 3 and step.shape is not None:
-        index = shown_slice(run.volume, run.view.plane) if step.slice is None else step.slice
-        words += [] if index is None else [_("slice {slice}").format(slice=index)]
-    if step.stage == "search":
-        words.append(_("level {level}").format(level=step.level + 1))
+    """Such as "Slice 12 · refining the boundary"."""
+    if step.stage == "search" and step.level == 0:
+        doing = _("searching for the boundary")
     else:
-        words.append(_("refining") if step.stage == "refine" else _("finding the organ"))
-    if step.stage in ("search", "refine"):
-        words.append(_("iteration {iteration}").format(iteration=step.iteration + 1))
-    text = " · ".join(words)
-    return text[0].upper() + text[1:]
+        doing = _("finding the organ") if step.stage == "locate" else _("refining the boundary")
+    index = shown_slice(run.volume, run.view.plane) if step.slice is None else step.slice
+    if run.view.dimensions == 2 or index is None:
+        return doing[0].upper() + doing[1:]
+    return _("Slice {slice} · {doing}").format(slice=index, doing=doing)

@@ -1,6 +1,7 @@
 """Hand on an outline's report: as text, as a PDF, or through Slicer's DICOM database."""
 
 from collections.abc import Callable
+from pathlib import Path
 
 import qt
 import slicer
@@ -8,15 +9,16 @@ from slicer.i18n import tr as _
 from weritas.reporting import CaseReport, report_text
 
 from WeritasLib.outlining.outline import SceneOutline
-from WeritasLib.outlining.reports import file_in_database, prepare_report, save_report, why_not_filed
-from WeritasLib.panel.exporting import ask_result_path
-from WeritasLib.widgets import Button, Notice, column, row
+from WeritasLib.outlining.reports import filing_in_database, prepare_report, saving_report, why_not_filed
+from WeritasLib.panel.handing_on import HandingOn, ask_result_path
+from WeritasLib.widgets import Button, column, row
 
 
-class Reporting:
+class Reporting(HandingOn):
     """`settled` gives the present outline with every click applied."""
 
     def __init__(self, form: qt.QFormLayout, settled: Callable[[], SceneOutline]) -> None:
+        super().__init__()
         self._settled = settled
         self._shown: CaseReport | None = None
         self.copy_button = Button(
@@ -28,7 +30,6 @@ class Reporting:
             _("Add the outline and the report to the patient's study in Slicer's DICOM database."),
             self._file,
         )
-        self.notice = Notice()
         form.addRow(column(row(self.copy_button, self.pdf_button, self.file_button), self.notice))
 
     def show(self, outline: SceneOutline | None) -> None:
@@ -40,12 +41,12 @@ class Reporting:
 
     def _measured(self) -> SceneOutline:
         outline = self._settled()
-        outline.measure()
+        outline.catch_up()
         return outline
 
     def _copy(self) -> None:
         slicer.app.clipboard().setText(report_text(self._measured().report))
-        self.notice.say(_("Copied."), "good")
+        self.notice.say(_("Copied. Paste it into your report."), "good")
 
     def _save_pdf(self) -> None:
         outline = self._measured()
@@ -54,15 +55,12 @@ class Reporting:
             name = _("{name} report").format(name=outline.volume.GetName())
             path = ask_result_path(self.pdf_button, _("Save the report"), name, "PDF", [".pdf"])
             if path is not None and outline.exists:
-                with slicer.util.WaitCursor():
-                    notes = save_report(outline, path)
-                saved = _("Saved as {path}").format(path=path)
-                self.notice.say("\n".join([saved, *notes]), "warning" if notes else "good")
+                self.save_as(path)
+
+    def save_as(self, path: Path) -> None:
+        self._write(saving_report(self._measured(), path), _("Saved as {path}").format(path=path))
 
     def _file(self) -> None:
-        outline = self._measured()
-        with self.notice.catching():
-            prepare_report(outline, ".dcm")
-            with slicer.util.WaitCursor():
-                file_in_database(outline)
-            self.notice.say(_("Filed under the patient's study. The DICOM module can send it on."), "good")
+        filed = _("Filed under the patient's study. The DICOM module can send it on.")
+        self.finish()
+        self._write(filing_in_database(self._measured()), filed)

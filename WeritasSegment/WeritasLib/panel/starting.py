@@ -38,8 +38,8 @@ class Starting:
             _("Segment"), _("Find the organ and outline it."), self._segment, primary=True
         )
         self.place_button = Button(
-            _("Place mean shape"),
-            _("Show the model where the organ is, if it does not find it."),
+            _("Place by hand"),
+            _("Put the organ's mean shape on the scan yourself, if it is not found."),
             self._place,
         )
         self.place_button.setCheckable(True)
@@ -49,24 +49,27 @@ class Starting:
         self._under_segment = row(self.place_button, self._player.watch_box)
         self.missing_notice = Notice()
         doing = (self.segment_button, self._under_segment, self._placing.box, self._player.box)
-        form.addRow(
-            column(self._choices.summary, *doing, self.missing_notice, self._notice, self.sample_button)
-        )
+        form.addRow(column(self._choices.summary, *doing, self.missing_notice, self.sample_button))
 
     def refresh(self) -> None:
         running, placing = self._player.running, self._placing.placement is not None
         missing = self._choices.missing_choice()
         self._choices.set_enabled(not running and not placing)
-        plain = _("Segment anyway") if self._may_insist() else _("Segment")
+        volume = self._choices.volume
+        plain = _("Segment again") if volume and SceneOutline.all(volume) else _("Segment")
+        plain = _("Segment anyway") if self._may_insist() else plain
         self.segment_button.setText(_("Segment from here") if placing else plain)
         self.place_button.setVisible(self._choices.has_mean_shape)
         unplaced = _("Click on the organ first.") if placing and self._placing.start is None else None
-        self.segment_button.disable_with_reason(_("A fit is running.") if running else missing or unplaced)
+        self.segment_button.setVisible(not running and volume is not None)
+        self._choices.summary.setVisible(not placing)
+        self.segment_button.disable_with_reason(
+            _("The scan is being outlined.") if running else missing or unplaced
+        )
         self.place_button.disable_with_reason(missing)
         self.place_button.setChecked(placing)
-        self.place_button.setText(_("Stop placing") if placing else _("Place mean shape"))
-        self._under_segment.setVisible(not running)
-        volume = self._choices.volume
+        self.place_button.setText(_("Stop placing") if placing else _("Place by hand"))
+        self._under_segment.setVisible(not running and volume is not None)
         self.missing_notice.say(missing or SceneOutline.fault(volume))
         self.sample_button.setVisible(volume is None)
 
@@ -97,8 +100,9 @@ class Starting:
             start = Start(tuple(grid.to_ras(np.divide(grid.shape, 2))))
         elif start is None and self._choices.has_mean_shape and volume.GetAttribute(START_ATTRIBUTE):
             start = Start(tuple(json.loads(volume.GetAttribute(START_ATTRIBUTE))))
-            self._notice.say(_("This scan is synthetic, so the model is told where its gland is."))
+            self._notice.say(_("This scan is synthetic, so Weritas is told where its gland is."))
         self._player.start(
+            model,
             lambda: Run(volume, model, start=start, phase=shown_phase(volume), structures=structures),
             self._fitted,
         )

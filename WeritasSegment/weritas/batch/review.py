@@ -44,7 +44,8 @@ class Review:
                 f"{path} holds no results of a batch. Choose a folder that 'weritas segment' wrote."
             )
         self._records = {record.case: record for record in records}
-        self._last_scan: tuple[str, Scan] | None = None
+        self._scans: dict[str, Scan] = {}  # the last two that were read
+        self._phases_after: dict[Scan, Scan | None] = {}
         self.notes: tuple[str, ...] = ()
         bookmark = self.folder.bookmark
         self._place = bookmark.read_text("utf-8", "surrogateescape") if bookmark.is_file() else ""
@@ -60,8 +61,12 @@ class Review:
 
     def next(self) -> Record | None:
         """Go on to the next undecided case, coming round to any that were passed over."""
-        record = self._undecided(skip=1)
+        record = self.upcoming()
         return record and self.go_to(record.case)
+
+    def upcoming(self) -> Record | None:
+        """The case that `next` would go to. To `load` it ahead makes the next `load` quick."""
+        return self._undecided(skip=1)
 
     def go_to(self, case: str) -> Record:
         """Remember this case as the one to come back to."""
@@ -74,13 +79,19 @@ class Review:
     def load(self, case: str) -> tuple[Scan, Labels]:
         """The scan, and its mask as it is now."""
         record = self._outlined(case)
-        if self._last_scan is None or self._last_scan[0] != case:
-            self._last_scan = case, self.folder.scan(record)
-        return self._last_scan[1], self.folder.labels(record, self._last_scan[1])
+        scan = self._scans.pop(case, None) or self.folder.scan(record)
+        self._scans = dict(list(self._scans.items())[-1:]) | {case: scan}
+        return scan, self.folder.labels(record, scan)
 
     def phase_after(self, case: str) -> Scan | None:
         """The phase after contrast from which the case's enhancement was measured, if it was."""
-        return self.folder.phase_after(self._outlined(case), self.load(case)[0])
+        record = self._outlined(case)
+        if not record.post_fingerprint:
+            return None
+        scan = self._scans.get(case) or self.load(case)[0]
+        known = {own: after for own, after in self._phases_after.items() if own in self._scans.values()}
+        self._phases_after = known | {scan: known.get(scan) or self.folder.phase_after(record, scan)}
+        return self._phases_after[scan]
 
     def save(self, case: str, labels: Labels) -> Record:
         """Replace the mask, if `labels` differ from it. The first time, the automatic one is kept."""
@@ -142,7 +153,7 @@ class Review:
         )
         if np.array_equal(after.masks, before.masks):
             return record
-        post = self.folder.phase_after(record, scan)
+        post = self.phase_after(case)
         outlines = np.logical_or.reduce(before.masks)
         enhancement = finish(Enhancement.aligning(scan, post, outlines)) if post else None
         (mask, format), *shapes = self.folder.outputs(record)

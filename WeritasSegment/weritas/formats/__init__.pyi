@@ -10,6 +10,7 @@ from weritas.formats.dicom.series import study_series as study_series
 from weritas.formats.images import read_image as read_image
 from weritas.formats.images import write_image as write_image
 from weritas.formats.masks import Selection as Selection
+from weritas.formats.masks import read_labels as read_labels
 from weritas.formats.masks import resampled as resampled
 from weritas.formats.names import PICTURE_SUFFIXES as PICTURE_SUFFIXES
 from weritas.formats.names import is_dicom as is_dicom
