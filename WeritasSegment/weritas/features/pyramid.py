@@ -1,5 +1,6 @@
 """The image round one organ, and its roughness, at several pixel sizes."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
@@ -28,11 +29,12 @@ class Pyramid:
             self._levels[level, roughness] = PatchSource.of(image, pixel, self._around(14 * pixel))
         return self._levels[level, roughness]
 
-    def unblurred(self) -> Raster:
-        """The image's own voxels round the box, in float32."""
-        low, high = np.rint(self._image.to_index(self._around(0.4 * self._size)).clip(0)).astype(int)
-        values = self._image.values[tuple(map(slice, low, high + 1))].astype(np.float32)
-        return Raster(values, self._image.origin + low * self._image.spacing, self._image.spacing)
+    def keep_only(self, sources: Iterable[tuple[float, bool]]) -> None:
+        """Make the `source` for each pair of arguments, and let go of the images, which are far larger."""
+        for step, roughness in sources:
+            self.source(step, roughness)
+        del self._image
+        vars(self).pop("_roughness", None)
 
     def _around(self, margin: float) -> Floats:
         return np.clip(self.box + (margin + 0.3 * self._size) * np.array([[-1], [1]]), *self._image.bounds)

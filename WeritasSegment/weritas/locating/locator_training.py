@@ -26,6 +26,7 @@ from weritas.training_data.augmentation import (
     turns,
 )
 from weritas.training_data.examples import PreparedExample, typical_extent
+from weritas.training_data.rota import training_length
 
 # About twice as wide as the organ.
 PATCHES = {
@@ -101,7 +102,8 @@ def train_locator(
         patches[wrong == 3] *= -1
         return patches, targets
 
-    rows, start = int(_EXAMPLES[dimensions] * effort), earlier.network if earlier else None
+    rows = int(_EXAMPLES[dimensions] * effort * training_length(examples))
+    start = earlier.network if earlier else None
     count = min(_DECOYS, 4 + rows // 10_000)
     decoys = [patch.source(decoy(random, dimensions, size), size) for _ in range(count)]
     hardest = [np.zeros((0, dimensions + 1)) for _ in decoys]

@@ -27,6 +27,7 @@ from weritas.training_data.augmentation import (
     with_softened,
 )
 from weritas.training_data.examples import PreparedExample
+from weritas.training_data.rota import MOST_HELD
 
 # About half as wide as the organ.
 PATCHES = {
@@ -56,6 +57,9 @@ def train_presence(
 ) -> Presence:
     """Learn where each patch in and round the organ comes from, and how well that usually works."""
     random = np.random.default_rng([seed, 3])
+    patients = len({example.patient for example in examples})
+    # More cases would cost much memory, and teach it little.
+    examples = [examples[n] for n in np.unique(np.linspace(0, len(examples) - 1, MOST_HELD).astype(int))]
     dimensions = examples[0].box.shape[1]
     size = float(np.median([size_of(np.ptp(example.box, axis=0)) for example in examples]))
     task = earlier.agreement.task if earlier else PositionTask(PATCHES[dimensions], size)
@@ -91,7 +95,6 @@ def train_presence(
     agreement = Agreement(network, task, _SAMPLES[dimensions])
     median = np.median([agreement.score(e.image.raster, e.box) for e in examples[:: len(examples) // 30 + 1]])
     # With few patients the network overfits, so that median is too high, and the covariance too narrow.
-    patients = len({example.patient for example in examples})
     ridge = _MIN_TEXTURE_DEVIATION**2 * (1 + 8 / patients) * np.eye(len(statistics[0]))
     return Presence(
         replace(agreement, median=max(float(median), 0.1)),

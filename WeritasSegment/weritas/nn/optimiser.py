@@ -16,6 +16,8 @@ class Schedule:
     Attributes:
         layer_rates: a factor on the learning rate for each layer; by default 1.
         gradient_norm: to which the whole gradient is scaled at each step, if any.
+        plateau: the fraction of the steps that pass before the rate begins to fall.
+        rough: whether to orthogonalise with half the work, which serves dense layers as well.
     """
 
     steps: int
@@ -23,6 +25,8 @@ class Schedule:
     weight_decay: float
     layer_rates: tuple[float, ...] = ()
     gradient_norm: float | None = None
+    plateau: float = 0.0
+    rough: bool = False
 
 
 class Optimiser:
@@ -44,26 +48,39 @@ class Optimiser:
         if schedule.gradient_norm:
             norm = sum(float(np.vdot(own, own)) for own in gradients) ** 0.5 + 1e-9
             gradients = [own * (schedule.gradient_norm / norm) for own in gradients]
-        rate = schedule.learning_rate * min(step / min(50, steps / 10), 1) * (1 - step / (steps + 1))
+        left = min((1 - step / (steps + 1)) / (1 - schedule.plateau), 1)
+        rate = schedule.learning_rate * min(step / min(50, steps / 10), 1) * left
         for number, gradient in enumerate(gradients):
             values, momentum, second_moment = self._states[number]
             momentum *= 0.9
             # The constant keeps idle weights out of float32's denormal range, which is slow.
             momentum += gradient + 1e-12
             if number < len(self.network.layers) - 1:
-                change = 0.4 * max(values.shape) ** 0.5 * _orthogonalised(gradient + 0.9 * momentum)
+                change = _muon_change(gradient + 0.9 * momentum, schedule.rough)
             else:
                 second_moment += 0.01 * (gradient**2 + 1e-12 - second_moment)
                 change = 0.1 * momentum / (1 - 0.9**step) / np.sqrt(second_moment / (1 - 0.99**step))
             values -= rate * self._rates[number] * (change + schedule.weight_decay * values)
 
 
-def _orthogonalised(matrix: Floats) -> Floats:
+def _muon_change(direction: Floats, rough: bool) -> Floats:
+    """With a root mean square of about 0.4, as Adam's changes have."""
+    if not rough:
+        return 0.4 * max(direction.shape) ** 0.5 * _orthogonalised(direction, 4)
+    change = _orthogonalised(direction, 2)
+    return 0.38 * change.size**0.5 / (float(np.linalg.norm(change)) + 1e-9) * change
+
+
+def _orthogonalised(matrix: Floats, steps: int) -> Floats:
     """A matrix with its singular values brought near one, by Newton-Schulz steps."""
     if len(matrix) < matrix.shape[1]:
-        return _orthogonalised(matrix.T).T
-    matrix = matrix / (float(np.linalg.norm(matrix.T @ matrix)) ** 0.5 + 1e-6)
-    for _ in range(4):
-        gram = matrix.T @ matrix
-        matrix = 3.4445 * matrix + matrix @ (2.0315 * (gram @ gram) - 4.775 * gram)
+        return _orthogonalised(matrix.T, steps).T
+    gram = matrix.T @ matrix
+    norm = float(np.linalg.norm(gram)) ** 0.5 + 1e-6
+    matrix = matrix / norm
+    for step in range(steps):
+        gram = matrix.T @ matrix if step else gram / norm**2
+        factor = 2.0315 * (gram @ gram) - 4.775 * gram
+        factor.flat[:: len(factor) + 1] += 3.4445
+        matrix = matrix @ factor
     return matrix

@@ -1,6 +1,7 @@
-"""The training loop, and its settings for each kind of network. Examples are made afresh, without epochs."""
+"""The training loop, and its settings for each kind of network. Examples are made as it goes."""
 
 import logging
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce
@@ -24,6 +25,7 @@ _log = logging.getLogger(__name__)
 _LARGEST_BATCH = 1024
 _FEWEST_STEPS = 150
 _FULL_WIDTH_EXAMPLES = 80_000
+_ECHO_DELAY = 6  # in draws
 _UNET_BATCH = 2
 _PRETRAINED_RATE = 0.15  # so that the encoder keeps what it knows
 
@@ -65,18 +67,26 @@ def train_mlp(
     """
     first = sample(lambda inputs: np.zeros((len(inputs), widths[-1])))
     # A short training cannot use wide layers, and takes small batches rather than too few steps.
-    narrowing = np.clip((examples / _FULL_WIDTH_EXAMPLES) ** 0.5, 0.4, 1)
+    narrowing = np.clip((examples / _FULL_WIDTH_EXAMPLES) ** 0.5, 0.5, 1)
     hidden = [8 * round(narrowing * width / 8) for width in widths[:-1]]
     size = int(np.clip(examples // _FEWEST_STEPS, 64, _LARGEST_BATCH))
 
-    def batches(network: Network) -> Iterator[Batch]:
-        inputs, targets = first
+    def draws(network: Network) -> Iterator[tuple[Floats, Floats]]:
+        """Each twice (Choi and others, 2019): after a delay, it teaches almost as much as a new one."""
+        waiting = deque([first])
         while True:
+            yield waiting[-1]
+            if len(waiting) > _ECHO_DELAY:
+                yield waiting.popleft()
+            waiting.append(sample(network))
+
+    def batches(network: Network) -> Iterator[Batch]:
+        for inputs, targets in draws(network):
             for rows in random.permutation(len(inputs))[: len(inputs) // size * size].reshape(-1, size):
                 yield [(inputs[rows], targets[rows])]
-            inputs, targets = sample(network)
 
-    schedule = Schedule(max(examples // size, 20), 4e-3 if start else 8e-3, weight_decay=0.1)
+    rate = 4e-3 if start else 8e-3
+    schedule = Schedule(max(examples // size, 20), rate, weight_decay=0.1, plateau=0.3, rough=True)
     start = start or new_mlp([first[0].shape[1], *hidden, widths[-1]], random)
     return train_network(start, batches, loss, schedule, tick)
 

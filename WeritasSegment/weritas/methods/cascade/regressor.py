@@ -57,6 +57,11 @@ class RegressorInputs:
     roughness: tuple[PatchLayout, ...]
     zoom_exponent: float = 0.35
 
+    @property
+    def patches(self) -> list[tuple[PatchLayout, bool]]:
+        """In the order read, each with whether it is of roughness."""
+        return [(own, False) for own in self.intensity] + [(own, True) for own in self.roughness]
+
     def zoom(self, shape: Shape, mean: Shape) -> float:
         """How much larger than the `mean` shape's patches those of `shape` are."""
         return float(shape.points.var(axis=0).sum() / mean.points.var(axis=0).sum()) ** self.zoom_exponent
@@ -75,8 +80,7 @@ class RegressorInputs:
         """`(n, inputs)`: the patches, for about `step` mm, then the `position_codes`. See `PatchLayout`."""
         patches = [
             patch.read(pyramid.source(step * patch.pixel, roughness), centres, axes, bends, visible)
-            for roughness, group in ((False, self.intensity), (True, self.roughness))
-            for patch in group
+            for patch, roughness in self.patches
         ]
         return np.hstack([augment(np.hstack(patches)), codes])
 
@@ -87,7 +91,8 @@ class Regressor:
 
     Attributes:
         networks: each estimates the offset to the boundary in steps: along the normal and, on a contour,
-            along that too. Every second one reads the mirrored scan, where that is valid.
+            along that too. Every second one reads the mirrored scan, where that is valid. A single one
+            serves twice.
         steps: `(stages,)`, coarse to fine: between the samples of the near patch, for a typical organ, mm.
         jitter: test-time augmentation moves the patches so many steps inwards and outwards.
     """
@@ -105,7 +110,8 @@ class Regressor:
         # The finest scale alone is easily caught by a false edge, so the one before is averaged in.
         stages = [stage - 1, stage] if stage == len(self.steps) - 1 else [stage]
         predictions, errors = [], []
-        for own, (number, network) in product(stages, enumerate(self.networks)):
+        networks = self.networks * 2 if len(self.networks) == 1 else self.networks
+        for own, (number, network) in product(stages, enumerate(networks)):
             signs: Floats = np.ones(points.shape[1])
             owners = shape.structure_index[chosen]
             if self.mirror and number % 2:

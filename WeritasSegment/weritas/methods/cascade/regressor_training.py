@@ -9,6 +9,7 @@ import numpy as np
 from weritas.arrays import Floats
 from weritas.features.patches import PatchLayout
 from weritas.features.pyramid import Pyramid
+from weritas.geometry.raster import Raster
 from weritas.methods.cascade.regressor import Regressor, RegressorInputs, frames, mean_places, position_codes
 from weritas.nn.losses import LaplaceLoss
 from weritas.nn.network import Network
@@ -24,6 +25,8 @@ from weritas.training_data.augmentation import (
     some_cases,
     turns,
 )
+from weritas.training_data.examples import PreparedExample
+from weritas.training_data.rota import Rota, training_length
 
 # A near and a wide patch of intensity, and one of roughness. In a volume the wide one lacks its long edges.
 INPUTS = {
@@ -36,8 +39,8 @@ INPUTS = {
         (PatchLayout((7, 3, 3), (2, 4, 4), 1),),
     ),
 }
-_EXAMPLES = {2: 1_000_000, 3: 2_400_000}
-_HIDDEN = (176, 128, 96, 64)
+_EXAMPLES = {2: 800_000, 3: 2_800_000}
+_HIDDEN = {2: (128, 64, 64, 64), 3: (160, 96, 64, 64)}
 _PER_CASE = 192
 _SPREAD = 2.0  # of the displacements from the boundary, in steps
 _SLIDE = 0.7  # of the displacements along a contour, against those across it
@@ -57,24 +60,39 @@ class TrainingData:
 
     Attributes:
         regressor: its steps, inputs and mirror are those to train for.
-        pyramids: for each case, as scanned and softened.
+        size: of a typical organ, mm.
         boundaries: `(cases, n, 3d)`: each point's position, normal, and place on the mean shape.
         zooms: `(cases,)`, of each case's patches.
     """
 
     regressor: Regressor
     mean: Shape
-    pyramids: Sequence[Sequence[Pyramid]]
+    examples: Sequence[PreparedExample]
+    size: float
     boundaries: Floats
     zooms: Floats
 
     @classmethod
     def of(
-        cls, regressor: Regressor, mean: Shape, pyramids: Sequence[Sequence[Pyramid]], shapes: Sequence[Shape]
+        cls,
+        regressor: Regressor,
+        mean: Shape,
+        examples: Sequence[PreparedExample],
+        size: float,
+        shapes: Sequence[Shape],
     ) -> "TrainingData":
         boundaries = np.array([np.hstack([s.points, _smooth_normals(s), mean_places(mean)]) for s in shapes])
         zooms = np.array([regressor.inputs.zoom(shape, mean) for shape in shapes])
-        return cls(regressor, mean, pyramids, boundaries, zooms)
+        return cls(regressor, mean, examples, size, boundaries, zooms)
+
+    def pyramid(self, example: PreparedExample, image: Raster) -> Pyramid:
+        """With just the levels that the regressor reads, at its stages and between them."""
+        inputs, steps = self.regressor.inputs, self.regressor.steps
+        pyramid, between = Pyramid(image, example.box, steps[-1]), np.geomspace(steps[0], steps[-1], 12)
+        pyramid.keep_only(
+            (step * patch.pixel, roughness) for step in between for patch, roughness in inputs.patches
+        )
+        return pyramid
 
 
 def train_regressor(
@@ -82,24 +100,33 @@ def train_regressor(
 ) -> Network:
     """One of a regressor's networks, afresh or from `start`."""
     inputs, dimensions = data.regressor.inputs, data.mean.points.shape[1]
-    rows = int(_EXAMPLES[dimensions] * effort)
+    rows = int(_EXAMPLES[dimensions] * effort * training_length(data.examples))
     offsets = np.vstack([patch.offsets for patch in inputs.intensity + inputs.roughness])
     intensities = sum(len(patch.offsets) for patch in inputs.intensity)
     edges = false_edges(random, offsets[:intensities], min(rows // 20 + 1, 4096))
     appearance = Appearance(random, offsets, np.pad(edges, ((0, 0), (0, len(offsets) - intensities))))
-    widths = (*_HIDDEN, 4 if dimensions == 2 else 2)
+    widths = (*_HIDDEN[dimensions], 4 if dimensions == 2 else 2)
+    rota = Rota(data.examples, data.size, data.pyramid, random)
     return train_mlp(
-        lambda _: _sample(data, appearance, random), LaplaceLoss(), widths, rows, random, tick, start
+        lambda _: _sample(data, rota, appearance, random),
+        LaplaceLoss(),
+        widths,
+        rows,
+        random,
+        rota.following(tick),
+        start,
     )
 
 
-def _sample(data: TrainingData, appearance: Appearance, random: np.random.Generator) -> tuple[Floats, Floats]:
+def _sample(
+    data: TrainingData, rota: Rota[Pyramid], appearance: Appearance, random: np.random.Generator
+) -> tuple[Floats, Floats]:
     """Patches at points displaced from the boundary in warped scans, and the offsets back, in steps."""
     regressor, mean, mirror = data.regressor, data.mean, data.regressor.mirror
     dimensions = mean.points.shape[1]
     count = CASES_PER_DRAW * _PER_CASE
     shape = (count, dimensions)
-    chosen = some_cases(random, len(data.pyramids))
+    chosen = rota.on_duty[some_cases(random, len(rota.on_duty))]
     fineness = random.permutation(np.linspace(-0.1, 1.1, CASES_PER_DRAW).clip(0, 1))
     steps = regressor.steps[0] * (regressor.steps[-1] / regressor.steps[0]) ** fineness
     cases, step = np.repeat(chosen, _PER_CASE), np.repeat(steps, _PER_CASE)[:, None, None]
@@ -129,7 +156,7 @@ def _sample(data: TrainingData, appearance: Appearance, random: np.random.Genera
     )
     inputs = []
     for number, case in enumerate(chosen):
-        pyramid = data.pyramids[case][int(random.random() < 1 / 3)]
+        pyramid = rota.source(case)
         parts = (own[number * _PER_CASE : (number + 1) * _PER_CASE] for own in (centres, axes, codes, bends))
         visible = field_of_view(random, pyramid.box)
         read = partial(regressor.inputs.read, visible=visible, augment=appearance.vary)

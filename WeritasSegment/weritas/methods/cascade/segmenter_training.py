@@ -8,7 +8,7 @@ import numpy as np
 
 from weritas.arrays import Bools, Floats
 from weritas.features.patches import QUANTISATION
-from weritas.features.pyramid import Pyramid
+from weritas.features.prepared import Scales
 from weritas.geometry.mirror import Mirror
 from weritas.geometry.raster import Raster
 from weritas.methods.cascade.segmenter import Lattice, Segmenter, places
@@ -18,43 +18,51 @@ from weritas.parallel import Tick
 from weritas.training_data.augmentation import field_of_view, mirror_signs, smooth_noise, turns
 from weritas.training_data.examples import PreparedExample, typical_extent
 from weritas.training_data.interpolation import interpolated
+from weritas.training_data.rota import Rota, training_length
 
 LEAST_EFFORT = 0.5  # below which a new network would only mislead
-_EXAMPLES = 3600
+_VOXELS_SEEN = 78_000_000  # by the small network, whose time then is the same for any lattice
 _DEEP_EXAMPLES = 1200
 SMALL_LATTICE = Lattice(46_000, (2.4, 1, 1))
 DEEP_LATTICE = Lattice(128_000, (4, 1, 1))
+_FEWEST_VOXELS = 24_000
+_VOXELS_PER_THINNESS = 3000
+_SOURCE_PIXEL = 0.75  # of the lattice's; interpolation blurs it further
+_MARGIN = 0.7  # of the box's mean side
 
 
 def train_segmenter(
     examples: Sequence[PreparedExample],
-    pyramids: Sequence[Sequence[Pyramid]],
+    scales: Scales,
     mirror: Mirror | None,
     effort: float,
     seed: int,
     start: Segmenter | Encoder | None,
     tick: Tick,
 ) -> Segmenter:
-    """Learn from volumes. `pyramids` holds each case as scanned and softened.
-
-    It goes on from the `start`: an earlier network, or the encoder for a new deep one.
-    """
+    """Learn from volumes. The `start` is an earlier network, or the encoder for a new deep one."""
     random = np.random.default_rng([seed, 4, 0])
     if isinstance(start, Segmenter):
         model, rate = start, 0.5
     else:
         network, rate = new_unet(len(examples[0].masks), start, random), 1
-        model = Segmenter(network, DEEP_LATTICE if start else SMALL_LATTICE, typical_extent(examples), None)
+        model = Segmenter(
+            network, DEEP_LATTICE if start else _small_lattice(scales), typical_extent(examples), None
+        )
     deep = is_pretrained(model.network.layers[0])
-    masks = [
-        [Raster(np.pad(m.values, 1).view(np.uint8), m.origin - m.spacing, m.spacing) for m in e.masks]
-        for e in examples
-    ]
-    sampler = _Sampler(pyramids, masks, model, mirror, deep, random)
-    count = int((_DEEP_EXAMPLES if deep else _EXAMPLES) * effort)
+    sampler = _Sampler(examples, scales.size, model, mirror, deep, random)
+    count = _DEEP_EXAMPLES if deep else _VOXELS_SEEN / sampler.voxels * training_length(examples)
+    network = train_unet(
+        model.network, rate, sampler.sample, int(count * effort), sampler.rota.following(tick)
+    )
     # Test-time augmentation gains the deep network too little for its time.
-    network = train_unet(model.network, rate, sampler.sample, count, tick)
     return replace(model, network=network, mirror=None if deep else mirror)
+
+
+def _small_lattice(scales: Scales) -> Lattice:
+    """A thick organ is learned as well, and sooner, from coarser voxels: the patches find its exact edge."""
+    wanted = round(_VOXELS_PER_THINNESS * scales.size / scales.thickness)
+    return replace(SMALL_LATTICE, voxels=min(max(wanted, _FEWEST_VOXELS), SMALL_LATTICE.voxels))
 
 
 class _Sampler:
@@ -62,24 +70,20 @@ class _Sampler:
 
     def __init__(
         self,
-        pyramids: Sequence[Sequence[Pyramid]],
-        masks: Sequence[Sequence[Raster]],
+        examples: Sequence[PreparedExample],
+        size: float,
         model: Segmenter,
         mirror: Mirror | None,
         deep: bool,
         random: np.random.Generator,
     ) -> None:
-        self._pyramids, self._masks, self._extent, self._lattice = (
-            pyramids,
-            masks,
-            model.extent,
-            model.lattice,
-        )
-        self._mirror, self._deep, self._random = mirror, deep, random
+        self._extent, self._lattice = model.extent, model.lattice
+        self._mirror, self._random = mirror, random
         self._counts = model.lattice.counts(model.extent, model.network.layers)
+        self.voxels, self.rota = prod(self._counts), Rota(examples, size, self._source, random)
         # A pretrained encoder needs less augmentation against overfitting.
         self._strength = 0.4 if deep else 1
-        self._speckle = random.standard_normal(2 * prod(self._counts), np.float32)  # slow to draw afresh
+        self._speckle = random.standard_normal(2 * self.voxels, np.float32)  # slow to draw afresh
         self._earlier = self._warped()
 
     def sample(self) -> tuple[Floats, Floats, Bools]:
@@ -97,9 +101,9 @@ class _Sampler:
 
     def _warped(self) -> tuple[Floats, Floats, Bools]:
         """Intensities, masks with the structure last, and the voxels that lie within the scan."""
-        random, index = self._random, int(self._random.integers(len(self._masks)))
-        pyramid = self._pyramids[index][int(random.random() < 1 / 3)]
-        centre, sides = pyramid.box.mean(axis=0), np.ptp(pyramid.box, axis=0)
+        random = self._random
+        box, image, truths = self.rota.source(random.choice(self.rota.on_duty))
+        centre, sides = box.mean(axis=0), np.ptp(box, axis=0)
         signs = mirror_signs(random, 1, 3, self._mirror)[0]
         stretch = self._lattice.sides(sides, self._extent) * np.exp(
             random.normal(0, 0.12) + random.normal(0, 0.09, 3)
@@ -109,27 +113,26 @@ class _Sampler:
         points = np.tensordot(axes.T, np.moveaxis(places(self._counts), -1, 0) + bends, 1)
         points += (centre + sides * random.normal(0, 0.08, 3)).astype(np.float32)[:, None, None, None]
 
-        source, bounds, unit = self._source(pyramid)
-        visible = field_of_view(random, pyramid.box)
-        low, high = bounds if visible is None else np.clip(visible, *bounds)
+        visible = field_of_view(random, box)
+        low, high = (image.bounds if visible is None else np.clip(visible, *image.bounds)).tolist()
         seen = np.all([(own > a) & (own < b) for own, a, b in zip(points, low, high, strict=True)], axis=0)
-        masks = np.stack([interpolated(mask, points) for mask in self._masks[index]], axis=-1)
+        masks = np.stack([interpolated(mask, points) for mask in truths], axis=-1)
         if self._mirror and signs.min() < 0:
             masks = masks[..., list(self._mirror.partners)]
-        field = interpolated(source, points) / np.float32(unit)
+        field = interpolated(image, points) / QUANTISATION
         gain = np.exp(random.normal(0, 0.2) + 0.15 * self._noise(4)) + random.normal(0, 0.08) * field
         field = gain * field + 0.25 * self._noise(4)
         if random.random() < 0.6:
             field += masks.max(axis=-1) * self._false_zone(points, centre, sides)
         return field, masks, seen
 
-    def _source(self, pyramid: Pyramid) -> tuple[Raster, Floats, float]:
-        """The voxels to sample, the box `(2, 3)` in which they hold, and the value that stands for one."""
-        if self._deep:  # its voxels are finer than the pyramid's
-            source = pyramid.unblurred()
-            return source, source.bounds, 1
-        source = pyramid.source(self._lattice.field * self._extent[-1] / self._counts[-1]).raster
-        return source, source.bounds + source.spacing * [[1], [-1]], QUANTISATION
+    def _source(self, example: PreparedExample, image: Raster) -> tuple[Floats, Raster, list[Raster]]:
+        """The box `(2, 3)`, the image round it as bytes, and the masks with a border."""
+        around = example.box + _MARGIN * np.ptp(example.box, axis=0).mean() * np.array([[-1], [1]])
+        spacing = np.maximum(_SOURCE_PIXEL * self._lattice.field * self._extent / self._counts, image.spacing)
+        part = image.resampled(spacing, np.clip(around, *image.bounds))
+        masks = [Raster(np.pad(m.values, 1), m.origin - m.spacing, m.spacing) for m in example.masks]
+        return example.box, replace(part, values=np.rint(part.values * QUANTISATION).astype(np.int8)), masks
 
     def _false_zone(self, points: Floats, centre: Floats, sides: Floats) -> Floats:
         """At `points` `(3, ...)`: a brighter or darker core with a dark rim, within a box of `sides`."""

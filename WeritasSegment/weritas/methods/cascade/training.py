@@ -9,7 +9,6 @@ from weritas.arrays import Floats
 from weritas.core.settings import MOST_PATCH_EFFORT
 from weritas.errors import WeritasError
 from weritas.features.prepared import Scales
-from weritas.features.pyramid import Pyramid
 from weritas.methods.cascade.correspondence import corresponding_shapes, representation
 from weritas.methods.cascade.outliner import CascadeOutliner, Retries
 from weritas.methods.cascade.regressor import Regressor
@@ -23,9 +22,8 @@ from weritas.parallel import Task, Tick
 from weritas.progress import Progress
 from weritas.shapes.model import ShapeModel
 from weritas.shapes.smooth_modes import smooth_modes
-from weritas.training_data.augmentation import with_softened
 
-_NETWORKS = 2
+_PAIR_EFFORT = 2  # from which on there is time for a second network in the regressor
 _RETRIES = Retries(passes=1, restarts=0)  # `benchmarks/doubt.py retries` shows no gain from more.
 _SMOOTH_MODES = {2: 30, 3: 100}
 
@@ -40,26 +38,23 @@ def plan(inputs: TrainingInputs, progress: Progress) -> TrainingPlan:
     count = _SMOOTH_MODES[survey.dimensions] * len(survey.structures)
     model = model.with_modes(smooth_modes(model.mean, survey.scales.size, survey.scales.thickness, count))
     steps = _stage_steps(survey.scales, survey.dimensions)
-    pyramids = [
-        [Pyramid(image, e.box, steps[-1]) for image in with_softened(e.image.raster, survey.scales.size)]
-        for e in examples
-    ]
     untrained = Regressor(
         (), steps, mirror, earlier.regressor.inputs if earlier else INPUTS[survey.dimensions]
     )
-    data = TrainingData.of(untrained, model.mean, pyramids, shapes)
+    data = TrainingData.of(untrained, model.mean, examples, survey.scales.size, shapes)
 
     def learn_segmenter(start: Segmenter | Encoder | None, effort: float, tick: Tick) -> Segmenter:
         if isinstance(start, Segmenter) and effort < settings.effort:
             return start
         effort *= inputs.fraction if isinstance(start, Segmenter) else 1
-        return train_segmenter(examples, pyramids, mirror, effort, inputs.seed, start, tick)
+        return train_segmenter(examples, survey.scales, mirror, effort, inputs.seed, start, tick)
 
     def learning(effort: float) -> Learning:
-        own = min(effort, MOST_PATCH_EFFORT) * (inputs.fraction if earlier else 1)
+        before = earlier.regressor.networks if earlier else ()
+        own = min(effort, MOST_PATCH_EFFORT) * (inputs.fraction / len(before) if before else 1)
         networks = [
             Task(partial(train_regressor, data, own, start, np.random.default_rng([inputs.seed, 2, n])), True)
-            for n, start in enumerate(earlier.regressor.networks if earlier else [None] * _NETWORKS)
+            for n, start in enumerate(before or [None] * (1 + (effort >= _PAIR_EFFORT)))
         ]
         # A U-Net takes too long for a draft, which has only those that are there already.
         segmenters = [
