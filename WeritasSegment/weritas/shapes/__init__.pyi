@@ -10,6 +10,7 @@ from weritas.shapes.curves import signed_area as signed_area
 from weritas.shapes.drawn_slices import with_drawn_slices as with_drawn_slices
 from weritas.shapes.matching import matched_positions as matched_positions
 from weritas.shapes.model import ShapeModel as ShapeModel
+from weritas.shapes.next_slice import carried_to_slice as carried_to_slice
 from weritas.shapes.outlines import MIN_LANDMARKS as MIN_LANDMARKS
 from weritas.shapes.outlines import labels_from_outlines as labels_from_outlines
 from weritas.shapes.outlines import labels_on_slices as labels_on_slices

@@ -9,7 +9,7 @@ from slicer.i18n import tr as _
 from weritas.core import Labels, Outline
 from weritas.errors import WeritasError
 from weritas.geometry import Grid, View
-from weritas.shapes import labels_from_outlines, on_slices, signed_area
+from weritas.shapes import carried_to_slice, labels_from_outlines, on_slices, signed_area
 from WeritasLib.markups import Markups, placed_points
 from WeritasLib.volumes import Volume, grid_of
 
@@ -80,22 +80,22 @@ class LandmarkCurves:
             curve.remove()
 
     def copy(self, curve: Curve, index: int) -> None:
-        """Start the outline of another slice from this one."""
+        """Start the outline of another slice from this one, fitted to the image there."""
         outline = curve.outline
-        self.add([Outline(outline.structure, on_slice(outline.points, index, self.view), outline.names)])
+        points = carried_to_slice(outline.points, index, slicer.util.arrayFromVolume(self.volume), self.view)
+        self.add([Outline(outline.structure, points, outline.names)])
 
     def fill_in(self, structure: str, index: int) -> None:
         """Start the outline of a slice from those on either side of it, or else from the nearest."""
         drawn = {c.slice: c for c in self.curves(structure) if c.complete and c.slice is not None}
-        nearest = drawn[min(drawn, key=lambda number: abs(number - index))].outline
-        points = nearest.points
+        nearest = drawn[min(drawn, key=lambda number: abs(number - index))]
         low = max((number for number in drawn if number < index), default=None)
         high = min((number for number in drawn if number > index), default=None)
-        if low is not None and high is not None and len(drawn[low].placed) == len(drawn[high].placed):
-            points = drawn[low].points + (drawn[high].points - drawn[low].points) * (index - low) / (
-                high - low
-            )
-        self.add([Outline(structure, on_slice(points, index, self.view), nearest.names)])
+        if low is None or high is None or len(drawn[low].placed) != len(drawn[high].placed):
+            self.copy(nearest, index)
+            return
+        points = drawn[low].points + (drawn[high].points - drawn[low].points) * (index - low) / (high - low)
+        self.add([Outline(structure, on_slice(points, index, self.view), nearest.outline.names)])
 
     def check_placed_point(self, curve: Curve, number: int) -> str:
         """Keep a point that was just placed, or take it back and say why."""
