@@ -1,0 +1,137 @@
+"""Measure learning from a few slices: `python benchmarks/few_slices.py ROW --data FOLDER`.
+
+`filling` compares filled masks with the whole ones, `training` the models that each teach, and `landmarks`
+an outline that was carried to another slice with the true one there.
+"""
+
+import argparse
+import os
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import weritas
+from accuracy import table
+from weritas import Case, Example
+from weritas.arrays import Floats
+from weritas.core.cases import Outline
+from weritas.core.labels import on_any_of
+from weritas.evaluation.workflow import evaluate_model
+from weritas.geometry.overlap import dice
+from weritas.geometry.view import View
+from weritas.shapes import Masked, carried_to_slice, equally_spaced, labels_on_slices, outline_of
+from weritas.training.checks import run_checks
+
+DATASETS = {"prostate": None, "hippocampus": {"hippocampus": [1, 2]}, "ventricles": None}
+# For each view axis, how far through the organ each drawn slice lies.
+Plan = dict[int, Sequence[float] | Floats]
+PLANS: dict[str, Callable[[np.random.Generator], Plan]] = {
+    "ends": lambda _: {0: np.linspace(0, 1, 5)},
+    "inner": lambda _: {0: np.linspace(0, 1, 7)[1:-1]},
+    "uneven": lambda random: {0: np.linspace(0.1, 0.9, 5) + random.uniform(-0.08, 0.08, 5)},
+    "planes": lambda _: {0: (0.25, 0.5, 0.75), 1: (0.5,), 2: (0.5,)},
+}
+
+
+def drawn_on(example: Example, plan: Plan) -> Example:
+    """The case with all but those slices rubbed out."""
+    view, labels, slices = View.of(example.scan.grid), example.labels, []
+    for view_axis, places in plan.items():
+        axis = view.order[view_axis]
+        held = np.flatnonzero(np.moveaxis(labels.masks.any(axis=0), axis, 0).any(axis=(1, 2)))
+        slices += [(axis, held[round(place * (len(held) - 1))]) for place in places]
+    return replace(example, labels=replace(labels, masks=labels.masks & on_any_of(slices, labels.grid.shape)))
+
+
+def filling(cases: Sequence[Case], options: argparse.Namespace) -> Iterator[list[object]]:
+    """Each structure counts alike. The size is a fraction of the true one, and the seconds are of CPU."""
+    examples = [case.load() for case in cases[:: options.every]]
+    for name in options.plans:
+        random, scores, sizes, stopped, started = np.random.default_rng(0), [], [], 0, time.process_time()
+        for whole in examples:
+            checked = run_checks([Case.of("case", drawn_on(whole, PLANS[name](random)))])
+            stopped += any(finding.stops for finding in checked.findings)
+            masks = checked[0].load().labels.masks
+            scores.append(np.mean([dice(*pair) for pair in zip(masks, whole.labels.masks, strict=True)]))
+            sizes.append(masks.sum() / whole.labels.masks.sum())
+        figures = np.mean(scores), min(scores), np.mean(sizes), (time.process_time() - started) / len(scores)
+        yield [name, *(f"{value:.3f}" for value in figures), f"{stopped} of {len(scores)}"]
+
+
+def training(cases: Sequence[Case], options: argparse.Namespace) -> Iterator[list[object]]:
+    """Mean Dice on other patients' whole masks. A draw trains on its scans whole, and by each plan."""
+    for draw in options.draws:
+        random = np.random.default_rng([draw, options.scans])
+        chosen = [cases[n] for n in random.choice(len(cases), options.scans, replace=False)]
+        others = [case for case in cases if case.patient not in {own.patient for own in chosen}]
+        row: list[object] = [draw]
+        for plan in ["whole", *options.plans]:
+            taught = [
+                case if plan == "whole" else Case.of(case.name, drawn_on(case.load(), PLANS[plan](random)))
+                for case in chosen
+            ]
+            model = weritas.train(taught, seed=draw, jobs=options.jobs)
+            row.append(f"{evaluate_model(model, others[draw % options.every :: options.every]).mean():.4f}")
+        yield row
+
+
+def landmarks(cases: Sequence[Case], options: argparse.Namespace) -> Iterator[list[object]]:
+    """Twelve landmarks go from each slice of the first structure to one farther from its middle."""
+    examples = [case.load() for case in cases[:: options.every]]
+    for step in (1, 3):
+        scores, seconds = [], []
+        for example in examples:
+            view, labels = View.of(example.scan.grid), example.labels
+            mask = view.upright(labels.masks[0])
+            held = np.flatnonzero(mask.any(axis=(1, 2)))
+            for start in held[step:-step:2]:
+                goal = int(start + step * (1 if start > held.mean() else -1))
+                ring = equally_spaced(outline_of(Masked(mask[start], view.spacing[1:])), 12)
+                placed, copied = (
+                    view.to_ras(np.insert(ring, 0, n * view.spacing[0], 1)) for n in (start, goal)
+                )
+                started = time.process_time()
+                fitted = carried_to_slice(placed, view.stored_slice(goal), example.scan.voxels, view)
+                seconds.append(time.process_time() - started)
+                first = labels.structures[:1]
+                drawn = (
+                    labels_on_slices([Outline(first[0].name, p)], view.grid, first) for p in (copied, fitted)
+                )
+                scores.append([dice(view.upright(own.masks[0])[goal], mask[goal]) for own in drawn])
+        yield [
+            step,
+            *(f"{value:.3f}" for value in np.mean(scores, axis=0)),
+            f"{1000 * np.median(seconds):.0f}",
+        ]
+
+
+def main() -> None:
+    rows = {"filling": filling, "training": training, "landmarks": landmarks}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("row", choices=rows)
+    parser.add_argument("--data", type=Path, default=os.environ.get("WERITAS_DATA"))
+    parser.add_argument("--datasets", nargs="+", choices=DATASETS, default=list(DATASETS))
+    parser.add_argument("--plans", nargs="+", choices=PLANS, default=list(PLANS))
+    parser.add_argument("--every", type=int, default=1, help="score only every nth case")
+    parser.add_argument("--scans", type=int, default=5, help="to train on")
+    parser.add_argument("--draws", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--jobs", type=int)
+    options = parser.parse_args()
+    if options.data is None:
+        parser.error("give --data, or set WERITAS_DATA")
+    headings = {
+        "filling": ("Slices", "Dice", "Worst", "Size", "Checking (s)", "Stopped"),
+        "training": ("Draw", "whole", *options.plans),
+        "landmarks": ("Slices on", "Copied", "Fitted", "ms"),
+    }
+    for name in options.datasets:
+        cases = weritas.read_dataset(options.data / name, labels=DATASETS[name])
+        print(f"{name}:\n")
+        for line in table(headings[options.row], rows[options.row](cases, options)):
+            print(line, flush=True)
+
+
+if __name__ == "__main__":
+    main()
