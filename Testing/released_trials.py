@@ -65,6 +65,7 @@ def _answer(fit, points=()):
         result = fit.result(points)
     except weritas.OrganNotFound:
         return None, verdict | {"refused": True}
+    rings = [own for own in result.landmarks if not getattr(own, "on_surface", False)]
     overridden = any("Check the outline closely" in note for note in result.notes)
     doubted = overridden or result.confidence < LOW_CONFIDENCE or bool(result.cut_off)
     return result.labels.masks, verdict | {
@@ -74,7 +75,7 @@ def _answer(fit, points=()):
         "cut_off": list(result.cut_off),
         "confidence": result.confidence,
         "slices_to_check": [own.index for own in result.slices_to_check],
-        "landmarks": [[own.structure, len(own.points), *own.names] for own in result.landmarks],
+        "landmarks": [[own.structure, len(own.points), *own.names] for own in rings],
     }
 
 

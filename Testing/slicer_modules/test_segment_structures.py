@@ -169,19 +169,18 @@ def test_an_overridden_refusal_is_a_warning_also_without_the_model(desktop, tmp_
     assert all(flag.text in panel.correcting.verdict.text for flag in flags)
 
 
-@pytest.mark.parametrize(("model", "reason"), [(NESTED, "fits a surface"), (PAIR, "no longer that fit")])
-def test_landmarks_that_would_be_wrong_are_refused_before_a_name_is_asked(desktop, tmp_path, model, reason):
+@pytest.mark.parametrize("model", [NESTED, PAIR])
+def test_landmarks_that_would_be_wrong_are_refused_before_a_name_is_asked(desktop, tmp_path, model):
     volume_from_scan(SCAN if model == NESTED else phantom(100, dimensions=2, pair=True).scan, "scan")
     panel = open_panel(desktop, model)
     desktop.click(panel.segment_button)
     outline, exporting = finish(desktop, panel), panel.exporting
     exporting.format_box.setCurrentIndex(exporting.format_box.findData("landmarks"))
-    if model == PAIR:
-        desktop.answer(tmp_path / "fitted")
-        desktop.click(exporting.save_button)
-        assert (tmp_path / "fitted.mrk.json").is_file()
-        paint(outline, (1, 5, 5))
-        finish(desktop, panel)
-    assert not exporting.save_button.enabled and reason in exporting.save_button.toolTip
-    with pytest.raises(weritas.WeritasError, match=reason):
+    desktop.answer(tmp_path / "fitted")
+    desktop.click(exporting.save_button)
+    assert (tmp_path / "fitted.mrk.json").is_file()
+    paint(outline, (1, 5, 5))
+    finish(desktop, panel)
+    assert not exporting.save_button.enabled and "no longer that fit" in exporting.save_button.toolTip
+    with pytest.raises(weritas.WeritasError, match="no longer that fit"):
         WeritasSegmentLogic().save(outline, tmp_path / "wrong.mrk.json")

@@ -332,9 +332,14 @@ def compare(
 
 @app.command()
 def inspect(
-    model: Annotated[str, Argument(metavar="MODEL", help=_MODEL_HELP)], as_json: Json = False
+    model: Annotated[str, Argument(metavar="MODEL", help=_MODEL_HELP)],
+    landmarks: Annotated[
+        Path | None, Option(metavar="FILE", help="Also write the mean shape's landmarks, as .mrk.json.")
+    ] = None,
+    force: Force = False,
+    as_json: Json = False,
 ) -> None:
     """Say what a model learned, and from how much."""
     from weritas.cli.inspect import run
 
-    run(model, as_json=as_json)
+    run(model, as_json=as_json, landmarks=landmarks, force=force)

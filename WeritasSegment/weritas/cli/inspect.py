@@ -3,16 +3,24 @@
 import shutil
 import textwrap
 from dataclasses import asdict
+from pathlib import Path
 
 from weritas.cli.terminal import say, say_json
 from weritas.core.card import Card
 from weritas.describe import describe
+from weritas.formats.markups import write_markups
+from weritas.formats.results import check_output, format_of
 from weritas.model_file.archive import load_model, model_hash
 
 
-def run(model: str, *, as_json: bool) -> None:
+def run(model: str, *, as_json: bool, landmarks: Path | None = None, force: bool = False) -> None:
     # Loading it all, and not just its card, finds a damaged model now and not at its first use.
-    card = load_model(model).card
+    loaded = load_model(model)
+    card = loaded.card
+    if landmarks:
+        format_of(landmarks, "landmarks")
+        check_output(landmarks, force=force)
+        write_markups(loaded.mean_landmarks(), landmarks)
     if as_json:
         say_json({**asdict(card), "hash": model_hash(model)})
     else:

@@ -19,11 +19,13 @@ class Outline:
     Attributes:
         points: `(n, 3)`, RAS, mm, in the order placed.
         names: each point's label, or empty.
+        on_surface: whether they are spread over a fitted surface instead, and form no ring.
     """
 
     structure: str
     points: Floats
     names: tuple[str, ...] = ()
+    on_surface: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -68,11 +68,21 @@ def assemble(
         slices_to_check=_doubtful_slices(view, walls, _point_confidence(model, walls.error)),
         flags=tuple(flags),
         landmarks=tuple(
-            Outline(structures[index].name, view.to_ras(part.shape.points[own]), names)
+            Outline(
+                structures[index].name,
+                view.to_ras(points := part.shape.points[own]),
+                names,
+                _on_surface(points),
+            )
             for index, part in zip(kept, parts, strict=True)
             for _, own, names in part.landmarks
         ),
     )
+
+
+def _on_surface(points: Floats) -> bool:
+    """Whether points in view coordinates leave their slice."""
+    return bool(points.shape[1] == 3 and np.ptp(points[:, 0]) > 1e-6)
 
 
 def _point_confidence(model: Model, errors: Floats) -> Floats:

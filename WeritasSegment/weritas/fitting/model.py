@@ -6,12 +6,13 @@ import numpy as np
 
 from weritas.arrays import Floats
 from weritas.core.card import Card
+from weritas.core.cases import Outline
 from weritas.core.scan import Scan
 from weritas.errors import WeritasError
 from weritas.features.prepared import Scales
 from weritas.fitting.outliner import Outliner, WholeScanOutliner
 from weritas.fitting.steps import Start
-from weritas.geometry.view import View, acquired_plane
+from weritas.geometry.view import View, acquired_plane, in_patient
 from weritas.interiors.segmenter import InteriorSegmenter
 from weritas.locating.locator import Locator
 from weritas.locating.paper_start import PaperStart
@@ -107,6 +108,16 @@ class Model:
         middle = (np.array(view.shape) - 1) * view.spacing / 2
         shape = outliner.placed_mean(view, placement_of(start, view, Placement(middle, self.locator.extent)))
         return shape.at(view.to_ras(shape.points))
+
+    def mean_landmarks(self) -> tuple[Outline, ...]:
+        """Those of the mean shape, at its typical size round the origin. A surface's match a result's."""
+        model, dimensions = self.shape_model, self.shape_model.mean.points.shape[1]
+        assert self.locator is not None
+        points = model.shape(model.placed(np.zeros(dimensions), self.locator.extent[-dimensions:])).points
+        return tuple(
+            Outline(structure.name, in_patient(points[own], self.card.plane), on_surface=dimensions == 3)
+            for structure, own in zip(self.card.structures, model.mean.landmarks(), strict=False)
+        )
 
 
 def placement_of(start: Start, view: View, found: Placement) -> Placement:

@@ -67,7 +67,7 @@ class Result(Flagged):
         slices_to_check: the most doubtful first. Empty for a single slice.
         flags: every reason to doubt it.
         corrections: the user's, each with the structure that it changed.
-        landmarks: the fitted landmarks, an outline for each structure on each slice.
+        landmarks: the fitted landmarks, an outline for each structure on each slice, or one for its surface.
         notes: sentences for the user.
         implied_dice: `confidences` before the model's calibration.
         size_factors: for each structure, see `ErrorCalibration.size_factor`.

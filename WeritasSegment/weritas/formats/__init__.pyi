@@ -9,6 +9,7 @@ from weritas.formats.dicom.series import Series as Series
 from weritas.formats.dicom.series import study_series as study_series
 from weritas.formats.images import read_image as read_image
 from weritas.formats.images import write_image as write_image
+from weritas.formats.markups import write_markups as write_markups
 from weritas.formats.masks import Selection as Selection
 from weritas.formats.masks import read_labels as read_labels
 from weritas.formats.masks import resampled as resampled

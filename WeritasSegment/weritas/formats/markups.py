@@ -214,11 +214,11 @@ def _from_fcsv(path: Path, text: str) -> _Markup:
 
 
 def write_markups(outlines: Sequence[Outline], path: Path | str, scan: Scan | None = None) -> None:
-    """Write a `.mrk.json` atomically, with one closed curve for each outline, named after its structure."""
+    """Write a `.mrk.json` atomically, with a closed curve or point list named after each structure."""
     scale = slicer_scale(scan)
     markups = [
         {
-            "type": "ClosedCurve",
+            "type": "Fiducial" if outline.on_surface else "ClosedCurve",
             "name": outline.structure,
             "coordinateSystem": "LPS",
             "coordinateUnits": "mm",

@@ -138,7 +138,9 @@ def write_result(result: "Result", scan: ScanLike, path: PathLike, *, format: st
         from weritas.formats.markups import write_markups
 
         if not result.landmarks:
-            raise WeritasError(f"{path} was not written, because this model fits a surface, not landmarks.")
+            raise WeritasError(
+                f"{path} was not written, because this model's surface has no corresponding points."
+            )
         write_markups(result.landmarks, path, scan)
     else:
         write_labels(result.labels, scan, path, format=format, edited=bool(result.corrections))

@@ -41,6 +41,11 @@ def acquired_plane(grid: Grid) -> Plane | None:
     return _PLANE_ACROSS[int(np.abs(grid.steps[axis]).argmax())]
 
 
+def in_patient(points: Floats, plane: Plane) -> Floats:
+    """RAS `(n, 3)` of view coordinates `(n, d)` that belong to no scan, as a mean shape's do."""
+    return points @ _AXES[plane][-points.shape[1] :]
+
+
 @dataclass(frozen=True, eq=False)
 class View:
     """The reordering of a grid's axes that shows one plane upright.

@@ -8,6 +8,8 @@ from scipy import sparse
 
 from weritas.arrays import Floats, Ints
 
+SURFACE_LANDMARKS = 100
+
 
 @dataclass(frozen=True, eq=False)
 class Shape:
@@ -59,6 +61,14 @@ class Shape:
             parts.append(Shape(self.points[own], faces, np.zeros(own.sum(), int)))
         return parts
 
+    def landmarks(self) -> list[Ints]:
+        """For each structure, the indices of a contour's points, or of some spread evenly over a surface."""
+        found = []
+        for structure in np.unique(self.structure_index):
+            own = np.flatnonzero(self.structure_index == structure)
+            found.append(own[_spread(self.points[own])] if self.faces.shape[1] == 3 else own)
+        return found
+
     def at(self, points: Floats) -> "Shape":
         """The same connectivity with other points."""
         return Shape(points, self.faces, self.structure_index)
@@ -94,3 +104,13 @@ class Shape:
         rows, columns = np.concatenate([starts, ends]), np.concatenate([ends, starts])
         weights = 1 / np.bincount(rows)[rows]
         return sparse.csr_array((weights, (rows, columns)), shape=(len(self.points),) * 2)
+
+
+def _spread(points: Floats) -> list[int]:
+    """Each is the farthest from those before it, so the first few cover the surface too."""
+    chosen = [0]
+    apart = np.full(len(points), np.inf)
+    while len(chosen) < min(SURFACE_LANDMARKS, len(points)):
+        apart = np.minimum(apart, np.square(points - points[chosen[-1]]).sum(axis=1))
+        chosen.append(int(apart.argmax()))
+    return chosen

@@ -80,7 +80,7 @@ class Corrector:
             replace(own, structure=self._structures[group[0].structure].name) if len(group) == 1 else own
             for own, group in zip(corrections, given, strict=True)
         )
-        landmarks = landmarks_on(self.uncorrected, result.labels, self._view)
+        landmarks = landmarks_on(self.uncorrected, result, self._view)
         # Nothing tells a right correction from a wrong one, so none makes the result surer.
         return replace(
             result,

@@ -6,18 +6,22 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from weritas.core.cases import Outline
-from weritas.core.labels import Labels
 from weritas.fitting.result import Result
 from weritas.geometry.raster import Raster
 from weritas.geometry.view import View
+from weritas.shapes.shape import Shape
 from weritas.shapes.surface_nets import surface_nets
 
 
-def landmarks_on(uncorrected: Result, labels: Labels, view: View) -> tuple[Outline, ...]:
+def landmarks_on(uncorrected: Result, corrected: Result, view: View) -> tuple[Outline, ...]:
     """A landmark that the boundary has left goes to the nearest place on it. A removed slice has none."""
+    labels = corrected.labels
     names, pixel, outlines = [own.name for own in labels.structures], view.spacing[-2:], []
     for outline in uncorrected.landmarks:
         points, index = view.from_ras(outline.points), names.index(outline.structure)
+        if outline.on_surface:
+            outlines += _on_surface(outline, corrected.shape.parts()[index])
+            continue
         number = (round(points[0, 0] / view.spacing[0]),) if view.dimensions == 3 else ()
         before, after = (view.upright(own.masks[index])[number] for own in (uncorrected.labels, labels))
         if np.array_equal(before, after):
@@ -29,3 +33,13 @@ def landmarks_on(uncorrected: Result, labels: Labels, view: View) -> tuple[Outli
             points[left, -2:] = contour[nearest[left]]
             outlines.append(replace(outline, points=view.to_ras(points)))
     return tuple(outlines)
+
+
+def _on_surface(outline: Outline, surface: Shape) -> list[Outline]:
+    """None if the structure is gone."""
+    if not len(surface.faces):
+        return []
+    distances, nearest = KDTree(surface.points).query(outline.points)
+    # A point on the surface may lie this far from the nearest of its corners.
+    left = distances > np.sqrt(surface.vertex_areas().mean())
+    return [replace(outline, points=np.where(left[:, None], surface.points[nearest], outline.points))]

@@ -3,11 +3,11 @@
 import itertools
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
-from weritas.arrays import Floats
+from weritas.arrays import Floats, Ints
 from weritas.features.prepared import PreparedImage
 from weritas.features.pyramid import Pyramid
 from weritas.fitting.flags import LOW_CONFIDENCE
@@ -132,11 +132,18 @@ class CascadeOutliner:
                 sums = (sums + neighbours @ sums) / 2
             shape = shape.at(shape.points + (sums[:, 0] / (sums[:, 1] + 1e-6))[:, None] * normals)
             yield Step("refine", shape, level=first + len(levels) - 1, iteration=iteration)
-        firsts = np.searchsorted(shape.structure_index, range(len(self.landmarks)))
-        landmarks = tuple((n, firsts[n] + own.indices, own.names) for n, own in enumerate(self.landmarks))
         return Boundary(
-            _stretched(shape, placement.slices, image.view), (sums[:, 1] + 1e-6) ** -0.5, landmarks
+            _stretched(shape, placement.slices, image.view), (sums[:, 1] + 1e-6) ** -0.5, self._landmarks
         )
+
+    @cached_property
+    def _landmarks(self) -> tuple[tuple[int, Ints, tuple[str, ...]], ...]:
+        """As a `Boundary` has them."""
+        mean = self.shape_model.mean
+        if not self.landmarks:
+            return tuple((n, indices, ()) for n, indices in enumerate(mean.landmarks()))
+        firsts = np.searchsorted(mean.structure_index, range(len(self.landmarks)))
+        return tuple((n, firsts[n] + own.indices, own.names) for n, own in enumerate(self.landmarks))
 
     def _regressor_levels(self, pyramid: Pyramid, level: MakeLevel) -> list[Level]:
         """Every stage of the regressor."""
