@@ -9,9 +9,13 @@ import slicer
 from host import REPOSITORY
 from segment_support import beyond, distance_to_boundary, finish, mask_of, tabled
 from weritas.batch import Review
+from weritas.phantoms import phantom
 from WeritasLib.logic import WeritasSegmentLogic
+from WeritasLib.outlining.doubts import verdict_on
+from WeritasLib.volumes import volume_from_scan
 
 FIXTURES = REPOSITORY / "Testing" / "fixtures"
+MODEL = FIXTURES / "model_v1_cascade_regions.weritas"
 PAINTED = np.s_[8:11, 4:7, 4:7]
 VOXELS, POINT = 3574, (-17.5, 0.75, -1.8)
 
@@ -83,3 +87,26 @@ def test_a_batch_of_format_2_is_reviewed_where_it_was_left(desktop, tmp_path):
     )
     for column in before[0].keys() - {"review", "model"}:
         assert [row[column] for row in after] == [row[column] for row in before]
+
+
+def test_clicks_that_another_release_bent_otherwise_stay_as_saved(desktop, tmp_path, monkeypatch):
+    example, logic = phantom(100), WeritasSegmentLogic()
+    grid, outline = example.scan.grid, logic.segment(volume_from_scan(example.scan, "scan"), MODEL)
+    automatic = mask_of(outline)
+    first, second = (beyond(automatic, grid, side=side) for side in (1, -1))
+    with monkeypatch.context() as earlier:
+        earlier.setattr("weritas.fitting.correcting.bending._ACROSS_SLICES", 0.3)
+        logic.correct(outline, [grid.to_ras(first)])
+    saved = mask_of(outline)
+    desktop.save_and_reopen(tmp_path / "scene.mrb")
+    [outline] = logic.outlines()
+    bent_otherwise = outline.corrections.preview(outline.corrections.points).labels.masks[0] != saved
+    assert outline.corrections.model_changed() and not verdict_on(outline).warning
+
+    logic.correct(outline, [grid.to_ras(second)])
+    assert np.mean((mask_of(outline) == saved)[bent_otherwise]) > 0.7
+    assert mask_of(outline).sum() > saved.sum() and not outline.is_painted(outline.parts[0])
+    outline.corrections.undo()
+    assert np.array_equal(mask_of(outline), saved)
+    outline.corrections.undo()
+    assert np.array_equal(mask_of(outline), automatic)

@@ -110,3 +110,19 @@ def test_a_failed_scan_says_why(desktop, panel):
     case = panel.reviewing.case
     panel.reviewing.cases.setCurrentIndex(0)
     assert "broken.nii.gz" in panel.reviewing.notice.text and panel.reviewing.case == case
+
+
+def test_a_batch_s_first_and_last_slice_hold_through_a_click(desktop, tmp_path):
+    example = phantom(100, GRID)
+    first, last = np.flatnonzero(example.labels.masks[0].any(axis=(1, 2)))[[2, -2]].tolist()
+    write_image(example.scan, tmp_path / "a.nii.gz")
+    run_batch([tmp_path / "a.nii.gz"], tmp_path / "out", Job(str(model_file()), ends=(("", first, last),)))
+    panel = open_panel(desktop, "prostate")
+    desktop.answer(tmp_path / "out")
+    desktop.click(panel.reviewing.open_button)
+    outline = finish(desktop, panel)
+    before = mask_of(outline)
+    assert outline.corrections.node.GetNumberOfControlPoints() == 2
+    outline.corrections.add(GRID.to_ras([beyond(before, GRID)]), "boundary")
+    assert mask_of(outline).sum() > before.sum()
+    assert np.flatnonzero(mask_of(outline).any(axis=(1, 2)))[[0, -1]].tolist() == [first, last]

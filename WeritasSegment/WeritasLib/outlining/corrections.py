@@ -12,7 +12,7 @@ from weritas.fitting import END_KINDS, Correction, CorrectionKind, Fit, Result
 from weritas.shapes import Shape
 
 from WeritasLib.markups import Markups
-from WeritasLib.outlining.edits import merged, overruled
+from WeritasLib.outlining.edits import carried_on, merged, overruled
 from WeritasLib.outlining.handles import (
     POINTS,
     SAME_PLACE,
@@ -276,7 +276,7 @@ class Corrections:
             own for own, gaps in zip(result.corrections, distances, strict=True) if (gaps > SAME_PLACE).all()
         ]
         parts = {part.segment_id: part for part in outline.record.parts}
-        masks = {}
+        masks, own_masks = {}, [result.labels.masks[index_in(result, part)] for part in outline.parts]
         for part in outline.parts:
             index = index_in(result, part)
             mask = fitted = result.labels.masks[index]
@@ -284,14 +284,16 @@ class Corrections:
             if before is not None:
                 current = outline.mask(part)
                 edited = unpacked(part.edited, view)
-                if checksum(current, view) != part.fitted:  # Otherwise only the model can have changed.
+                if checksum(current, view) != part.fitted:
                     edited |= current != before.labels.masks[index]
+                elif outline.record.corrections and result.corrections:  # The user has worked on this one.
+                    fitted = carried_on(current, before.labels.masks[index], fitted, part.name, new, view)
                 edited = overruled(edited, fitted, part.name, new, view)
                 mask, edited = merged(current, edited, fitted, view)
                 edits = packed(edited, view)
             parts[part.segment_id] = replace(part, fitted=checksum(fitted, view), edited=edits)
             masks[part.segment_id] = mask
-        if any(part.edited for part in parts.values()):
+        if not all(map(np.array_equal, masks.values(), own_masks)):
             masks = outline.segments.agreeing(masks)
         self._put(masks)
         outline.record = replace(

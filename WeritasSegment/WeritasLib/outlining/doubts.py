@@ -31,7 +31,7 @@ def verdict_on(outline: SceneOutline) -> Verdict:
     """The report's flags and notes, and the doubtful places if the fit is ready."""
     report, corrections = outline.report, outline.corrections
     result = corrections.result if corrections.ready else None
-    changed = result is not None and corrections.model_changed()
+    changed = not outline.record.corrections and corrections.model_changed()
     points, slices = (None, []) if result is None or changed else _doubts(outline, result)
     sentences = [flag.text for flag in report.flags]
     if report.confidence is not None:

@@ -63,12 +63,36 @@ def merged(current: Bools, edited: Bools, fitted: Bools, view: View) -> tuple[Bo
     return result, edited
 
 
+def carried_on(
+    saved: Bools, rebuilt: Bools, fitted: Bools, name: str, new: Sequence[Correction], view: View
+) -> Bools:
+    """The `saved` mask, with what the `new` corrections change between the `rebuilt` fit and `fitted`.
+
+    Another release or model may not rebuild just what was saved. Each piece of the difference stays whole,
+    unless the change touches it, so no sliver is left behind. All masks are `[k, j, i]`.
+    """
+    differing = saved != rebuilt
+    if (box := bounding_box(differing, 1)) is None:
+        return fitted
+    within_slice = _within_slice(view.order[0])
+    spoken_for = (differing & ~overruled(differing, fitted, name, new, view))[box]
+    touched = ndimage.binary_dilation(fitted[box] != rebuilt[box], within_slice) | spoken_for
+    pieces, result = ndimage.label(differing[box], within_slice)[0], fitted.copy()
+    np.copyto(result[box], saved[box], where=differing[box] & ~np.isin(pieces, pieces[touched]))
+    return result
+
+
+def _within_slice(axis: int) -> Bools:
+    """`(3, 3, 3)`: a voxel and its four neighbours in a slice across `axis`."""
+    neighbours = np.zeros((3, 3, 3), bool)
+    neighbours.swapaxes(0, axis)[1] = ndimage.generate_binary_structure(2, 1)
+    return neighbours
+
+
 def _specks(mask: Bools, axis: int) -> Bools:
     """The pieces, within each slice across `axis`, that are nowhere three voxels wide."""
     square = np.expand_dims(np.ones((3, 3), bool), axis)
-    neighbours = np.zeros((3, 3, 3), bool)
-    neighbours.swapaxes(0, axis)[1] = ndimage.generate_binary_structure(2, 1)
-    pieces, count = ndimage.label(mask, neighbours)
+    pieces, count = ndimage.label(mask, _within_slice(axis))
     thin = np.ones(count + 1, bool)
     thin[pieces[ndimage.minimum_filter(mask, footprint=square)]] = False
     return mask & thin[pieces]

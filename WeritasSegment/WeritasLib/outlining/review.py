@@ -19,7 +19,7 @@ from WeritasLib.libraries import require
 from WeritasLib.outlining.contrast import Phase
 from WeritasLib.outlining.export import require_writer
 from WeritasLib.outlining.outline import SceneOutline
-from WeritasLib.outlining.record import OutlineRecord, Part, checksum, start_to_view
+from WeritasLib.outlining.record import OutlineRecord, Part, checksum, correction_to_view, start_to_view
 from WeritasLib.outlining.stored import VOLUME
 from WeritasLib.segments import segmentation_from_labels
 from WeritasLib.shape_display import remove_nodes
@@ -122,10 +122,13 @@ class SceneReview:
             )
         )
         start, voxels = start_to_view(record.job.start, view), voxel_checksum(volume, None)
+        said = tuple(correction_to_view(own, view) for own in record.job.stated_corrections(view))
         made = OutlineRecord(
-            record.model, view.plane, view.shape, scan.phase, start, parts, voxels, psa=record.psa
+            record.model, view.plane, view.shape, scan.phase, start, parts, voxels, said, psa=record.psa
         )
         outline = SceneOutline(segmentation, made.with_verdict(record.shown))
+        if said:
+            outline.corrections.show_points()
         for caliper in record.shown.calipers:
             if caliper.edited:
                 outline.calipers.move(caliper.name, np.array([caliper.start, caliper.end]))

@@ -14,6 +14,7 @@ from weritas.fitting.result import Result
 from weritas.fitting.steps import Start
 from weritas.formats.images import read_image
 from weritas.formats.results import check_output, check_result, write_result
+from weritas.geometry.view import View
 from weritas.reporting.report_files import check_report_on
 
 
@@ -41,6 +42,11 @@ class Job:
     corrections: tuple[Correction, ...] = ()
     ends: tuple[tuple[str, int, int], ...] = ()
     drawn: tuple[tuple[str, str], ...] = ()
+
+    def stated_corrections(self, view: View) -> list[Correction]:
+        """Those that need no file: the ends, the points and the rest."""
+        ends = [own for name, *slices in self.ends for own in end_slices(view, slices, name)]
+        return [*ends, *map(Correction, self.points), *self.corrections]
 
 
 def outline_file(
@@ -98,9 +104,9 @@ def read_post(scan: Scan, model: Model, job: Job, files: Sequence[Path] = ()) ->
 
 def fitted(scan: Scan, model: Model, job: Job, post: Scan | None = None) -> Result:
     fit = Fit(scan, model, job.start, structures=job.structures, post=post)
-    corrections = [own for ends in job.ends for own in end_slices(model.view(scan), ends[1:], ends[0])]
+    drawn: list[Correction] = []
     for name, path in job.drawn:
         from weritas.formats.drawn import drawn_corrections
 
-        corrections += drawn_corrections(fit, path, name)
-    return fit.result(corrections=[*corrections, *map(Correction, job.points), *job.corrections])
+        drawn += drawn_corrections(fit, path, name)
+    return fit.result(corrections=[*drawn, *job.stated_corrections(model.view(scan))])
