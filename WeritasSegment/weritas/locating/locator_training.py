@@ -9,7 +9,6 @@ from weritas.arrays import Floats
 from weritas.features.patches import PatchLayout
 from weritas.geometry.boxes import size_of
 from weritas.geometry.mirror import Mirror
-from weritas.geometry.raster import Raster
 from weritas.locating.decoys import decoy
 from weritas.locating.locator import BoxTask, Locator
 from weritas.nn.losses import LaplaceLoss, cross_entropy
@@ -68,38 +67,43 @@ def train_locator(
     patch, appearance = task.patch, Appearance(random, task.patch.offsets)
     sources = [patch.source(example.image.raster, size) for example in examples]
 
-    def scattered(image: Raster, count: int) -> Floats:
-        return random.uniform(image.bounds[0], image.bounds[1], (count, dimensions))
+    boxes = np.array([example.box for example in examples])
+    bounds = np.array([example.image.raster.bounds for example in examples])
 
-    def patches_of(index: int) -> tuple[Floats, Floats]:
-        box, shape = examples[index].box, (_PER_CASE, dimensions)
-        sides = np.ptp(box, axis=0)
+    def scan_patches() -> tuple[Floats, Floats]:
+        chosen, rows = some_cases(random, len(examples)), CASES_PER_DRAW * _PER_CASE
+        cases, shape = np.repeat(chosen, _PER_CASE), (rows, dimensions)
+        centres, sides = boxes.mean(axis=1)[cases], np.ptp(boxes, axis=1)[cases]
         # The search starts at the typical size, and goes on at the size that it has found.
-        sizes = np.where(random.random((_PER_CASE, 1)) < 0.35, size, size_of(sides))
+        sizes = np.where(random.random(rows) < 0.35, size, size_of(sides))[:, None]
         stretch = sizes * np.exp(
-            random.laplace(0, 0.17, (_PER_CASE, 1)).clip(-0.7, 0.7) + random.normal(0, 0.09, shape)
+            random.laplace(0, 0.17, (rows, 1)).clip(-0.7, 0.7) + random.normal(0, 0.09, shape)
         )
-        signs = mirror_signs(random, _PER_CASE, dimensions, mirror)
-        axes = (stretch * signs)[:, :, None] * turns(random, _PER_CASE, dimensions, 8)
-        spread = random.choice([0.1, 0.2, 0.45], (_PER_CASE, 1))
-        places = box.mean(axis=0) + random.normal(0, 1, shape) * spread * sizes
-        anywhere = random.random(_PER_CASE) < 0.25
-        places[anywhere] = scattered(examples[index].image.raster, int(anywhere.sum()))
-        to_centre = np.einsum("md,mde->me", box.mean(axis=0) - places, np.linalg.inv(axes))
+        signs, rotations = mirror_signs(random, *shape, mirror), turns(random, *shape, 8)
+        axes = (stretch * signs)[:, :, None] * rotations
+        places = centres + random.normal(0, 1, shape) * random.choice([0.1, 0.2, 0.45], (rows, 1)) * sizes
+        anywhere = random.random(rows) < 0.25
+        places[anywhere] = random.uniform(bounds[cases[anywhere], 0], bounds[cases[anywhere], 1])
+        to_centre = np.einsum("md,med->me", centres - places, rotations) / (stretch * signs)
         targets = task.targets(to_centre, np.log(sides / stretch * size / extent))
         # Flipped, transposed or inverted, the same anatomy gives negatives like other parts of the body.
-        wrong = random.choice(4, _PER_CASE, p=[0.88, 0.04, 0.04, 0.04])
+        wrong = random.choice(4, rows, p=[0.88, 0.04, 0.04, 0.04])
         axes[wrong == 1, -2] *= -1
         axes[wrong == 2] = np.roll(axes[wrong == 2], 1, axis=1)
-        targets[wrong > 0, 0] = 0
-        targets[wrong > 0, 1:] = np.nan
-        bends = random.normal(0, 0.05 * size, (_PER_CASE, dimensions * (dimensions + 1) // 2, dimensions))
-        visible = field_of_view(random, box)
-        if random.random() < 0.06:
-            visible, targets[:, 0], targets[:, 1:] = field_beside(random, box), 0, np.nan
-        warped = other_surroundings(random, patch.offsets)
-        patches = appearance.vary(patch.read(sources[index], places, axes, bends, visible, warped))
+        bends = random.normal(0, 0.05 * size, (rows, dimensions * (dimensions + 1) // 2, dimensions))
+        patches, absent = np.empty((rows, len(patch.offsets)), np.float32), wrong > 0
+        for number, case in enumerate(chosen):
+            own, visible = (
+                slice(number * _PER_CASE, (number + 1) * _PER_CASE),
+                field_of_view(random, boxes[case]),
+            )
+            if random.random() < 0.06:
+                visible, absent[own] = field_beside(random, boxes[case]), True
+            warped = other_surroundings(random, patch.offsets)
+            read = patch.read(sources[case], places[own], axes[own], bends[own], visible, warped)
+            patches[own] = appearance.vary(read)
         patches[wrong == 3] *= -1
+        targets[absent, 0], targets[absent, 1:] = 0, np.nan
         return patches, targets
 
     rows = int(_EXAMPLES[dimensions] * effort * training_length(examples))
@@ -112,7 +116,7 @@ def train_locator(
         """Hard negative mining: sample again near the places and sizes that scored highest last time."""
         known = np.repeat(hardest[index], 3, axis=0)
         fresh = _PER_CASE - len(known)
-        places = scattered(decoys[index].raster, fresh) / size
+        places = random.uniform(*decoys[index].raster.bounds, (fresh, dimensions)) / size
         spots = np.vstack([known, np.column_stack([places, random.normal(0, 0.25, fresh)])])
         spots = spots + random.normal(0, 0.1, spots.shape)
         spots[:, -1] = spots[:, -1].clip(-0.6, 0.6)
@@ -122,7 +126,7 @@ def train_locator(
         return appearance.vary(plain), np.tile([0] + [np.nan] * 2 * dimensions, (_PER_CASE, 1))
 
     def sample(network: Predict) -> tuple[Floats, Floats]:
-        parts = [patches_of(index) for index in some_cases(random, len(examples))]
+        parts = [scan_patches()]
         parts += [decoy_patches(index, network) for index in random.permutation(count)[: CASES_PER_DRAW // 5]]
         inputs, targets = zip(*parts, strict=True)
         return np.concatenate(inputs), np.concatenate(targets)
