@@ -146,7 +146,23 @@ class Signals:
         return cls(np.tile(water, 2), np.tile(fat, 2), in_breast)
 
 
-def tissue_signal(posed: Posed, signals: Signals, contrast: Contrast, random: np.random.Generator) -> Floats:
+def strands(posed: Posed, random: np.random.Generator) -> Floats:
+    """The share of each voxel's fat that ligaments and vessels take, too thin for a map to show."""
+    uniform = random.uniform
+    lengths = uniform((3, 7, 3), (6, 22, 6)) * np.exp(uniform(-0.3, 0.6))
+    sheets = np.maximum(1 - np.abs(posed.noise(lengths, random)) / uniform(0.3, 0.9), 0)
+    broken = expit(1.5 * posed.noise(0.7 * lengths, random) + 0.8 * posed.noise(40, random) + uniform(-1.8, 0.3))
+    under_skin = posed.codes[0] % IN_BREAST >= FIRST_GRADE
+    return (uniform(0.5, 1.3) * sheets * broken * under_skin).clip(max=0.9).astype(np.float32)
+
+
+def tissue_signal(
+    posed: Posed,
+    signals: Signals,
+    contrast: Contrast,
+    random: np.random.Generator,
+    strands: Floats | None = None,
+) -> Floats:
     """What a perfect coil would receive."""
     uniform, (z, y, x) = random.uniform, posed.axes
     water, fat = posed.mean(signals.water), posed.mean(signals.fat)
@@ -161,6 +177,8 @@ def tissue_signal(posed: Posed, signals: Signals, contrast: Contrast, random: np
         return implant + uniform(0, 0.05) * water + uniform(0, 0.05) * fat
     if len(posed.codes) == 1:
         water, fat = blurred(water, 0.45), blurred(fat, 0.45)
+    if strands is not None:
+        water, fat = water + strands * fat, (1 - strands) * fat
     water *= np.exp(uniform(0, 0.2) * posed.noise(uniform(3, 12), random))
     streaks = uniform(0, 0.18 if contrast == "suppressed" else 0.08)
     fat *= np.exp(streaks * posed.noise(np.exp(uniform((0.7, 1, 0.7), (2, 3, 2))), random))

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 from breast_anatomy import Tissue, Torso, blurred, exams, torso
-from breast_painter import Contrast, Pose, Signals, other_body_part, scanned, tissue_signal
+from breast_painter import Contrast, Pose, Posed, Signals, other_body_part, scanned, strands, tissue_signal
 from weritas.arrays import Floats
 from weritas.geometry.raster import Raster
 from weritas.methods.breast.examples import refiner_examples
@@ -88,10 +88,16 @@ def _contrast(random: np.random.Generator) -> Contrast:
     return "suppressed" if random.random() < 0.72 else "unsuppressed"
 
 
+def _dim_muscle(signals: Signals, random: np.random.Generator) -> None:
+    """Now and then, in place: real muscle may be no brighter than suppressed fat."""
+    if random.random() < 0.35:
+        signals.water[Tissue.PECTORAL : Tissue.LUNG] *= random.uniform(0.4, 0.9)
+
+
 def outline_example(torsos: Sequence[Torso], random: np.random.Generator, *, hard: bool = False) -> Example:
     """A scan of both breasts or one; or of something that is to be refused.
 
-    `hard` ones are more often of the whole chest, and their muscle may be no brighter than suppressed fat.
+    `hard` ones are more often of the whole chest, and their muscle may be dim.
     """
     own, pose, spacing = torsos[random.integers(len(torsos))], Pose.drawn(random), np.full(3, OUTLINE_SPACING)
     kind = random.choice(["axial", "sagittal", "other"], p=[0.52, 0.36, 0.12] if hard else [0.36, 0.48, 0.16])
@@ -113,8 +119,8 @@ def outline_example(torsos: Sequence[Torso], random: np.random.Generator, *, har
         elif random.random() < 0.015:
             contrast = "ct"
     signals = Signals.drawn(random, enhanced=random.random() < 0.5)
-    if hard and random.random() < 0.35:
-        signals.water[Tissue.PECTORAL : Tissue.LUNG] *= random.uniform(0.4, 0.9)
+    if hard:
+        _dim_muscle(signals, random)
     signal = tissue_signal(posed, signals, contrast, random)
     image = signal if contrast == "ct" else scanned(signal, posed, 2 if kind == "sagittal" else 0, random)
     if random.random() < 0.12:  # as scanners do that blank the air
@@ -144,21 +150,45 @@ def wide_tissue_example(torsos: Sequence[Torso], random: np.random.Generator) ->
     return tissue_example(torsos, random, (64, 88, 80))
 
 
-def boundary_examples(torsos: Sequence[Torso], random: np.random.Generator) -> tuple[Floats, Floats]:
-    """The refiner's inputs and targets, at some points of the boundary in a part of one breast."""
-    shape = (48, 48, 48)
+def streaky_tissue_example(torsos: Sequence[Torso], random: np.random.Generator) -> Example:
+    """Mostly breast, with strands in its fat. Without them, streaky fat passes for gland."""
+    posed = _part_of_breast(torsos, (56, 80, 64), (0.38, 1), random)
+    signals = Signals.drawn(random, enhanced=random.random() < 0.3)
+    thin = strands(posed, random) * (random.random() < 0.8)
+    signal = tissue_signal(posed, signals, _contrast(random), random, thin)
+    image = scanned(signal, posed, random.choice([0, 0, 2]), random)
+    # A scanner's noise is not white, and grows in the body.
+    image *= np.exp(max(random.uniform(-0.05, 0.13), 0) * posed.noise(random.uniform(1.4, (3, 6, 3)), random))
+    gland = posed.mean(signals.gland)
+    truth = (blurred(gland + thin * (1 - gland), 0.4) > 0.5).astype(np.float32)
+    return network_inputs(Raster(image, np.zeros(3), posed.spacing)), truth, 0.05 + 0.95 * posed.breast()
+
+
+def _part_of_breast(
+    torsos: Sequence[Torso], shape: tuple[int, ...], shares: tuple[float, float], random: np.random.Generator
+) -> Posed:
+    """In fine voxels, of which the breast takes between the two `shares`."""
     while True:
         own, pose = torsos[random.integers(len(torsos))], Pose.drawn(random)
         spacing = random.uniform(1.1, 1.75) * random.uniform(0.92, 1.08, 3)
         tip = pose.tips(own)[random.integers(2)]
-        centre = tip * [0.7, random.uniform(-0.1, 0.9), 1] + random.normal(0, (35, 8, 35))
-        posed = pose.of(own, centre - spacing * shape / 2, spacing, shape)
-        if not 0.1 < (truth := posed.breast()).mean() < 0.9:
-            continue
+        centre = tip * [0.7, random.uniform(-0.1, 0.9), 1] + random.normal(0, (30, 8, 30))
+        low = centre - spacing * shape / 2
+        glance = pose.of(own, low, 8 * spacing, tuple(size // 8 for size in shape))
+        if shares[0] < glance.breast().mean() <= shares[1]:
+            return pose.of(own, low, spacing, shape)
+
+
+def boundary_examples(torsos: Sequence[Torso], random: np.random.Generator) -> tuple[Floats, Floats]:
+    """The refiner's inputs and targets, at some points of the boundary in a part of one breast."""
+    while True:
+        posed = _part_of_breast(torsos, (48, 48, 48), (0.1, 0.9), random)
         signals = Signals.drawn(random, enhanced=random.random() < 0.4)
-        signal = tissue_signal(posed, signals, _contrast(random), random)
-        image = Raster(scanned(signal, posed, random.choice([0, 0, 2]), random), np.zeros(3), spacing)
-        truth = replace(image, values=blurred(truth, 0.5))
+        _dim_muscle(signals, random)
+        thin = strands(posed, random) if random.random() < 0.4 else None
+        signal = tissue_signal(posed, signals, _contrast(random), random, thin)
+        image = Raster(scanned(signal, posed, random.choice([0, 0, 2]), random), np.zeros(3), posed.spacing)
+        truth = replace(image, values=blurred(posed.breast(), 0.5))
         _, inputs, targets = refiner_examples(image, truth, OUTLINE_SPACING, random)
         if len(inputs) > _POINTS_PER_PART:
             rows = random.choice(len(inputs), _POINTS_PER_PART, replace=False)
