@@ -14,6 +14,7 @@ from weritas.core.scan import Source
 from weritas.describe import describe
 from weritas.fitting import tissue_in
 from weritas.fitting.corrections import drawn_slices
+from weritas.fitting.tissue import Tissue
 from weritas.fitting.turning import Turn
 from weritas.geometry.overlap import dice
 from weritas.geometry.raster import Raster
@@ -117,6 +118,13 @@ def test_a_correction_moves_one_breast_and_its_figures(fit, result):
     assert corrected.measurements[0].size < result.measurements[0].size - 3
     assert dice(corrected.labels.masks[1], result.labels.masks[1]) > 0.999
     assert "bpe_percent" in corrected.measurements[0].numbers()
+
+
+def test_the_tissue_of_a_corrected_breast_is_as_if_made_afresh(fit, result):
+    corrected, tissue = fit.result([(78, 40, 0)]).labels, result.tissue
+    afresh = Tissue.of(tissue.view, tissue.probabilities, corrected, corrected.structures[2:])
+    assert corrected.masks[2].sum() < 0.99 * result.labels.masks[2].sum()
+    assert dice(afresh.applied_to(corrected).masks[2], corrected.masks[2]) > 0.9995
 
 
 def test_corrections_that_name_the_tissue_leave_the_breasts_alone(exam, fit, result):

@@ -41,7 +41,7 @@ class PresentStructures:
         missing: the names of those that were asked for and should be in the scan, but are not.
         doubt: why the scan would be refused; empty if it would not.
         enhancement: the aligned phase after contrast; or why it could not be aligned; or None without one.
-        last_tissue: of the last result. A side that a correction left alone is taken from it.
+        first_tissue: of the first result. What corrections leave alone is taken from it.
     """
 
     image: PreparedImage
@@ -53,7 +53,7 @@ class PresentStructures:
     missing: tuple[str, ...]
     doubt: str
     enhancement: Enhancement | str | None
-    last_tissue: Tissue | None = None
+    first_tissue: Tissue | None = None
 
     @property
     def kept(self) -> list[int]:
@@ -91,19 +91,17 @@ class PresentStructures:
             if any(own.kind != "drawn" for own in corrections):
                 raise WeritasError("A correction is of tissue that is not being outlined.")
             return result
-        masks = np.zeros((len(names) + len(inner), *outer.labels.grid.shape), bool)
-        masks[: len(names)] = outer.labels.masks
-        labels = replace(outer.labels, masks=masks, structures=outer.labels.structures + inner)
-        view = self.image.view
-        statements = tissue_statements(corrections, labels.structures, view, self.probabilities)
+        structures, view = outer.labels.structures + inner, self.image.view
+        statements = tissue_statements(corrections, structures, view, self.probabilities)
         probabilities = {
             own.name: shifted(
                 self.probabilities[own.name], [s for s in statements if s.structure == n], threshold
             )
             for n, own in enumerate(inner, len(names))
         }
-        tissue = self.last_tissue = Tissue.of(view, probabilities, labels, self.last_tissue).at(threshold)
-        impose(statements, labels := tissue.applied_to(labels), view)
+        tissue = Tissue.of(view, probabilities, outer.labels, inner, self.first_tissue).at(threshold)
+        self.first_tissue = self.first_tissue or tissue
+        impose(statements, labels := tissue.applied_to(outer.labels, structures), view)
         surfaces = [tissue.surface(own.name) for own in inner]
         parts = [*outer.shape.parts(), *(own.at(view.to_ras(own.points)) for own in surfaces)]
         confidences = [*outer.confidences, *(tissue.confidence(own.name) for own in inner)]
@@ -223,4 +221,6 @@ def tissue_in(scan: Scan, model: Model, labels: Labels) -> Tissue | None:
         if box := bounding_box(view.upright(masks[own.inside])):
             corners = np.array([[side.start, side.stop - 1] for side in box]).T * view.spacing
             probabilities[own.name] = finish(model.outliner.tissue(image, corners))
-    return Tissue.of(view, probabilities, labels)
+    return Tissue.of(
+        view, probabilities, labels, [own for own in labels.structures if own.name in probabilities]
+    )

@@ -52,8 +52,12 @@ class Raster:
 
     def cropped(self, box: Floats) -> "Raster":
         """The voxels within `box` `(2, d)`, mm, and at least one. It shares memory."""
+        return self.part(self.box_of(box))
+
+    def box_of(self, box: Floats) -> tuple[builtins.slice, ...]:
+        """The indices of the voxels that `cropped` takes."""
         first, last = np.rint(self.to_index(box)).astype(int).clip(0, np.array(self.values.shape) - 1)
-        return self.part(tuple(map(builtins.slice, first, last + 1)))
+        return tuple(map(builtins.slice, first, last + 1))
 
     def extended(self, voxels: int) -> "Raster":
         """With the edge's values repeated for so many voxels on every side."""

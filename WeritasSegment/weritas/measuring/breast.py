@@ -1,5 +1,7 @@
 """Density, background parenchymal enhancement, and the difference between the sides."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from weritas.arrays import Bools, Floats
@@ -9,24 +11,27 @@ from weritas.geometry.boxes import bounding_box
 from weritas.measuring.enhancement import Enhancement
 
 
-def breast_figures(labels: Labels, index: int, enhancement: Enhancement | None = None) -> dict[str, float]:
+def breast_figures(
+    labels: Labels, index: int, counts: Sequence[int], enhancement: Enhancement | None
+) -> dict[str, float]:
     """Those that the masks give for one structure, by their keys in `QUANTITIES`.
 
+    `counts` are the voxels of each whole structure.
     There are none unless it is a breast. A difference is this side less the other, and that of volumes is in
     per cent of their mean.
     """
     structures = labels.structures
-    if structures[index].anatomy != BREAST or not (volume := int(np.count_nonzero(labels.whole(index)))):
+    if structures[index].anatomy != BREAST or not (volume := counts[index]):
         return {}
-    figures: dict[str, float | None] = {"density_percent": (density := _density(labels, index, volume))}
+    figures: dict[str, float | None] = {"density_percent": (density := _density(labels, index, counts))}
     if enhancement and (tissue := _tissue_of(labels, index)) is not None:
         figures["bpe_percent"] = enhancement.percent(labels.masks[tissue])
     sided = [n for n, own in enumerate(structures) if own.anatomy == BREAST and own.side]
     paired = index in sided and sorted(structures[n].side for n in sided) == ["left", "right"]
     other = sum(sided) - index if paired else None
-    if other is not None and (opposite := int(np.count_nonzero(labels.whole(other)))):
+    if other is not None and (opposite := counts[other]):
         figures["volume_difference_percent"] = 200 * (volume - opposite) / (volume + opposite)
-        if density is not None and (its := _density(labels, other, opposite)) is not None:
+        if density is not None and (its := _density(labels, other, counts)) is not None:
             figures["density_difference_points"] = density - its
     return {key: float(value) for key, value in figures.items() if value is not None}
 
@@ -53,6 +58,6 @@ def _tissue_of(labels: Labels, breast: int) -> int | None:
     return next((n for n in inner if structures[n].anatomy == FIBROGLANDULAR), None)
 
 
-def _density(labels: Labels, breast: int, volume: int) -> float | None:
+def _density(labels: Labels, breast: int, counts: Sequence[int]) -> float | None:
     tissue = _tissue_of(labels, breast)
-    return None if tissue is None else 100 * np.count_nonzero(labels.whole(tissue)) / volume
+    return None if tissue is None else 100 * counts[tissue] / counts[breast]

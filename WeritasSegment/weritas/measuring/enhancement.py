@@ -7,20 +7,21 @@ Positions are array indices times the voxel size, mm.
 
 from collections.abc import Generator
 from dataclasses import dataclass, replace
-from itertools import combinations_with_replacement
+from functools import cached_property
+from itertools import combinations_with_replacement, product
 
 import numpy as np
 from scipy import ndimage
 
-from weritas.arrays import Array, Bools, Floats
+from weritas.arrays import Bools, Floats
 from weritas.core.scan import Scan
 from weritas.errors import WeritasError
-from weritas.geometry.boxes import bounding_box
+from weritas.geometry.boxes import bounding_box, box_round
 from weritas.geometry.raster import Raster
 
 _LEVELS = ((10.0, 60.0, 6), (5.5, 35.0, 4), (3.0, 22.0, 3))  # spacing and window, mm, and iterations
 _MARGIN = 12.0  # mm round the outlines
-_MOST_SAMPLES = 150_000
+_MOST_SAMPLES = 60_000
 _LEAST_COVERED = 0.9
 _LEAST_CORRELATION = 0.5
 _DARKER = 0.96  # noise and movement explain no more
@@ -57,7 +58,7 @@ class Enhancement:
             fixed.origin, fixed.spacing, fixed.values.shape
         )
         places = _positions(fixed)[inside.values >= inside.values.max() / 2]
-        if _covered(after, _in_other(before, after, places)).mean() < _LEAST_COVERED:
+        if _covered(_raster(after), _in_other(before, after, places)).mean() < _LEAST_COVERED:
             raise WeritasError(
                 "The phase after contrast does not cover the outline, so it is of another scan."
             )
@@ -73,7 +74,7 @@ class Enhancement:
                 yield
                 places = _in_other(before, after, grid + field)
                 warped = _detail(replace(level, values=smooth.sample(places)))
-                field += _update(level, target, warped, _covered(after, places), window)
+                field += _update(level, target, warped, _covered(_raster(after), places), window)
             shift = tuple(replace(level, values=own) for own in np.moveaxis(field, -1, 0))
         near = inside.blurred(finest) > 0.05 * inside.values.max()
         if not np.corrcoef(target[near], warped[near])[0, 1] > _LEAST_CORRELATION:
@@ -107,11 +108,20 @@ class Enhancement:
         own = np.column_stack(indices) * self.before.grid.spacing
         shifts = np.column_stack([along.sample(own) for along in self.shift])
         places = _in_other(self.before, self.after, own + shifts)
-        used = _covered(self.after, places) & (before > max(_DARK * np.median(before), 0))
+        spline = self._spline
+        used = _covered(spline, places) & (before > max(_DARK * np.median(before), 0))
         if not used.any():
             return None
-        after = _cubic(self.after.voxels, places[used] / self.after.grid.spacing)
+        there = spline.to_index(places[used]).T
+        after = ndimage.map_coordinates(spline.values, there, float, mode="mirror", prefilter=False)
         return float(100 * (after / before[used] - 1).mean())
+
+    @cached_property
+    def _spline(self) -> Raster:
+        """Cubic, of the part of `after` that was aligned. Linear interpolation would dim thin strands."""
+        corners = np.array([*product(*self.shift[0].bounds.T)])
+        part = _raster(self.after).cropped(box_round(_in_other(self.before, self.after, corners)))
+        return replace(part, values=ndimage.spline_filter(part.values, output=np.float32, mode="mirror"))
 
 
 def _raster(scan: Scan) -> Raster:
@@ -128,8 +138,8 @@ def _in_other(own: Scan, other: Scan, places: Floats) -> Floats:
     return other.grid.to_index(own.grid.to_ras(places / own.grid.spacing)) * other.grid.spacing
 
 
-def _covered(scan: Scan, places: Floats) -> Bools:
-    low, high = _raster(scan).bounds
+def _covered(image: Raster, places: Floats) -> Bools:
+    low, high = image.bounds
     return np.logical_and.reduce([(places[..., n] > low[n]) & (places[..., n] < high[n]) for n in range(3)])
 
 
@@ -170,11 +180,3 @@ def _update(level: Raster, target: Floats, warped: Floats, known: Bools, window:
         ],
         -1,
     )
-
-
-def _cubic(voxels: Array, indices: Floats) -> Floats:
-    """The values at `indices` `(n, 3)`. Linear interpolation would dim thin strands."""
-    low = np.maximum(indices.min(axis=0).astype(int) - 4, 0)
-    box = tuple(map(slice, low, indices.max(axis=0).astype(int) + 5))
-    spline = ndimage.spline_filter(voxels[box], output=np.float32, mode="mirror")
-    return ndimage.map_coordinates(spline, (indices - low).T, float, mode="mirror", prefilter=False)

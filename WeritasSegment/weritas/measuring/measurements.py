@@ -140,7 +140,7 @@ def measure(labels: Labels, *, enhancement: Enhancement | None = None) -> tuple[
         diameters: tuple[Diameter, ...] = ()
         if unit == "mL" and structure.anatomy == PROSTATE and (box := bounding_box(mask)):
             diameters = prostate_diameters(mask[box], np.array([side.start for side in box]), labels.grid)
-        figures = _zone_figures(labels, index, counts) | breast_figures(labels, index, enhancement)
+        figures = _zone_figures(labels, index, counts) | breast_figures(labels, index, counts, enhancement)
         measured.append(Measurements(structure, counts[index] * each, unit, diameters, (*figures.items(),)))
     return tuple(measured)
 

@@ -17,7 +17,7 @@ from weritas.formats.masks import check_patient, check_selection, mask_source, r
 from weritas.formats.names import is_plain_image, stem, suffix
 from weritas.formats.segment_groups import Selection
 from weritas.geometry.view import View
-from weritas.measuring.breast import breast_figures, is_cut
+from weritas.measuring.breast import is_cut
 from weritas.measuring.enhancement import Enhancement
 from weritas.measuring.intensities import intensity_figures
 from weritas.measuring.measurements import Measurements, measure
@@ -115,12 +115,10 @@ def with_enhancement(case: ReportedCase, after: Scan) -> ReportedCase:
         )
     labels, report = resampled(case.labels, case.scan.grid), case.report
     enhancement = finish(Enhancement.aligning(case.scan, after, np.logical_or.reduce(labels.masks)))
-    measurements = []
-    for index, sizes in enumerate(report.measurements):
-        figures = dict(sizes.figures)
-        measurements.append(
-            replace(sizes, figures=(*(breast_figures(labels, index, enhancement) | figures).items(),))
-        )
+    measurements = [
+        replace(sizes, figures=(*dict(again.figures + sizes.figures).items(),))
+        for sizes, again in zip(report.measurements, measure(labels, enhancement=enhancement), strict=True)
+    ]
     notes = (*report.notes, enhancement.note)
     return replace(case, report=replace(report, measurements=tuple(measurements), notes=notes))
 

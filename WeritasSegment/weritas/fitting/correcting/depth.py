@@ -114,6 +114,9 @@ class DepthMap:
     def boundary(self, mask: Raster) -> Boundary:
         """The surface as a closed shape. Where a `mask` on the scan's voxels says otherwise, that wins."""
         depth, floor = self.depth, self.depth.spacing.max()
+        # Of voxels much finer than the lattice, some tell as much as all.
+        strides = np.maximum((depth.spacing / mask.spacing / 2.5).astype(int), 1)
+        mask = Raster(mask.values[tuple(np.s_[::n] for n in strides)], mask.origin, mask.spacing * strides)
         filled = mask.on_lattice(depth.origin, depth.spacing, depth.values.shape).values
         wrong = np.where(depth.values > 0, filled < 0.15, filled > 0.85)
         values = np.where(wrong, (filled - 0.5) * floor, depth.values).clip(-floor, 2 * floor)

@@ -38,12 +38,13 @@ def structures_of(*sides: Side) -> tuple[Structure, ...]:
 
 @dataclass(frozen=True, eq=False)
 class BreastOutliner:
-    """Two networks: one reads the whole scan coarsely, and one each breast finely.
+    """Two U-Nets: one reads the whole scan coarsely, and one each breast finely.
 
     Attributes:
         least_ml: anything smaller is no breast.
         least_certainty: the Dice that the first network must expect of itself, or the scan is refused.
         zooms: at which that network reads the scan again, as test-time augmentation. Each is below 1.
+        mirrors: whether it then reads it mirrored.
         refiner: moves its surfaces onto the skin and the chest wall.
     """
 
@@ -52,6 +53,7 @@ class BreastOutliner:
     least_ml: float
     least_certainty: float
     zooms: tuple[float, ...] = ()
+    mirrors: bool = False
     refiner: Refiner | None = None
 
     def find(self, scan: Scan, image: PreparedImage) -> Generator[Step, None, WholeScanOutline | None]:
@@ -104,8 +106,11 @@ class BreastOutliner:
     def _at_each_zoom(self, lattice: Raster) -> Generator[None, None, Raster]:
         """The breast's mean probability."""
         total = (yield from self.breast.probabilities(lattice)).values
+        side = np.s_[..., :: -1 if self.mirrors else 1]
         for zoom in self.zooms:
-            own = yield from self.breast.probabilities(lattice.in_whole_voxels(lattice.spacing / zoom))
+            own = lattice.in_whole_voxels(lattice.spacing / zoom)
+            own = yield from self.breast.probabilities(replace(own, values=own.values[side]))
+            own = replace(own, values=own.values[side])
             total += own.extended(2).on_lattice(lattice.origin, lattice.spacing, total.shape).values
         return replace(lattice, values=total / (1 + len(self.zooms)))
 

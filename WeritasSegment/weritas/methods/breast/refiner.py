@@ -60,17 +60,14 @@ class Refiner:
     """A perceptron that says how far outwards the boundary lies, in mm, and how sure that is."""
 
     network: Network
-    passes: int = 1
 
     def refined(self, surface: Shape, signal: Raster, free: Bools) -> Generator[None, None, Shape]:
         """With the points that are `free` `(n,)` moved. A sure point takes its unsure neighbours along."""
         profiles = Profiles.of(surface)
-        for _ in range(self.passes):
-            yield
-            inputs = profiles.inputs(signal)
-            yield
-            offsets, errors = laplace_parameters(self.network(inputs))
-            moves, weights = profiles.smoothed(np.hstack([offsets, offsets**0]) / errors, _SMOOTHING).T
-            points = profiles.points + (free * moves / weights)[:, None] * profiles.normals
-            profiles = Profiles(points, profiles.normals, profiles.neighbour_mean)
-        return surface.at(profiles.points.clip(*signal.bounds))
+        yield
+        inputs = profiles.inputs(signal)
+        yield
+        offsets, errors = laplace_parameters(self.network(inputs))
+        moves, weights = profiles.smoothed(np.hstack([offsets / errors, 1 / errors]), _SMOOTHING).T
+        points = surface.points + (free * moves / weights)[:, None] * profiles.normals
+        return surface.at(points.clip(*signal.bounds))

@@ -5,7 +5,7 @@ from weritas.methods.breast.outliner import BreastOutliner
 from weritas.methods.breast.refiner import Refiner
 
 RECORDS = {
-    "breast.outliner": (BreastOutliner, "breast gland least_ml least_certainty zooms refiner"),
-    "breast.refiner": (Refiner, "network passes"),
+    "breast.outliner": (BreastOutliner, "breast gland least_ml least_certainty zooms refiner mirrors"),
+    "breast.refiner": (Refiner, "network"),
     "breast.segmenter": (LatticeSegmenter, "network spacing shading_blur"),
 }
