@@ -5,6 +5,7 @@ Pictures for judging by eye go to `--out`. They show patients' scans, so they st
 
 import argparse
 import os
+import time
 from collections import Counter
 from dataclasses import replace
 from pathlib import Path
@@ -15,6 +16,7 @@ import weritas
 from breast_anatomy import FIRST_GRADE, IN_BREAST, Tissue, blurred, exams, torso
 from breast_painter import Pose, Signals, noisy, shaded, tissue_signal
 from scipy import ndimage
+from weritas.evaluation import train_in_stages
 from weritas.geometry.grid import Grid, swap_ras_lps
 from weritas.geometry.overlap import dice
 from weritas.reporting.drawing import overlay, sheet, write
@@ -65,6 +67,11 @@ def picture(scan, result, name, plane=None, count=5):
     return tiles
 
 
+def in_our_pixels(mask):
+    """The nearest to a slice of the original that our copy of the scan can hold."""
+    return np.kron(mask.reshape(len(mask) // 2, 2, -1, 2).mean(axis=(1, 3)), np.ones((2, 2))) >= 0.5
+
+
 def drawn(data, model, out):
     """Against one person's outlines, on their own finer pixels."""
     scan = weritas.read_image(data / BEFORE)
@@ -88,7 +95,19 @@ def drawn(data, model, out):
             f"Patient 153, {name}",
             f"Dice {dice(found, truth):.3f}",
             f"{found.sum() / truth.sum():.2f} of the drawn area",
+            f"at best {dice(in_our_pixels(truth), truth):.2f} in our pixels",
         )
+
+
+def moved_back(mask, enhancement):
+    """A mask of the phase after contrast, where its tissue lay before. The phases share one grid."""
+    spacing = enhancement.before.grid.spacing
+    shifts = [
+        own.extended(20).on_lattice(np.zeros(3), spacing, mask.shape).values / step
+        for own, step in zip(enhancement.shift, spacing, strict=True)
+    ]
+    places = np.indices(mask.shape, np.float32) + shifts
+    return ndimage.map_coordinates(mask.astype(np.float32), places, order=1, mode="nearest") > 0.5
 
 
 def contrasts(data, model, out):
@@ -102,10 +121,13 @@ def contrasts(data, model, out):
     for pre, post in pairs:
         name, scans = pre.name.split("_pre")[0], [weritas.read_image(path) for path in (pre, post)]
         results = [weritas.segment(scans[0], model, post=scans[1]), weritas.segment(scans[1], model)]
+        back = moved_back(breasts(results[1]), results[0].enhancement)
         before, after = (np.array(figure(result, "volume_ml")) for result in results)
         show(
             f"{name}, before and after contrast",
             f"Dice {dice(*map(breasts, results)):.3f}",
+            f"{dice(breasts(results[0]), back):.3f} once aligned",
+            f"{dice(breasts(results[1]), back):.3f} from the movement alone",
             f"{rounded(before, 0)} mL, and then {rounded(100 * (after / before - 1))}% more",
             f"density {rounded(figure(results[0], 'density_percent'))}%",
             f"enhancement {rounded(figure(results[0], 'bpe_percent'))}%",
@@ -191,6 +213,31 @@ def synthetic(data, model, out):
     sheet(pictures, columns=2).save(out / "breast-synthetic.png")
 
 
+def taught(data, model, out):
+    """Going on from one synthetic exam, whose reader leaves out the skin and all behind the sternum."""
+    cases = []
+    for number, path in enumerate(exams(data, unseen=True)[:6]):
+        scan, _, breast, *_ = synthetic_exam(path, np.random.default_rng(number), "suppressed")
+        front = scan.grid.to_ras(np.outer(np.arange(scan.grid.shape[1]), [0, 1, 0]))[:, 1] > 0
+        cases.append((scan, breast & front[:, None] & (blurred(breast, 2.0) > 0.85)))
+
+    def scored(name, own):
+        found = (weritas.segment(scan, own, structures=["breast"]) for scan, _ in cases[1:])
+        scores = [dice(breasts(result), truth) for result, (_, truth) in zip(found, cases[1:], strict=True)]
+        show(name, f"Dice {np.mean(scores):.3f} on {len(scores)} others, least {min(scores):.3f}")
+
+    scored("The ready model, by that reader's rule", model)
+    scan, whole = cases[0]
+    filled = np.flatnonzero(whole.any(axis=(1, 2)))
+    five = np.isin(np.arange(len(whole)), filled[np.linspace(3, len(filled) - 4, 5).astype(int)])
+    for name, mask in (("a whole scan", whole), ("five slices", whole & five[:, None, None])):
+        labels = weritas.Labels(mask[None], scan.grid, (weritas.Structure("breast", 1),))
+        started = time.process_time()
+        for own in train_in_stages([weritas.Case.of("first", weritas.Example(scan, labels))], earlier=model):
+            scored(f"From {name}, after {time.process_time() - started:.0f} s more of one core", own)
+            started = time.process_time()
+
+
 def slabs(data, model, out):
     """Real sagittal slabs, whose side is unknown."""
     pictures, refused, doubtful, names = [], [], [], Counter()
@@ -236,7 +283,7 @@ def refusals(data, model, out):
         )
 
 
-ROWS = {row.__name__: row for row in (drawn, contrasts, synthetic, slabs, refusals)}
+ROWS = {row.__name__: row for row in (drawn, contrasts, synthetic, taught, slabs, refusals)}
 
 
 def main():

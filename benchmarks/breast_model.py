@@ -1,5 +1,6 @@
 """The recipe of the ready `breast` model, and its card."""
 
+import math
 from functools import partial
 from pathlib import Path
 
@@ -11,8 +12,10 @@ from breast_training import (
     Painter,
     new_network,
     outline_example,
+    streaky_tissue_example,
     tissue_example,
     train,
+    train_refiner,
     training_torsos,
     wide_tissue_example,
 )
@@ -22,11 +25,20 @@ from weritas.features.prepared import Scales
 from weritas.fitting.model import Model
 from weritas.methods.breast.lattice import LatticeSegmenter
 from weritas.methods.breast.outliner import BreastOutliner, structures_of
+from weritas.methods.breast.refiner import Refiner
 from weritas.nn.network import Network
 from weritas.progress import Progress
 
 SEED = 0
-OUTLINE_STEPS, TISSUE_STEPS, WIDE_STEPS = 5500, 4000, 1100  # of two scans each
+Stage = tuple[Painter, int, float, int]
+"""What is painted, for how many steps of two scans, at which learning rate, and from which seed."""
+OUTLINE_STAGES = (outline_example, 5500, 2.5e-3, 1), (partial(outline_example, hard=True), 3400, 1.5e-3, 4)
+TISSUE_STAGES = (
+    (tissue_example, 4000, 2.5e-3, 1),
+    (wide_tissue_example, 1100, 1e-3, 2),
+    (streaky_tissue_example, 1200, 1.5e-3, 5),
+)
+REFINER_PARTS = 3500
 OUTLINE_WIDTHS, TISSUE_WIDTHS = (24, 40, 64), (24, 32, 48, 6)
 TERMS = (
     "Research use only; not covered by the code's licence. Trained on scans painted from the tissue maps of "
@@ -44,23 +56,27 @@ NOTES = (
 )
 
 
-def build(data: Path, progress: Progress) -> Model:
-    """Train both networks afresh. That takes about half an hour of one core, and 2 GB."""
+def build(data: Path, progress: Progress, effort: float = 1) -> Model:
+    """Train all networks afresh, in 2 GB and most of an hour of one core. Less `effort` only tries it out."""
     progress("Making torsos", 0)
-    torsos = training_torsos(data, np.random.default_rng(SEED))
+    maps = exams(data, unseen=False)
+    torsos = training_torsos(maps[: math.ceil(effort * len(maps))], np.random.default_rng(SEED))
 
-    def learned(stage: str, painter: Painter, widths: tuple[int, ...], steps: int) -> Network:
-        random = np.random.default_rng(SEED + 1)
-        return train(new_network(widths, random), painter, torsos, steps, random, partial(progress, stage))
+    def learned(name: str, widths: tuple[int, ...], stages: tuple[Stage, ...]) -> Network:
+        network = None
+        for number, (painter, steps, rate, seed) in enumerate(stages, 1):
+            random, tick = np.random.default_rng(seed), partial(progress, f"Learning the {name}, {number}")
+            start = network or new_network(widths, random)
+            network = train(start, painter, torsos, math.ceil(effort * steps), random, tick, rate)
+        return network
 
-    outline = learned("Learning the breasts", outline_example, OUTLINE_WIDTHS, OUTLINE_STEPS)
-    tissue = learned("Learning the tissue", tissue_example, TISSUE_WIDTHS, TISSUE_STEPS)
-    random, tick = np.random.default_rng(SEED + 2), partial(progress, "Learning it in whole breasts")
-    tissue = train(tissue, wide_tissue_example, torsos, WIDE_STEPS, random, tick, rate=1e-3)
-    return assembled(outline, tissue, patients=len(exams(data, unseen=False)))
+    outline = learned("breasts", OUTLINE_WIDTHS, OUTLINE_STAGES)
+    tissue = learned("tissue", TISSUE_WIDTHS, TISSUE_STAGES)
+    parts, tick = math.ceil(effort * REFINER_PARTS), partial(progress, "Learning the skin and the chest wall")
+    return assembled(outline, tissue, train_refiner(torsos, parts, np.random.default_rng(3), tick), len(maps))
 
 
-def assembled(outline: Network, tissue: Network, patients: int) -> Model:
+def assembled(outline: Network, tissue: Network, refiner: Network, patients: int) -> Model:
     card = Card(
         method="breast",
         settings=Settings(scan_kind="T1 DCE"),
@@ -71,7 +87,7 @@ def assembled(outline: Network, tissue: Network, patients: int) -> Model:
         other_planes=("sagittal",),
         unit="mm",
         phase=0,
-        cases=2 * (OUTLINE_STEPS + TISSUE_STEPS + WIDE_STEPS),
+        cases=2 * sum(steps for _, steps, *_ in OUTLINE_STAGES + TISSUE_STAGES) + REFINER_PARTS,
         patients=patients,
         synthetic=True,
         representation=(),
@@ -85,6 +101,8 @@ def assembled(outline: Network, tissue: Network, patients: int) -> Model:
         least_ml=40,
         least_certainty=0.7,
         zooms=(0.83,),
+        mirrors=True,
+        refiner=Refiner(refiner),
     )
     # Half of the pixel is the finest that is kept of a scan.
     scales = Scales(size=85, thickness=22, pixel=2 * TISSUE_SPACING)

@@ -151,7 +151,9 @@ def strands(posed: Posed, random: np.random.Generator) -> Floats:
     uniform = random.uniform
     lengths = uniform((3, 7, 3), (6, 22, 6)) * np.exp(uniform(-0.3, 0.6))
     sheets = np.maximum(1 - np.abs(posed.noise(lengths, random)) / uniform(0.3, 0.9), 0)
-    broken = expit(1.5 * posed.noise(0.7 * lengths, random) + 0.8 * posed.noise(40, random) + uniform(-1.8, 0.3))
+    broken = expit(
+        1.5 * posed.noise(0.7 * lengths, random) + 0.8 * posed.noise(40, random) + uniform(-1.8, 0.3)
+    )
     under_skin = posed.codes[0] % IN_BREAST >= FIRST_GRADE
     return (uniform(0.5, 1.3) * sheets * broken * under_skin).clip(max=0.9).astype(np.float32)
 

@@ -1,4 +1,4 @@
-"""Training the ready `breast` model's two networks, on scans that are painted afresh at every step."""
+"""Training the ready `breast` model's networks, on scans that are painted afresh at every step."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from breast_anatomy import Tissue, Torso, blurred, exams, torso
+from breast_anatomy import Tissue, Torso, blurred, torso
 from breast_painter import Contrast, Pose, Posed, Signals, other_body_part, scanned, strands, tissue_signal
 from weritas.arrays import Floats
 from weritas.geometry.raster import Raster
@@ -24,7 +24,7 @@ OUTLINE_SPACING, TISSUE_SPACING = 3.5, 1.4  # mm
 Example = tuple[Floats, Floats, Floats]
 """A painted scan, the truth, and each voxel's weight."""
 Painter = Callable[[Sequence[Torso], np.random.Generator], Example]
-REFINER_WIDTHS = (96, 64, 48, 2)
+_REFINER_WIDTHS = (96, 64, 48, 2)
 _POINTS_PER_PART = 200
 _CUBE, _HALVES = (3, 3, 3), (2, 2, 2)
 
@@ -59,9 +59,8 @@ def unet(widths: tuple[int, ...]) -> Architecture:
     } | head
 
 
-def training_torsos(data: Path, random: np.random.Generator) -> list[Torso]:
-    """One for each training map, and further ones that lack a breast or have implants."""
-    maps = exams(data, unseen=False)
+def training_torsos(maps: Sequence[Path], random: np.random.Generator) -> list[Torso]:
+    """One for each of the `maps`, and further ones that lack a breast or have implants."""
     return [
         *(torso(path, random) for path in maps),
         *(torso(path, random, lacks=number % 2) for number, path in enumerate(maps[::5])),
@@ -195,14 +194,21 @@ def boundary_examples(torsos: Sequence[Torso], random: np.random.Generator) -> t
             return inputs[rows], targets[rows]
 
 
-def train_refiner(inputs: Floats, targets: Floats, examples: int, random: np.random.Generator) -> Network:
-    """From so many `examples`, drawn again and again from those of `boundary_examples`."""
+def train_refiner(torsos: Sequence[Torso], parts: int, random: np.random.Generator, tick: Tick) -> Network:
+    """From so many painted `parts`. Painting is the slow step, so each is seen several times."""
+    painted = []
+    for number in range(parts):
+        painted.append(boundary_examples(torsos, random))
+        tick(0.9 * number / parts)
+    inputs, targets = map(np.concatenate, zip(*painted, strict=True))
 
     def sample(_: Predict) -> tuple[Floats, Floats]:
         rows = random.integers(len(inputs), size=8192)
         return inputs[rows], targets[rows]
 
-    return train_mlp(sample, LaplaceLoss(), REFINER_WIDTHS, examples, random, lambda _: None)
+    return train_mlp(
+        sample, LaplaceLoss(), _REFINER_WIDTHS, 8 * len(inputs), random, lambda done: tick(0.9 + done / 10)
+    )
 
 
 def train(
@@ -212,7 +218,7 @@ def train(
     steps: int,
     random: np.random.Generator,
     tick: Tick,
-    rate: float = 2.5e-3,
+    rate: float,
 ) -> Network:
     schedule = Schedule(steps, learning_rate=rate, weight_decay=0.6)
     return train_segmenter(start, partial(painter, torsos, random), schedule, tick)
