@@ -8,6 +8,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import weritas
+from engine.synthetic_dicom import write_series
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from weritas import Case, Labels, Structure, read_dataset
@@ -19,6 +20,7 @@ from weritas.core.labels import on_any_of
 from weritas.evaluation.metrics import compare
 from weritas.evaluation.report import write_report
 from weritas.evaluation.workflow import evaluate_model
+from weritas.formats.masks import read_labels
 from weritas.formats.results import write_labels
 from weritas.geometry.overlap import dice
 from weritas.phantoms import phantom, phantom_grid, zoned_phantom
@@ -109,6 +111,44 @@ def test_slices_that_were_resampled_or_have_a_stray_dab_are_still_told(unseen_vo
     assert len(drawn_slices_of(mask.repeat(3, 0), spacing / (3, 1, 1))) == 15
     mask[slices[1][1] + 1, 30, 30:32] = True
     assert drawn_slices_of(mask, spacing) == slices
+
+
+def test_a_tip_is_a_drawn_slice_however_small():
+    mask = ball((25, 40, 40), (12, 20, 20), (10, 15, 15)) & on_any_of(
+        [(0, 7), (0, 12), (0, 17)], (25, 40, 40)
+    )
+    mask[[2, 22], 20, 20:22] = True
+    assert drawn_slices_of(mask, np.ones(3)) == tuple((0, index) for index in (2, 7, 12, 17, 22))
+
+
+@pytest.mark.parametrize(
+    ("name", "format"),
+    [("a.nii.gz", None), ("a.seg.nrrd", None), ("a.dcm", "dicom-seg"), ("a.dcm", "rtstruct")],
+)
+def test_evenly_spaced_slices_are_no_thick_ones_in_any_format(unseen_volume, tmp_path, name, format):
+    grid, slices = unseen_volume.scan.grid, tuple((0, index) for index in (5, 7, 9, 11))
+    scan = weritas.read_image(
+        write_series(tmp_path / "series", unseen_volume.scan.voxels.astype(np.int16), grid)[0]
+    )
+    labels = replace(
+        unseen_volume.labels, grid=scan.grid, masks=unseen_volume.labels.masks & on_any_of(slices, grid.shape)
+    )
+    write_labels(labels, scan, tmp_path / name, format=format)
+    read, _ = read_labels(tmp_path / name, scan)
+    assert drawn_slices_of(read.masks[0], grid.spacing) == slices
+
+
+def test_zones_on_other_slices_than_their_gland_are_not_taken_for_the_gland(tmp_path):
+    whole = zoned_phantom(3)
+    gland, zone = whole.labels.masks[:2]
+    names = (Structure("prostate", 1), Structure("transition zone", 2), Structure("peripheral zone", 3))
+    whole = with_masks(whole, [gland, zone, gland & ~zone], names)
+    sparse = drawn(whole, {0: FIVE}, {1: FIVE}, None).labels
+    saved = weritas.datasets.TrainingSet.create(tmp_path)
+    saved.add(whole.scan, labels=sparse.only([0, 1]))
+    saved.add(whole.scan, labels=whole.labels)
+    loaded = read_dataset(tmp_path)[0].load()
+    assert (loaded.labels.masks[0] == sparse.masks[0]).all() and min(dices(loaded, whole)[:2]) > 0.88
 
 
 def test_each_structure_may_have_slices_of_its_own_or_be_whole():

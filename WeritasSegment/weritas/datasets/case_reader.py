@@ -19,6 +19,7 @@ from weritas.formats.markups import markups_stem, read_markups
 from weritas.formats.masks import Selection, read_labels
 from weritas.formats.names import is_plain_image
 from weritas.geometry.grid import Grid
+from weritas.shapes.drawn_slices import with_drawn_slices
 from weritas.shapes.outlines import labels_from_outlines, on_slices
 from weritas.wording import listed
 
@@ -107,7 +108,7 @@ class CaseReader:
                     mask[...] = labels_from_outlines(outlines, scan.grid, [structure]).masks[0]
                     own = [outline for outline in outlines if outline.structure == structure.name]
                     annotated[structure.name] = _slices_of(own, scan.grid)
-        labels = Labels(masks, scan.grid, with_known_parents(structures)).with_whole_parents()
+        labels = _with_whole_parents(Labels(masks, scan.grid, with_known_parents(structures)))
         lacking = [own.name for own, mask in zip(structures, labels.masks, strict=True) if not mask.any()]
         labels = replace(
             labels,
@@ -145,6 +146,16 @@ class CaseReader:
                 "Say which is which with --label."
             )
         return self.naming.indices
+
+
+def _with_whole_parents(labels: Labels) -> Labels:
+    """A sparse parent grows only on its own slices. On a child's, it would seem to be drawn as that child."""
+    whole = labels.with_whole_parents()
+    if whole is labels:
+        return labels
+    drawn = with_drawn_slices(labels)
+    masks = [own | (whole.masks[index] & drawn.known(index)) for index, own in enumerate(labels.masks)]
+    return replace(labels, masks=np.array(masks))
 
 
 def _slices_of(outlines: Sequence[Outline], grid: Grid) -> Slices:

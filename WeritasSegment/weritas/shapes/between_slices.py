@@ -8,6 +8,7 @@ from weritas.core.labels import Slices
 from weritas.geometry.raster import Raster
 
 _BLUNT = 0.12  # An organ's last slice has about this much of the area of its largest.
+_LONGEST_END = 0.75  # of the outermost outline's depth
 _FAR = 1e4  # mm
 _SAMPLES = 900
 _COARSE_VOXELS = 20_000
@@ -47,8 +48,14 @@ def _through_parallel(mask: Raster, axis: int, numbers: list[int], lattice: Rast
     drawn = mask.origin[axis] + thickness * np.array(numbers)
     heights = lattice.origin[axis] + lattice.spacing[axis] * np.arange(lattice.values.shape[axis])
     field = np.empty((len(heights), *depths.shape[1:]), np.float32)
-    field[:] = PchipInterpolator(drawn, depths)(heights.clip(*drawn[[0, -1]])) if numbers[1:] else depths
+    field[:] = depths[0]
     areas = np.count_nonzero(sections, axis=(1, 2))
+    if numbers[1:]:
+        field[:] = PchipInterpolator(drawn, depths)(heights.clip(*drawn[[0, -1]]))
+        # Blending two outlines that lie apart shrinks them, so each slice is grown back to its share of area.
+        pixels = PchipInterpolator(drawn, areas * spacing.prod() / target[1].prod())
+        for number in np.flatnonzero((heights > drawn[0]) & (heights < drawn[-1])):
+            field[number] -= np.quantile(field[number], max(1 - pixels(heights[number]) / depths[0].size, 0))
     for end, beyond in ((0, drawn[0] - heights), (-1, heights - drawn[-1])):
         outer, from_widest = beyond > thickness / 2, abs(drawn[end] - drawn[areas.argmax()])
         shrinking = _shrinking(depths[end], areas[end] / areas.max(), from_widest, beyond[outer])
@@ -60,10 +67,10 @@ def _shrinking(depth: Floats, area: float, from_widest: float, beyond: Floats) -
     """How much to take off the outermost outline at distances `beyond` it, mm.
 
     Its `area` is a fraction of the largest, which lies `from_widest` mm before it. Those two give the
-    parabola along which the area falls, though never more slowly than on a ball.
+    parabola along which the area falls, though never more slowly than on a flattened ball.
     """
     inside = np.sort(np.append(depth[depth > 0], 0))
-    on_ball = 1 - (beyond / (inside[-1] + 1e-6)) ** 2
+    on_ball = 1 - (beyond / (_LONGEST_END * inside[-1] + 1e-6)) ** 2
     on_ellipsoid = (1 - (1 - area) * (1 + beyond / (from_widest or 1)) ** 2) / area
     left = np.minimum(on_ball, on_ellipsoid)
     there = left * area > _BLUNT

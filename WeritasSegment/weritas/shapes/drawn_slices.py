@@ -73,7 +73,11 @@ def _held(mask: Bools, axis: int) -> Ints:
 def _parallel(mask: Bools, spacing: Floats) -> Slices:
     for axis in np.argsort([len(_held(mask, axis)) / mask.shape[axis] for axis in range(3)]).tolist():
         if _skips(mask, axis, spacing):
-            return tuple((axis, index) for index in _held(mask, axis).tolist())
+            held, touched = _held(mask, axis), np.flatnonzero(areas_along(mask, axis))
+            # A speck is a tip where the next slice was due, and a stray dab anywhere else.
+            reach = 2 * np.diff(held).max()
+            tips = touched[(touched >= held[0] - reach) & (touched <= held[-1] + reach)][[0, -1]]
+            return tuple((axis, index) for index in np.union1d(held, tips).tolist())
     return ()
 
 

@@ -63,7 +63,7 @@ class Shape:
 
     def landmarks(self) -> list[Ints]:
         """For each structure, the indices of a contour's points, or of some spread evenly over a surface."""
-        found = []
+        found: list[Ints] = []
         for structure in np.unique(self.structure_index):
             own = np.flatnonzero(self.structure_index == structure)
             found.append(own[_spread(self.points[own])] if self.faces.shape[1] == 3 else own)

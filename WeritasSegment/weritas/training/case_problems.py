@@ -27,7 +27,7 @@ _NEAR_THE_ENDS = (
     f"Outline a slice near each end; if it is cut off on purpose, put yes under {FLAT_ENDS} in cases.csv."
 )
 _MORE_SLICES = "Outline about five, spread from one end of it to the other."
-_MUCH_GUESSED, _TOO_MUCH_GUESSED = 0.35, 0.5  # of a filled mask
+_MUCH_GUESSED, _TOO_MUCH_GUESSED = 0.28, 0.45  # of a filled mask
 
 
 def called(name: str) -> str:

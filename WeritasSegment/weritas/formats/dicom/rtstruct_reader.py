@@ -16,6 +16,7 @@ from weritas.geometry.grid import Grid, swap_ras_lps
 from weritas.shapes.fill import fill
 from weritas.shapes.shape import Shape
 
+_THICKEST_SLICE_MM = 5.5
 _CONTOUR_PIXEL_MM = 0.5
 
 
@@ -87,7 +88,8 @@ def _contours_on_grid(path: Path, contours: list[Floats], own: Grid, target: Gri
     on_slices = all(
         np.abs(contour[:, axis] - contour[0, axis].round()).max() < ON_SLICE for contour in indices
     )
-    if on_slices and own.spacing[0] < 1.5 * target.spacing[axis]:
+    # Contours some slices apart are of a series with thicker slices, unless no series has them so thick.
+    if on_slices and not 1.5 * target.spacing[axis] <= own.spacing[0] <= _THICKEST_SLICE_MM:
         outside = ((points < -0.51) | (points > np.array(target.shape) - 0.49)).any(axis=1)
         return MaskOnGrid(_filled(indices, target, axis), float(outside.mean()))
     check_size(path, own.shape[::-1])
