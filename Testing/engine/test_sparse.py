@@ -113,6 +113,12 @@ def test_slices_that_were_resampled_or_have_a_stray_dab_are_still_told(unseen_vo
     assert drawn_slices_of(mask, spacing) == slices
 
 
+def test_five_of_seven_thick_slices_are_told_though_three_adjoin():
+    slices = tuple((0, index) for index in (1, 3, 4, 5, 7))
+    mask = ball((9, 40, 40), (4, 20, 20), (3.4, 15, 15)) & on_any_of(slices, (9, 40, 40))
+    assert drawn_slices_of(mask, np.array([5.0, 1, 1])) == slices
+
+
 def test_a_tip_is_a_drawn_slice_however_small():
     mask = ball((25, 40, 40), (12, 20, 20), (10, 15, 15)) & on_any_of(
         [(0, 7), (0, 12), (0, 17)], (25, 40, 40)

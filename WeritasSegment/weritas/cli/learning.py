@@ -20,7 +20,7 @@ from weritas.progress import part
 from weritas.training.case_list import CaseList
 from weritas.training.checks import CheckedCases
 from weritas.training.findings import require_trainable, sentences
-from weritas.wording import counted
+from weritas.wording import counted, named_cases
 
 
 @dataclass(frozen=True)
@@ -111,6 +111,10 @@ def _checked(dataset: Dataset, for_training: bool = True) -> CheckedCases:
         cases = workflow.check(dataset, progress, for_training=for_training)
     require_trainable(cases.findings)
     note(*cases.notes, *sentences(cases.findings, most=5))
+    if cases.sparse:
+        note(
+            f"Drawn on only some slices, and filled in: {named_cases(list(cases.sparse))}. See weritas check."
+        )
     return cases
 
 

@@ -12,6 +12,7 @@ from weritas.geometry.boxes import bounding_box
 from weritas.geometry.overlap import dice
 
 _SPECK = 0.02  # of the fullest slice
+_LEAST_LONE = 0.08  # of the fullest slice: a lone one that goes on from the last is then no stray piece
 _SLIVER = 0.15  # thickness over width
 _SHEET = 0.25  # of a drawn slice has no neighbour on either side, however many others cross it
 _FEW = 3  # adjacent slices, too few to show whether a piece tapers
@@ -45,7 +46,11 @@ def drawn_slices_of(mask: Bools, spacing: Floats) -> Slices:
 
 def alone_along(mask: Bools, axis: int) -> Bools:
     """The voxels of a mask that have no neighbour in it along an axis."""
-    return mask & (ndimage.correlate1d(mask.view(np.uint8), [1, 0, 1], axis, mode="constant") == 0)
+    alone = mask.copy()
+    own, slices = np.moveaxis(alone, axis, 0), np.moveaxis(mask, axis, 0)
+    own[1:] &= ~slices[:-1]
+    own[:-1] &= ~slices[1:]
+    return alone
 
 
 def areas_along(mask: Bools, axis: int) -> Ints:
@@ -94,6 +99,13 @@ def _skips(mask: Bools, axis: int, spacing: Floats) -> bool:
     facing = [(slices[low[-1]], slices[high[0]]) for low, high in gaps]
     if longest < _FEW <= len(runs):
         return any((low & high).any() for low, high in facing)
+    lone = [run[0] for run in runs if len(run) == 1 and areas[run[0]] > _LEAST_LONE * areas.max()]
+    if any(
+        np.count_nonzero(slices[low[-1]] & slices[high[0]]) > 0.7 * areas[own]
+        for low, high in gaps
+        for own in {low[-1], high[0]}.intersection(lone)
+    ):
+        return True
     if max(areas[run].sum() for run in runs) >= 0.8 * areas.sum():
         return False
     # A piece tapers towards its end. One that was cut by a gap is at its fullest there, and goes on beyond.

@@ -39,7 +39,7 @@ def filled_in(example: Example, flat_ends: bool = False) -> Example:
     sparse = {
         index: labels.annotated_slices[own.name]
         for index, own in enumerate(labels.structures)
-        if own.name in names and labels.masks[index].any()
+        if own.name in names and (labels.masks[index] & labels.known(index)).any()
     }
     if not sparse:
         return example
