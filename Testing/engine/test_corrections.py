@@ -110,6 +110,15 @@ def test_every_structure_spans_just_the_slices_between_its_ends(name, moves):
     assert [heights.min(), heights.max()] == pytest.approx([first - 0.5, last + 0.5], abs=0.5)
 
 
+def test_an_end_that_is_moved_takes_its_taper_along_and_leaves_the_middle():
+    fit, before = fitted(CASCADE)
+    first, *_, last = filled_slices(before.mask)
+    after = fit.result(corrections=end_slices(fit.model.view(fit.scan), (first, last - 2)))
+    old, new = (own.mask.sum(axis=(1, 2)) for own in (before, after))
+    assert old[last] < new[last - 2] < 0.85 * old[last - 2]
+    assert new[(first + last) // 2 - 1] == pytest.approx(old[(first + last) // 2 - 1], rel=0.02)
+
+
 @pytest.mark.parametrize("flip", [(), (0,)])
 @pytest.mark.parametrize("kind", ["starts", "ends", "outside"])
 @pytest.mark.parametrize("end", [0, -1])

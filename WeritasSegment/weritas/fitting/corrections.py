@@ -45,6 +45,9 @@ class Correction:
             raise WeritasError(f"A correction's kind is one of {', '.join(kinds)}, not '{self.kind}'.")
         if np.shape(self.point) != (3,):
             raise WeritasError(f"A correction's point has three coordinates, not {np.size(self.point)}.")
+        # As tuples, so that corrections compare and hash whatever they were given as.
+        object.__setattr__(self, "point", as_points(self.point)[0])
+        object.__setattr__(self, "lines", tuple(map(as_points, self.lines)))
 
     @classmethod
     def drawn(cls, outline: ArrayLike, structure: str = "") -> "Correction":

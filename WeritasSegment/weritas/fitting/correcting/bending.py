@@ -19,13 +19,14 @@ _TIP, _TAIL = 0.2, 0.05  # round the exponential's peak, and shorten its tail
 _AT_ENDS = 0.6  # more error where the surface lies along the slices, since those are thick
 _GROWTH = 1.0  # a large miss is a peak, and says less of its neighbours
 # The share of each kind of observation's variance that is its own.
-_POINT_NOISE, _LINE_NOISE, _END_NOISE = 0.003, 0.3, 0.003
+_POINT_NOISE, _LINE_NOISE, _END_NOISE = 0.003, 1.0, 0.003
 _MARGIN = 0.15  # by which an inside or outside point is cleared
 _LEAST_SHIFT = 0.015  # below which the surface stays exactly as it was
 _SHORTFALL = 0.08  # by which a click between two slices may be missed
+_FOLLOWS, _MOST_FOLLOWED = 0.5, 0.4  # the share of an end's move by which its slices follow, and the most
 _HOLD = 5  # the higher, the less far round a point the image has no say
-_MOST_CLICKS, _MOST_ON_LINES = 600, 250
-_PAIRS_AT_ONCE = 200_000
+_MOST_CLICKS, _MOST_ON_LINES = 600, 120
+_PAIRS_AT_ONCE = 60_000
 
 
 @dataclass
@@ -47,6 +48,7 @@ class Evidence:
 
 def bent(surface: DepthMap, evidence: Evidence, image: Raster) -> DepthMap:
     """The surface given the evidence, and settled on the edges of the prepared `image` where it has moved."""
+    surface = _stretched(surface, evidence.ends)
     depth, reach = surface.depth, surface.reach
     clicks = evidence.clicks[:: len(evidence.clicks) // _MOST_CLICKS + 1]
     lines = evidence.lines[:: len(evidence.lines) // _MOST_ON_LINES + 1]
@@ -83,6 +85,29 @@ def bent(surface: DepthMap, evidence: Evidence, image: Raster) -> DepthMap:
         shift[beyond] = np.minimum(shift[beyond], 0)
     values = _without_islands(depth.values + shift, depth, points[used])
     return DepthMap(replace(depth, values=values), surface.error * (1 - 0.9 * settled**2), reach)
+
+
+def _stretched(surface: DepthMap, ends: dict[int, float]) -> DepthMap:
+    """With the slices near each of the `ends` drawn out or pushed together, so that it tapers as it did."""
+    depth = surface.depth
+    if not ends or not len(filled := np.flatnonzero((depth.values > 0).any(axis=(1, 2)))):
+        return surface
+    slices, reach = np.arange(len(depth.values)), surface.reach / depth.spacing[0]
+    sources = slices.astype(np.float32)
+    for direction, height in ends.items():
+        last = (height - depth.origin[0]) / depth.spacing[0] - direction / 2
+        added = int(round((last - filled[-(direction > 0)]) * direction, 3))
+        share = np.clip(1 - (last - slices) * direction / (reach + max(added, 0)), 0, 1)
+        sources -= (
+            direction * share * np.clip(_FOLLOWS * added, -_MOST_FOLLOWED * reach, _MOST_FOLLOWED * reach)
+        )
+    if np.array_equal(sources := sources.clip(0, slices[-1]), slices):
+        return surface
+    below, above, weights = sources.astype(int), np.ceil(sources).astype(int), sources[:, None, None] % 1
+    values, error = (
+        own[below] + weights * (own[above] - own[below]) for own in (depth.values, surface.error)
+    )
+    return DepthMap(replace(depth, values=values), error, surface.reach)
 
 
 def _between_slices(misses: Floats, clicks: Floats, depth: Raster, reach: float) -> Floats:

@@ -43,6 +43,7 @@ class Corrector:
         self._logits = dict(zip(model.interior.structures if model.interior else (), logits, strict=True))
         self._structures = model.card.structures
         self._surfaces = Surfaces(model, image.view, walls, self._logits)
+        self._last: dict[Correction, list[Statement]] = {}  # since each action repeats those before it
 
     @cached_property
     def uncorrected(self) -> Result:
@@ -52,7 +53,8 @@ class Corrector:
         """Drawn slices overrule the ends, and both overrule points."""
         if not corrections:
             return self.uncorrected
-        given = [self._statements(correction) for correction in corrections]
+        self._last = {own: self._last.get(own) or self._statements(own) for own in corrections}
+        given = [self._last[own] for own in corrections]
         automatic = [self._view.upright(mask) for mask in self._automatic]
         statements, ends, notes = reconciled([own for group in given for own in group], automatic, self._view)
         before, after = {}, {}
