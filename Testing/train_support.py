@@ -9,10 +9,12 @@ from weritas.datasets.training_set import TrainingSet
 from weritas.geometry.view import View
 from weritas.phantoms import phantom
 from weritas.shapes.contours import Masked, outline_of
-from WeritasLib.model_folder import FOLDER_SETTING
-from WeritasLib.views import show_slice
+from WeritasLib.model_folder import FOLDER_SETTING, model_folder
+from WeritasLib.views import show_point, show_slice
 from WeritasLib.volumes import to_world, volume_from_scan
 from WeritasTrainLib.annotating.guide import Guide
+from WeritasTrainLib.running.history import Training, copy_whole
+from WeritasTrainLib.self_test import few_slices, ring_on
 
 EFFORT = 0.03
 
@@ -29,6 +31,14 @@ def phantom_set(folder, count, **kind):
         example = phantom(seed, **kind)
         training_set.add(example.scan, labels=example.labels)
     return training_set
+
+
+def give_model(training_set, file):
+    """As if an update had just made it."""
+    training = Training.next(training_set.folder, model_folder(), interim=True)
+    copy_whole(file, training.model)
+    training.save()
+    return training
 
 
 def true_points(example, index, count=8, structure=0):
@@ -61,28 +71,54 @@ def markups_of(example, slices, kind="vtkMRMLMarkupsClosedCurveNode"):
 
 
 class User:
-    def __init__(self, desktop):
+    """Unless the model is to be `updated` after each case, only the buttons train, which spares the time."""
+
+    def __init__(self, desktop, *, updated=False):
         self.desktop = desktop
         self.widget = desktop.open("WeritasTrain")
         self.panel = panel = self.widget.panel
         self.cases, self.editor, self.trainer = panel.cases, panel.editor, panel.trainer
-        self.results, self.tools = panel.results, panel.editor.landmarks
+        self.results, self.structures, self.next_scan = (
+            panel.results,
+            panel.structures,
+            panel.editor.next_scan,
+        )
+        tools = panel.editor.tools
+        self.tools, self.drawing, self.correcting = tools.landmarks, tools.drawing, tools.correcting
+        self.segments, self.proposer = tools.segments, tools.proposer
+        self.trainer.options.automatic_box.setChecked(updated)
         self.settle()
 
     def settle(self):
-        self.desktop.wait_until(lambda: not self.editor.busy)
+        self.desktop.wait_until(lambda: not self.panel.busy)
+
+    def refresh(self):
+        self.panel.refresh()
+        self.settle()
+
+    def open_case(self, name):
+        self.panel.open_case(name)
+        self.settle()
+
+    def use(self, kind):
+        """Outline with "slices", "landmarks" or "segments" from now on."""
+        self.editor.kind_choices[kind].click()
+        self.settle()
 
     def press(self, button, *answers):
         self.desktop.answer(*answers)
         self.desktop.click(button)
         self.settle()
 
-    def new_set(self, folder, structures="gland", points=8):
+    def new_set(self, folder, structures="gland", points=8, kind="landmarks"):
         folder.mkdir()
-        self.press(self.cases.new_button, folder)
-        self.editor.identity.structures_edit.setText(structures)
+        if self.panel.state.training_set:
+            self.press(self.cases.new_button)
+        self.structures.edit.setText(structures or "any")
+        self.press(self.cases.start_button, folder)
+        self.structures.edit.setText(structures)
         self.tools.count_box.setValue(points)
-        self.settle()
+        self.use(kind)
         return TrainingSet.open(folder)
 
     def open_set(self, training_set):
@@ -114,6 +150,18 @@ class User:
         self.click(*points)
         return points
 
+    def draw(self, example, slices=None):
+        """Click round the true boundary of slices, by array axis and index; by default of a few."""
+        grid = example.scan.grid
+        for axis, index in slices or few_slices(example):
+            points = ring_on(example, axis, index)
+            view = ("Red", "Green", "Yellow")[View.of(grid).order.index(axis)]
+            self.press(self.drawing.draw_button)
+            show_point(self.editor.draft.volume, points.mean(axis=0))
+            self.click(*points, view=view)
+            self.desktop.click_in_view(points.mean(axis=0), view, right=True)
+            self.settle()
+
     def annotate(self, example):
         """Load a scan, outline it and save it."""
         self.load(example)
@@ -133,7 +181,7 @@ class User:
         self.press(self.tools.picker.button)
 
     def choose_segmentation(self, node):
-        box = self.editor.segments.segmentation_box
+        box = self.segments.segmentation_box
         box.setCurrentIndex(box.findData(node.GetID()))
         self.settle()
 

@@ -34,8 +34,8 @@ class WeritasTrain(ScriptedLoadableModule):
         parent.dependencies = ["WeritasSegment"]
         parent.contributors = ["The Weritas contributors"]
         parent.helpText = _(
-            "Teaches Weritas a structure of your own. Outline it in about five scans, with landmarks or "
-            "segments, and press Train. Then outline new scans with your model in Weritas Segment. "
+            "Teaches Weritas a structure of your own. Outline it on a few slices of one scan. From then on "
+            "your model proposes each outline, and learns from your corrections. "
             "This is research software, not a medical device."
         )
         parent.acknowledgementText = _(
@@ -83,11 +83,11 @@ class WeritasTrainWidget(ScriptedLoadableModuleWidget):
 
     def add_outline(self, volume: Any, segmentation: Any, segment_ids: Sequence[str], origin: Any) -> None:
         """Add segments to the training set. `origin` is "drawn", "corrected" or "accepted"."""
-        self.panel.editor.add_outline(volume, segmentation, segment_ids, origin)
+        self.panel.add_outline(volume, segmentation, segment_ids, origin)
 
 
 class WeritasTrainTest(ScriptedLoadableModuleTest):
-    """Runs on generated scans, with no network and no window. It leaves the user's sets and models alone."""
+    """Runs on generated scans, with no network. It leaves the user's sets and models alone."""
 
     def setUp(self) -> None:
         slicer.mrmlScene.Clear(0)
@@ -98,17 +98,19 @@ class WeritasTrainTest(ScriptedLoadableModuleTest):
         from weritas.core import Outline
         from weritas.datasets import TrainingSet
         from weritas.phantoms import phantom
+        from weritas.stepping import finish
         from WeritasLib.volumes import volume_from_scan
         from WeritasTrainLib.annotating.draft import Draft
         from WeritasTrainLib.annotating.guide import Guide
+        from WeritasTrainLib.annotating.saving import saving
 
         scan = phantom(0).scan
-        draft = Draft.of(volume_from_scan(scan, "Phantom"))
+        draft = Draft.of(volume_from_scan(scan, "Phantom"), "landmarks")
         ring = 36 + 10 * Guide.circle(8).points
         placed = [scan.grid.to_ras(np.insert(ring, 0, number, axis=1)) for number in (5, 8, 12)]
         draft.landmarks.add([Outline("gland", points) for points in placed])
         with tempfile.TemporaryDirectory() as folder:
-            draft.save(TrainingSet.create(folder), ["gland"])
+            finish(saving(draft, TrainingSet.create(folder), ["gland"]))
             saved = read_dataset(folder)[0].load()
         self.assertTrue(np.allclose([outline.points for outline in saved.outlines], placed))
         self.assertEqual(np.flatnonzero(saved.labels.masks[0].any(axis=(1, 2))).tolist(), list(range(5, 13)))
@@ -118,9 +120,11 @@ class WeritasTrainTest(ScriptedLoadableModuleTest):
         from weritas import read_dataset
         from weritas.datasets import TrainingSet
         from weritas.phantoms import zoned_phantom
+        from weritas.stepping import finish
         from WeritasLib.volumes import volume_from_scan
         from WeritasTrainLib.annotating.conventions import Conventions
         from WeritasTrainLib.annotating.draft import Draft
+        from WeritasTrainLib.annotating.saving import saving
 
         names = [structure.name for structure in zoned_phantom(0, dimensions=2).labels.structures]
         with tempfile.TemporaryDirectory() as folder:
@@ -129,41 +133,25 @@ class WeritasTrainTest(ScriptedLoadableModuleTest):
                 example = zoned_phantom(seed, dimensions=2)
                 draft = Draft.of(volume_from_scan(example.scan, "Phantom"))
                 draft.add_segments(example.labels.only(kept))
-                draft.save(training_set, Conventions.of(training_set).needed(names, draft.outlined))
+                finish(
+                    saving(draft, training_set, Conventions.of(training_set).needed(names, draft.outlined))
+                )
             lacking = [case.load().labels.unannotated for case in read_dataset(folder)]
         self.assertEqual(lacking, [(), ("peripheral zone", "transition zone")])
         self.delayDisplay("Weritas Train saved cases with and without zones.")
 
-    def test_train_in_a_child_process_and_outline_a_new_scan(self) -> None:
-        from weritas import Settings, WeritasError, load_model, segment
-        from weritas.datasets import TrainingSet
-        from weritas.phantoms import phantom
-        from WeritasLib.segments import labels_from_segmentation, segmentation_from_labels
-        from WeritasLib.volumes import scan_from_volume, volume_from_scan
+    def test_draw_a_few_slices_then_correct_and_accept_proposals(self) -> None:
+        from weritas import WeritasError
+        from weritas.methods import DEFAULT_METHOD
         from WeritasTrainLib.logic import require_libraries
-        from WeritasTrainLib.running.job import TrainingJob
-        from WeritasTrainLib.running.run import TrainingRun
+        from WeritasTrainLib.self_test import Journey, settings_kept
 
-        job = TrainingJob(settings=Settings(effort=0.05), folds=0)
+        if slicer.app.layoutManager() is None:
+            self.skipTest("Slicer was started without its window.")
         try:
-            require_libraries(job.method)
+            require_libraries(DEFAULT_METHOD)
         except WeritasError as refusal:  # Under --testing, Slicer answers the question with no.
             self.skipTest(str(refusal))
-        with tempfile.TemporaryDirectory() as folder:
-            training_set = TrainingSet.create(Path(folder) / "phantoms")
-            for seed in range(5):
-                example = phantom(seed, dimensions=2)
-                volume = volume_from_scan(example.scan, "Phantom")
-                segmentation = segmentation_from_labels(example.labels, volume, "Phantom outline")
-                training_set.add(
-                    scan_from_volume(volume), labels=labels_from_segmentation(segmentation, volume)
-                )
-            run = TrainingRun(training_set.folder, Path(folder) / "models", job).wait()
-            self.assertEqual(run.state, "finished", run.error)
-            assert run.training is not None
-            model = load_model(run.training.model)
-
-        unseen = phantom(100, dimensions=2)
-        found, truth = segment(unseen.scan, model).labels.masks[0], unseen.labels.masks[0]
-        self.assertGreater(2 * (found & truth).sum() / (found.sum() + truth.sum()), 0.8)
+        with tempfile.TemporaryDirectory() as folder, settings_kept():
+            Journey(Path(folder)).run()
         self.delayDisplay("Weritas Train passed its test.")

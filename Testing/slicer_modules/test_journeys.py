@@ -57,7 +57,7 @@ def test_annotate_train_place_watch_correct_accept_retrain_save_reopen(desktop, 
     # Accept it as it is; then think again, correct it, and hand it over once more.
     desktop.click(panel.exporting.train_button)
     user.settle()
-    assert user.table()[3] == ["case004", "case004", "Accepted, segments"]
+    assert user.table()[3] == ["case004", "case004", "Accepted"]
     desktop.open("WeritasSegment")
     index = beyond(automatic, GRID, voxels=2)
     show_slice(volume, index[0])
@@ -67,13 +67,13 @@ def test_annotate_train_place_watch_correct_accept_retrain_save_reopen(desktop, 
     assert distance_to_boundary(corrected, GRID, GRID.to_ras(index)) < 2 and (corrected != automatic).any()
     desktop.click(panel.exporting.train_button)
     user.settle()
-    assert user.table()[3:] == [["case004", "case004", "Corrected, segments"]]
+    assert user.table()[3:] == [["case004", "case004", "Corrected"]]
     assert np.array_equal(read_dataset(glands.folder)[3].load().labels.masks[0], corrected)
 
     # The model proposes the next case's landmarks, which count as accepted until one is moved.
     following = phantom(101, GRID)
     user.load(following)
-    user.press(user.editor.proposer.button)
+    user.press(user.proposer.button)
     user.press(user.editor.save_button, *[True] * bool(user.editor.draft.landmarks.abrupt_ends("gland")))
     assert user.table()[4][2] == "Accepted, landmarks"
     proposed = glands.load("case005")
@@ -94,7 +94,7 @@ def test_annotate_train_place_watch_correct_accept_retrain_save_reopen(desktop, 
     user.settle()
     assert len(user.table()) == 5 and user.results.training.model == second_model
     assert user.trainer.options.job.method == method
-    assert user.editor.save_button.text == "Save changes to case005"
+    assert user.editor.save_button.text == "Save changes to case005 (A)"
     desktop.open("WeritasSegment")
     assert in_segment(desktop).outline is None  # The scan on screen is the one that was annotated last.
     panel.choices.volume_box.setCurrentNode(slicer.util.getNode("new patient"))
@@ -118,9 +118,9 @@ def handed_over(desktop, name):
 
 def test_an_outline_waits_until_there_is_a_training_set(desktop, tmp_path):
     user = handed_over(desktop, "prostate")
-    assert user.editor.notice.text.startswith("Create or open a training set")
-    user.press(user.cases.new_button, tmp_path)
-    assert user.table() == [["case001", "case001", "Accepted, segments"]]
+    assert user.cases.notice.text.startswith("Start or open a training set")
+    user.press(user.cases.start_button, tmp_path)
+    assert user.table() == [["case001", "case001", "Accepted"]]
     assert read_dataset(tmp_path).structures[0].name == "prostate"
 
 
@@ -130,7 +130,8 @@ def test_an_outline_of_another_structure_does_not_slip_into_the_open_set(desktop
     user = handed_over(desktop, "breast")
     assert "outlines gland, not breast" in user.editor.notice.text
     (tmp_path / "breasts").mkdir()
-    user.press(user.cases.new_button, tmp_path / "breasts")
+    user.press(user.cases.new_button)
+    user.press(user.cases.start_button, tmp_path / "breasts")
     assert len(glands.entries()) == 2 and read_dataset(tmp_path / "breasts").structures[0].name == "breast"
 
 
@@ -138,14 +139,15 @@ def test_a_models_outline_never_replaces_a_drawn_one_unasked(desktop, tmp_path):
     glands = phantom_set(tmp_path / "glands", 2, dimensions=2)
     user = User(desktop)
     user.open_set(glands)
-    user.panel.open_case("case001")
+    user.open_case("case001")
     volume, drawn = user.editor.draft.volume, glands.load("case001").labels
     node = segmentation_from_labels(phantom(100, dimensions=2).labels, volume, "automatic")
     user.widget.add_outline(volume, node, node.GetSegmentation().GetSegmentIDs(), "accepted")
+    user.settle()
     assert "is case001 already" in user.editor.notice.text
     assert np.array_equal(glands.load("case001").labels.masks, drawn.masks)
     user.press(user.editor.save_button)
-    assert user.table()[0][2] == "Accepted, segments" and len(user.table()) == 2
+    assert user.table()[0][2] == "Accepted" and len(user.table()) == 2
 
 
 def test_proposed_segments_are_accepted_until_they_are_edited(desktop, tmp_path):
@@ -154,20 +156,18 @@ def test_proposed_segments_are_accepted_until_they_are_edited(desktop, tmp_path)
     user.open_set(phantom_set(tmp_path / "pairs", 4, dimensions=2, pair=True))
     user.choose("cascade", folds=1)
     assert user.train().state == "finished"
-    user.press(user.editor.segments_choice)
-    user.load(phantom(99, dimensions=2, pair=True))
-    user.editor.proposer.button.click()
-    slicer.mrmlScene.RemoveNode(user.editor.draft.volume)
+    deleted = volume_from_scan(phantom(99, dimensions=2, pair=True).scan, "deleted")
+    desktop.wait_until(lambda: user.proposer.running)
+    slicer.mrmlScene.RemoveNode(deleted)
     user.settle()
     assert not slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
     unseen = phantom(100, dimensions=2, pair=True)
     volume = user.load(unseen)
-    user.press(user.editor.proposer.button)
     user.press(user.editor.save_button)
-    assert user.table()[4][2] == "Accepted, segments"
+    assert user.table()[4][2] == "Accepted"
     assert min(map(dice, read_dataset(tmp_path / "pairs")[4].load().labels.masks, unseen.labels.masks)) > 0.8
 
     draft = user.editor.draft
     write_mask(draft.segmentation, draft.segments["left"], unseen.labels.masks[0], volume)
     user.press(user.editor.save_button)
-    assert [row[2] for row in user.table()[4:]] == ["Corrected, segments"]
+    assert [row[2] for row in user.table()[4:]] == ["Corrected"]

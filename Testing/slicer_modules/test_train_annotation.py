@@ -40,12 +40,12 @@ def placed(user):
 
 
 def test_each_disabled_button_says_what_it_lacks(user, tmp_path):
-    assert user.tools.place_button.toolTip == "Create or open a training set first."
+    assert user.cases.start_button.toolTip == "Name the structure first."
     user.new_set(tmp_path / "set", structures="")
-    assert user.tools.place_button.toolTip == "Load a scan first."
+    assert user.editor.advice.text.startswith("Choose a folder of scans, or load one")
     user.load(EXAMPLE)
-    assert user.tools.place_button.toolTip == "Name the structure to outline first."
-    user.editor.identity.structures_edit.setText("gland")
+    assert user.editor.save_button.toolTip == "Name the structure to outline first."
+    user.structures.edit.setText("gland")
     user.settle()
     assert user.tools.place_button.enabled
     assert user.editor.save_button.toolTip == "Place the landmarks of gland first."
@@ -87,7 +87,8 @@ def test_copy_drag_undo_and_remove(user, glands):
     user.press(user.tools.next_button)
     first, copy = placed(user)
     assert shown_slice(user.editor.draft.volume) == middle + 1
-    assert np.allclose(copy, first + GRID.steps[0]) and not user.tools.previous_button.enabled
+    assert np.allclose(GRID.to_index(copy)[:, 0], middle + 1) and not user.tools.previous_button.enabled
+    assert np.linalg.norm(copy - true_points(EXAMPLE, middle + 1), axis=1).mean() < 1.5
 
     user.drag(copy[2], copy[2] + 3 * GRID.steps[2])
     moved = placed(user)[1] - copy
@@ -109,8 +110,7 @@ def test_copy_here_starts_between_the_neighbours(user, glands):
     user.load_with_markups(EXAMPLE, [SLICES[2] - 1, SLICES[2] + 1])
     user.scroll_to(SLICES[2])
     user.press(user.tools.here_button)
-    below, above, between = placed(user)
-    assert np.allclose(between, (below + above) / 2)
+    assert np.linalg.norm(placed(user)[2] - true_points(EXAMPLE, SLICES[2]), axis=1).mean() < 1.5
 
 
 def test_points_stay_on_their_slice_and_keep_their_numbers(user, glands):
@@ -160,8 +160,8 @@ def test_later_cases_follow_the_first_ones_landmarks(user, glands):
     user.load(phantom(1))
     guide = user.tools.guide("gland")
     assert len(guide.points) == 8 and user.tools.count_box.isHidden()
-    user.editor.identity.structures_edit.clear()
-    assert user.editor.identity.structures == ("gland",)
+    user.structures.edit.clear()
+    assert user.structures.names == ("gland",)
     visible = [
         node for node in slicer.util.getNodesByClass("vtkMRMLMarkupsNode") if node.GetDisplayVisibility()
     ]
@@ -174,7 +174,7 @@ def test_a_case_opens_again_and_is_updated_in_place(user, glands, tmp_path):
     user.editor.identity.patient_box.setEditText("007")
     user.press(user.editor.save_button)
     slicer.mrmlScene.Clear(0)
-    user.desktop.wait_until(lambda: user.editor.draft is None and not user.editor.busy)
+    user.desktop.wait_until(lambda: user.editor.draft is None and not user.panel.busy)
 
     user.cases.select("case001")
     user.press(user.cases.case_button)
@@ -184,7 +184,7 @@ def test_a_case_opens_again_and_is_updated_in_place(user, glands, tmp_path):
     # This volume is left-handed, so Slicer reverses its slices when it opens the scene again.
     user.desktop.save_and_reopen(tmp_path / "scene.mrb")
     user.settle()
-    assert user.editor.save_button.text == "Save changes to case001"
+    assert user.editor.save_button.text == "Save changes to case001 (A)"
     user.press(user.editor.save_button)
     assert user.table() == [["case001", "007", "Drawn, landmarks"]]
     assert np.allclose(
@@ -216,7 +216,7 @@ def test_an_unfinished_outline_survives_saving_the_scene_and_reloading(user, gla
     user.desktop.reload("WeritasTrain")
 
     user = User(user.desktop)
-    assert (user.cases.title.text, user.tools.counter.text) == (glands.folder.name, "Point 6 of 8")
+    assert (user.cases.box.text[17:], user.tools.counter.text) == (glands.folder.name, "Point 6 of 8")
     assert user.trainer.options.job == job
     user.press(user.tools.place_button)
     user.click(*points[5:])
@@ -258,10 +258,10 @@ def test_two_structures_on_a_sagittal_slice_and_from_segments(user, tmp_path):
     pairs = user.new_set(tmp_path / "pairs", "lfet, right")
     user.load(first)
     user.outline(first, structure=0)
-    user.editor.identity.structures_edit.setText("left, right")
+    user.structures.edit.setText("left, right")
     user.settle()
     assert user.editor.save_button.toolTip == "Place the landmarks of right first."
-    user.tools.structure_box.setCurrentIndex(1)
+    user.editor.tools.structure_box.setCurrentIndex(1)
     user.outline(first, structure=1)
     user.press(user.editor.save_button)
 
@@ -271,10 +271,10 @@ def test_two_structures_on_a_sagittal_slice_and_from_segments(user, tmp_path):
     )
     node = segmentation_from_labels(swapped, volume, "mine")
     node.GetSegmentation().GetNthSegment(0).SetName("Segment_1")
-    user.press(user.editor.segments_choice)
+    user.use("segments")
     user.choose_segmentation(node)
     assert user.editor.save_button.toolTip == "Choose the segment that outlines right."
-    user.editor.segments.segment_boxes[1].setCurrentIndex(1)
+    user.segments.segment_boxes[1].setCurrentIndex(1)
     user.settle()
     user.press(user.editor.save_button)
 
@@ -287,7 +287,7 @@ def test_two_structures_on_a_sagittal_slice_and_from_segments(user, tmp_path):
 def test_deleting_the_chosen_segmentation_does_not_choose_another(user, glands):
     volume = user.load(FLAT)
     other, mine = (segmentation_from_labels(FLAT.labels, volume, name) for name in ("other", "mine"))
-    user.press(user.editor.segments_choice)
+    user.use("segments")
     user.choose_segmentation(mine)
     assert user.editor.save_button.enabled
     slicer.mrmlScene.RemoveNode(mine)
@@ -302,7 +302,7 @@ def test_only_the_open_case_shows_its_segments_and_a_foreign_case_takes_the_sets
     user.open_set(training_set)
     shown = []
     for name in ("case001", "case002", "case003", "case001"):
-        user.panel.open_case(name)
+        user.open_case(name)
         assert user.editor.save_button.enabled
         nodes = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
         shown += [n.GetName() for n in nodes if n.GetDisplayVisibility() and not n.GetHideFromEditors()]
@@ -330,7 +330,7 @@ def test_the_chosen_phase_is_saved_and_offered_for_the_next_series(user, glands)
     assert saved.phase == 2 and np.array_equal(saved.voxels, phases[2].voxels)
     add_sequence(phases)
     user.settle()
-    assert user.editor.save_button.text == "Save case" and user.editor.identity.phases.box.currentIndex == 2
+    assert user.editor.save_button.text == "Save (A)" and user.editor.identity.phases.box.currentIndex == 2
 
 
 def test_scans_of_one_dicom_patient_share_a_code_but_not_the_name(user, glands):
@@ -351,6 +351,7 @@ def test_the_list_saves_each_change_at_once(user, tmp_path):
     user.open_set(training_set)
     user.cases.table.item(1, 0).setCheckState(qt.Qt.Unchecked)
     user.cases.table.item(2, 1).setText("=case001")
+    user.settle()
     assert [(case.name, case.patient) for case in read_dataset(training_set.folder)] == [
         ("case001", "case001"),
         ("case003", "=case001"),
@@ -370,7 +371,7 @@ def test_label_values_of_an_added_folder_are_named_or_merged(user, glands, tmp_p
     user.press(user.cases.folder_button, folder, "both")
     assert "one name for each of the values 1, 2" in user.cases.notice.text and not glands.entries()
     user.press(user.cases.folder_button, folder, "both, both")
-    assert user.editor.identity.structures == ("both",)
+    assert user.structures.names == ("both",)
     assert np.array_equal(glands.load("a").labels.masks[0], example.labels.masks.any(axis=0))
 
 
@@ -380,8 +381,7 @@ def test_a_wrong_folder_gets_a_sentence_and_changes_nothing(user, tmp_path):
     (tmp_path / "empty").mkdir()
     user.press(user.cases.open_button, tmp_path / "empty")
     assert "is not a training set" in user.cases.notice.text
-    user.press(user.cases.new_button, training_set.folder)
-    assert "already holds cases" in user.cases.notice.text and len(user.table()) == 2
+    assert len(user.table()) == 2
 
     training_set.folder.rename(tmp_path / "moved")
     user.desktop.open("Data")
@@ -394,7 +394,7 @@ def test_a_case_with_a_damaged_outline_opens_to_be_done_again(user, glands):
     user.press(user.editor.save_button)
     glands.add(FLAT.scan, labels=FLAT.labels)
     (glands.folder / "labels" / "case002.seg.nrrd").write_bytes(b"NRRD0004\n\xff")
-    user.panel.refresh()
+    user.refresh()
     user.cases.select("case002")
     user.press(user.cases.case_button)
     assert "case002.seg.nrrd" in user.editor.notice.text

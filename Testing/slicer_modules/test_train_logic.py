@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 from segment_support import GRIDS, add_sequence, dice, linear_transform, model_file
 from train_support import EFFORT, keep_models_in, key_slices, markups_of, phantom_set, true_points
 from weritas import Settings, WeritasError
+from weritas.formats import write_image
 from weritas.formats.masks import read_labels
 from weritas.formats.phantom_dataset import write_phantom_dataset
 from weritas.phantoms import phantom
@@ -71,6 +72,7 @@ def test_training_from_nodes_agrees_with_the_command_line_in_patient_space(logic
 def test_the_tutorials_scripts(logic, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     phantom_set(tmp_path / "glands", 3, dimensions=2)
+    write_image(phantom(100, dimensions=2).scan, tmp_path / "scans" / "new.nrrd")
     nodes = {}
     for number in (1, 2, 3):
         nodes[f"volume{number}"], nodes[f"segmentation{number}"] = nodes_of(phantom(number, dimensions=2))

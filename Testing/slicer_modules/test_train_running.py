@@ -15,10 +15,11 @@ import pytest
 import qt
 import slicer
 import weritas
-from train_support import User, keep_models_in, phantom_set
+from train_support import User, give_model, keep_models_in, phantom_set
 from weritas.model_file.archive import read_card
 from weritas.phantoms import phantom
 from WeritasTrainLib.running import process
+from WeritasTrainLib.running.history import Training, copy_whole, remove_old_interims
 
 # As Slicer's launcher on Linux (ctkAppLauncher.cpp), but with the arguments of that of 5.10 on Windows.
 LAUNCHER = """
@@ -33,7 +34,7 @@ sys.exit(interpreter.returncode)
 """
 WORKER = """
 import os, sys, time
-def main(folder, scratch, models):
+def main(scratch, folder, models):
     (scratch / "model.weritas").write_bytes(b"half a model")
     with open(scratch / "events.jsonl", "a") as news:
         news.write('{"stage": "train", "done": 0}\\n{"stage": "train", "do')
@@ -100,13 +101,11 @@ def test_results_of_a_contour_method(user, tmp_path):
     user.wait_for_training(lambda: results.training is not None)
     assert user.trainer.running and results.use_button.enabled, "the model should come before its accuracy"
     assert results.accuracy.text == "Accuracy: being measured…"
-    user.panel.open_case("case001")
-    assert user.editor.save_button.toolTip.startswith("Training is reading this case")
 
     user.desktop.open("Data")
     user.wait_for_training()
     user = User(user.desktop)
-    assert user.trainer.notice.text == "Finished." and user.editor.save_button.enabled
+    assert user.trainer.notice.text == "Finished."
     training = results.training
     assert training.model.name == "glands v2.weritas" and earlier.read_bytes() == b"earlier"
     accuracy = read_card(training.model).accuracy
@@ -115,8 +114,9 @@ def test_results_of_a_contour_method(user, tmp_path):
     assert results.accuracy.text == f"Accuracy: Dice {accuracy.dice:.2f}" and accuracy.dice > 0.5
 
     results.worst.label.linkActivated("0")
+    user.settle()
     assert user.editor.draft.volume.GetName() == min(training.scores, key=lambda score: score.dice).case
-    results.modes.box.collapsed = results.features.box.collapsed = False
+    results.box.collapsed = results.modes.box.collapsed = results.features.box.collapsed = False
     user.settle()
     mean, first_map = picture(results.modes.picture), picture(results.features.picture)
     results.modes.sliders[0].setValue(30)
@@ -130,7 +130,8 @@ def test_results_of_a_contour_method(user, tmp_path):
     user.press(results.copy_button, tmp_path / "for a colleague")
     assert weritas.load_model(tmp_path / "for a colleague.weritas").card.accuracy == accuracy
     user.cases.table.item(0, 0).setCheckState(qt.Qt.Unchecked)
-    assert "Train again" in results.notice.text
+    user.settle()
+    assert user.trainer.update_button.visible
     assert_nothing_left(user, tmp_path)
 
 
@@ -138,6 +139,7 @@ def test_training_goes_on_from_the_last_model_only_while_cases_are_added(user):
     def went_on(*included):
         for row in range(5):
             user.cases.table.item(row, 0).setCheckState(qt.Qt.Checked if row in included else qt.Qt.Unchecked)
+        user.settle()
         assert user.train().state == "finished"
         return any("went on from" in note for note in read_card(user.results.training.model).notes)
 
@@ -153,15 +155,15 @@ def mend(user, name):
     training_set = user.widget.logic.training_set
     labels = training_set.load(name).labels
     training_set.set_outline(name, labels=replace(labels, masks=np.roll(labels.masks, 1, axis=-1)))
-    user.panel.refresh()
+    user.refresh()
 
 
 def test_the_panel_says_when_the_cases_differ_from_those_learned(user):
-    training_set, notice = user.widget.logic.training_set, user.results.notice
+    training_set, update = user.widget.logic.training_set, user.trainer.update_button
     training_set.set_left_out("case005", True)
     user.choose("cascade", folds=1)
     user.train()
-    assert not notice.text
+    assert not update.visible
     training_set.set_left_out("case005", False)
     user.choose("cascade", folds=2)
     user.train()
@@ -169,10 +171,10 @@ def test_the_panel_says_when_the_cases_differ_from_those_learned(user):
 
     labels = training_set.load("case002").labels
     mend(user, "case002")
-    assert "Train again" in notice.text
+    assert update.visible and user.trainer.status.text == "The model has yet to learn the latest cases."
     training_set.set_outline("case002", labels=labels)
-    user.panel.refresh()
-    assert not notice.text
+    user.refresh()
+    assert not update.visible
 
 
 def test_a_training_of_the_first_release_is_shown_and_judged_by_its_files(user, tmp_path):
@@ -182,17 +184,17 @@ def test_a_training_of_the_first_release_is_shown_and_judged_by_its_files(user, 
     summary = {"model": model.name, "cases": cases, "features": [], "scores": [["case003", 0.5, ""]]}
     folder.mkdir(parents=True)
     (folder / "summary.json").write_text(json.dumps(summary))
-    user.panel.refresh()
-    assert "case003" in user.results.worst.label.text and not user.results.notice.text
+    user.refresh()
+    assert "case003" in user.results.worst.label.text and not user.trainer.update_button.visible
     mend(user, "case002")
-    assert "Train again" in user.results.notice.text
+    assert user.trainer.update_button.visible
 
 
 def test_cases_that_look_wrong_are_named_before_training(user, tmp_path):
     training_set, example = user.widget.logic.training_set, phantom(7, dimensions=2)
     training_set.add(example.scan, labels=replace(example.labels, masks=example.labels.masks & False))
     training_set.add(training_set.scan("case001"), labels=training_set.load("case001").labels)
-    user.panel.refresh()
+    user.refresh()
     user.choose("cascade", folds=1)
 
     assert user.train().state == "halted"
@@ -200,9 +202,11 @@ def test_cases_that_look_wrong_are_named_before_training(user, tmp_path):
     assert "is empty" in user.trainer.links.label.text and user.trainer.anyway_button.isHidden()
     assert not (tmp_path / "models").exists()
     user.trainer.links.label.linkActivated("1")
+    user.settle()
     assert user.editor.draft.volume.GetName() == "case007"
 
     user.cases.table.item(5, 0).setCheckState(qt.Qt.Unchecked)
+    user.settle()
     assert "is empty" not in user.trainer.links.label.text
     assert user.train(user.trainer.anyway_button).state == "finished"
     assert read_card(user.results.training.model).cases == 6
@@ -221,7 +225,7 @@ def test_skipping_the_accuracy_ends_the_real_worker_and_keeps_the_whole_model(us
     assert_nothing_left(user, tmp_path)
 
 
-@pytest.mark.parametrize("way", ["cancel", "close the scene", "reload", "kill", "open another set"])
+@pytest.mark.parametrize("way", ["cancel", "reload", "kill", "open another set"])
 def test_an_interrupted_run_leaves_no_worker_and_no_model(user, tmp_path, monkeypatch, way):
     with_child(monkeypatch, "time.sleep(120)")
     earlier = earlier_model(tmp_path)
@@ -231,8 +235,6 @@ def test_an_interrupted_run_leaves_no_worker_and_no_model(user, tmp_path, monkey
 
     if way == "cancel":
         user.press(user.trainer.cancel_button)
-    elif way == "close the scene":
-        slicer.mrmlScene.Clear(0)
     elif way == "kill":
         os.kill(interpreter(tmp_path), signal.SIGKILL)
         user.desktop.wait_until(lambda: not user.trainer.running)
@@ -245,6 +247,42 @@ def test_an_interrupted_run_leaves_no_worker_and_no_model(user, tmp_path, monkey
     assert_nothing_left(user, tmp_path)
     assert list(earlier.parent.iterdir()) == [earlier] and earlier.read_bytes() == b"earlier"
     assert user.results.training is None
+
+
+def test_an_update_outlives_the_scene_and_goes_on_after_slicer_closes(user, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        with_child(patch, "time.sleep(120)")
+        user.trainer.options.automatic_box.setChecked(True)
+        user.load(example := phantom(5, dimensions=2))
+        user.draw(example, [(0, 0)])
+        user.press(user.editor.save_button)
+        user.desktop.wait_until(lambda: user.trainer.run.stage == "train")
+        slicer.mrmlScene.Clear(0)
+        user.settle()
+        assert user.trainer.status.text == "Your model is learning…" and is_alive(interpreter(tmp_path))
+    user.desktop.reload("WeritasTrain")
+    user = User(user.desktop, updated=True)
+    user.wait_for_training()
+    user.settle()
+    assert user.trainer.status.text == "Your model has learned from 6 scans."
+    assert not (tmp_path / "models").exists(), "a model joins the user's own only when it is used"
+    user.press(user.results.use_button)
+    assert read_card(tmp_path / "models" / "glands v1.weritas").cases == 6
+
+
+def test_only_old_interim_models_that_no_outline_needs_are_removed(tmp_path):
+    training_set, models = phantom_set(tmp_path / "glands", 0), keep_models_in(tmp_path / "models")
+    (tmp_path / "any").write_bytes(b"a model")
+    kept = Training.next(training_set.folder, models)
+    copy_whole(tmp_path / "any", kept.model)
+    kept.save()
+    interims = [give_model(training_set, tmp_path / "any") for _ in range(6)]
+    used = interims[0].kept_in(models)
+    remove_old_interims(training_set.folder, models, {str(interims[1].model)})
+    assert list(Training.all(training_set.folder, models)) == [*interims[:2:-1], interims[1], kept]
+    assert used.read_bytes() == b"a model"
+    (taken := models / interims[5].model.name).write_bytes(b"another of that name")
+    assert interims[5].kept_in(models).name == "glands v7 (2).weritas" and taken.read_bytes() != b"a model"
 
 
 def test_a_crash_with_odd_bytes_is_told_in_plain_text(user, tmp_path, monkeypatch):
@@ -276,7 +314,8 @@ import pathlib, sys
 from WeritasTrainLib.running import process
 process._START, folder = {process._START!r}, pathlib.Path(sys.argv[1])
 process.python_command = lambda: [sys.executable, "-c", {LAUNCHER!r}, folder / "pid"]
-worker = process.WorkerProcess([pathlib.Path.cwd()], [folder] * 3, folder / "log")
+module = "WeritasTrainLib.running.worker"
+worker = process.WorkerProcess(module, [pathlib.Path.cwd()], [folder] * 3, folder / "log")
 input()
 """
     command, modules = [sys.executable, "-c", fake_slicer, tmp_path], Path(process.__file__).parents[2]

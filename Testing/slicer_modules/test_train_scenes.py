@@ -10,10 +10,12 @@ from train_support import User, key_slices, markups_of, phantom_set, true_points
 from weritas import WeritasError
 from weritas.core.cases import Outline
 from weritas.phantoms import phantom, phantom_grid
+from weritas.stepping import finish
 from WeritasLib.segments import segmentation_from_labels
 from WeritasLib.volumes import volume_from_scan
 from WeritasTrainLib.annotating.curves import OWN_FILE_ATTRIBUTE, curve_nodes
 from WeritasTrainLib.annotating.draft import Draft
+from WeritasTrainLib.annotating.saving import saving
 
 EXAMPLES = [phantom(seed) for seed in (0, 1)]
 FLAT = [phantom(seed, dimensions=2) for seed in (0, 1)]
@@ -22,7 +24,7 @@ FLAT = [phantom(seed, dimensions=2) for seed in (0, 1)]
 def outlined(number, structures=("gland",)):
     """The draft of a new volume, with three slices of each structure."""
     example = EXAMPLES[number]
-    draft = Draft.of(volume_from_scan(example.scan, f"scan {number}"))
+    draft = Draft.of(volume_from_scan(example.scan, f"scan {number}"), "landmarks")
     for shift, name in enumerate(structures):
         slices = key_slices(example)[::2]
         draft.landmarks.add(
@@ -72,14 +74,14 @@ def test_what_a_released_mrml_scene_lost_never_replaces_the_saved_case(desktop, 
     user = User(desktop)
     glands = user.new_set(tmp_path / "glands")
     for number in range(scans):
-        outlined(number).save(glands, ["gland"])
+        finish(saving(outlined(number), glands, ["gland"]))
     user.settle()
     name_as_released()
     desktop.save_and_reopen(tmp_path / "scene.mrml")
     desktop.wait_until(lambda: user.editor.draft is not None)
     assert len(curve_nodes()) == left and not user.editor.save_button.enabled
     assert "lacks some of the scan's landmarks" in user.editor.notice.text
-    user.panel.open_case("case001")
+    user.open_case("case001")
     assert user.editor.draft.landmarks.slices("gland") == key_slices(EXAMPLES[0])[::2]
 
 
@@ -108,7 +110,7 @@ def test_unsaved_landmarks_stay_with_their_scan_when_another_is_loaded(user):
     first = user.editor.draft
     second = show(user, volume_from_scan(FLAT[1].scan, "next"))
     assert user.editor.draft.volume is second and not drawn() and not user.editor.save_button.enabled
-    assert "landmarks on 'scan' are not saved" in user.editor.notice.text
+    assert "you drew on 'scan' is not saved" in user.editor.notice.text
     user.tools.picker.list.item(0).setCheckState(qt.Qt.Checked)
     user.press(user.tools.picker.button)
     assert "outlines the scan 'scan'" in user.editor.notice.text and not drawn()
@@ -120,7 +122,7 @@ def test_unsaved_landmarks_stay_with_their_scan_when_another_is_loaded(user):
 @pytest.mark.parametrize("deleted", [False, True])
 def test_an_opened_case_is_not_drawn_over_a_scan_loaded_in_another_module(user, tmp_path, deleted):
     user.open_set(phantom_set(tmp_path / "set", 1, dimensions=2))
-    user.panel.open_case("case001")
+    user.open_case("case001")
     user.settle()
     user.desktop.open("Data")
     assert len(drawn()) == 1
@@ -135,7 +137,7 @@ def test_one_scans_segments_are_never_saved_with_another(user, drawn_here):
     node = segmentation_from_labels(FLAT[0].labels, user.load(FLAT[0], "first"), "outline")
     if not drawn_here:  # It was loaded from a file.
         node.RemoveNodeReferenceIDs(node.GetReferenceImageGeometryReferenceRole())
-    user.press(user.editor.segments_choice)
+    user.use("segments")
     user.choose_segmentation(node)
     user.press(user.editor.save_button)
     user.load(FLAT[1])
@@ -160,7 +162,7 @@ def test_a_models_outline_that_was_saved_and_loaded_again_does_not_pass_for_draw
     volume = user.load(FLAT[0])
     slicer.util.saveNode(segmentation_from_labels(FLAT[0].labels, volume, "a"), str(tmp_path / "a.seg.nrrd"))
     node = slicer.util.loadSegmentation(str(tmp_path / "a.seg.nrrd"))
-    user.press(user.editor.segments_choice)
+    user.use("segments")
     user.choose_segmentation(node)
     user.press(user.editor.save_button)
     logic = user.widget.logic
@@ -190,8 +192,9 @@ def test_the_panel_keeps_its_height_after_leaving_and_returning(desktop, tmp_pat
     desktop.open("Data")
     desktop.open("WeritasTrain")
     user.open_set(phantom_set(tmp_path / "set", 2, dimensions=2))
+    user.use("landmarks")
     user.load_with_markups(FLAT[0], [0])
-    user.trainer.options.box.collapsed = False
+    user.results.box.collapsed = user.trainer.options.box.collapsed = False
     assert desktop.squeezed_by() == 0
 
 
@@ -230,5 +233,5 @@ def test_a_proposal_saved_with_another_series_of_its_study_is_still_the_models(u
     first.began_as("accepted")
     second.choose_segments(first.segmentation, first.segments)
     training_set = user.widget.logic.training_set
-    second.save(training_set, ["gland"])
+    finish(saving(second, training_set, ["gland"]))
     assert training_set.entries()[0].origin == "accepted"

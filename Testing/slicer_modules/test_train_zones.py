@@ -50,8 +50,8 @@ def test_zones_join_a_set_of_glands_and_are_trained_proposed_and_painted(desktop
     for seed in range(3):
         hand_over(user, *drawn(seed, [0]))
     hand_over(user, *drawn(3))
-    assert "Saved without peripheral zone, transition zone" in user.editor.notice.text
-    user.editor.identity.structures_edit.setText(", ".join(ZONES))
+    assert "without peripheral zone, transition zone" in user.editor.notice.text
+    user.structures.edit.setText(", ".join(ZONES))
     user.settle()
     user.press(user.editor.save_button)
     for seed, kept in ((4, (0, 1, 2)), (5, (0, 1, 2)), (6, [0])):
@@ -61,13 +61,12 @@ def test_zones_join_a_set_of_glands_and_are_trained_proposed_and_painted(desktop
     user.choose("profile", folds=1)
     assert user.train().state == "halted" and "from the other cases alone" in user.trainer.links.label.text
     assert user.train(user.trainer.anyway_button).state == "finished"
-    user.results.modes.box.collapsed = False
+    user.results.box.collapsed = user.results.modes.box.collapsed = False
     assert not user.results.modes.picture.pixmap.isNull()
 
     unseen = zoned_phantom(100, dimensions=2)
     user.load(unseen)
-    user.press(user.editor.segments_choice)
-    user.press(user.editor.proposer.button)
+    user.use("slices")
     desktop.save_and_reopen(tmp_path / "scene.mrb")
     user.settle()
     draft = user.editor.draft

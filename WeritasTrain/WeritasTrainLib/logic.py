@@ -1,15 +1,16 @@
 """Keep a training set, and train on it. This works without a window, for scripts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import qt
 from slicer.i18n import tr as _
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
-from weritas.core import Case, Example, Labels, OutlineOrigin, Settings, Structure, with_known_parents
-from weritas.datasets import TrainingSet
+from weritas.core import Case, Example, Labels, OutlineOrigin, Scan, Settings, Structure, with_known_parents
+from weritas.datasets import Entry, TrainingSet
 from weritas.errors import WeritasError
 from weritas.fitting import Model
 from weritas.methods import DEFAULT_METHOD, method_named
@@ -20,6 +21,7 @@ from WeritasLib.markups import Markups
 from WeritasLib.model_folder import model_folder
 from WeritasLib.segments import Segmentation, labels_from_segmentation
 from WeritasLib.sources import source_of
+from WeritasLib.stepper import in_thread
 from WeritasLib.volumes import Volume, scan_from_volume, volume_from_scan
 
 from WeritasTrainLib.annotating.conventions import matching, renamed
@@ -27,6 +29,7 @@ from WeritasTrainLib.annotating.draft import Draft
 from WeritasTrainLib.annotating.landmarks import outline_from
 from WeritasTrainLib.annotating.nesting import needed, with_nesting
 from WeritasTrainLib.annotating.ownership import scan_of, scene_outline_origin, tagged_origin
+from WeritasTrainLib.memory import forget
 from WeritasTrainLib.running.history import Training
 from WeritasTrainLib.running.job import TrainingJob
 from WeritasTrainLib.running.run import TrainingRun
@@ -95,14 +98,25 @@ class WeritasTrainLogic(ScriptedLoadableModuleLogic):
 
     def create_set(self, folder: str | Path) -> TrainingSet:
         """Start a training set in a folder that holds no cases, and work on it from now on."""
-        return self.open_set(TrainingSet.create(folder).folder)
+        training_set = self.open_set(TrainingSet.create(folder).folder)
+        forget(training_set.folder)  # Another set may once have lain there.
+        return training_set
 
     def open_set(self, folder: str | Path) -> TrainingSet:
         """Work on this training set, or dataset folder, from now on."""
         training_set = TrainingSet.open(Path(folder).resolve())
+        self.work_on(training_set)
+        return training_set
+
+    def work_on(self, training_set: TrainingSet) -> None:
+        """Let the scene and Slicer's settings remember a training set."""
         self.getParameterNode().SetParameter(_FOLDER, str(training_set.folder))
         qt.QSettings().setValue(_LAST_FOLDER_SETTING, str(training_set.folder))
-        return training_set
+
+    def close_set(self) -> None:
+        """Work on no training set from now on."""
+        self.getParameterNode().SetParameter(_FOLDER, "")
+        qt.QSettings().remove(_LAST_FOLDER_SETTING)
 
     def add_case(
         self,
@@ -144,8 +158,8 @@ class WeritasTrainLogic(ScriptedLoadableModuleLogic):
             if draft.case_in(training_set) == name:
                 draft.set_patient(patient.strip() or name)
 
-    def open_case(self, name: str, structures: Sequence[str] = ()) -> tuple[Draft, str]:
-        """Load a case into the scene, unless it is there. The text says why its outline is missing, if so.
+    def opening_case(self, name: str, structures: Sequence[str]) -> Generator[None, None, tuple[Draft, str]]:
+        """Work that loads a case, unless it is in the scene. The text says why its outline is missing, if so.
 
         Args:
             structures: the training set's names, for a case whose own files call them otherwise.
@@ -154,19 +168,17 @@ class WeritasTrainLogic(ScriptedLoadableModuleLogic):
         for draft in Draft.all():
             if draft.case_in(training_set) == name:
                 return draft, ""
-        example, problem = None, ""
-        try:
-            example = renamed(training_set.load(name), structures)
-        except WeritasError as error:
-            problem = str(error)
-        draft = Draft.of(volume_from_scan(example.scan if example else training_set.scan(name), name))
-        draft.show_case(training_set, name, example)
+        entry, scan, example, problem = yield from in_thread(
+            partial(_read_case, training_set, name, structures)
+        )
+        draft = Draft.of(volume_from_scan(scan, name))
+        draft.show_case(training_set, entry, example)
         return draft, problem
 
     def start_training(self, job: TrainingJob | None = None) -> TrainingRun:
         """Check the training set, train on it and measure the accuracy, in a child process.
 
-        The model is saved among the user's own models, under a new name.
+        The model is saved among the user's own models, under a new name, unless the job is interim.
         """
         job = job or TrainingJob()
         folder = self.training_set.folder
@@ -186,6 +198,18 @@ class WeritasTrainLogic(ScriptedLoadableModuleLogic):
 def require_libraries(method: str) -> None:
     """Ask to install what a method trains with, if it is missing."""
     require(_("Training"), "skimage", "threadpoolctl", *method_named(method).libraries)
+
+
+def _read_case(
+    training_set: TrainingSet, name: str, structures: Sequence[str]
+) -> tuple[Entry, Scan, Example | None, str]:
+    example, problem = None, ""
+    try:
+        example = renamed(training_set.load(name), structures)
+    except WeritasError as error:
+        problem = str(error)
+    scan = example.scan if example else training_set.scan(name)
+    return next(entry for entry in training_set.entries() if entry.name == name), scan, example, problem
 
 
 def _labels_of(segmentation: Segmentation, volume: Volume) -> Labels:

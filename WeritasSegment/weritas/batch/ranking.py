@@ -81,9 +81,12 @@ def scans_to_outline(
     return [own for own in found if training_set is None or absolute(training_set) not in own.path.parents]
 
 
-def read_input(scan: Input, card: Card | None, series: str = "") -> Scan:
-    """Of a study, the one series with this description or UID; or else the one that suits the card."""
-    phase = card.phase if card else None
+def read_input(scan: Input, card: Card | None, series: str = "", phase: int | None = None) -> Scan:
+    """Of a study, the one series with this description or UID; or else the one that suits the card.
+
+    `phase` is taken if it has several; by default the card's.
+    """
+    phase = card.phase if card and phase is None else phase
     if series and scan.files:
         with suppress(WeritasError):
             return read_image(scan.path, series=series, usual_phase=phase, files=scan.files)

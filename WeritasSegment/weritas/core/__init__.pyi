@@ -1,3 +1,4 @@
+from weritas.core.anatomy import BREAST as BREAST
 from weritas.core.anatomy import FIBROGLANDULAR as FIBROGLANDULAR
 from weritas.core.anatomy import Side as Side
 from weritas.core.card import Accuracy as Accuracy

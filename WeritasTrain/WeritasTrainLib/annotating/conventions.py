@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from slicer.i18n import tr as _
-from weritas.core import Example, Outline, Structure, with_known_parents, with_names
+from weritas.core import BREAST, Example, Outline, Structure, with_known_parents, with_names
 from weritas.datasets import Entry, TrainingSet, find_layout, folded, naming_of, reader_of
 from weritas.errors import WeritasError
 from weritas.formats import Row, Selection
@@ -50,8 +50,10 @@ class Conventions:
         structures = tuple(structure.name for structure in first)
         with suppress(WeritasError):  # The check before training names a faulty case.
             # Alone, one structure may go by any name.
-            if later and len(added := named_in([entries[0], *later])) > 1:
-                structures = distinct([*structures, *(own.name for own in added)])
+            if later and len(more := named_in([entries[0], *later])) > 1:
+                structures = distinct([*structures, *(own.name for own in more)])
+        added = layout.marker.added if layout.marker else ()
+        structures, first = distinct([*structures, *added]), tuple(s for s in first if s.name not in added)
         if len(first) > 1 and not all(own.side for own in first):
             first = _nested_in(training_set, entries[:_CASES_TO_READ], first)
         guides: dict[str, Guide] = {}
@@ -66,7 +68,12 @@ class Conventions:
         """Which of `structures`, the set's and any new ones, a case with those `present` is saved with."""
         first = {own.name: own for own in self.first}
         known = with_known_parents([first.get(name, Structure(name, 0)) for name in structures])
-        return [name for name in needed(known, present) if name in present or name in first or not first]
+        breasts = {own.name for own in known if own.anatomy == BREAST}
+        unseen = breasts if breasts & {*present} else set()  # A sagittal exam shows one side.
+        lacking = {name for name in structures if name in unseen or (first and name not in first)} - {
+            *present
+        }
+        return [name for name in needed(known, present) if name not in lacking]
 
 
 def _nested_in(

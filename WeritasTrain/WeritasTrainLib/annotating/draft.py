@@ -2,29 +2,32 @@
 
 import json
 import zlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 import slicer
 from slicer.i18n import tr as _
-from weritas.arrays import Floats
-from weritas.core import Example, Labels, OutlineOrigin
-from weritas.datasets import TrainingSet
-from weritas.errors import WeritasError
-from weritas.geometry import View, bounding_box
+from weritas.core import Example, Labels, Outline, OutlineOrigin
+from weritas.datasets import Entry, TrainingSet
+from weritas.geometry import View
+from weritas.shapes import closed_curve
+from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.outlining.record import checksum
-from WeritasLib.segments import Segmentation, labels_from_segmentation, segmentation_from_labels
-from WeritasLib.volumes import Volume, grid_of, scan_from_volume
+from WeritasLib.segments import Segmentation, read_mask, segmentation_from_labels
+from WeritasLib.shape_display import remove_nodes
+from WeritasLib.sources import source_of
+from WeritasLib.views import show_organ, show_point
+from WeritasLib.volumes import Volume, scan_from_volume
 
 from WeritasTrainLib import DRAFT_ATTRIBUTE
-from WeritasTrainLib.annotating.conventions import matching, numbered
-from WeritasTrainLib.annotating.landmarks import LandmarkCurves, filled
+from WeritasTrainLib.annotating.conventions import matching
+from WeritasTrainLib.annotating.curves import Curve
+from WeritasTrainLib.annotating.landmarks import LandmarkCurves
 from WeritasTrainLib.annotating.nesting import keep_nested, settle, with_nesting
 from WeritasTrainLib.annotating.ownership import (
-    is_case_of,
     note_use,
     other_scan_of,
     patient_item,
@@ -32,13 +35,16 @@ from WeritasTrainLib.annotating.ownership import (
     scene_outline_origin,
     tagged_origin,
 )
+from WeritasTrainLib.annotating.sketch import Sketch
+from WeritasTrainLib.annotating.slices import DrawnSlices
 
-OutlineKind = Literal["landmarks", "segments"]
+OutlineKind = Literal["slices", "landmarks", "segments"]
+"""With "slices", the user corrects a proposal's or a case's segments, or draws a few slices without any."""
 
 
 @dataclass(frozen=True)
 class Draft:
-    """A hidden node that ties a volume to its landmarks or segments, and to the case they are saved as."""
+    """A hidden node that ties a volume to its outline, and to the case that they are saved as."""
 
     node: slicer.vtkMRMLScriptedModuleNode
 
@@ -53,7 +59,7 @@ class Draft:
         ]
 
     @classmethod
-    def of(cls, volume: Volume, kind: OutlineKind = "landmarks") -> "Draft":
+    def of(cls, volume: Volume, kind: OutlineKind = "slices") -> "Draft":
         """The volume's draft; if it has none, a new one that starts with `kind`."""
         for draft in cls.all():
             if draft.volume is volume:
@@ -69,13 +75,29 @@ class Draft:
         return self.node.GetNodeReference("volume")
 
     @property
+    def is_usable(self) -> bool:
+        """Whether its scan is still in the scene."""
+        return self.volume is not None and self.volume.GetImageData() is not None
+
+    @property
+    def slices(self) -> DrawnSlices:
+        return DrawnSlices(self.node, self.volume)
+
+    @property
     def landmarks(self) -> LandmarkCurves:
         return LandmarkCurves(self.node, self.volume)
 
     @property
     def kind(self) -> OutlineKind:
-        """Which of the two kinds of outline is the case's."""
-        return "segments" if self.node.GetParameter("source") == "segments" else "landmarks"
+        """Which kind of outline is the case's."""
+        kind = self.node.GetParameter("source")
+        return kind if kind in get_args(OutlineKind) else "landmarks"
+
+    def curves(self) -> list[Curve]:
+        """Those of its kind."""
+        if self.kind == "segments":
+            return []
+        return self.landmarks.curves() if self.kind == "landmarks" else self.slices.curves()
 
     def use(self, kind: OutlineKind) -> None:
         self.node.SetParameter("source", kind)
@@ -94,15 +116,96 @@ class Draft:
     @property
     def outlined(self) -> set[str]:
         """The structures that it has an outline of."""
-        return (
-            {*self.segments} if self.kind == "segments" else {o.structure for o in self.landmarks.outlines()}
+        if self.kind == "landmarks":
+            return {outline.structure for outline in self.landmarks.outlines()}
+        return {*self.segments, *(curve.structure for curve in self._drawn())}
+
+    @property
+    def proposal(self) -> SceneOutline | None:
+        """The model's outline that its segments are, if they can be corrected here."""
+        outlines = SceneOutline.all(self.volume) if self.kind == "slices" and self.segments else []
+        return next((own for own in outlines if own.segmentation is self.segmentation), None)
+
+    @property
+    def declined(self) -> bool:
+        """Whether the user would rather draw than have a proposal."""
+        return bool(self.node.GetParameter("declined"))
+
+    def decline_proposal(self) -> None:
+        if (proposal := self.proposal) is not None:
+            proposal.remove()
+        self.node.SetParameter("declined", "1")
+
+    @property
+    def queued_as(self) -> str:
+        """Its name among a folder's scans; empty if the user loaded it."""
+        return self.node.GetParameter("queued as")
+
+    @property
+    def queued_phase(self) -> int | None:
+        return json.loads(self.node.GetParameter("phase") or "null")
+
+    def queue_as(self, name: str, phase: int | None) -> None:
+        """`phase` is the one that was read from its file or study."""
+        self.node.SetParameter("queued as", name)
+        self.node.SetParameter("phase", json.dumps(phase))
+
+    @property
+    def series_uid(self) -> str:
+        source = source_of(self.volume)
+        return source.series_uid if source else ""
+
+    def state(self) -> str:
+        """A text that changes with the outline, and is quick to make."""
+        segments = self.segments if self.kind != "landmarks" else {}
+        changed = [_change_time(self.segmentation, key) for key in segments.values()]
+        names = [curve.structure for curve in self.curves()]
+        return str(
+            [self.kind, self.points_checksum(), names, segments, changed, self.volume.GetTransformNodeID()]
         )
+
+    def to_fill(self) -> list[str]:
+        """The structures that may have slices to fill in: all that are outlined, but for a proposal's."""
+        names = [*(curve.structure for curve in self.curves()), *([] if self.proposal else self.segments)]
+        return [name for name in dict.fromkeys(names) if name in self.outlined]
+
+    def sketch(self, structures: Sequence[str]) -> Sketch:
+        """Of those structures, as they are now."""
+        scan = scan_from_volume(self.volume)
+        if self.queued_as:
+            scan = replace(scan, phase=self.queued_phase)
+        if self.kind == "landmarks":
+            outlines = [o for name in structures for o in self.landmarks.outlines() if o.structure == name]
+            return Sketch(scan, structures, outlines)
+        if (proposal := self.proposal) is not None:
+            proposal.segments.settle()
+        settle(self.segmentation)
+        chosen = {name: key for name, key in self.segments.items() if name in structures}
+        segments = {name: read_mask(self.segmentation, key, self.volume) for name, key in chosen.items()}
+        drawn = [
+            (Outline(curve.structure, closed_curve(curve.points)), curve.view.order[0], curve.slice or 0)
+            for curve in self._drawn()
+            if curve.structure in structures
+        ]
+        return Sketch(scan, structures, (), segments, drawn)
+
+    def remove(self) -> None:
+        """Take it out of the scene, with its scan and the outline that was made here."""
+        own = (
+            self.segmentation
+            if self.segmentation and self.segmentation.GetAttribute(DRAFT_ATTRIBUTE)
+            else None
+        )
+        if (proposal := self.proposal) is not None:
+            proposal.remove()
+        self.landmarks.clear()
+        self.slices.clear()
+        remove_nodes(own, self.volume, self.node)
 
     def choose_segments(self, segmentation: Segmentation | None, segments: Mapping[str, str]) -> None:
         """Take the outlines from segments, given by structure."""
         self.node.SetNodeReferenceID("segmentation", segmentation.GetID() if segmentation else None)
         self.node.SetParameter("segments", json.dumps(dict(segments)))
-        self.use("segments")
 
     def match_segments(
         self,
@@ -116,6 +219,7 @@ class Draft:
         ids = {name: segment_id for segment_id, name in names.items()}
         found = zip(structures, matching(structures, list(names.values()), lone=lone), strict=True)
         self.choose_segments(segmentation, {structure: ids[n] for structure, n in found if n is not None})
+        self.use("segments")
 
     def match_further(self, structures: Sequence[str]) -> None:
         """Choose the free segment that is named after each of these new structures, if any."""
@@ -136,26 +240,25 @@ class Draft:
         node.SetAttribute(DRAFT_ATTRIBUTE, "1")
         names = [structure.name for structure in labels.structures]
         self.choose_segments(node, dict(zip(names, node.GetSegmentation().GetSegmentIDs(), strict=True)))
+        self.use("slices")
 
     def show_own_segments(self) -> None:
         """Hide the segments that were opened or proposed for other scans: they would lie over this one."""
         for node in slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
             if node.GetAttribute(DRAFT_ATTRIBUTE):
-                node.SetDisplayVisibility(node is self.segmentation and self.kind == "segments")
+                node.SetDisplayVisibility(node is self.segmentation and self.kind != "landmarks")
+        for outline in SceneOutline.all(self.volume):
+            if outline.segmentation is self.segmentation:
+                outline.set_visible(self.kind != "landmarks")
 
-    def middle(self) -> Floats | None:
-        """A point `(3,)` in the middle of the outline, in the volume's own frame; None if there is none."""
-        if self.kind == "landmarks":
-            outlines = self.landmarks.outlines()
-            return (
-                max(outlines, key=lambda o: o.points.var(axis=0).sum()).points.mean(axis=0)
-                if outlines
-                else None
+    def show_in_views(self) -> None:
+        """Turn the views to the middle of the outline, if it has one."""
+        if self.kind != "landmarks" and self.segments:
+            show_organ(
+                self.volume, read_mask(self.segmentation, next(iter(self.segments.values())), self.volume)
             )
-        box = bounding_box(self._segment_labels(self.segments).masks[0]) if self.segments else None
-        return (
-            grid_of(self.volume).to_ras([(side.start + side.stop - 1) / 2 for side in box]) if box else None
-        )
+        elif outlines := [curve.points for curve in self.curves() if len(curve.points)]:
+            show_point(self.volume, max(outlines, key=lambda points: points.var(axis=0).sum()).mean(axis=0))
 
     @property
     def patient(self) -> str:
@@ -183,8 +286,20 @@ class Draft:
         self.node.SetParameter("case", "")
 
     @property
-    def has_unsaved_landmarks(self) -> bool:
-        return self._points_checksum() != (self.node.GetParameter("saved points") or "0")
+    def has_unsaved_curves(self) -> bool:
+        return self.points_checksum() != (self.node.GetParameter("saved points") or "0")
+
+    @property
+    def has_unsaved_work(self) -> bool:
+        """Whether taking it out of the scene could lose anything of the user's."""
+        proposal = self.proposal
+        others = [own for own in SceneOutline.all(self.volume) if own is not proposal]
+        hidden = self.slices.curves() if self.kind != "slices" else self.landmarks.curves()
+        if others or hidden:
+            return True
+        if self.node.GetParameter("saved state"):
+            return self.node.GetParameter("saved state") != self.state()
+        return bool(self.curves()) or (not proposal.is_untouched() if proposal else bool(self.segments))
 
     def obstacle_to_saving(self, structures: Sequence[str]) -> str:
         """What keeps it from being saved, in a sentence; empty if nothing does."""
@@ -197,108 +312,99 @@ class Draft:
                 "'{segmentation}' outlines the scan '{other}'. If it fits this scan too, say so with "
                 "Specify geometry in Segment Editor."
             ).format(segmentation=self.segmentation.GetName(), other=other.GetName())
-        for structure in structures:
-            if structure not in self.segments:
+        segments = self.segments
+        for structure in (name for name in structures if name not in segments):
+            if self.kind == "segments":
                 return _("Choose the segment that outlines {structure}.").format(structure=structure)
-        if len({self.segments[structure] for structure in structures}) < len(structures):
-            return _("Each structure needs a segment of its own.")
-        return ""
+            if problem := self.slices.obstacle_to_saving(structure):
+                return problem
+        for curve in self._drawn():
+            if curve.structure not in structures:
+                text = _("This scan has slices of {structure}, which this training set does not outline.")
+                return text.format(structure=curve.structure)
+        chosen = [segments[name] for name in structures if name in segments]
+        return _("Each structure needs a segment of its own.") if len({*chosen}) < len(chosen) else ""
 
     def follow_names(self, earlier: Sequence[str], structures: Sequence[str]) -> None:
         """Keep the outline of a structure that the user has just given another name."""
-        curves, segments = self.landmarks.curves(), self.segments
-        present = {curve.structure for curve in curves} | set(segments)
+        present = {curve.structure for curve in self._all_curves()} | set(self.segments)
         old, new = present - set(structures), set(structures) - set(earlier) - present
         if len(old) == len(new) == 1:
-            before, after = old.pop(), new.pop()
-            for curve in self.landmarks.curves(before):
+            self.rename(old.pop(), new.pop())
+
+    def rename(self, before: str, after: str) -> None:
+        """Call a structure something else."""
+        for curve in self._all_curves():
+            if curve.structure == before:
                 curve.rename(after)
-            renamed = {after if name == before else name: key for name, key in segments.items()}
-            self.node.SetParameter("segments", json.dumps(renamed))
+        renamed = {after if name == before else name: key for name, key in self.segments.items()}
+        self.node.SetParameter("segments", json.dumps(renamed))
 
     def began_as(self, origin: OutlineOrigin) -> None:
         """Record where the present outline came from, so that saving can tell if it has changed."""
-        labels = self.landmarks.labels() if self.kind == "landmarks" else self._segment_labels(self.segments)
-        self.node.SetParameter(f"{self.kind} began", json.dumps([origin, _checksums(labels)]))
+        checksums = (
+            mask_checksums(self.sketch(sorted(self.outlined)).labels()) if origin == "accepted" else []
+        )
+        self.node.SetParameter(self._began_key, json.dumps([origin, checksums]))
 
     def start_over(self) -> None:
         """Remove all landmarks, so that the next ones count as drawn."""
         self.landmarks.clear()
         self.node.SetParameter("landmarks began", "")
 
-    def show_case(self, training_set: TrainingSet, name: str, example: Example | None) -> None:
+    def show_case(self, training_set: TrainingSet, entry: Entry, example: Example | None) -> None:
         """Become a saved case, whose scan the volume holds. None stands for one without an outline."""
-        entry = next(entry for entry in training_set.entries() if entry.name == name)
         if example is not None and entry.outlined and example.labels.structures:
             if entry.has_labels:
                 self.add_segments(example.labels)
             else:
+                self.use("landmarks")
                 self.landmarks.add(example.outlines)
             self.began_as(entry.origin)
         self.set_patient(entry.patient)
-        self._tie_to(training_set, name)
+        self._tie_to(training_set, entry.name, self.points_checksum())
 
-    def save(self, training_set: TrainingSet, structures: Sequence[str], *, flat_ends: bool = False) -> str:
-        """Add it to the training set, or update its case there, and return the case's name.
-
-        With `flat_ends`, the checks will not hold it against the case that its outline ends abruptly.
-        """
-        if problem := self.obstacle_to_saving(structures):
-            raise WeritasError(problem)
-        scan = scan_from_volume(self.volume)
-        outlines = self.landmarks.outlines() if self.kind == "landmarks" else []
-        outlines.sort(key=lambda outline: structures.index(outline.structure))
-        labels = filled(outlines, scan.grid) if outlines else self._segment_labels(structures)
-        for structure, mask in zip(labels.structures, labels.masks, strict=True):
-            if not mask.any():
-                text = _("The outline of {structure} is empty, or does not lie on this scan.")
-                raise WeritasError(text.format(structure=structure.name))
-        origin = self._origin(labels)
-        masks = None if outlines else labels
-        name = self.case_in(training_set)
-        if name and is_case_of(training_set, name, scan):
-            training_set.set_outline(name, labels=masks, outlines=outlines, origin=origin)
-            training_set.set_patient(name, self.patient)
-        else:
-            name = training_set.add(
-                scan, labels=masks, outlines=outlines, patient=self.patient, origin=origin
-            )
-        if flat_ends:
-            training_set.set_flat_ends(name)
-        if self.kind == "segments":
+    def saved_as(self, training_set: TrainingSet, entry: Entry, points: str, state: str) -> None:
+        """`points` and `state` are the `points_checksum` and the `state` that it had when it was written."""
+        if self.kind != "landmarks" and self.segmentation is not None and self.volume is not None:
             note_use(self.segmentation, self.volume)
-        # The training set may have known the DICOM patient already.
-        self.set_patient(next(entry.patient for entry in training_set.entries() if entry.name == name))
-        self._tie_to(training_set, name)
-        return name
+        self.set_patient(entry.patient)  # The training set may have known the DICOM patient already.
+        self._tie_to(training_set, entry.name, points)
+        self.node.SetParameter("saved state", state)
 
-    def _tie_to(self, training_set: TrainingSet, name: str) -> None:
+    def _tie_to(self, training_set: TrainingSet, name: str, points: str) -> None:
         self.node.SetParameter("folder", str(training_set.folder))
         self.node.SetParameter("case", name)
         self.node.SetParameter("lost landmarks", "")
-        self.node.SetParameter("saved points", self._points_checksum())
+        self.node.SetParameter("saved points", points)
 
-    def _points_checksum(self) -> str:
-        points = [np.rint(100 * curve.points).astype(np.int64) for curve in self.landmarks.curves()]
+    def _drawn(self) -> list[Curve]:
+        return self.slices.finished() if self.kind == "slices" else []
+
+    def _all_curves(self) -> list[Curve]:
+        return [*self.landmarks.curves(), *self.slices.curves()]
+
+    def points_checksum(self) -> str:
+        points = [np.rint(100 * curve.points).astype(np.int64) for curve in self._all_curves()]
         return str(zlib.crc32(b"".join(part.tobytes() for part in points)))
 
-    def _segment_labels(self, structures: Collection[str]) -> Labels:
-        settle(self.segmentation)
-        chosen = [self.segments[structure] for structure in structures]
-        labels = labels_from_segmentation(self.segmentation, self.volume, chosen)
-        return replace(labels, structures=numbered(structures))
+    @property
+    def _began_key(self) -> str:
+        return "landmarks began" if self.kind == "landmarks" else "segments began"
 
-    def _origin(self, labels: Labels) -> OutlineOrigin:
-        origin, checksums = json.loads(self.node.GetParameter(f"{self.kind} began") or '["drawn", []]')
+    def origin(self) -> tuple[OutlineOrigin, list[int]]:
+        """Who made the outline. An accepted one stays so only while its masks have any checksums given."""
+        origin, checksums = json.loads(self.node.GetParameter(self._began_key) or '["drawn", []]')
         node, segment_ids = self.segmentation, self.segments.values()
-        if self.kind == "segments" and node is not None:
-            if known := scene_outline_origin(node, segment_ids):
-                return known
-            if origin == "drawn" and not (
-                node.GetAttribute(DRAFT_ATTRIBUTE) and scan_of(node) is self.volume
-            ):
-                return tagged_origin(node, segment_ids)
-        return "corrected" if origin == "accepted" and checksums != _checksums(labels) else origin
+        if self.kind == "landmarks":
+            return origin, checksums
+        if node is None or not segment_ids:
+            return "drawn", []
+        if known := scene_outline_origin(node, segment_ids):
+            return known, []
+        if origin == "drawn" and not (node.GetAttribute(DRAFT_ATTRIBUTE) and scan_of(node) is self.volume):
+            return tagged_origin(node, segment_ids), []
+        return origin, checksums
 
 
 def segment_names(segmentation: Segmentation | None) -> dict[str, str]:
@@ -307,5 +413,11 @@ def segment_names(segmentation: Segmentation | None) -> dict[str, str]:
     return {key: segments.GetSegment(key).GetName() for key in segments.GetSegmentIDs()} if segments else {}
 
 
-def _checksums(labels: Labels) -> list[int]:
+def _change_time(node: Segmentation, segment_id: str) -> int:
+    segments = node.GetSegmentation()
+    source = segments.GetSegment(segment_id).GetRepresentation(segments.GetSourceRepresentationName())
+    return source.GetMTime() if source else 0
+
+
+def mask_checksums(labels: Labels) -> list[int]:
     return sorted(checksum(mask, View.of(labels.grid)) for mask in labels.masks)

@@ -14,11 +14,7 @@ from WeritasTrainLib.annotating.nesting import keep_nested
 def follow_segments() -> None:
     """Keep the segments that were opened or proposed nested, as before the scene was saved."""
     for draft in Draft.all():
-        if (
-            draft.segmentation
-            and draft.segmentation.GetAttribute(DRAFT_ATTRIBUTE)
-            and draft.volume.GetImageData()
-        ):
+        if draft.segmentation and draft.segmentation.GetAttribute(DRAFT_ATTRIBUTE) and draft.is_usable:
             keep_nested(draft.segmentation, draft.volume)
 
 

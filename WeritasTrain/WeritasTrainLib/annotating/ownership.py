@@ -1,13 +1,10 @@
-"""Which scan, case and patient an outline belongs to, and who made it."""
+"""Which scan and patient an outline belongs to, and who made it."""
 
 from collections.abc import Collection
 
-import numpy as np
 import slicer
 import vtk
-from weritas.core import OutlineOrigin, Scan
-from weritas.datasets import TrainingSet
-from weritas.geometry import View
+from weritas.core import OutlineOrigin
 from WeritasLib.markups import Markups
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.segments import Segmentation
@@ -57,17 +54,3 @@ def patient_item(volume: Volume) -> int:
     hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     item = hierarchy.GetItemByDataNode(volume)
     return item and hierarchy.GetItemAncestorAtLevel(item, "Patient")
-
-
-def is_case_of(training_set: TrainingSet, name: str, scan: Scan) -> bool:
-    """Whether a case is still this very scan, in whatever order either stores its voxels."""
-    if name not in {entry.name for entry in training_set.entries()}:
-        return False
-    saved = training_set.scan(name)
-    ours, theirs = View.of(scan.grid), View.of(saved.grid)
-    corner = np.zeros((1, ours.dimensions))
-    return (
-        np.array_equal(ours.upright(scan.voxels), theirs.upright(saved.voxels), equal_nan=True)
-        and np.allclose(ours.to_ras(corner), theirs.to_ras(corner), atol=0.01)
-        and np.allclose(ours.spacing, theirs.spacing, rtol=1e-4)
-    )

@@ -1,49 +1,76 @@
-"""A model's outline as landmarks or segments that the user can adjust."""
+"""A model's outline for a draft: to correct by the click, or as landmarks to drag."""
 
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+from collections.abc import Generator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
-from slicer.i18n import tr as _
 from weritas.arrays import Floats
-from weritas.core import Labels, Outline, Scan
+from weritas.core import Outline, Structure
 from weritas.errors import WeritasError
-from weritas.fitting import Fit, Result
+from weritas.fitting import Result
 from weritas.geometry import View
 from weritas.shapes import Masked, outline_of
-from WeritasLib.outlining.models import model_named
+from WeritasLib.logic import Run
+from WeritasLib.outlining.models import loading_model
+from WeritasLib.outlining.outline import SceneOutline
+from WeritasLib.stepper import Work, in_thread
 
-from WeritasTrainLib.annotating.conventions import Conventions, matching, numbered
 from WeritasTrainLib.annotating.draft import Draft
 from WeritasTrainLib.annotating.guide import Guide
+from WeritasTrainLib.running.ready import counterparts
 
 # Each outline is one more for the user to check; the slices between them are interpolated.
 _MOST_SLICES = 7
 
 
-def proposing(
-    draft: Draft, scan: Scan, model: Path, guides: Mapping[str, Guide], conventions: Conventions
-) -> Iterator[None]:
-    """Outline a draft's scan in short steps, and give it the result. `guides` has one for each structure."""
-    fit = Fit(scan, model_named(model))
-    for _step in fit.steps():
-        yield
-    if draft.volume is None:  # It was deleted meanwhile.
-        return
-    result = fit.result()
-    structures, labels = list(guides), result.labels
-    theirs = [structure.name for structure in labels.structures]
-    pairs = zip(structures, matching(structures, theirs, lone=True), strict=True)
-    found = {own: theirs.index(name) for own, name in pairs if name is not None}
-    if not found or conventions.needed(structures, found) != list(found):
-        raise WeritasError(_("The model outlines other structures than this training set. Train it again."))
-    if draft.kind == "segments":
-        draft.add_segments(Labels(labels.masks[list(found.values())], labels.grid, numbered(found)))
-    else:
-        for structure, index in found.items():
+def outlined_by(names: Sequence[str], theirs: Sequence[Structure]) -> dict[str, Structure]:
+    """As `counterparts`, for the set's own model. Alone, one structure may go by any name."""
+    return {names[0]: theirs[0]} if len(names) == len(theirs) == 1 else counterparts(names, theirs)
+
+
+def fitting(draft: Draft, model: str, wanted: Mapping[str, Structure]) -> Generator[None, None, Run]:
+    """Outline some of a model's structures on a draft's scan. The scene does not change."""
+    yield from loading_model(model)
+    run = Run(draft.volume, model, structures=[own.name for own in wanted.values()])
+    yield from in_thread(run.result)
+    return run
+
+
+def take_proposal(draft: Draft, outline: SceneOutline, wanted: Mapping[str, Structure]) -> None:
+    """Make an outline's segments the draft's. `wanted` gives the model's structure for each of the set's."""
+    ids = {part.name: part.segment_id for part in outline.parts}
+    segments = {name: ids[own.name] for name, own in wanted.items() if own.name in ids}
+    draft.choose_segments(outline.segmentation, segments)
+    draft.use("slices")
+
+
+def refitting(outline: SceneOutline, model: str) -> Work:
+    """Let another model give the outline, with the same corrections, as one step that can be undone."""
+    corrections, earlier = outline.corrections, outline.record
+    yield from loading_model(model)
+    corrections.note_edits()
+    outline.record = replace(earlier, model=model)
+    corrections.release()
+    try:
+        yield from corrections.preparing()
+        corrections.apply(corrections.points)
+    except (WeritasError, GeneratorExit):
+        outline.record = earlier
+        corrections.release()
+        raise
+
+
+def proposing_landmarks(
+    draft: Draft, result: Result, wanted: Mapping[str, Structure], guides: Mapping[str, Guide]
+) -> Work:
+    """Give the draft the guides' landmarks on a result."""
+    names = [structure.name for structure in result.labels.structures]
+    for structure, own in wanted.items():
+        if own.name in names:
             guide = guides[structure]
-            rings = _landmarks(result, index, guide)
-            draft.landmarks.add([Outline(structure, ring, guide.names) for ring in rings])
+            for ring in (yield from in_thread(partial(_landmarks, result, names.index(own.name), guide))):
+                draft.landmarks.add([Outline(structure, ring, guide.names)])
     draft.began_as("accepted")
 
 

@@ -17,7 +17,7 @@ def watch_screen() -> ScreenWatcher:
 
 
 def keep_draft_to_its_scan(draft: Draft) -> None:
-    keep_to_scan(draft.volume, [curve.node for curve in draft.landmarks.curves()])
+    keep_to_scan(draft.volume, [curve.node for curve in draft.curves()])
     if draft.segmentation is not None:
         keep_to_scan(scan_of(draft.segmentation) or draft.volume, [draft.segmentation])
 

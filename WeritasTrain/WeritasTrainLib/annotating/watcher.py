@@ -1,19 +1,20 @@
-"""Follow the mouse on one scan's landmarks: keep each point on its slice, and the preview true."""
+"""Follow the mouse on one scan's curves: keep each point on its slice, and the preview true."""
 
 from collections.abc import Callable
 
 import slicer
 from WeritasLib.markups import Markups, is_placing
-from WeritasLib.screen import keep_to_scan
 
 from WeritasTrainLib.annotating.curves import curve_nodes
 from WeritasTrainLib.annotating.draft import Draft
+from WeritasTrainLib.annotating.landmarks import LandmarkCurves
 from WeritasTrainLib.annotating.preview import Preview
+from WeritasTrainLib.annotating.slices import DrawnSlices
 
 _PAUSE_IN_A_DRAG = 0.25  # seconds
 
 
-class LandmarkWatcher(slicer.util.VTKObservationMixin):
+class CurveWatcher(slicer.util.VTKObservationMixin):
     """Slicer is still at work on a point when it reports it, so events only ask for a later `update`.
 
     Args:
@@ -25,40 +26,48 @@ class LandmarkWatcher(slicer.util.VTKObservationMixin):
         self.preview = Preview()
         self._later = later
         self._placed: dict[Markups, list[bool]] = {}
-        self._dragged: set[Markups] = set()
+        self._unsettled: set[Markups] = set()  # drawn or dragged since it was last laid on its slice
 
     def update(self, draft: Draft | None) -> str:
-        """Show this draft's landmarks, and no other's. Says why, if a point had to be taken back."""
-        if draft is not None and draft.kind != "landmarks":
-            draft = None
-        own = [curve.node for curve in draft.landmarks.curves()] if draft else []
+        """Show this draft's curves, and no other's. Says why, if a point or a curve had to be taken back."""
+        own = [curve.node for curve in draft.curves()] if draft else []
         for node in curve_nodes():
             node.SetDisplayVisibility(node in own)
         if draft is None:
             self.release()
             return ""
-        landmarks, problem = draft.landmarks, ""
-        for curve in landmarks.curves():
-            before = self._placed.get(curve.node, curve.placed)
-            for number, (was, now) in enumerate(zip(before, curve.placed, strict=False)):
-                if now and not was:
-                    problem = landmarks.check_placed_point(curve, number) or problem
-            if curve.node in self._dragged:
-                landmarks.snap_to_slice(curve)
-            curve.draw_line()
-            if not any(curve.placed) and not is_placing(curve.node):
-                curve.remove()
-        self._dragged.clear()
-        self._watch({curve.node: curve.placed for curve in landmarks.curves()})
+        problem = self._landmarks(draft.landmarks) if draft.kind == "landmarks" else self._drawn(draft.slices)
+        self._watch({curve.node: curve.placed for curve in draft.curves()})
+        self._unsettled = set(filter(is_placing, self._placed)) if draft.kind == "slices" else set()
         # While the user clicks round a boundary, nothing should cover it.
-        placing = any(map(is_placing, self._placed))
-        self.preview.show([] if placing else landmarks.outlines(), draft.volume)
-        keep_to_scan(draft.volume, [self.preview.node])
+        self.preview.show(draft, visible=not any(map(is_placing, self._placed)))
         return problem
 
     def release(self) -> None:
         self._watch({})
         self.preview.remove()
+
+    def _landmarks(self, landmarks: LandmarkCurves) -> str:
+        problem = ""
+        for curve in landmarks.curves():
+            before = self._placed.get(curve.node, curve.placed)
+            for number, (was, now) in enumerate(zip(before, curve.placed, strict=False)):
+                if now and not was:
+                    problem = landmarks.check_placed_point(curve, number) or problem
+            if curve.node in self._unsettled:
+                landmarks.snap_to_slice(curve)
+            curve.draw_line()
+            if not any(curve.placed) and not is_placing(curve.node):
+                curve.remove()
+        return problem
+
+    def _drawn(self, slices: DrawnSlices) -> str:
+        problem = ""
+        for curve in slices.curves():
+            changed = curve.node in self._unsettled or curve.placed != self._placed.get(curve.node)
+            if changed and not is_placing(curve.node):
+                problem = slices.settle(curve) or problem
+        return problem
 
     def _watch(self, placed: dict[Markups, list[bool]]) -> None:
         if placed.keys() != self._placed.keys():
@@ -78,5 +87,5 @@ class LandmarkWatcher(slicer.util.VTKObservationMixin):
             self._later(_PAUSE_IN_A_DRAG)
 
     def _dropped(self, node: Markups, _event: str) -> None:
-        self._dragged.add(node)
+        self._unsettled.add(node)
         self._later(0)

@@ -1,43 +1,60 @@
 """The first section: the training set and its cases."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
+from itertools import count
 from pathlib import Path
 
 import qt
 import slicer
 from slicer.i18n import tr as _
 from weritas.core import Structure
-from weritas.datasets import Entry, TrainingSet, read_dataset
+from weritas.datasets import Entry, read_dataset
 from weritas.errors import WeritasError
 from weritas.formats import Selection
-from WeritasLib.widgets import Button, Notice, quiet, row, section, text_label
+from WeritasLib.widgets import Button, Notice, Steps, column, quiet, row, text_label
 
 from WeritasTrainLib.annotating.conventions import Conventions, selection_named, usable
 from WeritasTrainLib.logic import WeritasTrainLogic
+from WeritasTrainLib.panel.structure_names import StructureNames
+from WeritasTrainLib.running.ready import with_sides
+from WeritasTrainLib.set_state import SetState
 
 NAME, PATIENT, STATE = range(3)
-_ROWS_SHOWN = 6
+_ROWS_SHOWN = 8
 
 
 class Cases:
-    """`changed` is called after each change to the training set, or of it."""
+    """`changed` follows each change to the training set, or of it. The last two are for `structures`."""
 
     def __init__(
         self,
-        layout: qt.QLayout,
+        steps: Steps,
         logic: WeritasTrainLogic,
         changed: Callable[[], None],
         open_case: Callable[[str], None],
+        typed: Callable[[Sequence[str]], None],
+        rename: Callable[[], None],
     ) -> None:
-        self._logic, self._changed, self._open_case = logic, changed, open_case
+        self._logic, self._changed, self._open_case, self._typed = logic, changed, open_case, typed
         self._entries: Sequence[Entry] = ()
-        form = section(layout, _("1. Training set"))[1]
-        self.title = text_label()
-        self.title.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Preferred)
-        self.new_button = Button(_("New…"), _("Start a training set in a new folder."), self._create)
-        self.open_button = Button(_("Open…"), _("Go on with a training set or dataset folder."), self._open)
-        heading = row(self.title, self.new_button, self.open_button)
-        heading.layout().setStretch(0, 1)
+        self._problem = ""
+        self.box, form = steps.add(_("1. Training set"))
+        self.summary = text_label()
+        form.addRow(self.summary)
+        self.structures = StructureNames(form, self._structures_typed, rename)
+        self.start_button = Button(
+            _("Start…"),
+            _("Choose where to keep copies of your scans, with their outlines."),
+            self._create,
+            primary=True,
+        )
+        self.new_button = Button(
+            _("New set"), _("Put this training set away, and start another."), self._close
+        )
+        self.open_button = Button(
+            _("Open a set…"), _("Go on with a training set or dataset folder."), self._open
+        )
 
         self.table = table = qt.QTableWidget(0, 3)
         table.setHorizontalHeaderLabels([_("Case"), _("Patient"), _("Outline")])
@@ -57,40 +74,51 @@ class Cases:
         table.connect("cellDoubleClicked(int,int)", self._double_clicked)
         table.connect("itemSelectionChanged()", self._selected)
 
-        self.summary = text_label()
         self.case_button = Button(
             _("Open case"), _("Show the selected case, to check or change it."), self._show
         )
         self.folder_button = Button(
-            _("Add a folder…"), _("Copy in scans that already have masks or landmarks."), self._add_folder
+            _("Add outlined scans…"),
+            _("Copy in a folder of scans with masks or landmarks."),
+            self._add_folder,
         )
         self._buttons = row(self.case_button, self.folder_button)
         self.notice = Notice()
-        for widget in (heading, table, self.summary, self._buttons, self.notice):
-            form.addRow(widget)
-
-    def show(
-        self, training_set: TrainingSet | None, entries: Sequence[Entry], findings: Mapping[str, str]
-    ) -> None:
-        """`findings` says, by case, what the last check found."""
-        self._entries = entries
-        self.title.setText(training_set.folder.name if training_set else _("None yet"))
-        self.title.setToolTip(str(training_set.folder) if training_set else "")
-        self.title.setStyleSheet("QLabel { font-weight: bold; }" if training_set else "")
-        self._buttons.setVisible(training_set is not None)
-        self.case_button.setVisible(bool(entries))
-        self.summary.setText(
-            _summary(entries) if training_set else _("A training set is a folder of outlined scans.")
+        form.addRow(
+            column(
+                table, self._buttons, self.start_button, row(self.new_button, self.open_button), self.notice
+            )
         )
+
+    def show(self, state: SetState, findings: Mapping[str, str]) -> None:
+        """`findings` says, by case, what the last check found."""
+        training_set, entries = state.training_set, state.entries
+        self._entries = entries
+        title = _("1. Training set")
+        self.box.text = f"{title}: {training_set.folder.name}".replace("&", "&&") if training_set else title
+        self.summary.setToolTip(str(training_set.folder) if training_set else "")
+        self.summary.setText(
+            _summary(entries)
+            if training_set
+            else _("Outline a few slices of one scan. From then on Weritas proposes, and you only correct.")
+        )
+        if state.problem != self._problem:
+            self._problem = state.problem
+            self.notice.say(state.problem, "warning")
+        self._buttons.setVisible(training_set is not None)
+        self.new_button.setVisible(training_set is not None)
+        self.start_button.setVisible(training_set is None)
+        self.case_button.setVisible(bool(entries))
+        self.show_start()
         table = self.table
         table.setVisible(bool(entries))
         with quiet(table):
             table.setRowCount(len(entries))
             for number, entry in enumerate(entries):
-                for column, text in enumerate(
+                for place, text in enumerate(
                     (entry.name, entry.patient, _state(entry, entry.name in findings))
                 ):
-                    self._cell(number, column).setText(text)
+                    self._cell(number, place).setText(text)
                 table.item(number, NAME).setCheckState(qt.Qt.Unchecked if entry.left_out else qt.Qt.Checked)
                 table.item(number, STATE).setToolTip(findings.get(entry.name, ""))
         rows = min(len(entries), _ROWS_SHOWN) * table.verticalHeader().defaultSectionSize
@@ -133,8 +161,24 @@ class Cases:
                 self._logic.training_set.set_left_out(name, item.checkState() != qt.Qt.Checked)
         self._changed()
 
+    def show_start(self) -> None:
+        self.start_button.disable_with_reason("" if self.structures.names else _("Name the structure first."))
+
+    def _structures_typed(self, earlier: Sequence[str]) -> None:
+        self.show_start()
+        self._typed(earlier)
+
     def _create(self) -> None:
-        self._with_folder(_("Choose an empty folder for the new training set"), self._logic.create_set)
+        self.structures.set_names(with_sides(self.structures.names))
+        title = _("Choose where to keep the training set")
+        self._with_folder(
+            title, lambda folder: self._logic.create_set(_place_in(folder, self.structures.names))
+        )
+
+    def _close(self) -> None:
+        self.notice.say("")
+        self._logic.close_set()
+        self._changed()
 
     def _open(self) -> None:
         self._with_folder(_("Open a training set"), self._logic.open_set)
@@ -144,7 +188,7 @@ class Cases:
 
     def _with_folder(self, title: str, action: Callable[[Path], object]) -> None:
         beside = self._logic.folder.parent if self._logic.folder else Path.home()
-        folder = qt.QFileDialog.getExistingDirectory(self.title, title, str(beside))
+        folder = qt.QFileDialog.getExistingDirectory(self.summary, title, str(beside))
         if folder:
             self.notice.say("")
             with self.notice.catching():
@@ -173,8 +217,8 @@ class Cases:
         finally:
             dialog.close()
             dialog.deleteLater()
-        count = _("Cases added: {count}.").format(count=len(added))
-        self.notice.say("\n".join([count, *notes[:10]]), "warning" if notes else "good")
+        news = _("Cases added: {count}.").format(count=len(added))
+        self.notice.say("\n".join([news, *notes[:10]]), "warning" if notes else "good")
 
     def _named(self, found: Sequence[Structure]) -> Selection:
         """Ask what label values stand for. Empty if the user cancels."""
@@ -186,15 +230,24 @@ class Cases:
         known = Conventions.of(self._logic.training_set).structures
         suggested = ", ".join(known) if len(known) == len(found) else values
         typed = qt.QInputDialog.getText(
-            self.title, _("Name the structures"), question, qt.QLineEdit.Normal, suggested
+            self.summary, _("Name the structures"), question, qt.QLineEdit.Normal, suggested
         )
         return selection_named(found, typed) if typed else {}
+
+
+def _place_in(folder: Path, structures: Sequence[str]) -> Path:
+    """The folder if it is empty, or else a new one in it, named after the first structure."""
+    if not any(folder.iterdir()):
+        return folder
+    name = re.sub(r"[^\w -]", "_", structures[0])
+    places = (folder / (f"{name} {number}" if number > 1 else name) for number in count(1))
+    return next(place for place in places if not place.exists())
 
 
 def _summary(entries: Sequence[Entry]) -> str:
     used = usable(entries)
     if not entries:
-        return _("No cases yet. Outline the first one below. Five make a good start.")
+        return _("No cases yet.")
     return _("Cases to train on: {cases}. Patients: {patients}.").format(
         cases=len(used), patients=len({entry.patient for entry in used})
     )
@@ -208,4 +261,4 @@ def _state(entry: Entry, has_finding: bool) -> str:
     if has_finding:
         return _("Looks wrong: check it")
     origin = {"drawn": _("Drawn"), "corrected": _("Corrected"), "accepted": _("Accepted")}[entry.origin]
-    return origin + ", " + (_("segments") if entry.has_labels else _("landmarks"))
+    return origin if entry.has_labels else origin + ", " + _("landmarks")

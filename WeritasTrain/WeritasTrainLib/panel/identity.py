@@ -1,4 +1,4 @@
-"""The first rows of the case section: which scan, of which patient, and what is outlined in it."""
+"""Which scan is in hand, and of which patient."""
 
 from collections.abc import Callable, Sequence
 
@@ -13,9 +13,9 @@ from WeritasLib.screen import scan_on_screen
 from WeritasLib.series_choice import suited_volume
 from WeritasLib.sources import caption, source_of
 from WeritasLib.volumes import Volume, grid_of, phase_count, show_phase, shown_phase
-from WeritasLib.widgets import narrow_combo, quiet, text_label, volume_selector
+from WeritasLib.widgets import narrow_combo, quiet, row, text_label, volume_selector
 
-from WeritasTrainLib.annotating.conventions import Conventions, distinct
+from WeritasTrainLib.annotating.conventions import Conventions
 from WeritasTrainLib.annotating.draft import Draft
 
 
@@ -23,7 +23,6 @@ class Identity:
     def __init__(self, form: qt.QFormLayout, changed: Callable[[], None]) -> None:
         self._changed = changed
         self._conventions = Conventions()
-        self._typed: tuple[str, ...] = ()
         self._draft: Draft | None = None
         self._known_volumes: set[str] = set()
         self._phase_set_for: Volume | None = None
@@ -33,7 +32,9 @@ class Identity:
             _("The scan to outline. Load more with Slicer's Add Data or DICOM.")
         )
         self.volume_box.connect("currentNodeChanged(vtkMRMLNode*)", lambda _node: changed())
-        form.addRow(_("Scan:"), self.volume_box)
+        self._row = row(qt.QLabel(_("Scan:")), self.volume_box)
+        self._row.layout().setStretch(1, 1)
+        form.addRow(self._row)
         self.caption = text_label()
         form.addRow(self.caption)
         self.phases = PhaseChooser(form)
@@ -45,32 +46,18 @@ class Identity:
         # Completing "P1" to "P12" would silently make two people one.
         self.patient_box.setCompleter(None)
         self.patient_box.connect("editTextChanged(QString)", self._patient_typed)
-        form.addRow(_("Patient code:"), self.patient_box)
-        self.structures_edit = qt.QLineEdit()
-        self.structures_edit.setPlaceholderText(_("prostate, or: left breast, right breast"))
-        self.structures_edit.setToolTip(
-            _("What to outline; commas separate several. A name that has been saved stays.")
-        )
-        self.structures_edit.connect("textChanged(QString)", self._structures_typed)
-        self.structures_edit.connect("editingFinished()", self._show_structures)
-        form.addRow(_("Structure:"), self.structures_edit)
 
-    @property
-    def structures(self) -> tuple[str, ...]:
-        """The training set's, and any that the user has typed after them."""
-        return distinct([*self._conventions.structures, *self._typed])
+    def add_beside(self, button: qt.QWidget) -> None:
+        self._row.layout().addWidget(button)
+
+    def add_patient_row(self, form: qt.QFormLayout) -> None:
+        form.addRow(_("Patient code:"), self.patient_box)
 
     @property
     def patient(self) -> str:
         return self.patient_box.currentText
 
-    def set_structures(self, names: Sequence[str]) -> tuple[str, ...]:
-        """Name the structures of a training set that has none yet, or further ones."""
-        self._typed = distinct(names)
-        self._show_structures()
-        return self.structures
-
-    def choose(self, volume: Volume, *, keep_phase: bool = False) -> None:
+    def choose(self, volume: Volume | None, *, keep_phase: bool = False) -> None:
         """Choose a scan, which a newly loaded one will not displace."""
         self._known_volumes = set(self._volumes())
         if keep_phase:
@@ -105,11 +92,7 @@ class Identity:
         return volume, ""
 
     def show_set(self, entries: Sequence[Entry], conventions: Conventions) -> None:
-        names = conventions.structures
-        if names != self._conventions.structures and not (names and {*names} <= {*self.structures}):
-            self._typed = ()
         self._conventions = conventions
-        self._show_structures()
         typed = self.patient
         with quiet(self.patient_box):
             self.patient_box.clear()
@@ -141,30 +124,16 @@ class Identity:
 
     def store(self, settings: slicer.vtkMRMLScriptedModuleNode) -> None:
         settings.SetNodeReferenceID("volume", self.volume_box.currentNodeID or None)
-        settings.SetParameter("structures", "\n".join(self._typed))
 
     def restore(self, settings: slicer.vtkMRMLScriptedModuleNode) -> None:
         self._known_volumes = set()
         if volume := settings.GetNodeReference("volume"):
             self.choose(volume, keep_phase=True)
-        if names := settings.GetParameter("structures"):
-            self.set_structures(names.split("\n"))
 
     def _volumes(self) -> dict[str, Volume]:
         nodes, kinds = slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode"), self.volume_box.nodeTypes
         return {n.GetID(): n for n in nodes if n.GetClassName() in kinds and not n.GetHideFromEditors()}
 
-    def _show_structures(self) -> None:
-        if distinct(self.structures_edit.text.split(",")) != self.structures:
-            with quiet(self.structures_edit):
-                self.structures_edit.setText(", ".join(self.structures))
-
     def _patient_typed(self, code: str) -> None:
         if self._draft is not None:
             self._draft.set_patient(code)
-
-    def _structures_typed(self, text: str) -> None:
-        earlier, self._typed = self.structures, distinct(text.split(","))
-        if self._draft is not None and self._draft.volume is not None:
-            self._draft.follow_names(earlier, self.structures)
-        self._changed()

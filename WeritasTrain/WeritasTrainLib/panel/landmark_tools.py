@@ -1,6 +1,6 @@
 """Guided placing of landmarks, slice by slice."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 import qt
 import slicer
@@ -8,10 +8,10 @@ from slicer.i18n import tr as _
 from weritas.errors import WeritasError
 from WeritasLib.markups import is_placing, stop_placing
 from WeritasLib.views import show_slice, show_volume, shown_slice
-from WeritasLib.widgets import Button, Notice, narrow_combo, quiet, row, text_label
+from WeritasLib.widgets import Button, Notice, row, text_label
 
 from WeritasTrainLib.annotating.conventions import guides_in
-from WeritasTrainLib.annotating.curves import Curve, curve_nodes
+from WeritasTrainLib.annotating.curves import Curve
 from WeritasTrainLib.annotating.draft import Draft
 from WeritasTrainLib.annotating.guide import DEFAULT_POINTS, Guide
 from WeritasTrainLib.annotating.landmarks import LandmarkCurves
@@ -19,7 +19,7 @@ from WeritasTrainLib.panel.markups_picker import MarkupsPicker
 from WeritasTrainLib.panel.parts import group, headline, show_row
 from WeritasTrainLib.panel.pictures import guide_picture, show_picture
 
-_DIAGRAM = 150
+_DIAGRAM = 120
 
 
 class LandmarkTools:
@@ -29,13 +29,11 @@ class LandmarkTools:
         self._notice, self._changed = notice, changed
         self._draft: Draft | None = None
         self._guides: Mapping[str, Guide] = {}
+        self.structure = ""
         self._drawn: object = None
         self.box, self._form = group(form)
         form = self._form
 
-        self.structure_box = narrow_combo(_("Which structure the next landmarks belong to."))
-        self.structure_box.connect("currentIndexChanged(int)", lambda _index: self._structure_chosen())
-        form.addRow(_("Now outlining:"), self.structure_box)
         self.count_box = qt.QSpinBox()
         self.count_box.setRange(4, 100)
         self.count_box.setValue(DEFAULT_POINTS)
@@ -85,40 +83,22 @@ class LandmarkTools:
             form.addRow(widget)
         self.picker = MarkupsPicker(form, self._guarded(self._take))
 
-    @property
-    def structure(self) -> str:
-        return self.structure_box.currentText
-
     def guide(self, structure: str) -> Guide:
         """The training set's, or else that of the outlines on this scan, or else a circle."""
         return self._settled_guide(structure) or Guide.circle(self.count_box.value)
 
-    def show(
-        self, draft: Draft | None, structures: Sequence[str], guides: Mapping[str, Guide], obstacle: str
-    ) -> None:
-        """`obstacle` says why nothing can be placed yet; `draft` is None only if there is such a reason."""
+    def use_guides(self, draft: Draft | None, guides: Mapping[str, Guide]) -> None:
+        """The training set's, by structure. The draft's own outlines stand in for any that it lacks."""
         self._draft, self._guides = draft, guides
-        box = self.structure_box
-        if list(structures) != [box.itemText(index) for index in range(box.count)]:
-            with quiet(box):
-                box.clear()
-                box.addItems(list(structures))
-        show_row(self._form, box, len(structures) > 1)
-        show_row(self._form, self.count_box, self._settled_guide(self.structure) is None)
-        self.picker.show(obstacle)
-        if obstacle:
-            self._show_outline(None, _("Landmarks"), obstacle)
-            self.coverage.setVisible(False)
-            buttons = (self.place_button, self.undo_button, self.remove_button, self.clear_button)
-            for button in (*buttons, self.previous_button, self.here_button, self.next_button):
-                button.disable_with_reason(obstacle)
-        else:
-            self._show_slice()
 
-    def stop(self) -> None:
-        """Give the mouse back to the views."""
-        for node in curve_nodes():
-            stop_placing(node)
+    def show(self, draft: Draft | None, structure: str) -> None:
+        """None hides the tools."""
+        self.structure = structure
+        self.box.setVisible(draft is not None)
+        if draft is not None:
+            show_row(self._form, self.count_box, self._settled_guide(structure) is None)
+            self.picker.show()
+            self._show_slice()
 
     @property
     def _landmarks(self) -> LandmarkCurves:
@@ -224,10 +204,6 @@ class LandmarkTools:
             self._changed()
 
         return act
-
-    def _structure_chosen(self) -> None:
-        self.stop()
-        self._changed()
 
     def _place(self) -> None:
         curve = self._curve()

@@ -27,7 +27,7 @@ class MarkupsPicker:
         form.addRow(self.list)
         form.addRow(self.button)
 
-    def show(self, obstacle: str) -> None:
+    def show(self) -> None:
         ours = curve_nodes()
         listed = [
             (node.GetID(), node.GetName())
@@ -43,7 +43,6 @@ class MarkupsPicker:
                 self.list.addItem(name)
                 self.list.item(self.list.count - 1).setCheckState(qt.Qt.Unchecked)
         self.box.setVisible(bool(listed))
-        self.button.disable_with_reason(obstacle)
 
     def ticked(self) -> list[Markups]:
         return [

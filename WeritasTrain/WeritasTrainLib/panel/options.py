@@ -13,6 +13,8 @@ from WeritasLib.widgets import narrow_combo
 from WeritasTrainLib.panel.parts import collapsible_group, show_row
 from WeritasTrainLib.running.job import TrainingJob
 
+_MANUAL_SETTING = "Weritas/UpdateOnlyWhenAsked"
+
 
 class OptionsGroup:
     """`changed` is called after any change that the user makes."""
@@ -25,7 +27,13 @@ class OptionsGroup:
             self.method_box.addItem(f"{method.title} ({note})", name)
         form.addRow(_("Method:"), self.method_box)
 
-        self.box, self._form = collapsible_group(form, _("Advanced"))
+        self.box, self._form = collapsible_group(form, _("Settings"))
+        self.automatic_box = qt.QCheckBox(_("Update the model after each scan"))
+        self.automatic_box.setChecked(qt.QSettings().value(_MANUAL_SETTING) != "yes")
+        self.automatic_box.connect(
+            "toggled(bool)", lambda on: qt.QSettings().setValue(_MANUAL_SETTING, "" if on else "yes")
+        )
+        self._form.addRow(self.automatic_box)
         self.kind_edit = qt.QLineEdit()
         self.kind_edit.setPlaceholderText(_("such as T2"))
         self.kind_edit.setToolTip(_("A note for those who use the model."))
@@ -68,7 +76,7 @@ class OptionsGroup:
             _("A web page with the accuracy, pictures of the cases, and what was learned.")
         )
         self._form.addRow(self.report_box)
-        self.reuse_box = qt.QCheckBox(_("Go on from the last model"))
+        self.reuse_box = qt.QCheckBox(_("Go on from the last or the ready model"))
         self.reuse_box.setToolTip(_("Far quicker, when you have only added cases since the last training."))
         self._form.addRow(self.reuse_box)
 
@@ -78,6 +86,11 @@ class OptionsGroup:
         for box in (self.report_box, self.reuse_box):
             box.connect("toggled(bool)", self._edited)
         self._changed = changed
+
+    @property
+    def automatic(self) -> bool:
+        """Whether saving a case updates the model."""
+        return self.automatic_box.checked
 
     @property
     def job(self) -> TrainingJob:

@@ -8,16 +8,15 @@ import qt
 from slicer.i18n import tr as _
 from WeritasLib.widgets import text_label
 
-_MOST_LINES = 12
-
 
 def collapsible_group(form: qt.QFormLayout, title: str) -> tuple[qt.QWidget, qt.QFormLayout]:
     """Add a group that starts folded away to a section, and return it with its own form."""
     box = ctk.ctkCollapsibleGroupBox()
     box.title = title
     form.addRow(box)
-    inner = qt.QFormLayout(box)
-    inner.setFieldGrowthPolicy(qt.QFormLayout.AllNonFixedFieldsGrow)
+    inside = qt.QFormLayout(box)
+    inside.setContentsMargins(4, 4, 4, 4)
+    inner = group(inside)[1]  # The box decides on the visibility of its own children.
     box.collapsed = True
     return box, inner
 
@@ -51,24 +50,23 @@ def show_row(form: qt.QFormLayout, field: qt.QWidget, visible: bool) -> None:
 class CaseLinks:
     """Lines about cases, each led by a link that opens the case."""
 
-    def __init__(self, form: qt.QFormLayout, open_case: Callable[[str], None]) -> None:
+    def __init__(self, open_case: Callable[[str], None]) -> None:
         self._cases: list[str] = []
         self.label = text_label()
         self.label.setTextFormat(qt.Qt.RichText)
         self.label.setToolTip(_("Click a case's name to open it."))
         self.label.connect("linkActivated(QString)", lambda line: open_case(self._cases[int(line)]))
-        form.addRow(self.label)
         self.show([])
 
-    def show(self, lines: Sequence[tuple[str, str]]) -> None:
+    def show(self, lines: Sequence[tuple[str, str]], most: int = 12) -> None:
         """Each line is a case's name, which may be empty, and a text."""
         self._cases = [case for case, _text in lines]
         rows = [
             f'<tr><td><a href="{number}">{escape(case)}</a>&nbsp;&nbsp;</td><td>{escape(text)}</td></tr>'
-            for number, (case, text) in enumerate(lines[:_MOST_LINES])
+            for number, (case, text) in enumerate(lines[:most])
         ]
-        if len(lines) > _MOST_LINES:
-            more = _("{count} more are marked in the list of cases.").format(count=len(lines) - _MOST_LINES)
+        if len(lines) > most:
+            more = _("{count} more are marked in the list of cases.").format(count=len(lines) - most)
             rows.append(f"<tr><td></td><td>{escape(more)}</td></tr>")
         self.label.setText(f'<table cellspacing="3">{"".join(rows)}</table>')
         self.label.setVisible(bool(lines))

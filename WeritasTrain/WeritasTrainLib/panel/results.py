@@ -7,85 +7,123 @@ import qt
 import slicer
 from slicer.i18n import tr as _
 from weritas.core import Accuracy, Card
-from weritas.model_file import read_card
-from WeritasLib.widgets import Button, Notice, ask_save_path, row, section, text_label
+from weritas.formats import write_markups
+from weritas.methods import METHODS
+from WeritasLib.model_folder import model_folder
+from WeritasLib.outlining.models import model_named
+from WeritasLib.widgets import Button, Notice, Steps, ask_save_path, column, row, text_label
 
 from WeritasTrainLib.panel.learned import FeatureMaps, ShapeModes
 from WeritasTrainLib.panel.parts import CaseLinks, headline
-from WeritasTrainLib.running.changes import cases_changed
 from WeritasTrainLib.running.history import Training, copy_whole
+from WeritasTrainLib.set_state import SetState
 
 _WORST_SHOWN = 3
 
 
 class Results:
-    """It stays hidden until the training set has a model."""
+    """It can be opened once there is a case. The trainer adds its rows to `form`."""
 
-    def __init__(self, layout: qt.QLayout, open_case: Callable[[str], None]) -> None:
+    def __init__(self, steps: Steps, open_case: Callable[[str], None]) -> None:
         self.training: Training | None = None
-        self.box, form = section(layout, _("4. Your model"))
-        self.accuracy, self.explanation, self.about = headline(), text_label(), text_label()
-        self._worst_title = text_label(
-            _("The cases it outlines worst. Check that your own outline is right:")
-        )
-        for widget in (self.accuracy, self.explanation, self._worst_title):
-            form.addRow(widget)
-        self.worst = CaseLinks(form, open_case)
-        self.notice = Notice()
+        self.measured: Training | None = None
+        self.box, self.form = steps.add(_("3. Your model"))
+        self.about, self.accuracy, self.explanation = text_label(), headline(), text_label()
+        self._worst_title = text_label(_("It does worst on these. Check your own outlines:"))
+        self.worst, self.notice = CaseLinks(open_case), Notice()
         self.use_button = Button(
-            _("Use this model"), _("Outline new scans with it in Weritas Segment."), self._use, primary=True
+            _("Use this model"),
+            _("Keep it among your models, and open it in Weritas Segment."),
+            self._use,
+            primary=True,
         )
-        self.report_button = Button(
-            _("Open the report"), _("See all the results in your browser."), self._report
-        )
+        self.report_button = Button(_("Report"), _("See all the results in your browser."), self._report)
         self.copy_button = Button(
             _("Save a copy…"), _("Give the model to a colleague. It holds no names and no paths."), self._copy
         )
-        for widget in (self.about, self.notice, self.use_button, row(self.report_button, self.copy_button)):
-            form.addRow(widget)
-        self.modes = ShapeModes(form, self.notice)
-        self.features = FeatureMaps(form)
+        self.landmarks_button = Button(
+            _("Landmarks…"), _("Save the model's mean shape as landmarks."), self._export_landmarks
+        )
+        self._rows = column(
+            self.about,
+            self.use_button,
+            row(self.copy_button, self.landmarks_button, self.report_button),
+            self.notice,
+            self.accuracy,
+            self.explanation,
+            self._worst_title,
+            self.worst.label,
+        )
+        self.form.addRow(self._rows)
 
-    def show(self, training: Training | None, *, measuring: bool) -> None:
+    def add_what_was_learned(self) -> None:
+        self.modes = ShapeModes(self.form, self.notice)
+        self.features = FeatureMaps(self.form)
+
+    def show(self, state: SetState, *, measuring: bool) -> None:
         """`measuring` says that the accuracy and the report may still come."""
-        self.training = training
-        self.box.setVisible(training is not None)
-        if training is None:
+        training, card = state.training, state.card
+        if training != self.training:
+            self.notice.say("")
+        self.training, self.measured = training, state.measured
+        self.box.setEnabled(state.training_set is not None)
+        for widget in (self._rows, self.features.box):
+            widget.setVisible(training is not None)
+        for widget in (self.modes.box, self.landmarks_button):  # The breast's method has no mean shape.
+            widget.setVisible(card is not None and card.method in METHODS)
+        if training is None or card is None:
             return
-        outdated = _("The cases have changed since this model was made. Train again to learn from them.")
-        with self.notice.catching():
-            card = read_card(training.model)
-            self._show_card(card, training, measuring)
-            self.notice.say(outdated if cases_changed(training, card) else "")
-        worst = training.scores[:_WORST_SHOWN]
-        self._worst_title.setVisible(bool(worst))
-        self.worst.show([(s.case, s.failure or _("Dice {dice:.2f}").format(dice=s.dice)) for s in worst])
-        missing = _("The report is not written yet.") if measuring else _("This training wrote no report.")
-        self.report_button.disable_with_reason(None if training.report else missing)
+        kept = (
+            []
+            if training.interim
+            else [_("It is among your models as '{name}'.").format(name=training.model.stem)]
+        )
+        self.about.setText(" ".join([*card.notes, *kept]))
+        self.about.setVisible(bool(self.about.text))
+        self.about.setToolTip(str(training.model))
+        self._show_accuracy(None if measuring and not training.scores else state.measured_card, measuring)
+        missing = _("The report is not written yet.") if measuring else _("Measure the accuracy first.")
+        self.report_button.disable_with_reason(None if self.measured and self.measured.report else missing)
         self.modes.show(training)
         self.features.show(training)
 
-    def _show_card(self, card: Card, training: Training, measuring: bool) -> None:
-        saved = _("It is among your models as '{name}'.").format(name=training.model.stem)
-        self.about.setText("\n".join([*card.notes, saved]))
-        self.about.setToolTip(str(training.model))
-        self.explanation.setVisible(card.accuracy is not None)
-        if card.accuracy is None:
+    def _show_accuracy(self, measured: Card | None, measuring: bool) -> None:
+        accuracy = measured.accuracy if measured else None
+        worst = self.measured.scores[:_WORST_SHOWN] if self.measured and measured else ()
+        self._worst_title.setVisible(bool(worst))
+        self.worst.show([(s.case, s.failure or _("Dice {dice:.2f}").format(dice=s.dice)) for s in worst])
+        self.explanation.setVisible(accuracy is not None)
+        if measured is None or accuracy is None:
             self.accuracy.setText(
                 _("Accuracy: being measured…") if measuring else _("Accuracy: not measured")
             )
             return
-        self.accuracy.setText(_("Accuracy: Dice {dice:.2f}").format(dice=card.accuracy.dice))
-        self.explanation.setText(_explanation(card, card.accuracy))
+        text = _("Accuracy: Dice {dice:.2f}")
+        if self.measured != self.training:
+            text = _("Accuracy of an earlier model: Dice {dice:.2f}")
+        self.accuracy.setText(text.format(dice=accuracy.dice))
+        self.explanation.setText(_explanation(measured, accuracy))
 
     def _use(self) -> None:
         if self.training is not None:
-            slicer.util.selectModule("WeritasSegment")
-            slicer.util.getModuleWidget("WeritasSegment").use_model(self.training.model)
+            with self.notice.catching():
+                model = self.training.kept_in(model_folder())
+                slicer.util.selectModule("WeritasSegment")
+                slicer.util.getModuleWidget("WeritasSegment").use_model(model)
+
+    def _export_landmarks(self) -> None:
+        if self.training is None:
+            return
+        model, title = self.training.model, _("Save the mean shape's landmarks")
+        suggested = Path.home() / f"{model.stem}.mrk.json"
+        if target := ask_save_path(self.box, title, suggested, _("Markups"), [".mrk.json"]):
+            with self.notice.catching():
+                write_markups(model_named(model).mean_landmarks(), target)
+                self.notice.say(_("Saved as {path}").format(path=target), "good")
 
     def _report(self) -> None:
-        if self.training is not None:
-            qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(self.training.report)))
+        if self.measured is not None:
+            qt.QDesktopServices.openUrl(qt.QUrl.fromLocalFile(str(self.measured.report)))
 
     def _copy(self) -> None:
         if self.training is None:

@@ -32,7 +32,9 @@ class SegmentTools:
         self.segment_boxes: list[qt.QComboBox] = []
 
     def show(self, draft: Draft | None, structures: Sequence[str]) -> None:
-        if draft is not None and draft == self._draft and draft.kind == "segments":
+        """None hides the tools."""
+        self.box.setVisible(draft is not None)
+        if draft is not None and draft == self._draft:
             draft.match_further([name for name in structures if name not in self._structures])
         self._draft, self._structures = draft, structures
         segmentation, segments = (draft.segmentation, draft.segments) if draft else (None, {})

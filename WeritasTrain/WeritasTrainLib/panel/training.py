@@ -1,74 +1,92 @@
-"""The third section: choose a method, and train."""
+"""Keeping the model up to date in the background, and saying how that goes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from math import ceil
 
 import qt
 from slicer.i18n import tr as _
-from weritas.datasets import Entry
 from weritas.training import Finding
-from WeritasLib.stepper import Stepper, Work
-from WeritasLib.widgets import Button, Notice, row, section, text_label
+from WeritasLib.model_folder import model_folder
+from WeritasLib.outlining.outline import SceneOutline
+from WeritasLib.stepper import Stepper, Work, in_thread
+from WeritasLib.widgets import Button, Notice, column, row, text_label
 
 from WeritasTrainLib.annotating.conventions import usable
 from WeritasTrainLib.logic import WeritasTrainLogic
+from WeritasTrainLib.memory import recall, remember
 from WeritasTrainLib.panel.options import OptionsGroup
 from WeritasTrainLib.panel.parts import CaseLinks
+from WeritasTrainLib.running.history import remove_old_interims
+from WeritasTrainLib.running.job import TrainingJob
 from WeritasTrainLib.running.run import TrainingRun
+from WeritasTrainLib.set_state import SetState
 
 _POLL_SECONDS = 0.2
 
 
 class Trainer:
-    """`changed` is called when a run starts, has a new result, or ends; `chosen` when an option changes."""
+    """`changed` is called when a run starts, has a new result, or ends.
+
+    The caller lays out `progress`, which stays in view, and has `add_options` make the rest.
+    """
 
     def __init__(
-        self,
-        layout: qt.QLayout,
-        logic: WeritasTrainLogic,
-        changed: Callable[[], None],
-        chosen: Callable[[], None],
-        open_case: Callable[[str], None],
+        self, logic: WeritasTrainLogic, changed: Callable[[], None], open_case: Callable[[str], None]
     ) -> None:
         self._logic, self._changed = logic, changed
         self._stepper = Stepper()
-        self._obstacle = ""
+        self._state = SetState()
         self._seen: tuple[str, ...] = ()
+        self._queued = False
+        self._cannot_start = False
         self.findings: list[Finding] = []
         self.run: TrainingRun | None = None
 
-        self.box, form = section(layout, _("3. Train"))
-        self.options = OptionsGroup(form, chosen)
-        self.train_button = Button(
-            _("Train"),
-            _("Check the cases, make a new model, and measure its accuracy."),
-            self._train,
-            primary=True,
-        )
-        self.status = text_label()
+        self.status, self.notice, self.links = text_label(), Notice(), CaseLinks(open_case)
         self.bar = qt.QProgressBar()
         self.bar.setTextVisible(False)
-        self.cancel_button = Button(_("Cancel"), _("Stop now. Earlier models stay."), self.cancel)
-        self._progress = row(self.bar, self.cancel_button)
-        self.notice = Notice()
-        for widget in (self.train_button, self.status, self._progress, self.notice):
-            form.addRow(widget)
-        self.links = CaseLinks(form, open_case)
+        self.bar.setFixedSize(50, 8)
+        self.cancel_button = Button(_("Stop"), _("Stop now. The models so far stay."), self._stop)
+        self.update_button = Button(
+            _("Update the model"), _("Learn from the cases as they are now."), self._update
+        )
         self.anyway_button = Button(
             _("Train anyway"), _("Train on the cases as they are."), self._train_anyway
         )
-        form.addRow(self.anyway_button)
-        self._show()
+        line = row(self.status, self.bar, self.cancel_button, self.update_button)
+        line.layout().setStretch(0, 1)
+        self.progress = column(line, self.notice, self.links.label, self.anyway_button)
+
+    def add_options(self, form: qt.QFormLayout, chosen: Callable[[], None]) -> None:
+        self.train_button = Button(
+            _("Train and measure the accuracy"),
+            _("Check the cases, make a model to keep, and test it on cases that it has not seen."),
+            self._train,
+        )
+        form.addRow(self.train_button)
+        self.options = OptionsGroup(form, chosen)
 
     @property
     def running(self) -> bool:
-        return self.run is not None and self.run.state == "running"
+        return self._stepper.running
 
-    def show_set(self, entries: Sequence[Entry]) -> None:
-        used = {entry.name for entry in usable(entries)}
-        self._obstacle = "" if used else _("Training needs an outlined case.")
+    def show_set(self, state: SetState) -> None:
+        """An update that was cut short, as by closing Slicer, is taken up again."""
+        another, self._state = state.training_set != self._state.training_set, state
+        used = {entry.name for entry in usable(state.entries)}
         self.drop_findings(lambda finding: bool(finding.case) and finding.case not in used)
+        if another and used and state.training_set and recall(state.training_set.folder).update_due:
+            self.cases_changed()
+
+    def cases_changed(self) -> None:
+        """Update the model, after any training that is under way."""
+        if self._state.training_set is not None and self.options.automatic:
+            remember(self._state.training_set.folder, update_due=True)
+            self._queued = self.running
+            if not (self.running or self._cannot_start):
+                self._update()
 
     def drop_findings(self, outdated: Callable[[Finding], bool]) -> None:
         """Stop showing what was found of cases that have changed since."""
@@ -81,68 +99,115 @@ class Trainer:
     def reset(self) -> None:
         """Cancel, and forget the last run, since it belongs to another training set."""
         self.cancel()
-        self._seen = ()
+        self._seen, self._state = (), SetState()
         self.drop_findings(lambda _finding: True)
         self.notice.say("")
 
     def cancel(self) -> None:
+        self._queued = False
         if self.run is not None and self.running:
             self._stepper.stop()
             self.run.cancel()
             self._ended(self.run)
+
+    def _stop(self) -> None:
+        if self._state.training_set is not None:
+            remember(self._state.training_set.folder, update_due=False)
+        self.cancel()
+
+    def _update(self) -> None:
+        self._start(replace(self.options.job, folds=0, interim=True))
 
     def _train_anyway(self) -> None:
         self._seen += tuple(map(str, self.findings))
         self._train()
 
     def _train(self) -> None:
-        self.findings = []
+        self.cancel()
+        self._start(replace(self.options.job, seen=self._seen))
+
+    def _start(self, job: TrainingJob) -> None:
+        if self._state.training_set is None:
+            return
+        kind = job.settings.scan_kind or recall(self._state.training_set.folder).scan_kind
+        self.findings, self._queued = [], False
         self.notice.say("")
+        self._cannot_start = True  # Unless it does start, the user is not asked again after each case.
         with self.notice.catching():
-            self.run = self._logic.start_training(replace(self.options.job, seen=self._seen))
+            self.run = self._logic.start_training(
+                replace(job, settings=replace(job.settings, scan_kind=kind))
+            )
+            self._cannot_start = False
             self._stepper.start(self._following(self.run))
         self._show()
         self._changed()
 
     def _following(self, run: TrainingRun) -> Work:
         training = None
-        while run.poll():
+        while (yield from in_thread(run.poll)):
             if run.training is not training:
                 training = run.training
-                self.notice.say(
-                    _("The model is ready. You can use it while its accuracy is measured."), "good"
-                )
                 self._changed()
             self._show()
             yield _POLL_SECONDS
+        if run.training is not None:
+            in_use = {outline.record.model for outline in SceneOutline.all()}
+            yield from in_thread(
+                partial(remove_old_interims, run.training.training_set, model_folder(), in_use)
+            )
+        self._stepper.stop()
+        if not self._queued and self._state.training_set is not None:
+            remember(self._state.training_set.folder, update_due=False)
         self._ended(run)
+        if self._queued:
+            self._update()
 
     def _ended(self, run: TrainingRun) -> None:
-        if run.state == "halted":
-            self.findings = run.findings
+        if run.state == "halted" or (run.job.interim and run.state == "finished"):
+            stopping = [finding for finding in run.findings if finding.stops or not run.job.interim]
+            self.findings = stopping or [finding for finding in run.findings if finding.case]
         self.notice.say(*_verdict(run, self.options.job.report))
         self._show()
         self._changed()
 
     def _show(self) -> None:
-        run = self.run if self.running else None
-        self.train_button.setVisible(run is None)
-        self.train_button.disable_with_reason(self._obstacle)
-        self.options.set_enabled(run is None)
-        self._progress.setVisible(run is not None)
-        self.status.setVisible(run is not None or bool(self._obstacle))
-        self.status.setText(_status(run) if run else self._obstacle)
+        run, state = self.run if self.running else None, self._state
+        measuring = run is not None and not run.job.interim
+        obstacle = "" if usable(state.entries) else _("Training needs an outlined case.")
+        self.train_button.disable_with_reason(_("Training is under way.") if measuring else obstacle)
+        self.options.set_enabled(not measuring)
+        self.status.setText(_status(run) if run else _resting_status(state))
+        self.status.setVisible(bool(self.status.text))
+        self.update_button.setVisible(run is None and state.outdated)
+        for widget in (self.bar, self.cancel_button):
+            widget.setVisible(run is not None)
         if run is not None:
             # With no maximum, the bar only shows that work goes on.
             self.bar.setMaximum(100 if run.done or run.seconds_left else 0)
             self.bar.setValue(round(100 * run.done))
-            self.cancel_button.setText(_("Skip") if run.training else _("Cancel"))
-        self.links.show([(finding.case, finding.text) for finding in self.findings])
-        self.anyway_button.setVisible(bool(self.findings) and not any(f.stops for f in self.findings))
-        self.anyway_button.disable_with_reason(self._obstacle)
+        halted = self.run is not None and self.run.state == "halted"
+        self.links.show([(finding.case, finding.text) for finding in self.findings], most=12 if halted else 1)
+        self.anyway_button.setVisible(
+            halted and bool(self.findings) and not any(f.stops for f in self.findings)
+        )
+        self.anyway_button.disable_with_reason(obstacle)
+
+
+def _resting_status(state: SetState) -> str:
+    if state.outdated:
+        return (
+            _("The model has yet to learn the latest cases.") if state.card else _("There is no model yet.")
+        )
+    if state.card is None:
+        return ""
+    if state.card.cases == 1:
+        return _("Your model has learned from one scan.")
+    return _("Your model has learned from {count} scans.").format(count=state.card.cases)
 
 
 def _status(run: TrainingRun) -> str:
+    if run.job.interim:
+        return _("Your model is improving…") if run.training else _("Your model is learning…")
     doing = {
         "check": _("Checking the cases…"),
         "train": _("Training the model…"),
@@ -160,6 +225,8 @@ def _status(run: TrainingRun) -> str:
 def _verdict(run: TrainingRun, wanted_report: bool) -> tuple[str, str]:
     """How the run ended, and the kind of notice that is."""
     training = run.training
+    if run.job.interim and run.state in ("finished", "cancelled"):
+        return "", "info"
     if run.state == "halted":
         if any(finding.stops for finding in run.findings):
             return _("Training cannot start yet. Mend these cases, or untick them in the list."), "warning"
@@ -172,7 +239,9 @@ def _verdict(run: TrainingRun, wanted_report: bool) -> tuple[str, str]:
                 "Finished. There is no report, because matplotlib and jinja2 were not installed."
             ), "info"
         return _("Finished."), "good"
-    if training is None:
+    if run.job.interim and training is not None:
+        kept = _("The first, rough model stays.")
+    elif training is None:
         kept = _("No new model was made; earlier ones are unchanged.")
     elif training.scores:
         kept = _("The model is ready and its accuracy is measured, but there is no report.")

@@ -1,8 +1,7 @@
-"""What Slicer and the child process tell each other, through files in a scratch folder."""
+"""How to train, and the files in which the child process hands over its results."""
 
 import json
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Literal
 
 from weritas.core import Settings
@@ -10,11 +9,6 @@ from weritas.methods import DEFAULT_METHOD
 
 TrainingStage = Literal["check", "train", "measure", "report"]
 
-JOB = "job.json"
-EVENTS = "events.jsonl"
-"""The child appends a line for each event. Whatever it or a library prints goes to `LOG`."""
-LOG = "output.log"
-MODEL = "model.weritas"
 MEASURED_MODEL = "measured.weritas"
 RESULTS = "results"
 """A folder of pictures and pages."""
@@ -26,10 +20,12 @@ class TrainingJob:
 
     Attributes:
         folds: of the cross-validation, or one for each patient if there are fewer; 0 for none.
-        reuse: whether to go on from the set's last model, if cases have only been added since.
+        reuse: whether to go on from a ready model that suits, or from the set's last one if cases have only
+            been added since.
         jobs: how many cores to use; None for all.
         seen: findings, as sentences, that the user has read and chosen to train in spite of. None stands
             for all. Any other finding ends the run before training.
+        interim: whether a rough model comes first, and the models stay in the training set's folder.
     """
 
     method: str = DEFAULT_METHOD
@@ -40,6 +36,7 @@ class TrainingJob:
     reuse: bool = True
     jobs: int | None = None
     seen: tuple[str, ...] | None = None
+    interim: bool = False
 
     def to_json(self) -> str:
         return json.dumps(asdict(self))
@@ -49,7 +46,3 @@ class TrainingJob:
         values = json.loads(text)
         seen = None if values["seen"] is None else tuple(values["seen"])
         return cls(**{**values, "settings": Settings(**values["settings"]), "seen": seen})
-
-    @classmethod
-    def read(cls, scratch: Path) -> "TrainingJob":
-        return cls.from_json((scratch / JOB).read_text(encoding="utf-8"))

@@ -11,12 +11,13 @@ import subprocess
 import sys
 import threading
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
 _START = (
-    "import json, sys; sys.path[:0], paths = json.loads(input()); "
-    "from WeritasTrainLib.running.process import serve; serve(paths)"
+    "import json, sys; sys.path[:0], module, paths = json.loads(input()); "
+    "from WeritasTrainLib.running.process import serve; serve(module, paths)"
 )
 _SECONDS_TO_END = 5
 # The launcher prints this and exits with 1 if a signal ends the interpreter (ctkAppLauncher.cpp).
@@ -30,14 +31,14 @@ def python_command() -> list[str]:
 
 
 class WorkerProcess:
-    """Runs `worker.main(*paths)` at a low priority, so that Slicer stays quick. Its output goes to `log`.
+    """Runs `module.main(*paths)` at a low priority, so that Slicer stays quick. Its output goes to `log`.
 
     Args:
         packages: folders to import from first. Slicer does not pass its module folders on, and its launcher
             puts installed packages before PYTHONPATH.
     """
 
-    def __init__(self, packages: Sequence[Path], paths: Sequence[Path], log: Path) -> None:
+    def __init__(self, module: str, packages: Sequence[Path], paths: Sequence[Path], log: Path) -> None:
         flags = 0
         if sys.platform == "win32":
             flags = subprocess.CREATE_NO_WINDOW | subprocess.BELOW_NORMAL_PRIORITY_CLASS
@@ -54,7 +55,7 @@ class WorkerProcess:
             )
         assert self._child.stdin is not None
         self._input = self._child.stdin
-        self._input.write(json.dumps([packages, paths], default=str).encode() + b"\n")
+        self._input.write(json.dumps([packages, module, paths], default=str).encode() + b"\n")
 
     def exit_code(self) -> int | None:
         """None while it runs."""
@@ -80,7 +81,7 @@ class WorkerProcess:
             self._child.wait()
 
 
-def serve(paths: Sequence[str]) -> None:
+def serve(module: str, paths: Sequence[str]) -> None:
     """The child's entry. Its input closes when Slicer cancels, quits or crashes."""
     # On Windows, a library that looks at descriptor 0 as it loads would wait behind a pending read.
     parent = os.dup(0)
@@ -88,9 +89,7 @@ def serve(paths: Sequence[str]) -> None:
     threading.Thread(target=_exit_when_closed, args=[parent], daemon=True).start()
     if sys.platform != "win32":
         os.nice(5)
-    from WeritasTrainLib.running.worker import main  # Slow, so only once it can be cancelled.
-
-    main(*map(Path, paths))
+    import_module(module).main(*map(Path, paths))  # Importing is slow, so only once it can be cancelled.
 
 
 def _exit_when_closed(descriptor: int) -> NoReturn:

@@ -1,21 +1,24 @@
 """The child process. It writes only into the scratch folder, so it can be killed at any moment."""
 
-import json
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from weritas.core import Case
 from weritas.errors import WeritasError
-from weritas.evaluation import check, feature_pictures, fold_count, train, with_accuracy
+from weritas.evaluation import check, feature_pictures, fold_count, train, train_in_stages, with_accuracy
 from weritas.fitting import Model
 from weritas.model_file import load_model, save_model
 from weritas.progress import Progress
 from weritas.training import can_go_on_from
 
 from WeritasTrainLib.running.changes import file_stamps
+from WeritasTrainLib.running.child import JOB, emit, reporting_the_end
 from WeritasTrainLib.running.history import Training
-from WeritasTrainLib.running.job import EVENTS, MEASURED_MODEL, MODEL, RESULTS, TrainingJob, TrainingStage
+from WeritasTrainLib.running.job import MEASURED_MODEL, RESULTS, TrainingJob, TrainingStage
+from WeritasTrainLib.running.ready import ready_start
 
 _MAP_PIXELS = 320
 
@@ -23,10 +26,11 @@ _MAP_PIXELS = 320
 class Worker:
     def __init__(self, scratch: Path) -> None:
         self._scratch = scratch
-        self._job = TrainingJob.read(scratch)
+        self._job = TrainingJob.from_json((scratch / JOB).read_text(encoding="utf-8"))
+        self.emit = partial(emit, scratch)
 
     def run(self, folder: Path, models: Path) -> None:
-        """Check, train and measure. The model is handed over before the slower measuring starts."""
+        """Check, train and measure. Each model is handed over before slower work starts."""
         job = self._job
         stamps = file_stamps(folder)  # Before the cases are read, so that no later change is missed.
         cases = check(folder, self._stage("check"))
@@ -34,25 +38,26 @@ class Worker:
         self.emit(findings=[asdict(finding) for finding in cases.findings], halted=halted)
         if halted:
             return
-        training = self._stage("train")
-        earlier = self._earlier(Training.latest(folder, models), cases) if job.reuse else None
-        model = train(
-            cases,
-            method=job.method,
-            settings=job.settings,
-            seed=job.seed,
-            jobs=job.jobs,
-            earlier=earlier,
-            progress=training,
-        )
-        save_model(model, self._scratch / MODEL)
-        self.emit(trained=self._features(model, cases), cases=[case.name for case in cases], stamps=stamps)
+        progress, settings, earlier = self._stage("train"), job.settings, None
+        if job.reuse and (earlier := ready_start(cases, job.method)):
+            settings = replace(settings, scan_kind=earlier.card.settings.scan_kind)
+        elif job.reuse:
+            earlier = self._earlier(Training.latest(folder, models), cases)
+        options: dict[str, Any] = {
+            "method": job.method,
+            "settings": settings,
+            "seed": job.seed,
+            "jobs": job.jobs,
+            "earlier": earlier,
+            "progress": progress,
+        }
+        stages = train_in_stages(cases, **options) if job.interim else [train(cases, **options)]
+        for number, model in enumerate(stages):
+            save_model(model, self._scratch / (file := f"{number}.weritas"))
+            names = [case.name for case in cases]
+            self.emit(trained=self._features(model, cases), model=file, cases=names, stamps=stamps)
         if job.folds:
             self._measure(model, cases)
-
-    def emit(self, **event: object) -> None:
-        with (self._scratch / EVENTS).open("a", encoding="ascii") as file:
-            file.write(json.dumps(event) + "\n")
 
     def _earlier(self, last: Training | None, cases: Sequence[Case]) -> Model | None:
         """The last model, if cases were only added. One that was changed or left out must be forgotten."""
@@ -63,7 +68,9 @@ class Worker:
         except WeritasError:
             return None
         card, job = model.card, self._job
-        same_options = (card.method, card.settings, card.seed) == (job.method, job.settings, job.seed)
+        # A rough model states less effort than it was asked for, and the kind of scan is only a note.
+        settings = replace(card.settings, effort=job.settings.effort, scan_kind=job.settings.scan_kind)
+        same_options = (card.method, settings, card.seed) == (job.method, job.settings, job.seed)
         return model if same_options and can_go_on_from(model, cases) else None
 
     def _measure(self, model: Model, cases: Sequence[Case]) -> None:
@@ -81,7 +88,7 @@ class Worker:
 
     def _features(self, model: Model, cases: Sequence[Case]) -> list[tuple[str, float, str]]:
         """Draw the features that were chosen most. Gives each one's name, fraction and file."""
-        (self._scratch / RESULTS).mkdir()
+        (self._scratch / RESULTS).mkdir(exist_ok=True)
         features = []
         for number, (name, fraction, picture) in enumerate(
             feature_pictures(model, cases[0].load(), _MAP_PIXELS)
@@ -105,11 +112,7 @@ class Worker:
         return progress
 
 
-def main(folder: Path, scratch: Path, models: Path) -> None:
+def main(scratch: Path, folder: Path, models: Path) -> None:
     """Train on the training set `folder`."""
-    worker = Worker(scratch)
-    try:
-        worker.run(folder, models)
-    except WeritasError as error:
-        worker.emit(error=str(error))
-    worker.emit(finished=True)
+    with reporting_the_end(scratch):
+        Worker(scratch).run(folder, models)
