@@ -49,7 +49,9 @@ def test_annotate_train_place_watch_correct_accept_retrain_save_reopen(desktop, 
     panel.player.watch_box.setChecked(True)
     panel.player.speed_slider.setValue(panel.player.speed_slider.maximum)
     desktop.click(panel.segment_button)
-    desktop.wait_until(lambda: panel.player.display.node is not None and shown_slice(volume) != middle[0])
+    desktop.wait_until(lambda: panel.player.display.node is not None)
+    if method != "cascade":  # That fits the whole surface, and stays on its middle slice.
+        desktop.wait_until(lambda: shown_slice(volume) != middle[0])
     desktop.click(panel.player.skip_button)
     automatic = mask_of(finish(desktop, panel))
     assert dice(automatic, truth) > 0.8
