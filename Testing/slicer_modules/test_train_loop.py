@@ -1,5 +1,6 @@
 """The loop: draw a few slices, save, get a proposal for the next scan, correct it and accept it."""
 
+import shutil
 import threading
 from dataclasses import replace
 from pathlib import Path
@@ -17,7 +18,8 @@ from weritas.formats import write_image
 from weritas.phantoms import phantom, zoned_phantom
 from WeritasLib.segments import read_mask
 from WeritasLib.views import show_slice, shown_slice
-from WeritasTrainLib.running.ready import ready_model_for
+from WeritasTrainLib.annotating.conventions import Conventions
+from WeritasTrainLib.running import ready
 from WeritasTrainLib.self_test import PANEL_HEIGHT, few_slices, ring_on
 
 EXAMPLE = phantom(100)
@@ -165,7 +167,11 @@ def test_a_new_scan_opens_with_a_proposal_to_correct_and_accept(user, taught, tm
     assert len(slicer.util.getNodesByClass("vtkMRMLSegmentationNode")) == 1
     user.press(user.editor.save_button)
     assert [row[2] for row in user.table()] == ["Drawn", "Corrected", "Accepted"]
-    assert not any(b"scans" in file.read_bytes() for file in taught.folder.rglob("*.*"))
+    accepted = user.editor.draft.proposal
+    give_model(taught, FROZEN)
+    user.refresh()
+    assert user.editor.draft.proposal is accepted, "what is on screen must stay what was saved"
+    assert not any(b"scans" in file.read_bytes() for file in taught.folder.glob("*.*"))
 
 
 def test_a_surface_model_exports_its_landmarks(user, taught, tmp_path):
@@ -329,6 +335,28 @@ def test_a_ready_model_proposes_the_first_case_of_what_it_knows(user, tmp_path):
     assert main_actions(user) == ["Draw slice (6)"]
 
 
+def test_training_goes_on_from_a_ready_model_only_if_that_finds_the_organ(monkeypatch):
+    monkeypatch.setattr(ready, "load_model", lambda _name: weritas.load_model(model_file()))
+    elsewhere = replace(EXAMPLE, labels=replace(EXAMPLE.labels, masks=np.roll(EXAMPLE.labels.masks, 30, -1)))
+    cases = [weritas.Case.of("", example) for example in (elsewhere, EXAMPLE)]
+    assert ready.ready_start(cases[:1], "cascade") is None and ready.ready_start(cases, "weritas") is None
+    assert ready.ready_start(cases, "cascade") is not None
+
+
+def test_one_breast_is_a_whole_case_and_both_are_named():
+    names = ready.with_sides(["breast", "implant"])
+    assert names == ["right breast", "left breast", "implant"]
+    assert Conventions().needed(names, {"left breast"}) == ["left breast", "implant"]
+
+
+def test_a_released_training_set_opens_with_all_its_cases(user, tmp_path):
+    user.open_set(TrainingSet.open(shutil.copytree(FROZEN.parent / "training_set_v1", tmp_path / "set")))
+    for entry in user.panel.state.entries:
+        user.open_case(entry.name)
+        assert bool(user.editor.draft.outlined) == entry.outlined == user.editor.save_button.enabled
+    assert len(user.table()) == 5
+
+
 @pytest.mark.parametrize(
     ("names", "model"),
     [
@@ -339,4 +367,4 @@ def test_a_ready_model_proposes_the_first_case_of_what_it_knows(user, tmp_path):
     ],
 )
 def test_the_ready_model_follows_from_the_names(names, model):
-    assert ready_model_for(names) == model
+    assert ready.ready_model_for(names) == model

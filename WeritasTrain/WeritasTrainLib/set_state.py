@@ -11,6 +11,7 @@ from weritas.model_file import read_card
 from WeritasTrainLib.annotating.conventions import Conventions, usable
 from WeritasTrainLib.running.changes import cases_changed
 from WeritasTrainLib.running.history import Training
+from WeritasTrainLib.running.ready import counterparts
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,12 @@ class SetState:
             trainings = list(Training.all(folder, models))
             if trainings:
                 newest, card = trainings[0], read_card(trainings[0].model)
-                outdated = state.outdated and cases_changed(newest, card)
+                renamed = (
+                    len(counterparts(state.conventions.structures, card.structures))
+                    < len(card.structures)
+                    > 1
+                )
+                outdated = state.outdated and (renamed or cases_changed(newest, card))
                 state = replace(state, training=newest, card=card, outdated=outdated)
             if measured := next((training for training in trainings if training.scores), None):
                 state = replace(state, measured=measured, measured_card=read_card(measured.model))

@@ -276,6 +276,10 @@ class Draft:
         return self.node.GetParameter("case") if same_set else ""
 
     @property
+    def was_saved(self) -> bool:
+        return bool(self.node.GetParameter("saved state"))
+
+    @property
     def lost_landmarks(self) -> bool:
         """Whether its scene came back without some of its curves, and it has not been saved since."""
         return bool(self.node.GetParameter("lost landmarks"))
@@ -297,7 +301,7 @@ class Draft:
         hidden = self.slices.curves() if self.kind != "slices" else self.landmarks.curves()
         if others or hidden:
             return True
-        if self.node.GetParameter("saved state"):
+        if self.was_saved:
             return self.node.GetParameter("saved state") != self.state()
         return bool(self.curves()) or (not proposal.is_untouched() if proposal else bool(self.segments))
 

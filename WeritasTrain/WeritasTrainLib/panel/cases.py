@@ -1,9 +1,11 @@
 """The first section: the training set and its cases."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
+from functools import partial
 from itertools import count
 from pathlib import Path
+from threading import Event
 
 import qt
 import slicer
@@ -12,9 +14,11 @@ from weritas.core import Structure
 from weritas.datasets import Entry, read_dataset
 from weritas.errors import WeritasError
 from weritas.formats import Selection
+from weritas.stepping import mapped
+from WeritasLib.stepper import Stepper, Work, in_thread
 from WeritasLib.widgets import Button, Notice, Steps, column, quiet, row, text_label
 
-from WeritasTrainLib.annotating.conventions import Conventions, selection_named, usable
+from WeritasTrainLib.annotating.conventions import selection_named, usable
 from WeritasTrainLib.logic import WeritasTrainLogic
 from WeritasTrainLib.panel.structure_names import StructureNames
 from WeritasTrainLib.running.ready import with_sides
@@ -39,6 +43,8 @@ class Cases:
         self._logic, self._changed, self._open_case, self._typed = logic, changed, open_case, typed
         self._entries: Sequence[Entry] = ()
         self._problem = ""
+        self._known: Sequence[str] = ()
+        self._copier = Stepper()
         self.box, form = steps.add(_("1. Training set"))
         self.summary = text_label()
         form.addRow(self.summary)
@@ -90,10 +96,14 @@ class Cases:
             )
         )
 
+    @property
+    def busy(self) -> bool:
+        return self._copier.running
+
     def show(self, state: SetState, findings: Mapping[str, str]) -> None:
         """`findings` says, by case, what the last check found."""
         training_set, entries = state.training_set, state.entries
-        self._entries = entries
+        self._entries, self._known = entries, state.conventions.structures
         title = _("1. Training set")
         self.box.text = f"{title}: {training_set.folder.name}".replace("&", "&&") if training_set else title
         self.summary.setToolTip(str(training_set.folder) if training_set else "")
@@ -184,7 +194,8 @@ class Cases:
         self._with_folder(_("Open a training set"), self._logic.open_set)
 
     def _add_folder(self) -> None:
-        self._with_folder(_("Choose a folder of scans with masks or landmarks"), self._copy_in)
+        title = _("Choose a folder of scans with masks or landmarks")
+        self._with_folder(title, lambda folder: self._copier.start(self._copying_in(folder)))
 
     def _with_folder(self, title: str, action: Callable[[Path], object]) -> None:
         beside = self._logic.folder.parent if self._logic.folder else Path.home()
@@ -195,30 +206,41 @@ class Cases:
                 action(Path(folder))
             self._changed()
 
-    def _copy_in(self, folder: Path) -> None:
-        with slicer.util.WaitCursor():
-            found = read_dataset(folder).structures
-        selection = None
-        if found and all(structure.name.isdecimal() for structure in found):
-            selection = self._named(found)
-            if not selection:
-                return
-        dialog = slicer.util.createProgressDialog(labelText=_("Adding cases…"), maximum=100)
+    def _copying_in(self, folder: Path) -> Work:
+        with self.notice.catching():
+            found = (yield from in_thread(partial(read_dataset, folder))).structures
+            unnamed = found and all(structure.name.isdecimal() for structure in found)
+            selection = self._named(found) if unnamed else None
+            if selection != {}:
+                added, notes = yield from self._copying(folder, selection)
+                news = _("Cases added: {count}.").format(count=len(added))
+                self.notice.say("\n".join([news, *notes[:10]]), "warning" if notes else "good")
+        self._changed()
+
+    def _copying(
+        self, folder: Path, selection: Selection | None
+    ) -> Generator[None, None, tuple[list[str], list[str]]]:
+        """Behind a dialog, so that nothing else writes to the training set meanwhile."""
+        fractions, stopped = [0.0], Event()
+        stop = WeritasError(_("Adding was stopped. The cases that were copied until then stay."))
 
         def progress(task: str, done: float) -> None:
-            dialog.setValue(round(99 * done))
-            slicer.app.processEvents()
-            if dialog.wasCanceled:
-                raise WeritasError(_("Adding was stopped. The cases that were copied until then stay."))
+            fractions.append(done)
+            if stopped.is_set():
+                raise stop
 
+        dialog = slicer.util.createProgressDialog(labelText=_("Adding cases…"), maximum=100)
         dialog.setWindowModality(qt.Qt.ApplicationModal)
+        dialog.connect("canceled()", stopped.set)
+        adding = partial(self._logic.training_set.add_folder, folder, labels=selection, progress=progress)
         try:
-            added, notes = self._logic.training_set.add_folder(folder, labels=selection, progress=progress)
+            return (
+                yield from mapped(in_thread(adding), lambda _step: dialog.setValue(round(99 * fractions[-1])))
+            )
         finally:
+            stopped.set()
             dialog.close()
             dialog.deleteLater()
-        news = _("Cases added: {count}.").format(count=len(added))
-        self.notice.say("\n".join([news, *notes[:10]]), "warning" if notes else "good")
 
     def _named(self, found: Sequence[Structure]) -> Selection:
         """Ask what label values stand for. Empty if the user cancels."""
@@ -227,7 +249,7 @@ class Cases:
             "These masks have the values {values}. Give a name for each, separated by commas.\n"
             "Values with the same name become one structure, and those without a name are dropped."
         ).format(values=values)
-        known = Conventions.of(self._logic.training_set).structures
+        known = self._known
         suggested = ", ".join(known) if len(known) == len(found) else values
         typed = qt.QInputDialog.getText(
             self.summary, _("Name the structures"), question, qt.QLineEdit.Normal, suggested

@@ -7,7 +7,8 @@ import qt
 from PIL import Image
 from slicer.i18n import tr as _
 from weritas.shapes import ShapeModel
-from WeritasLib.outlining.models import model_named
+from WeritasLib.outlining.models import loading_model
+from WeritasLib.stepper import Stepper, Work
 from WeritasLib.widgets import Notice, narrow_combo, quiet, text_label
 
 from WeritasTrainLib.panel.parts import collapsible_group, show_row
@@ -27,6 +28,7 @@ class ShapeModes:
         self._notice = notice
         self._file: Path | None = None
         self._model: ShapeModel | None = None
+        self._loader = Stepper()
         self.box, self._form = collapsible_group(form, _("How the shape varies"))
         self.box.connect("toggled(bool)", lambda _open: self._load())
         self.picture = qt.QLabel()
@@ -43,16 +45,24 @@ class ShapeModes:
             self._form.addRow(qt.QLabel(), slider)
             self.sliders.append(slider)
 
+    @property
+    def busy(self) -> bool:
+        return self._loader.running
+
     def show(self, training: Training) -> None:
         if training.model != self._file:
             self._file, self._model = training.model, None
+            self._loader.stop()
             self._load()
 
     def _load(self) -> None:
         if self._model is not None or self._file is None or self.box.collapsed:
             return
+        self._loader.start(self._loading(self._file))
+
+    def _loading(self, file: Path) -> Work:
         with self._notice.catching():
-            self._model = model_named(self._file).shape_model
+            self._model = (yield from loading_model(file)).shape_model
             variances = self._model.variances
             for mode, slider in enumerate(self.sliders):
                 show_row(self._form, slider, mode < len(variances))

@@ -71,7 +71,12 @@ class TrainPanel(slicer.util.VTKObservationMixin):
     def busy(self) -> bool:
         """Whether any work is still under way, but for training and ranking."""
         steppers = self._reader, self._opener, self._renamer
-        return self.editor.busy or self._soon.isActive() or any(stepper.running for stepper in steppers)
+        parts = self.cases, self.editor, self.results.modes
+        return (
+            any(part.busy for part in parts)
+            or self._soon.isActive()
+            or any(stepper.running for stepper in steppers)
+        )
 
     def enter(self) -> None:
         self.refresh()

@@ -80,29 +80,28 @@ class Proposer:
     def show(self, draft: Draft | None, guides: Mapping[str, Guide], *, in_hand: bool) -> None:
         """`guides` has one for each structure. `in_hand` says that a tool for correcting is in use."""
         self._draft, self._guides = draft, guides
-        idle = draft is not None and not self.running
-        able = idle and draft is not None and self._suits(grid_of(draft.volume))
-        proposal = draft.proposal if draft else None
-        blank = (
-            able and draft is not None and draft.kind != "segments" and not draft.outlined & {*self._wanted}
-        )
-        blank = blank and not (draft and draft.slices.being_drawn())
-        outdated = able and not self._ready and proposal is not None and proposal.record.model != self.model
-        if draft is not None and self._tried != (draft, self.model):
-            unseen = outdated and not in_hand and self._views_then == _views()
-            if blank and draft.kind == "slices" and not draft.declined:
+        if draft is None or self.running:
+            self._row.hide()
+            return
+        able, proposal = self._suits(grid_of(draft.volume)), draft.proposal
+        begun = draft.kind == "segments" or draft.outlined & {*self._wanted} or draft.slices.being_drawn()
+        better = able and not (self._ready or draft.was_saved)
+        outdated = better and proposal is not None and proposal.record.model != self.model
+        if self._tried != (draft, self.model):
+            if able and not begun and draft.kind == "slices" and not draft.declined:
                 if not self._adopt(draft):
                     self._propose()
                 return
-            if unseen and proposal is not None and proposal.is_untouched():
+            unseen = not in_hand and self._views_then == _views()
+            if outdated and unseen and proposal is not None and proposal.is_untouched():
                 self._propose()
                 return
         # Which voxels are the user's paint can be told only against the model that they painted over.
         improvable = outdated and proposal is not None and not any(map(proposal.is_painted, proposal.parts))
-        self.button.setVisible(blank)
+        self.button.setVisible(able and not begun)
         self.improve_button.setVisible(improvable)
-        self.discard_button.setVisible(idle and proposal is not None)
-        self._row.setVisible(blank or (idle and proposal is not None))
+        self.discard_button.setVisible(proposal is not None)
+        self._row.setVisible((able and not begun) or proposal is not None)
 
     def stop(self) -> None:
         if self.running:

@@ -198,11 +198,11 @@ def _resting_status(state: SetState) -> str:
         return (
             _("The model has yet to learn the latest cases.") if state.card else _("There is no model yet.")
         )
-    if state.card is None:
+    if state.training is None:
         return ""
-    if state.card.cases == 1:
+    if len(state.training.cases) == 1:
         return _("Your model has learned from one scan.")
-    return _("Your model has learned from {count} scans.").format(count=state.card.cases)
+    return _("Your model has learned from {count} scans.").format(count=len(state.training.cases))
 
 
 def _status(run: TrainingRun) -> str:

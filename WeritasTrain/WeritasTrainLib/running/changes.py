@@ -26,6 +26,8 @@ def cases_changed(training: Training, card: Card) -> bool:
     """By the cases' fingerprints. Only those whose files were touched since the training are read."""
     folder = training.training_set
     stamps = file_stamps(folder)
+    if stamps == training.stamps:
+        return False
     if not card.fingerprints:  # A model of Weritas 0.1.0.
         trained = training.model.stat().st_mtime
         paths = [path for case in find_layout(folder).cases if case.name in stamps for path in case.paths]

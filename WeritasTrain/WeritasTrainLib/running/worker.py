@@ -1,12 +1,13 @@
 """The child process. It writes only into the scratch folder, so it can be killed at any moment."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from weritas.core import Case
+from weritas.core import Case, Settings
 from weritas.errors import WeritasError
 from weritas.evaluation import check, feature_pictures, fold_count, train, train_in_stages, with_accuracy
 from weritas.fitting import Model
@@ -38,26 +39,34 @@ class Worker:
         self.emit(findings=[asdict(finding) for finding in cases.findings], halted=halted)
         if halted:
             return
-        progress, settings, earlier = self._stage("train"), job.settings, None
-        if job.reuse and (earlier := ready_start(cases, job.method)):
-            settings = replace(settings, scan_kind=earlier.card.settings.scan_kind)
-        elif job.reuse:
-            earlier = self._earlier(Training.latest(folder, models), cases)
-        options: dict[str, Any] = {
-            "method": job.method,
-            "settings": settings,
-            "seed": job.seed,
-            "jobs": job.jobs,
-            "earlier": earlier,
-            "progress": progress,
-        }
-        stages = train_in_stages(cases, **options) if job.interim else [train(cases, **options)]
-        for number, model in enumerate(stages):
+        for number, model in enumerate(self._models(cases, Training.latest(folder, models))):
             save_model(model, self._scratch / (file := f"{number}.weritas"))
             names = [case.name for case in cases]
             self.emit(trained=self._features(model, cases), model=file, cases=names, stamps=stamps)
         if job.folds:
             self._measure(model, cases)
+
+    def _models(self, cases: Sequence[Case], last: Training | None) -> Iterator[Model]:
+        """Each better than the one before."""
+        job, progress = self._job, self._stage("train")
+
+        def stages(earlier: Model | None, settings: Settings) -> Iterator[Model]:
+            options: dict[str, Any] = {
+                "method": job.method,
+                "settings": settings,
+                "seed": job.seed,
+                "jobs": job.jobs,
+            }
+            if job.interim:
+                yield from train_in_stages(cases, earlier=earlier, progress=progress, **options)
+            else:
+                yield train(cases, earlier=earlier, progress=progress, **options)
+
+        if job.reuse and (ready := ready_start(cases, job.method)):
+            with suppress(WeritasError):  # Cases may still differ from it too much, as in plane or size.
+                yield from stages(ready, replace(job.settings, scan_kind=ready.card.settings.scan_kind))
+                return
+        yield from stages(self._earlier(last, cases) if job.reuse else None, job.settings)
 
     def _earlier(self, last: Training | None, cases: Sequence[Case]) -> Model | None:
         """The last model, if cases were only added. One that was changed or left out must be forgotten."""
