@@ -146,6 +146,24 @@ class Corrections:
         yield
         self.note_edits()
 
+    def switching_to(self, model: str) -> Iterator[None]:
+        """Let another model follow the same corrections, as one step that can be undone. Paint is lost."""
+        outline, earlier = self._outline, self._outline.record
+        self.note_edits()
+        outline.record = replace(earlier, model=model)
+        self.release()
+        try:
+            yield from self.preparing()
+        except (WeritasError, GeneratorExit):
+            outline.record = earlier
+            self.release()
+            raise
+        result, self.result = (
+            self._fitted(self.applied),
+            None,
+        )  # With no result before, nothing is carried on.
+        self._write(result)
+
     def release(self) -> None:
         """Free the fit's memory. Undo is kept."""
         self._fit = self.result = self._previewed = None

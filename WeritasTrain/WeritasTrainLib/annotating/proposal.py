@@ -1,13 +1,11 @@
 """A model's outline for a draft: to correct by the click, or as landmarks to drag."""
 
 from collections.abc import Generator, Mapping, Sequence
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from weritas.arrays import Floats
 from weritas.core import Outline, Structure
-from weritas.errors import WeritasError
 from weritas.fitting import Result
 from weritas.geometry import View
 from weritas.shapes import Masked, outline_of
@@ -46,19 +44,9 @@ def take_proposal(draft: Draft, outline: SceneOutline, wanted: Mapping[str, Stru
 
 
 def refitting(outline: SceneOutline, model: str) -> Work:
-    """Let another model give the outline, with the same corrections, as one step that can be undone."""
-    corrections, earlier = outline.corrections, outline.record
+    """Let another model give the outline, with the same corrections."""
     yield from loading_model(model)
-    corrections.note_edits()
-    outline.record = replace(earlier, model=model)
-    corrections.release()
-    try:
-        yield from corrections.preparing()
-        corrections.apply(corrections.points)
-    except (WeritasError, GeneratorExit):
-        outline.record = earlier
-        corrections.release()
-        raise
+    yield from outline.corrections.switching_to(model)
 
 
 def proposing_landmarks(
