@@ -131,9 +131,9 @@ def train(bench, count):
 
 
 def train_prostate(bench):
-    for method, count, megabytes in (("cascade", 50, 2000), ("weritas+knn", 40, 4000)):
+    for method, count, seconds in (("cascade", 5, 30), ("cascade", 50, 60), ("weritas+knn", 40, 120)):
         cost = bench.python("train", inputs.real("prostate"), method, count)["train"]
-        notes = against(cost.wall, "s", most=120), against(cost.memory, "MB", most=megabytes)
+        notes = against(cost.wall, "s", most=seconds), against(cost.memory, "MB", most=1500)
         bench.show(f"{method} on {count} prostate volumes", cost, *notes)
 
 

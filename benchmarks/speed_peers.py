@@ -20,11 +20,7 @@ from weritas.shapes.shape import Shape
 
 MENPOFIT_MODELS = ("clm", "patch-aam", "holistic-aam", "sdm")
 MENPOFIT_LANDMARKS = 32  # for each structure; its time grows steeply with more
-OUR_CONTOUR_METHODS = {
-    "cascade, effort 0.01": ("cascade", 0.01),
-    "cascade, effort 0.1": ("cascade", 0.1),
-    "cascade": ("cascade", 1),
-}
+OUR_STAGES = ("first", "finished")
 
 
 def program(peer, name="python"):
@@ -127,14 +123,14 @@ def menpofit(bench):
         owner = _export_for_menpofit(cases, bench.scratch / "cases.npz")
         folds = sorted({case.columns["fold"] for case in cases})[: bench.folds]
         totals = {}
-        for method in (*MENPOFIT_MODELS, *OUR_CONTOUR_METHODS):
+        for method in (*MENPOFIT_MODELS, *OUR_STAGES):
             costs, scores = [], []
             for fold in folds:
                 if method in MENPOFIT_MODELS:
                     script = HERE / "peers" / "menpofit_fold.py"
                     steps = bench.timed_inside(python, script, "cases.npz", method, fold, cores=1)
                 else:
-                    steps = bench.python("fold", folder, *OUR_CONTOUR_METHODS[method], fold, cores=1)
+                    steps = bench.python("fold", folder, method, fold, cores=1)
                 costs += steps.values()
                 test = {case.name: example for case, example in cases.items() if case.columns["fold"] == fold}
                 scores += _dices(test, bench.scratch, owner if method in MENPOFIT_MODELS else None)
@@ -144,9 +140,11 @@ def menpofit(bench):
                 f"Dice {np.mean(scores):.3f}",
                 f"of which fitting {sum(c.wall for c in costs[1::2]):.1f} s",
             ]
-            if method in OUR_CONTOUR_METHODS:
+            if method == "first":
                 best = max(MENPOFIT_MODELS, key=totals.get)
                 notes.append(against(totals[best][1] / cost.wall, f"times faster than {best}", least=2))
+            if method == "finished":
+                notes.append(against(cost.wall / len(folds), "s a fold", most=12))
             tool = "menpofit" if method in MENPOFIT_MODELS else "Weritas"
             bench.show(f"{name}, {len(folds)} of 5 folds: {tool} {method}", cost, *notes)
 

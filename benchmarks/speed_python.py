@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 import weritas
+from weritas.evaluation.workflow import train_in_stages
 
 steps = {}
 
@@ -49,16 +50,14 @@ def train(folder, method, count):
     timed("save", partial(weritas.save_model, model, "model.weritas"), repeats=1)
 
 
-def fold(folder, method, effort, name):
-    """Train without one fold and outline it. A refused case leaves no mask."""
+def fold(folder, stage, name):
+    """Train without one fold, to its first or finished model, and outline it. A refusal leaves no mask."""
     cases = weritas.read_dataset(folder)
     # As for the peer, the files are read before the clock starts.
     training = [weritas.Case.of(c.name, c.load(), c.patient) for c in cases if c.columns["fold"] != name]
     scans = {case.name: case.load().scan for case in cases if case.columns["fold"] == name}
-    settings = weritas.Settings(effort=float(effort))
-    model = timed(
-        "train", partial(weritas.train, training, method=method, settings=settings, jobs=1), repeats=1
-    )
+    learn = {"first": lambda *a, **k: next(train_in_stages(*a, **k)), "finished": weritas.train}[stage]
+    model = timed("train", partial(learn, training, jobs=1), repeats=1)
 
     def outline_all():
         masks = {}

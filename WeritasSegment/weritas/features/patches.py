@@ -44,7 +44,8 @@ class PatchSource:
         if box is not None:
             box = np.clip(box, *image.bounds)
         part = image.resampled(spacing, box)
-        coded = np.pad(np.rint(part.values * QUANTISATION).astype(np.int8), 1)
+        coded = np.zeros(np.add(part.values.shape, 2), np.int8)
+        coded[(slice(1, -1),) * coded.ndim] = np.rint(part.values * QUANTISATION)
         return cls(Raster(coded, part.origin - part.spacing, part.spacing))
 
     def read(self, maps: Floats, basis: Floats, visible: Floats | None = None) -> Floats:

@@ -3,6 +3,7 @@
 import builtins
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from math import ceil, floor, prod
 
 import numpy as np
@@ -94,6 +95,7 @@ class Raster:
         return Raster(along_each_axis(self.values[window], matrices), origin, spacing)
 
 
+@lru_cache(64)
 def _gaussian(size: int, width: float) -> Floats:
     """`(size, size)`: each row averages round its own index, with a standard deviation of `width`."""
     distances = np.abs(np.arange(1 - size, size)) / width
@@ -101,7 +103,7 @@ def _gaussian(size: int, width: float) -> Floats:
     bell = np.where(distances < 5, np.exp(-(np.minimum(distances, 5) ** 2) / 2), 0)
     sums = np.cumsum(np.append(0, bell))
     rows = sliding_window_view(bell.astype(np.float32), size)
-    return (rows / (sums[size:] - sums[:size]).astype(np.float32)[:, None])[::-1]
+    return rows[::-1] / (sums[size:] - sums[:size]).astype(np.float32)[::-1, None]
 
 
 def _tents(start: float, width: float, count: int, size: int) -> tuple[slice, Floats]:

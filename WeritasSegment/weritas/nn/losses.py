@@ -20,8 +20,8 @@ class Loss(Protocol):
 
 def laplace_parameters(outputs: Floats) -> tuple[Floats, Floats]:
     """Split outputs `(rows, 2k)` into k locations and their scales, which are mean absolute errors."""
-    locations, log_scales = np.split(outputs, 2, axis=1)
-    return locations, np.exp(np.clip(log_scales, *_LOG_SCALE_RANGE))
+    count = outputs.shape[1] // 2
+    return outputs[:, :count], np.exp(outputs[:, count:].clip(*_LOG_SCALE_RANGE))
 
 
 def cross_entropy(logits: Floats, targets: Floats) -> Floats:

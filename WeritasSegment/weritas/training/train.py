@@ -32,7 +32,7 @@ _LEAST_REPRESENTATION = 0.7
 MAX_EDGE_SECTION = 0.15  # A ball that is cut there has lost under 1% of its volume.
 _FEW_PATIENTS = 5
 _GUESSING_EFFORT = 0.3
-_DRAFT_EFFORT = {2: 0.05, 3: 0.1}
+_DRAFT_EFFORT = {2: 0.02, 3: 0.1}
 
 
 def train(

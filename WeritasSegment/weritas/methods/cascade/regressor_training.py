@@ -88,7 +88,10 @@ class TrainingData:
     def pyramid(self, example: PreparedExample, image: Raster) -> Pyramid:
         """With just the levels that the regressor reads, at its stages and between them."""
         inputs, steps = self.regressor.inputs, self.regressor.steps
-        pyramid, between = Pyramid(image, example.box, steps[-1]), np.geomspace(steps[0], steps[-1], 12)
+        pyramid, between = (
+            Pyramid(image, example.box, steps[-1]),
+            steps[0] * (steps[-1] / steps[0]) ** np.linspace(0, 1, 8),
+        )
         pyramid.keep_only(
             (step * patch.pixel, roughness) for step in between for patch, roughness in inputs.patches
         )
