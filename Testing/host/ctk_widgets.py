@@ -12,6 +12,7 @@ class ctkCollapsibleButton(QtWidgets.QAbstractButton):
     contentsCollapsed = Signal(bool)
     collapsed = Property(bool, lambda self: not self.isChecked(), lambda self, on: self.setChecked(not on))
     flat = stored(bool, False)
+    collapsedHeight = stored(int, 14)
     _HEIGHT = 24
 
     def __init__(self, *title_and_parent):

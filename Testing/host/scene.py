@@ -8,6 +8,8 @@ import slicer
 import vtk
 from PySide6.QtCore import QObject
 
+from host import faults
+
 LOGICS = {
     "Colors": "vtkMRMLColorLogic",
     "Volumes": "vtkSlicerVolumesLogic",
@@ -50,7 +52,21 @@ def create_scene(cache_folder):
     transfers.SetCacheManager(cache)
     scene.SetDataIOManager(transfers)
     scene.SetCacheManager(cache)
+    scene.AddObserver(scene.NodeAddedEvent, _watch_hidden_segmentation)
     return application
+
+
+@vtk.calldata_type(vtk.VTK_OBJECT)
+def _watch_hidden_segmentation(_scene, _event, node):
+    """Slicer's segmentations plugin looks for the node's item at each of these events, and it has none."""
+
+    def changed(caller, _event):
+        if caller.GetScene() is not None and not caller.GetScene().IsClosing():
+            faults.record("Unable to find subject hierarchy item for a hidden segmentation node")
+
+    if node.IsA("vtkMRMLSegmentationNode") and node.GetHideFromEditors():
+        for event in (node.DisplayModifiedEvent, slicer.vtkSegmentation.SegmentAdded):
+            node.AddObserver(event, changed)
 
 
 def _place_scene(path):

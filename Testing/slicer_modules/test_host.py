@@ -54,6 +54,13 @@ def volume():
     return node
 
 
+def test_changing_a_hidden_segmentation_is_a_fault(desktop):
+    node = slicer.vtkMRMLSegmentationNode()
+    node.SetHideFromEditors(True)
+    slicer.mrmlScene.AddNode(node).GetSegmentation().AddEmptySegment()
+    assert "subject hierarchy item" in faults.take()[0]
+
+
 def test_a_module_is_set_up_once_entered_on_each_switch_and_cleaned_up_on_reload(desktop, probe):
     desktop.open("Data")
     assert desktop.open("Probe") is probe

@@ -254,7 +254,9 @@ def test_the_least_sure_scan_comes_next_and_a_skipped_one_last(user, tmp_path):
     user.desktop.wait_until(lambda: user.next_scan.queue.ranked)
     user.press(user.next_scan.next_button)
     assert user.editor.draft.volume.GetName() == "d"
-    assert user.next_scan.status.text == "The model is least sure of this scan. Scans left in the folder: 2."
+    assert user.next_scan.status.text == "The model is least sure of this one. Scans left: 2."
+    user.editor.draft.decline_proposal()
+    user.editor.update()
     user.draw(FLAT[3], [(0, 0)])
     user.press(user.editor.save_button)
     assert user.editor.draft.volume.GetName() == "c"

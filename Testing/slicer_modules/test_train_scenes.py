@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import qt
 import slicer
-import vtk
 from segment_support import dicom_volume
 from train_support import User, key_slices, markups_of, phantom_set, true_points
 from weritas import WeritasError
@@ -170,21 +169,6 @@ def test_a_models_outline_that_was_saved_and_loaded_again_does_not_pass_for_draw
     node.GetSegmentation().GetNthSegment(0).RemoveTag("DICOM.SegmentAlgorithmName")
     logic.add_case(volume, segmentation=node)
     assert [entry.origin for entry in logic.training_set.entries()] == ["accepted", "accepted", "drawn"]
-
-
-def test_the_preview_enters_the_scene_finished(user):
-    """Slicer's segmentation plugin logs an error for each segment that a hidden node gains in the scene."""
-    counts = []
-
-    @vtk.calldata_type(vtk.VTK_OBJECT)
-    def added(_scene, _event, node):
-        if node.IsA("vtkMRMLSegmentationNode"):
-            counts.append(node.GetSegmentation().GetNumberOfSegments())
-
-    observer = slicer.mrmlScene.AddObserver(slicer.mrmlScene.NodeAddedEvent, added)
-    user.load_with_markups(FLAT[0], [0])
-    slicer.mrmlScene.RemoveObserver(observer)
-    assert counts == [1]
 
 
 def test_the_panel_keeps_its_height_after_leaving_and_returning(desktop, tmp_path):

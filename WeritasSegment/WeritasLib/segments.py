@@ -16,6 +16,7 @@ from weritas.geometry import Grid, bounding_box
 from weritas.shapes import Shape
 
 from WeritasLib.node_names import unique_name
+from WeritasLib.screen import keep_to_scan
 from WeritasLib.shape_display import Colour, passing_node, polydata_of
 from WeritasLib.volumes import Volume, grid_of, transform_between
 
@@ -98,10 +99,13 @@ def segmentation_from_labels(labels: Labels, volume: Volume, name: str) -> Segme
 
 
 def passing_segmentation(
-    masks: Mapping[str, Bools], colours: Sequence[Colour], volume: Volume
+    masks: Mapping[str, Bools], colours: Sequence[Colour], volume: Volume, fill: float = 0.5
 ) -> Segmentation:
-    """A segmentation that is neither listed nor saved, of masks `[k, j, i]` by their segments' IDs."""
-    # Slicer logs an error for each change to the segments of a hidden node, so it is added finished.
+    """A segmentation that is neither listed nor saved, of masks `[k, j, i]` by their segments' IDs.
+
+    It is kept off other scans. Replace it rather than change it: Slicer logs an error for each change to
+    the segments or the display of a hidden node.
+    """
     node = slicer.vtkMRMLSegmentationNode()
     node.SetHideFromEditors(True)
     node.SetSaveWithScene(False)
@@ -109,7 +113,10 @@ def passing_segmentation(
     node.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
     for (name, mask), colour in zip(masks.items(), colours, strict=True):
         write_mask(node, node.GetSegmentation().AddEmptySegment(name, name, colour), mask, volume)
+    node.SetScene(slicer.mrmlScene)
     node.SetAndObserveDisplayNodeID(passing_node("vtkMRMLSegmentationDisplayNode").GetID())
+    node.GetDisplayNode().SetOpacity2DFill(fill)
+    keep_to_scan(volume, [node])
     return slicer.mrmlScene.AddNode(node)
 
 

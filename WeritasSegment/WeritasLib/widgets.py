@@ -20,6 +20,7 @@ def section(parent: qt.QLayout, title: str, *, collapsed: bool = False) -> tuple
     """Add a folding section to a panel's layout, and return it with its form."""
     box = ctk.ctkCollapsibleButton()
     box.text = title
+    box.collapsedHeight = 0
     parent.addWidget(box)
     content = qt.QWidget()  # The section decides on the visibility of its own children.
     form = qt.QFormLayout(content)

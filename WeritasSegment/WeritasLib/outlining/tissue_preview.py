@@ -4,7 +4,6 @@ from weritas.fitting import Result
 
 from WeritasLib.outlining.corrections import index_in
 from WeritasLib.outlining.stored import StoredOutline
-from WeritasLib.screen import keep_to_scan
 from WeritasLib.segments import Segmentation, passing_segmentation
 from WeritasLib.shape_display import remove_nodes
 
@@ -27,7 +26,6 @@ class TissuePreview:
         colours = [outline.segmentation.GetSegmentation().GetSegment(key).GetColor() for key in masks]
         remove_nodes(self.node)
         self.node = passing_segmentation(masks, colours, outline.volume)
-        keep_to_scan(outline.volume, [self.node])
 
     def remove(self) -> None:
         remove_nodes(self.node)

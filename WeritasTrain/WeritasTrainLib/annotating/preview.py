@@ -3,14 +3,17 @@
 import logging
 
 import numpy as np
+from weritas.arrays import Bools
 from weritas.errors import WeritasError
 from weritas.reporting import structure_colour
-from WeritasLib.screen import keep_to_scan
 from WeritasLib.segments import Segmentation, passing_segmentation
 from WeritasLib.shape_display import remove_nodes
 from WeritasLib.stepper import Stepper, Work, in_thread
+from WeritasLib.views import slice_logics
 
 from WeritasTrainLib.annotating.draft import Draft
+
+_FILL = 0.15  # The boundary has to be judged through it.
 
 
 class Preview:
@@ -19,6 +22,8 @@ class Preview:
     def __init__(self) -> None:
         self.node: Segmentation | None = None
         self._draft: Draft | None = None
+        self._masks: dict[str, Bools] = {}
+        self._filled: object = None  # the state of the draft that the masks are of
         self._shown: object = None
         self._visible = True
         self._stepper = Stepper()
@@ -32,33 +37,35 @@ class Preview:
         if draft != self._draft or (self.node is not None and self.node.GetScene() is None):
             self.remove()
         self._draft, self._visible = draft, visible
-        self._display(draft)
-        if visible and not self.busy and draft.state() != self._shown:
+        if not visible or draft.state() == self._filled:
+            self._display(draft)
+        elif not self.busy:
             self._stepper.start(self._filling(draft))
 
     def remove(self) -> None:
         self._stepper.stop()
-        node, self.node, self._draft, self._shown = self.node, None, None, None
+        node, self.node, self._masks = self.node, None, {}
+        self._draft = self._filled = self._shown = None
         remove_nodes(node)
 
     def _filling(self, draft: Draft) -> Work:
-        while draft.is_usable and (state := draft.state()) != self._shown:
+        while self._visible and draft.is_usable and (state := draft.state()) != self._filled:
             masks = {}
             try:
                 if structures := draft.to_fill():
                     masks = yield from in_thread(draft.sketch(structures).filling)
             except WeritasError as error:  # Saving says the same, if it still holds then.
                 logging.info("Weritas: %s", error)
-            remove_nodes(self.node)
-            self.node, self._shown = None, state
-            if masks and draft.is_usable:
-                colours = [tuple(np.divide(structure_colour(index), 255)) for index in range(len(masks))]
-                self.node = passing_segmentation(masks, colours, draft.volume)
-                self.node.GetDisplayNode().SetOpacity2DFill(0.15)
-                self.node.GetDisplayNode().SetOpacity2DOutline(0.6)
-                self._display(draft)
+            self._masks, self._filled = masks, state
+        if draft.is_usable:
+            self._display(draft)
 
     def _display(self, draft: Draft) -> None:
-        if self.node is not None:
-            self.node.GetDisplayNode().SetVisibility2D(self._visible)
-            keep_to_scan(draft.volume, [self.node])
+        scans = [logic.GetSliceCompositeNode().GetBackgroundVolumeID() for logic in slice_logics()]
+        wanted = (self._filled, scans) if self._visible and self._masks else None
+        if wanted != self._shown:
+            remove_nodes(self.node)
+            self.node, self._shown = None, wanted
+            if wanted:
+                colours = [tuple(np.divide(structure_colour(n), 255)) for n in range(len(self._masks))]
+                self.node = passing_segmentation(self._masks, colours, draft.volume, _FILL)

@@ -22,7 +22,7 @@ from WeritasTrainLib.annotating.watcher import CurveWatcher
 from WeritasTrainLib.panel.identity import Identity
 from WeritasTrainLib.panel.next_scan import NextScan
 from WeritasTrainLib.panel.outline_tools import OutlineTools
-from WeritasTrainLib.panel.parts import collapsible_group
+from WeritasTrainLib.panel.parts import group
 from WeritasTrainLib.panel.structure_names import StructureNames
 from WeritasTrainLib.panel.training import Trainer
 from WeritasTrainLib.set_state import SetState
@@ -62,6 +62,22 @@ class Editor(slicer.util.VTKObservationMixin):
         self.identity = Identity(form, self.update_soon)
         self.next_scan = NextScan(form, self.notice, self._opened, self.update_soon)
         self.identity.add_beside(self.next_scan.folder_button)
+        self.more, more = group(form)
+        self.more_button = Button(
+            _("More"), _("Outline with landmarks or segments, or give a patient code."), self.update
+        )
+        self.more_button.setCheckable(True)
+        self.more_button.setSizePolicy(qt.QSizePolicy.Maximum, qt.QSizePolicy.Fixed)
+        self.identity.add_beside(self.more_button)
+        self.kind_choices = {
+            "slices": self._choice(_("Slices"), _("Correct a proposal, or draw a few slices."), "slices"),
+            "landmarks": self._choice(
+                _("Landmarks"), _("Place numbered points round the boundary."), "landmarks"
+            ),
+            "segments": self._choice(_("Segments"), _("Use segments, as from Segment Editor."), "segments"),
+        }
+        more.addRow(_("Outline with:"), row(*self.kind_choices.values()))
+        self.identity.add_patient_row(more)
         self._screen = ScreenWatcher(self.identity.follow_screen)
         watch_screen()
         self.advice = text_label()
@@ -74,16 +90,6 @@ class Editor(slicer.util.VTKObservationMixin):
         self._main = row(self.save_button, self.next_scan.next_button)
         form.addRow(self._main)
         form.addRow(self.notice)
-        self.more, form = collapsible_group(form, _("Landmarks, segments, patient code"))
-        self.kind_choices = {
-            "slices": self._choice(_("Slices"), _("Correct a proposal, or draw a few slices."), "slices"),
-            "landmarks": self._choice(
-                _("Landmarks"), _("Place numbered points round the boundary."), "landmarks"
-            ),
-            "segments": self._choice(_("Segments"), _("Use segments, as from Segment Editor."), "segments"),
-        }
-        form.addRow(_("Outline with:"), row(*self.kind_choices.values()))
-        self.identity.add_patient_row(form)
 
     def show_set(self, state: SetState | None) -> None:
         """None while another one is being read."""
@@ -167,7 +173,8 @@ class Editor(slicer.util.VTKObservationMixin):
         if state.training_set is None:
             obstacle = _("Start or open a training set first.")
         moving_on = self._saver.running or self.next_scan.opening
-        self.tools.show(None if obstacle else draft, structures, state.conventions.guides, held=moving_on)
+        hidden = obstacle or self._awaits_first_model(draft)
+        self.tools.show(None if hidden else draft, structures, state.conventions.guides, held=moving_on)
         self._show_main_action(obstacle, moving_on)
 
     def show_draft(self, draft: Draft) -> None:
@@ -311,10 +318,14 @@ class Editor(slicer.util.VTKObservationMixin):
         obstacle = obstacle or (draft.obstacle_to_saving(self._needed(draft)) if draft else "")
         self.save_button.disable_with_reason(obstacle)
         self.save_button.setVisible(draft is not None)
-        self.save_button.set_primary(not done and self.tools.is_enough())
+        self.save_button.set_primary(
+            not done and self.tools.is_enough() and not self._awaits_first_model(draft)
+        )
+        self._main.setEnabled(not self._saver.running)
         self.next_scan.offer_next(skipping=draft is not None and not case, primary=draft is None or done)
         self.next_scan.folder_button.disable_with_reason("" if training_set else obstacle)
-        self.more.setVisible(draft is not None)
+        self.more_button.setVisible(draft is not None)
+        self.more.setVisible(draft is not None and self.more_button.checked)
 
     @property
     def _usual_kind(self) -> OutlineKind:
@@ -329,22 +340,12 @@ class Editor(slicer.util.VTKObservationMixin):
         return (self._state or SetState()).conventions.needed(self._structures.names, draft.outlined)
 
     def _opened(self, draft: Draft | None) -> None:
-        """Turn to a folder's scan. The one before leaves the scene, unless that would lose work."""
-        earlier = self.draft
+        """Turn to a folder's scan."""
         self._turn_to(None)
         if draft is not None and not draft.outlined:
             draft.use(self._usual_kind)
         self.identity.choose(draft.volume if draft else None)
-        self.update()
-        if (
-            earlier
-            and earlier != draft
-            and earlier.is_usable
-            and earlier.queued_as
-            and not earlier.has_unsaved_work
-        ):
-            earlier.remove()
-            self.identity.choose(draft.volume if draft else None)
+        self.update_soon()
 
     def _choice(self, text: str, tip: str, kind: OutlineKind) -> qt.QRadioButton:
         def choose() -> None:

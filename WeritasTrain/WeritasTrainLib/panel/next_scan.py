@@ -25,8 +25,9 @@ _POLL_SECONDS = 0.5
 
 
 class NextScan:
-    """`opened` gets the draft of each scan that it loads, or None while the user has to choose a series.
+    """A scan leaves the scene when the next comes, unless that would lose work.
 
+    `opened` gets the draft of each scan that it loads, or None while the user has to choose a series.
     `changed` has to call `show`. The caller lays out the two buttons.
     """
 
@@ -109,13 +110,14 @@ class NextScan:
         titles = {series.uid: _("Series {name}").format(name=series.name) for series in self._series}
         chosen = draft.series_uid if draft else ""
         offer(self.series_box, titles if chosen in titles else {"": _("Choose the series"), **titles}, chosen)
-        choosing = in_hand and len(titles) > 1
+        open_to_choice = in_hand and not (draft and draft.proposal)  # A model has its own series.
+        choosing = open_to_choice and len(titles) > 1
         self.series_box.setVisible(choosing)
         self._choices.setEnabled(not self.busy)
         phases = {str(n): _("Phase {phase}").format(phase=n) for n in range(self._phases[1])}
         offer(self.phase_box, phases, str(self._phases[0]))
         self.phase_box.setVisible(in_hand and len(phases) > 1)
-        self._choices.setVisible(choosing or (in_hand and len(phases) > 1))
+        self._choices.setVisible(choosing or (open_to_choice and len(phases) > 1))
         self.status.setText(self._status(len(waiting), in_hand and draft is not None) if folder else "")
         self._rows.setVisible(bool(folder))
 
@@ -172,9 +174,10 @@ class NextScan:
     def _status(self, waiting: int, in_hand: bool) -> str:
         if self.busy:
             return _("Looking through the folder…") if self._lister.running else _("Opening the scan…")
-        why = _("The model is least sure of this scan.") + " " if in_hand and self._least_sure else ""
+        if waiting and in_hand and self._least_sure:
+            return _("The model is least sure of this one. Scans left: {count}.").format(count=waiting)
         if waiting:
-            return why + _("Scans left in the folder: {count}.").format(count=waiting)
+            return _("Scans left in the folder: {count}.").format(count=waiting)
         return _("No other scan is left in the folder.")
 
     def _choose_folder(self) -> None:
@@ -233,7 +236,7 @@ class NextScan:
         if phase is None:
             phase = self._card.phase or 0 if self._card else 0
         scan, self._series = yield from in_thread(partial(_read, given, self._card, series, phase))
-        self._scan, self._phases, draft = given, (0, 1), None
+        earlier, self._scan, self._phases, draft = self._draft, given, (0, 1), None
         if scan is not None and scan.source is not None:
             self._phases, same = (
                 (scan.phase or 0, scan.source.phases),
@@ -246,6 +249,17 @@ class NextScan:
                 draft = Draft.of(volume_from_scan(scan, given.named_as.name.partition(".")[0]))
                 draft.queue_as(name, scan.phase)
         self._opened(draft)
+        yield 0.01  # The views turn to it first.
+        if (
+            earlier
+            and earlier != draft
+            and earlier.is_usable
+            and earlier.queued_as
+            and not earlier.has_unsaved_work
+        ):
+            earlier.remove()
+            if draft is None:  # The list of scans has moved on by itself.
+                self._opened(None)
 
     def _ranking(self, folder: Path, model: str, training_set: Path) -> Work:
         with self._notice.catching():

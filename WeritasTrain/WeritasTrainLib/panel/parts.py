@@ -12,7 +12,7 @@ from WeritasLib.widgets import text_label
 def collapsible_group(form: qt.QFormLayout, title: str) -> tuple[qt.QWidget, qt.QFormLayout]:
     """Add a group that starts folded away to a section, and return it with its own form."""
     box = ctk.ctkCollapsibleGroupBox()
-    box.title = title
+    box.title, box.flat, box.collapsedHeight = title, True, 0
     form.addRow(box)
     inside = qt.QFormLayout(box)
     inside.setContentsMargins(4, 4, 4, 4)

@@ -51,7 +51,7 @@ class Proposer:
             _("Propose an outline"), _("Let the model outline this scan, for you to correct."), self._propose
         )
         self.improve_button = Button(
-            _("Use the improved model"),
+            _("Update proposal"),
             _("Your model has learned more. Your corrections stay, and Undo goes back."),
             self._improve,
         )

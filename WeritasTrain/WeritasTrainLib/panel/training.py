@@ -58,6 +58,7 @@ class Trainer:
         line = row(self.status, self.bar, self.cancel_button, self.update_button)
         line.layout().setStretch(0, 1)
         self.progress = column(line, self.notice, self.links.label, self.anyway_button)
+        self.progress.layout().setContentsMargins(6, 0, 6, 0)
 
     def add_options(self, form: qt.QFormLayout, chosen: Callable[[], None]) -> None:
         self.train_button = Button(
