@@ -27,19 +27,19 @@ CALIBRATED = "Its ranges and confidence come from five folds of the default, sho
 
 
 def calibrate_prostate(runs: Runs) -> None:
-    """Give the ready `prostate` today's rule and a calibration. Its masks stay as they are."""
-    model, calibration = (
-        load_model("prostate"),
-        doubt.ready_calibration(replace(runs, out=runs.out / "doubt")),
-    )
-    notes = tuple(dict.fromkeys([*model.card.notes, CALIBRATED]))
-    model = replace(
-        model,
-        card=replace(model.card, calibrations=(calibration,), notes=notes),
-        presence=replace(model.presence, rule=score_rule(model.card.dimensions, model.card.patients)),
-        max_edge_section=MAX_EDGE_SECTION,
-    )
-    save_model(model, model_path("prostate"))
+    """Give the ready `prostate`, also within `prostate-zones`, today's rule and a calibration. Masks stay."""
+    calibration = doubt.ready_calibration(replace(runs, out=runs.out / "doubt"))
+    for name in ("prostate", "prostate-zones"):
+        model = load_model(name)
+        of_zones = [own for own in model.card.calibrations if own.structure != calibration.structure]
+        notes = tuple(dict.fromkeys([*model.card.notes, CALIBRATED]))
+        model = replace(
+            model,
+            card=replace(model.card, calibrations=(calibration, *of_zones), notes=notes),
+            presence=replace(model.presence, rule=score_rule(model.card.patients)),
+            max_edge_section=MAX_EDGE_SECTION,
+        )
+        save_model(model, model_path(name))
     print(f"prostate: {calibration}")
 
 

@@ -153,6 +153,43 @@ def flipped(own: Specimen, random: Random) -> Specimen:
     return replace(own, voxels=np.flip(own.voxels, axis), organ=np.flip(own.organ, axis))
 
 
+def few_grey_levels(own: Specimen, random: Random) -> Specimen:
+    """Rounded to whole numbers on too small a scale."""
+    step = random.uniform(0.2, 1.2) * own.level
+    return own.showing(np.rint(own.voxels / step) * step)
+
+
+def dark_band(own: Specimen, random: Random) -> Specimen:
+    """A saturation band that was laid across the organ."""
+    angle, width = random.uniform(0, np.pi), random.uniform(0.1, 0.3) * own.size
+    across = own.offsets() @ [0, np.sin(angle), np.cos(angle)] - random.uniform(-0.5, 0.5) * own.size
+    return _noisy(
+        own, own.voxels * (1 - random.uniform(0.6, 1) * expit(width - np.abs(across))), 0.03, random
+    )
+
+
+def ringing(own: Specimen, random: Random) -> Specimen:
+    """Too few lines of k-space."""
+    axis = random.integers(1, 3)
+    frequencies = np.fft.fftfreq(own.voxels.shape[axis], own.grid.spacing[axis])
+    kept = np.abs(frequencies) * own.size < random.uniform(2, 8)
+    return own.showing(np.fft.ifft2(np.fft.fft2(own.voxels) * np.expand_dims(kept, 2 - axis)))
+
+
+def interleaved_motion(own: Specimen, random: Random) -> Specimen:
+    """The patient moves between the odd slices and the even ones."""
+    axis, voxels, organ = random.integers(1, 3), own.voxels.copy(), own.organ.copy()
+    shift = round(random.uniform(0.05, 0.3) * own.size / own.grid.spacing[axis])
+    for values in (voxels, organ):
+        values[1::2] = np.roll(values[1::2], shift, axis)
+    return replace(own, voxels=voxels, organ=organ)
+
+
+def uneven_slices(own: Specimen, random: Random) -> Specimen:
+    """Each slice has its own scale, as when an export drops the rescale slopes."""
+    return own.showing(own.voxels * random.lognormal(0, random.uniform(0.1, 0.7), (len(own.voxels), 1, 1)))
+
+
 def cut(share: float, own: Specimen, random: Random) -> Specimen:
     """Blank from one side through that share of the organ's length."""
     axis = random.integers(3 - own.grid.dimensions, 3)
@@ -189,3 +226,11 @@ SPOILT: dict[str, tuple[Damage, int]] = {
     "two thirds cut off": (partial(cut, 2 / 3), 1),
 }
 WRONG: dict[str, tuple[Damage, int]] = {"organ cut off": (partial(cut, 1), 5), "inverted": (inverted, 1)}
+# No feature, weight or limit of the rule was chosen with these in view. Keep it so.
+UNTAUGHT: dict[str, tuple[Damage, int]] = {
+    "few grey levels": (few_grey_levels, 1),
+    "a dark band": (dark_band, 1),
+    "ringing": (ringing, 1),
+    "interleaved motion": (interleaved_motion, 1),
+    "uneven slices": (uneven_slices, 1),
+}

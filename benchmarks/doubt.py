@@ -1,6 +1,6 @@
 """Whether ranges, confidence, doubt and refusal can be believed: `python benchmarks/doubt.py --data FOLDER`.
 
-The first run trains the models and makes about 2500 fits, which takes half an hour on one core. They are
+The first run trains the models and makes about 2800 fits, which takes half an hour on one core. They are
 kept in the output folder: empty it after a change to training or fitting.
 """
 
@@ -12,19 +12,23 @@ from pathlib import Path
 
 import numpy as np
 from accuracy_runs import Runs
-from doubt_trials import FAMILIES, WITHOUT, Trial, model_of, trials, unseen
+from damage import UNTAUGHT
+from doubt_trials import FAMILIES, Trial, model_of, trials, unseen
 from scipy.stats import spearmanr
 from sklearn.linear_model import LogisticRegression
-from weritas.core.calibration import COVERAGE, ErrorCalibration, HeldOut, loss_of
+from weritas.core.calibration import ErrorCalibration, HeldOut, loss_of
 from weritas.core.settings import Settings
 from weritas.fitting.flags import LOW_CONFIDENCE
 from weritas.locating.presence_training import score_rule
 from weritas.locating.score_rule import ScoreRule
 from weritas.locating.threshold_rule import ThresholdRule
+from weritas.methods.cascade.outliner import Retries
 
-# The 45th smallest of the 50 errors. The usual 46th is a margin that a more accurate model does without.
-_READY_COVERAGE = 0.88
-_FEW_WITH_U_NET = "prostate-from-5-u-net"
+_RETRIES = {
+    "no second try": Retries(1, 0, None),
+    "further looks too": Retries(restarts=0),
+    "wider restarts too": Retries(passes=1),
+}
 Lines = Iterable[str]
 Judged = list[tuple[Trial, str]]
 """Each trial and its verdict: "refused", "doubtful" or "accepted"."""
@@ -43,55 +47,74 @@ def of_family(runs: Runs, name: str) -> list[Trial]:
 
 def weight(trial: Trial) -> float:
     """In learning. A spoilt scan may be refused, and one that is outlined badly says nothing either way."""
-    if trial.outline is None or not trial.has_organ:
-        return trial.outline is not None
+    if trial.outline is None or trial.kind in UNTAUGHT:
+        return 0
+    if not trial.has_organ:
+        return 1
     if trial.kind in ("clean", "a third cut off"):
         return (3 if trial.kind == "clean" else 1) * (trial.outline.dice > 0.5)
     return 0.1 * (not trial.outline.bad)
 
 
 def learned(rule: ScoreRule, examples: Iterable[Trial]) -> ScoreRule:
-    """The rule with the weights that those trials give."""
+    """The rule with the weights that those trials give.
+
+    Two more terms take up what sets single slices apart, and models of few patients. They are then dropped.
+    """
     used = [trial for trial in examples if weight(trial)]
-    features = [rule.features(trial.outline.detection) for trial in used]
-    fitted = LogisticRegression(C=3, max_iter=1000, tol=1e-8)
+    features = [
+        [*rule.features(t.outline.after_fit), len(t.outline.detection.placement.centre) == 2, 10 / t.patients]
+        for t in used
+    ]
+    fitted = LogisticRegression(C=3, solver="newton-cholesky", tol=1e-8)
     fitted.fit(features, [trial.has_organ for trial in used], [weight(trial) for trial in used])
     return replace(
-        rule, weights=tuple(fitted.coef_[0].round(2).tolist()), bias=round(fitted.intercept_[0], 2)
+        rule, weights=tuple(fitted.coef_[0, :-2].round(2).tolist()), bias=round(fitted.intercept_[0], 2)
     )
 
 
-def calibration(clean: Iterable[Trial], coverage: float = COVERAGE) -> ErrorCalibration:
+def calibration(clean: Iterable[Trial]) -> ErrorCalibration:
     """Of the prostate, from clean scans."""
     found = [(trial.case, trial.outline) for trial in clean if trial.kind == "clean" and trial.outline]
     return ErrorCalibration.learn(
-        "prostate", [HeldOut(c, o.implied_dice, o.dice, o.size_ratio, 1) for c, o in found], coverage
+        "prostate", [HeldOut(c, o.implied_dice, o.dice, o.size_ratio, 1) for c, o in found]
     )
 
 
 def ready_calibration(runs: Runs) -> ErrorCalibration:
     """For the ready model, from the folds of the default training, which is quicker and less accurate.
 
-    The usual loss is carried over by how the two compare on scans that neither saw, which needs no truth.
+    Its implied loss is put on their scale by how the two compare on scans that neither saw, which needs no
+    truth. Its errors are taken to be smaller than theirs as its own measured loss of Dice is.
     """
     folds, ready = (
         {t.case: loss_of(t.outline.implied_dice) for t in of_family(runs, name) if t.kind == "clean"}
         for name in ("sharper", "ready")
     )
     ratio = float(np.median([loss / folds[case] for case, loss in ready.items()]))
-    own = calibration(of_family(runs, "prostate"), _READY_COVERAGE)
-    return replace(own, typical_loss=ratio * own.typical_loss, max_loss=ratio * own.max_loss)
+    clean = [trial for trial in of_family(runs, "prostate") if trial.kind == "clean"]
+    own, measured = calibration(clean), model_of(runs, "ready", "").card.accuracy.dice
+    gain = loss_of(measured) / loss_of(np.mean([trial.outline.dice for trial in clean])) / ratio
+    return replace(
+        own,
+        loss_gain=float(gain * own.loss_gain),
+        size_error=float(gain * own.size_error),
+        typical_loss=ratio * own.typical_loss,
+        max_loss=ratio * own.max_loss,
+    )
 
 
 def verdict(trial: Trial, rule: ScoreRule, unsure: Callable[[float], bool]) -> str:
     """As a fit gives it. `unsure` says whether an implied Dice is low."""
     own = trial.outline
-    if own is None or rule.rejects_early(own.detection):
+    if not own or rule.rejects_early(own.detection) or not rule.accepts(own.detection, lambda: own.after_fit):
         return "refused"
-    return "doubtful" if own.flags or rule.doubts(own.detection) or unsure(own.implied_dice) else "accepted"
+    unusual = rule.doubts(own.detection, lambda: own.after_fit)
+    return "doubtful" if own.flags or unusual or unsure(own.implied_dice) else "accepted"
 
 
-def version_1_refuses(trial: Trial, patients: int) -> bool:
+def version_1_refuses(trial: Trial) -> bool:
+    patients = trial.patients
     rule, own = ThresholdRule(0.3 * patients / (patients + 6), 0.5 - 10 / max(patients, 5)), trial.outline
     return (
         not own or rule.rejects_early(own.detection) or not rule.accepts(own.detection, lambda: own.after_fit)
@@ -119,17 +142,19 @@ def rule(runs: Runs) -> Lines:
     for fold in FAMILIES["prostate"].folds:
         rest, tested = [t for t in own if t.fold != fold], [t for t in own if t.fold == fold]
         for kind in dict.fromkeys(trial.kind for trial in tested):
-            kept = learned(score_rule(3, 40), (t for t in rest + others if t.kind != kind or kind == "clean"))
+            kept = learned(score_rule(40), (t for t in rest + others if t.kind != kind or kind == "clean"))
             unsure = calibration(rest).is_unusual
             judged += [(t, verdict(t, kept, unsure)) for t in tested if t.kind == kind]
     clean, wrong = [j for j in judged if j[0].kind == "clean"], [j for j in judged if not j[0].has_organ]
+    bad, untaught = ([j for j in judged if is_bad(j[0]) and (j[0].kind in UNTAUGHT) == new] for new in (0, 1))
     yield from table(
         ("Scans", "Verdict", "Count"),
         [
+            ("Bad results", "refused or doubtful", count(bad, "refused", "doubtful")),
             (
-                "Bad results",
-                "refused or doubtful",
-                count([j for j in judged if is_bad(j[0])], "refused", "doubtful"),
+                "Bad results, of kinds kept out of its design",
+                "the same",
+                count(untaught, "refused", "doubtful"),
             ),
             ("Clean", "refused", count(clean, "refused")),
             ("Clean", "doubtful", count(clean, "doubtful")),
@@ -144,7 +169,7 @@ def rule(runs: Runs) -> Lines:
             (
                 kind,
                 count(some, "refused"),
-                sum(version_1_refuses(trial, 40) for trial, _ in some),
+                sum(version_1_refuses(trial) for trial, _ in some),
                 count(some, "doubtful"),
                 count([j for j in some if is_bad(j[0])], "accepted"),
             )
@@ -158,14 +183,13 @@ def families(runs: Runs) -> Lines:
     rows = []
     for name in (*FAMILIES, "sharper", "ready"):
         own = of_family(runs, name)
-        card = model_of(runs, name, own[0].fold).card
-        shipped = score_rule(card.dimensions, card.patients)
+        shipped = score_rule(own[0].patients)
         known = ready_calibration(runs) if name == "ready" else calibration(of_family(runs, "prostate"))
         measured = name in ("prostate", "sharper", "ready")
         unsure = known.is_unusual if measured else lambda implied: implied < LOW_CONFIDENCE
         judged = [(trial, verdict(trial, shipped, unsure)) for trial in own]
         clean, wrong = [j for j in judged if j[0].kind == "clean"], [j for j in judged if not j[0].has_organ]
-        before = [sum(version_1_refuses(t, card.patients) for t, _ in some) for some in (clean, wrong)]
+        before = [sum(version_1_refuses(t) for t, _ in some) for some in (clean, wrong)]
         strange = learned(shipped, others_than(runs, name if name in FAMILIES else "prostate"))
         rows.append(
             (
@@ -222,23 +246,23 @@ def ranges(runs: Runs) -> Lines:
 
 
 def retries(runs: Runs) -> Lines:
-    """What each retry changes, on the scans that hold the organ."""
-    rows = []
-    for name in ("prostate", _FEW_WITH_U_NET):
-        own = [trial for trial in of_family(runs, name) if trial.has_organ]
-        for retry in WITHOUT:
-            pairs = [(t.outline, t.without[retry]) for t in own if t.without.get(retry)]
-            gains = np.array([first.dice - second.dice for first, second in pairs])
-            mended = sum(int(second.bad) - int(first.bad) for first, second in pairs)
-            changes = (gains > 0.02).sum(), (gains < -0.02).sum(), f"{gains.sum() / len(own):+.4f}"
-            rows.append((name, len(own), retry, *changes, mended))
-    return table(("Models", "Scans", "Retry", "Better", "Worse", "Mean gain", "Fewer bad results"), rows)
+    """What other second tries change against those of a new model, on the scans that hold the organ."""
+    rows, own = [], of_family(runs, "prostate")
+    for title, tries in _RETRIES.items():
+        others = [
+            trial for fold in FAMILIES["prostate"].folds for trial in trials(runs, "prostate", fold, tries)
+        ]
+        pairs = [
+            (a.outline, b.outline) for a, b in zip(own, others, strict=True) if a.has_organ and a.outline
+        ]
+        gains = np.array([(other.dice if other else 0) - usual.dice for usual, other in pairs])
+        rows.append((title, len(gains), (gains > 0.02).sum(), (gains < -0.02).sum(), f"{gains.mean():+.4f}"))
+    return table(("With", "Scans", "Better", "Worse", "Mean gain"), rows)
 
 
 def weights(runs: Runs) -> Lines:
-    """Those that ship, from every family but the one that is there to try the retries."""
-    names = [name for name in FAMILIES if name != _FEW_WITH_U_NET]
-    own = learned(score_rule(3, 40), (trial for name in names for trial in of_family(runs, name)))
+    """Those that ship, from every family."""
+    own = learned(score_rule(40), (trial for name in FAMILIES for trial in of_family(runs, name)))
     yield f"WEIGHTS, BIAS = {own.weights}, {own.bias}"
 
 

@@ -3,12 +3,12 @@
 import pickle
 import zlib
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import astuple, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 from accuracy_runs import Runs
-from damage import SPOILT, WRONG, Specimen
+from damage import SPOILT, UNTAUGHT, WRONG, Specimen
 from weritas.core.cases import Case
 from weritas.core.settings import Settings
 from weritas.datasets.dataset import read_dataset
@@ -18,18 +18,15 @@ from weritas.fitting.model import Model
 from weritas.formats.images import read_image
 from weritas.geometry.overlap import dice
 from weritas.locating.presence import Detection
+from weritas.locating.presence_training import BIAS, WEIGHTS
 from weritas.locating.score_rule import ScoreRule
 from weritas.methods.cascade.outliner import Retries
 from weritas.model_file.archive import load_model, save_model
 from weritas.phantoms import phantom, phantom_cases
 from weritas.training.train import MAX_EDGE_SECTION, train
 
-WITHOUT = {
-    "further looks": Retries(passes=1),
-    "wider restarts": Retries(restarts=0),
-    "the fit without the U-Net": Retries(max_drift=None),
-}
-_FEWER_KINDS = ("void", "noise", "ghosts", "a third cut off", "organ cut off")
+_FEWER_KINDS = ("noise", "a third cut off", "organ cut off", "inverted")
+_HOPELESS = -3.0  # a score before the fit. A wrong scan below it is not worth outlining.
 _OTHER_ANATOMY = ("ventricles/images/*", "breast_volumes/*/*", "breast_volumes/*.gz", "prostate/images/*")
 
 
@@ -38,27 +35,27 @@ class Family:
     """Models that are trained alike.
 
     Attributes:
-        training, tested: the most patients of each fold that it learns from and is tried on.
+        training, tested, damaged: the most cases of each fold that it learns from, is tried on, and is
+            also tried on with damage.
     """
 
     dataset: str
     folds: str = "0"
     training: int | None = None
-    tested: int | None = 6
+    tested: int | None = 10
+    damaged: int | None = 4
     effort: float = 0.3
     method: str = "cascade"
 
 
 FAMILIES = {
-    "prostate": Family("prostate", "01234", tested=None, effort=1),
-    "prostate-from-5": Family("prostate", "1", 5, 10),
-    "prostate-from-5-u-net": Family("prostate", "3", 5, 10, 0.5),
-    "prostate-from-2": Family("prostate", "2", 2, 10, 0.15),
-    "prostate-slices": Family("prostate_2d", tested=10),
-    "prostate-slices-weritas": Family("prostate_2d", "1", 8, 10, method="weritas"),
-    "hippocampus-from-8": Family("hippocampus", training=8, tested=10),
+    "prostate": Family("prostate", "01234", damaged=None, effort=1),
+    "prostate-from-5": Family("prostate", "1", 5),
+    "prostate-slices": Family("prostate_2d", "01234", tested=None),
+    "prostate-slices-weritas": Family("prostate_2d", "1", 8, method="weritas"),
+    "hippocampus-from-8": Family("hippocampus", training=8),
     "ventricle-slices-from-5": Family("ventricles_2d", training=5),
-    "breast-slices": Family("breast"),
+    "breast-slices": Family("breast", "01234"),
     "phantoms": Family("phantoms", effort=0.1),
 }
 
@@ -69,7 +66,6 @@ class Outline:
 
     Attributes:
         size_ratio: to the truth; infinite if there is none.
-        after_fit: the detection as `ThresholdRule` has it again.
         flags: the kinds of those that do not come from the score or the confidence.
     """
 
@@ -90,27 +86,30 @@ class Trial:
     """One scan, damaged or not, and one model.
 
     Attributes:
+        patients: from how many the model learned.
         outline: None if the scan could not be outlined at all.
-        without: the outline with each kind of retry turned off, where that retry may have run.
     """
 
     case: str
     fold: str
     kind: str
     has_organ: bool
+    patients: int
     outline: Outline | None
-    without: dict[str, Outline | None]
 
 
 @dataclass(frozen=True)
 class _Recorder(ScoreRule):
-    """A rule that accepts all, and keeps the detection as it was before the fit and after."""
+    """A rule that accepts every outline, and keeps the detection as it was before the fit and after."""
 
     seen: list[Detection] = field(default_factory=list)
 
     def accepts(self, detection: Detection, after_fit: Callable[[], Detection]) -> bool:
         self.seen.extend([detection, after_fit()])
         return True
+
+    def doubts(self, detection: Detection, after_fit: Callable[[], Detection]) -> bool:
+        return False
 
 
 def kept(path: Path, make: Callable[[], list]) -> list:
@@ -128,7 +127,7 @@ def split(runs: Runs, family: Family, fold: str) -> tuple[list[Case], list[Case]
     cases = runs.cases(family.dataset)
     one_each = list({case.patient: case for case in cases}.values())
     training = [case for case in (one_each if family.training else cases) if case.columns["fold"] != fold]
-    return training[: family.training], [c for c in one_each if c.columns["fold"] == fold][: family.tested]
+    return training[: family.training], [c for c in cases if c.columns["fold"] == fold][: family.tested]
 
 
 def model_of(runs: Runs, name: str, fold: str) -> Model:
@@ -161,10 +160,12 @@ def specimens(runs: Runs, name: str, fold: str) -> Iterator[tuple[str, str, Spec
         )
         return
     cases = unseen(runs) if name == "ready" else split(runs, FAMILIES[name], fold)[1]
+    most = FAMILIES[name].damaged if name in FAMILIES else None
+    damaged_cases = cases[:: len(cases) // most if most else 1]
     for case in cases:
         clean = Specimen.of(case.load())
         yield case.name, "clean", clean
-        for kind, (damage, draws) in (SPOILT | WRONG).items():
+        for kind, (damage, draws) in (SPOILT | UNTAUGHT | WRONG).items() if case in damaged_cases else ():
             if name != "prostate" and kind not in _FEWER_KINDS:
                 continue
             for draw in range(draws if name == "prostate" else 1 + 2 * (kind == "organ cut off")):
@@ -199,45 +200,34 @@ def _others(runs: Runs, dataset: str, fold: str, like: Specimen) -> Iterator[tup
         )
 
 
-def trials(runs: Runs, name: str, fold: str) -> Sequence[Trial]:
+def trials(runs: Runs, name: str, fold: str, retries: Retries | None = None) -> Sequence[Trial]:
+    """With the model's own second tries, or with those given."""
+
     def make() -> list[Trial]:
         model = model_of(runs, name, fold)
-        ablate = name != "ready" and getattr(model.outliner, "segmenter", None) is not None
-        found = []
-        for case, kind, specimen in specimens(runs, name, fold):
-            outline, retried = _outline(specimen, model, Retries() if ablate else None)
-            without = {
-                retry: _outline(specimen, model, WITHOUT[retry])[0]
-                for retry in retried
-                if ablate and specimen.true_size
-            }
-            found.append(Trial(case, fold, kind, bool(specimen.true_size), outline, without))
-        return found
+        if retries:
+            model = replace(model, outliner=replace(model.outliner, retries=retries))
+        return [
+            Trial(case, fold, kind, bool(specimen.true_size), model.card.patients, _outline(specimen, model))
+            for case, kind, specimen in specimens(runs, name, fold)
+        ]
 
-    return kept(runs.out / f"{name}-{fold}.fits", make)
+    parts = name, fold, *(astuple(retries) if retries else ())
+    return kept(runs.out / f"{'-'.join(map(str, parts))}.fits", make)
 
 
-def _outline(specimen: Specimen, model: Model, retries: Retries | None) -> tuple[Outline | None, list[str]]:
-    """The fit, and the names of the retries that may have run in it."""
-    recorder = _Recorder((0, 0, 0, 0), 0, -1, -1)
+def _outline(specimen: Specimen, model: Model) -> Outline | None:
+    recorder = _Recorder(WEIGHTS, BIAS, -np.inf if specimen.true_size else _HOPELESS, 0)
     model = replace(model, presence=replace(model.presence, rule=recorder), max_edge_section=MAX_EDGE_SECTION)
-    if retries:
-        model = replace(model, outliner=replace(model.outliner, retries=retries))
     try:
-        fit = Fit(specimen.scan, model)
-        starts = [(step.stage, step.level) for step in fit.steps() if step.shape and step.iteration == 0]
-        result = fit.result()
+        result = Fit(specimen.scan, model).result()
     except WeritasError:
-        return None, []
-    fits, looks = sum(stage == "refine" for stage, _ in starts), starts.count(("search", 0))
+        return None
     mask = result.labels.masks.any(axis=0)
-    outline = Outline(
+    return Outline(
         *recorder.seen,
         min(result.implied_dice),
         dice(mask, specimen.organ),
         mask.sum() * specimen.grid.voxel_volume / specimen.true_size if specimen.true_size else np.inf,
         frozenset(flag.kind for flag in result.flags) - {"low_confidence"},
     )
-    return outline, [
-        name for name, ran in zip(WITHOUT, (max(looks, fits) > 1, fits > 1, fits > 1), strict=True) if ran
-    ]

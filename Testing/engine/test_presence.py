@@ -11,6 +11,7 @@ from weritas.core.labels import Structure
 from weritas.locating.placement import Placement
 from weritas.locating.presence import Detection
 from weritas.locating.presence_training import score_rule
+from weritas.locating.score_rule import ScoreRule
 from weritas.locating.threshold_rule import ThresholdRule
 from weritas.model_file.records import RECORDS
 from weritas.phantoms import phantom, phantom_grid
@@ -77,28 +78,44 @@ def test_another_kind_of_rule_needs_only_its_record(unseen_volume, tmp_path, mon
     [
         pytest.param({}, 50, "accepted", id="typical"),
         pytest.param({"texture_distance": 1e9}, 50, "accepted", id="no one feature outvotes the rest"),
-        pytest.param({"logit": 2, "agreement": 0.7}, 50, "doubtful", id="a weak likeness"),
-        pytest.param({"logit": 2, "agreement": 0.7}, 5, "accepted", id="is usual with few patients"),
+        pytest.param({"logit": 2, "agreement": 0.5}, 50, "doubtful", id="a weak likeness"),
+        pytest.param({"logit": 2, "agreement": 0.5}, 5, "accepted", id="is usual with few patients"),
         pytest.param(
             {"logit": 2, "agreement": -0.1, "texture_distance": 6}, 50, "refused", id="other tissue"
         ),
         pytest.param(
-            {"logit": -1.5, "agreement": 0.6, "inside": 0.5}, 50, "refused", id="just the surroundings"
+            {"logit": -1.5, "agreement": 0.6, "implied_dice": 0.8}, 50, "refused", id="just the surroundings"
         ),
         pytest.param({"logit": 0, "agreement": -np.inf}, 5, "refused", id="outside the scan"),
     ],
 )
 def test_one_score_accepts_doubts_or_refuses(features, patients, verdict):
-    rule, detection = score_rule(3, patients), replace(TYPICAL, **features)
-    refused = not rule.accepts(detection, None)
-    assert ("refused" if refused else "doubtful" if rule.doubts(detection) else "accepted") == verdict
+    rule, detection = score_rule(patients), replace(TYPICAL, **features)
+    accepted, doubted = (judge(detection, lambda: detection) for judge in (rule.accepts, rule.doubts))
+    assert ("refused" if not accepted else "doubtful" if doubted else "accepted") == verdict
+
+
+@pytest.mark.parametrize(("logit", "implied_dice", "accepted"), [(1.6, 0.9, True), (-1, 0.85, False)])
+def test_the_outline_decides_for_an_organ_of_unusual_build(logit, implied_dice, accepted):
+    rule, unusual = score_rule(40), replace(TYPICAL, logit=2, agreement=-0.15)
+    assert not rule.rejects_early(unusual)
+    outlined = replace(unusual, outline_logit=logit, implied_dice=implied_dice)
+    assert rule.accepts(unusual, lambda: outlined) == accepted
+    assert rule.doubts(unusual, lambda: outlined)
+
+
+def test_a_saved_score_of_four_features_judges_before_the_fit():
+    rule = ScoreRule((1.48, 3.37, -1.16, -2.22), 2.48, 0.3, 4.05, (-4, -1, 3, 0.2), (6, 1.2, 7, 1))
+    weak, wrong = (replace(TYPICAL, logit=2, agreement=agreement) for agreement in (0.7, -0.4))
+    assert rule.accepts(weak, None) and rule.doubts(weak, None)
+    assert rule.rejects_early(wrong) and not rule.accepts(wrong, None)
 
 
 @pytest.mark.parametrize(("agreement", "accepted"), [(0.8, True), (-0.5, False)])
 def test_a_box_that_the_user_placed_is_judged_round_its_outline(agreement, accepted):
-    rule, placed = score_rule(3, 50), replace(TYPICAL, logit=np.inf, agreement=0)
+    rule, placed = score_rule(50), replace(TYPICAL, logit=np.inf, agreement=0)
     assert not rule.rejects_early(placed)
-    assert rule.accepts(placed, lambda: replace(placed, agreement=agreement)) == accepted
+    assert rule.accepts(placed, lambda: replace(placed, agreement=agreement, outline_logit=1)) == accepted
 
 
 def kinds(scan, model):

@@ -12,7 +12,7 @@ import numpy as np
 COVERAGE = 0.9
 MIN_PATIENTS = 9  # with fewer, not even the largest error is exceeded only one time in ten
 _USUAL_DEVIATIONS = 2.5  # of the logarithm of the loss
-_MIN_DEVIATION = 0.1
+_MIN_DEVIATION = 0.07
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,7 @@ class ErrorCalibration:
     size_error: float | None
 
     @classmethod
-    def learn(
-        cls, structure: str, held_out: Sequence[HeldOut], coverage: float = COVERAGE
-    ) -> "ErrorCalibration":
+    def learn(cls, structure: str, held_out: Sequence[HeldOut]) -> "ErrorCalibration":
         """From at least one outline. A patient's scans count as one towards the range's margin."""
         losses = np.array([loss_of(own.implied_dice) for own in held_out])
         logs, patients = np.log(losses), len({own.patient for own in held_out})
@@ -67,7 +65,7 @@ class ErrorCalibration:
         ]
         bound = math.inf
         if (sized := len({own.patient for own in held_out if own.true_size is not None})) >= MIN_PATIENTS:
-            rank = math.ceil(round(math.ceil(round(coverage * (sized + 1), 6)) / sized * len(errors), 6))
+            rank = math.ceil(round(math.ceil(round(COVERAGE * (sized + 1), 6)) / sized * len(errors), 6))
             bound = sorted(errors)[rank - 1]
         return cls(
             structure,

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Iterator, Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -181,13 +182,15 @@ class Fit:
         if model.presence.rule.rejects_early(detection) and not (overruled or lenient):
             raise OrganNotFound.because(self._not_found())
         boundary = yield from self._outline(image, placement_of(start, image.view, found))
-        accepted = model.presence.accepts(raster, detection, boundary.shape.points)
+        outlined = box_round(boundary.shape.points), boundary.confidence
+        after_fit = cache(partial(model.presence.after_fit, raster, detection, model.locator, *outlined))
+        accepted = model.presence.rule.accepts(detection, after_fit)
         self._doubt = other_kind or ("" if accepted or lenient else self._not_found())
         if lenient and not accepted:
             text = "The scan is unlike the few that the model knows: check that this is the right structure."
             self._flags += (Flag("unusual_scan", text),)
         elif not self._doubt:
-            self._flags += appearance_flags(self.scan, image, model, detection)
+            self._flags += appearance_flags(self.scan, image, model, detection, after_fit)
         return boundary
 
     def _likeliest(self, image: PreparedImage, near: Floats | None) -> Generator[Step, None, Detection]:

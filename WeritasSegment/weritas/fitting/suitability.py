@@ -1,5 +1,7 @@
 """What a scan itself says against outlining it with a model, whatever the outline."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from weritas.arrays import Array
@@ -65,7 +67,7 @@ def _is_interpolated(voxels: Array) -> bool:
 
 
 def appearance_flags(
-    scan: Scan, image: PreparedImage, model: Model, detection: Detection
+    scan: Scan, image: PreparedImage, model: Model, detection: Detection, after_fit: Callable[[], Detection]
 ) -> tuple[Flag, ...]:
     """Why the scan round the organ that was found is unlike those that the model learned from, if it is."""
     assert model.presence is not None
@@ -76,7 +78,7 @@ def appearance_flags(
     if in_pelvis and has_void(scan, image, detection.placement.centre):
         text = "Part of the scan beside the prostate has no signal, as near a hip implant: check the outline."
         return (Flag("signal_void", text),)
-    if not rule.doubts(detection):
+    if not rule.doubts(detection, after_fit):
         return ()
     if detection.texture_distance > rule.max_texture_distance:
         how = "is noisier or more blurred than those that the model learned from, or of another contrast"

@@ -132,6 +132,11 @@ class Locator:
             0
         ].extent
 
+    def logit_at(self, image: Raster, box: Floats) -> float:
+        """How much a `box` `(2, d)` looks like the organ's."""
+        centre, extent = box.mean(axis=0), np.ptp(box, axis=0) + 1e-6
+        return self._mean_shift(self.task.patch.source(image, self.size), centre, extent, rounds=1)[1]
+
     def _mean_shift(
         self, source: PatchSource, centre: Floats, extent: Floats, rounds: int
     ) -> tuple[Placement, float]:

@@ -11,9 +11,10 @@ from typing import Protocol
 import numpy as np
 
 from weritas.arrays import Floats
-from weritas.geometry.boxes import box_round, size_of
+from weritas.geometry.boxes import size_of
 from weritas.geometry.raster import Raster
 from weritas.locating.agreement import Agreement
+from weritas.locating.locator import Locator
 from weritas.locating.placement import Placement
 from weritas.locating.texture_statistics import TextureStatistics
 
@@ -28,6 +29,8 @@ class Detection:
         texture_distance: the Mahalanobis distance from the training scans' texture; typically about 2.
         inside: the fraction of the box that lies within the scan.
         relative_size: against a typical organ's.
+        outline_logit, implied_dice: the locator's in the box round the outline, and the Dice that the fit
+            expects. They are known only after the fit.
     """
 
     placement: Placement
@@ -36,6 +39,8 @@ class Detection:
     texture_distance: float
     inside: float
     relative_size: float
+    outline_logit: float | None = None
+    implied_dice: float = 1.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -117,14 +122,16 @@ class Presence:
                 detections.append(self.measure(image, placement, logit))
         return max(detections, key=self.rule.rank)
 
-    def accepts(self, image: Raster, detection: Detection, outline: Floats) -> bool:
-        """The verdict, given the points `(n, d)` of the finished outline.
+    def after_fit(
+        self, image: Raster, detection: Detection, locator: Locator, box: Floats, implied_dice: float
+    ) -> Detection:
+        """The features, with those of the `box` `(2, d)` round the finished outline.
 
-        On the organ the outline stays near the locator's box. Elsewhere it drifts, and its box agrees less.
+        On the organ the outline stays near the locator's box, or mends it. Elsewhere it drifts to no purpose.
         """
-
-        def after_fit() -> Detection:
-            second = self.agreement.score(image, box_round(outline))
-            return replace(detection, agreement=(detection.agreement + second) / 2)
-
-        return self.rule.accepts(detection, after_fit)
+        return replace(
+            detection,
+            agreement=(detection.agreement + self.agreement.score(image, box)) / 2,
+            outline_logit=locator.logit_at(image, box),
+            implied_dice=implied_dice,
+        )

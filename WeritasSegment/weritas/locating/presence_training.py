@@ -13,7 +13,6 @@ from weritas.locating.agreement import Agreement, PositionTask
 from weritas.locating.presence import Presence
 from weritas.locating.score_rule import ScoreRule
 from weritas.locating.texture_statistics import TextureStatistics
-from weritas.locating.threshold_rule import ThresholdRule
 from weritas.nn.losses import LaplaceLoss
 from weritas.nn.training import train_mlp
 from weritas.parallel import Tick
@@ -41,9 +40,8 @@ _HIDDEN = (128, 64)
 _MIN_TEXTURE_DEVIATION = 0.07
 _MOST_TEXTURE_CASES = 80
 # As `benchmarks/doubt.py weights` learns them.
-WEIGHTS, BIAS = (1.48, 3.37, -1.16, -2.22), 2.48
-_REFUSE_BELOW = 0.5
-_DOUBT_BELOW = {2: 2.25, 3: 4.25}
+WEIGHTS, BIAS = (0.17, 3.31, -0.97, 0.0, 0.85, -0.38), 6.95
+_DOUBT_BELOW = 4.5
 _LENIENCY = 10.0
 
 
@@ -101,16 +99,11 @@ def train_presence(
         texture,
         np.mean(statistics, axis=0),
         np.linalg.inv(np.linalg.cholesky(np.cov(np.transpose(statistics)) + ridge)),
-        score_rule(dimensions, patients) if dimensions == 3 else _slice_rule(patients),
+        score_rule(patients),
     )
 
 
-def _slice_rule(patients: int) -> ThresholdRule:
-    """The score refuses more clean single slices than the thresholds do."""
-    return ThresholdRule(0.3 * patients / (patients + 6), 0.5 - _LENIENCY / max(patients, 5))
-
-
-def score_rule(dimensions: int, patients: int) -> ScoreRule:
+def score_rule(patients: int) -> ScoreRule:
     """The rule for a new model. One of few patients finds unseen ones less familiar, so it asks for less."""
     leniency = _LENIENCY / max(patients, 5)
-    return ScoreRule(WEIGHTS, BIAS, _REFUSE_BELOW - leniency, _DOUBT_BELOW[dimensions] - leniency)
+    return ScoreRule(WEIGHTS, BIAS, -leniency, _DOUBT_BELOW - leniency)

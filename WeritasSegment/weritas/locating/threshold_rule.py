@@ -1,4 +1,4 @@
-"""The presence rule of single slices and of version-1 models: thresholds that were set by hand."""
+"""The presence rule of version-1 models: thresholds that were set by hand."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
