@@ -1,67 +1,106 @@
-"""Draw the pictures of docs/segment-tutorial.md. Run it after changing the panel."""
+"""Take the pictures of docs/segment-tutorial.md and the README's animation, on synthetic scans.
 
-import host
+Slicer --additional-module-paths WeritasSegment --python-script Testing/segment_screenshots.py
+"""
+
+import sys
+import tempfile
+from pathlib import Path
+
 import numpy as np
+import slicer
 from PIL import Image
 
-FOLDER = host.REPOSITORY / "Resources" / "Screenshots"
+sys.path.insert(0, str(Path(__file__).parent))
+
+from segment_support import add_sequence, beyond, mask_of, zones_model_file
+from weritas.batch import Job
+from weritas.breast_phantom import breast_exam
+from weritas.formats import write_image
+from weritas.phantoms import phantom_grid, zoned_phantom
+from WeritasLib.selftest.batch import write_batch
+from WeritasLib.selftest.user import User
+from WeritasLib.views import show_slice, show_volume
+
+RESOURCES = Path(__file__).parents[1] / "Resources"
+LAYOUTS = slicer.vtkMRMLLayoutNode
 
 
-def main():
-    desktop = host.start()
-    desktop.load_modules()
-    from segment_support import add_sequence, beyond, finish, mask_of, open_panel, zones_model_file
-    from weritas.breast_phantom import breast_exam
-    from weritas.phantoms import phantom_grid
-    from WeritasLib.views import show_slice
+def grab(folder):
+    slicer.app.processEvents()
+    slicer.util.forceRenderAllViews()
+    slicer.util.mainWindow().grab().save(str(folder / "window.png"))
+    return Image.open(folder / "window.png").convert("RGB")
 
-    def shoot(name, height):
-        path = FOLDER / f"segment-{name}.png"
-        desktop.window.resize(1100, height)
-        desktop.screenshot(path, height=height)
-        Image.open(path).convert("RGB").quantize(128, Image.Quantize.MAXCOVERAGE, kmeans=2).save(
-            path, optimize=True
-        )
 
-    FOLDER.mkdir(exist_ok=True)
-    panel = open_panel(desktop, zones_model_file(), watch=True)
-    desktop.click(panel.sample_button)
-    desktop.click(panel.place_button)
-    desktop.click_in_view((2, 3, 0))
-    shoot("place", 500)
+def small(picture):
+    return picture.quantize(128, Image.Quantize.MAXCOVERAGE, kmeans=2, dither=Image.Dither.NONE)
 
-    desktop.click(panel.segment_button)
-    desktop.click(panel.player.pause_button)
-    desktop.wait_until(lambda: panel.player.display.node is not None)
-    desktop.click(panel.player.step_button)
-    desktop.wait_until(lambda: "level" in panel.player.status.text)
-    shoot("watch", 500)
 
-    desktop.click(panel.player.skip_button)
-    outline = finish(desktop, panel)
-    index = beyond(mask_of(outline), outline.view.grid, 1)
+def main(folder):
+    def shoot(name):
+        small(grab(folder)).save(RESOURCES / "Screenshots" / f"segment-{name}.png", optimize=True)
+
+    def film(milliseconds):
+        frames.append((grab(folder).resize((1024, 576), Image.Resampling.LANCZOS), milliseconds))
+
+    slicer.util.mainWindow().resize(1366, 768)
+    slicer.app.layoutManager().setLayout(LAYOUTS.SlicerLayoutFourUpView)
+    user, frames = User("WeritasSegment"), []
+    panel = user.panel
+    user.press(panel.sample_button)
+    user.do(lambda: panel.use_model(zones_model_file()))
+    film(1200)
+    user.press(panel.place_button)
+    user.click((2, 3, 0))
+    shoot("place")
+    user.press(panel.place_button)
+
+    user.press(panel.segment_button)
+    film(1800)
+    outline = panel.outline
+    index = beyond(mask_of(outline), outline.view.grid, 3)
     show_slice(outline.volume, index[0])
-    desktop.click(panel.correcting.click_button)
-    desktop.click_in_view(outline.view.grid.to_ras(index))
-    desktop.click(panel.correcting.click_button)
-    panel.measurements.psa_box.setValue(6.5)
-    finish(desktop, panel)
-    shoot("correct", 560)
+    user.press(panel.correcting.click_button)
+    film(700)
+    user.click(outline.view.grid.to_ras(index))
+    user.press(panel.correcting.click_button)
+    shoot("correct")
+    film(1600)
 
-    desktop.click_link(panel.measurements.numbers, "Anteroposterior diameter")
+    user.press(panel.onward_button)
+    user.do(lambda: panel.measurements.psa_box.setValue(6.5))
+    user.do(lambda: panel.measurements.follow("show:anteroposterior"))
     caliper = outline.report.calipers[1]
-    desktop.drag_in_view(caliper.end, np.add(caliper.end, (0, 1.5, 0)))
-    finish(desktop, panel)
-    shoot("calipers", 860)
+    film(2600)
+    outline.diameter_lines[1].SetNthControlPointPosition(1, *np.add(caliper.end, (0, 1.5, 0)))
+    user.wait()
+    shoot("calipers")
+    first, *others = (small(picture) for picture, _ in frames)
+    durations = [milliseconds for _, milliseconds in frames]
+    first.save(RESOURCES / "demo.gif", save_all=True, append_images=others, duration=durations, loop=0)
 
-    desktop.reset()
+    user.do(lambda: slicer.mrmlScene.Clear(0))
+    scans = [folder / f"synthetic-{number}.nrrd" for number in (1, 2, 3)]
+    for seed, path in enumerate(scans, 101):
+        write_image(zoned_phantom(seed, phantom_grid((20, 160, 160), (3.6, 0.75, 0.75))).scan, path)
+    write_batch(scans, folder / "results", Job(str(zones_model_file())))
+    user.do(lambda: panel.reviewing.open(folder / "results"))
+    user.press(panel.reviewing.accept_button)
+    shoot("review")
+    user.press(panel.reviewing.close_button)
+
     exam = breast_exam(phantom_grid((44, 168, 240), (4.0, 1.4, 1.4), centre=(0, -10, 0)))
-    add_sequence([exam.before, exam.after])
-    panel = open_panel(desktop, "breast")
-    desktop.click(panel.segment_button)
-    finish(desktop, panel)
-    shoot("breast", 1010)
+    volume = add_sequence([exam.before, exam.after])
+    volume.SetName("Synthetic breasts")
+    user.do(lambda: show_volume(volume))
+    user.do(lambda: panel.use_model("breast"))
+    user.press(panel.segment_button)
+    user.press(panel.onward_button)
+    shoot("breast")
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as scratch:
+        main(Path(scratch))
+    slicer.util.exit()

@@ -100,10 +100,11 @@ def review(user, folder):
     """The reader decides at once, which leaves no time to read ahead."""
     from dataclasses import replace
 
-    from weritas.batch import Job, Review, run_batch
+    from weritas.batch import Job, Review
+    from WeritasLib.selftest.batch import write_batch
 
     scan = data("prostate_native/images/ProstateX-0004.nrrd")
-    run_batch([scan], folder / "batch", Job("prostate-zones"), jobs=1)
+    write_batch([scan], folder / "batch", Job("prostate-zones"))
     batch = Review(folder / "batch")
     (first,) = batch.records
     for number in range(1, CASES):

@@ -24,7 +24,12 @@ class qSlicerMainWindow(QtWidgets.QMainWindow):
         self._selector = modules.qSlicerModuleSelectorToolBar(manager, self._panel)
         self.setCentralWidget(QtWidgets.QWidget())
         layout = QtWidgets.QHBoxLayout(self.centralWidget())
-        layout.addWidget(self._panel)
+        probe = ctk_widgets.ctkCollapsibleButton("Data Probe")
+        probe.setObjectName("DataProbeCollapsibleWidget")
+        side = QtWidgets.QVBoxLayout()
+        side.addWidget(self._panel, 1)
+        side.addWidget(probe)
+        layout.addLayout(side)
         layout.addWidget(views, 1)
         self.resize(1200, 760)
 

@@ -12,6 +12,7 @@ import numpy as np
 import slicer
 from PySide6 import QtCore, QtGui, QtWidgets
 from PySide6.QtCore import QEvent, Qt
+from PySide6.QtTest import QTest
 
 from host import MODULE_FOLDERS, faults
 from host.application import qSlicerApplication
@@ -119,6 +120,13 @@ class Desktop:
         button.click()
         self.settle()
 
+    def press_keys(self, keys):
+        """Type at whatever has the focus, with no turn of the event loop between the keys."""
+        self.window.activateWindow()
+        QTest.qWaitForWindowActive(self.window)
+        QTest.keyClicks(self._app.focusWidget() or self.window, keys)
+        self.settle()
+
     def click_link(self, label, text):
         """Follow the link with this text in a label, which a user must be able to reach."""
         label = self.unfold(label)
@@ -132,7 +140,8 @@ class Desktop:
         """Click where a point, in RAS millimetres, projects onto the slice that the view shows."""
         self.drag_in_view(ras, ras, view, moves=0, right=right)
 
-    def drag_in_view(self, start, end, view="Red", *, moves=4, right=False):
+    def drag_in_view(self, start, end, view="Red", *, moves=4, right=False, until=lambda: True):
+        """After each event of the mouse, wait `until` something holds."""
         widget = self._app._views.sliceWidget(view).sliceView()
         if not widget.isVisible():
             self._app._views.setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
@@ -149,7 +158,7 @@ class Desktop:
         ]
         for kind, pixel, changed, held in events:
             self._app.sendEvent(widget, QtGui.QMouseEvent(kind, pixel, pixel, changed, held, Qt.NoModifier))
-            self.settle()
+            self.wait_until(until)
 
     def answer(self, *answers):
         """Leave testing mode and answer the next dialogs: a path or text, True to accept, False to cancel."""

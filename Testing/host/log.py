@@ -1,6 +1,7 @@
 """Slicer's error log: what VTK and Python's logging report."""
 
 import logging
+from types import SimpleNamespace
 
 import vtk
 
@@ -26,8 +27,11 @@ class ErrorLog(logging.Handler):
     def logEntryCount(self):
         return len(self._rows)
 
-    def logEntryData(self, row, column):
-        return self._rows[row][column]
+    @property
+    def sourceModel(self):
+        return SimpleNamespace(
+            index=lambda row, column: SimpleNamespace(data=lambda: self._rows[row][column])
+        )
 
     def logEntryDescription(self, row):
         return self._rows[row][-1]

@@ -45,9 +45,9 @@ def test_a_sequence_gives_the_engines_numbers_and_the_threshold_moves_the_tissue
     text = slicer.app.clipboard().text()
     assert np.array_equal(outline.labels().masks, generous)
     assert "moved from 0.5 to 0.2" in text and "enhancement" in text and outline.report.edited
-    desktop.click(panel.correcting.undo_button)
+    press(desktop, panel, panel.correcting.undo_button)
     assert finish(desktop, panel).is_untouched() and panel.threshold.slider.value == 50
-    desktop.click(panel.correcting.redo_button)
+    press(desktop, panel, panel.correcting.redo_button)
 
     desktop.save_and_reopen(tmp_path / "scene.mrb")
     outline = finish(desktop, panel)

@@ -16,6 +16,7 @@ from segment_support import (
     model_file,
     open_panel,
     paint,
+    press,
     tabled,
 )
 from vtk.util.numpy_support import vtk_to_numpy
@@ -55,7 +56,7 @@ def test_segment_click_drag_undo_and_redo(desktop, volume, method):
         finish(desktop, panel)
         assert np.array_equal(mask_of(outline), expected)
     assert not redo.enabled
-    desktop.click(panel.correcting.clear_button)
+    press(desktop, panel, panel.correcting.clear_button)
     assert np.array_equal(mask_of(outline), automatic)
 
 
@@ -69,7 +70,7 @@ def test_a_contour_follows_the_mouse_while_a_point_is_held(desktop, volume):
         show(shape, *rest),
     )
 
-    desktop.drag_in_view(point, point + 4 * GRID.steps[2], moves=5)
+    desktop.drag_in_view(point, point + 4 * GRID.steps[2], moves=5, until=lambda: not panel.correcting.busy)
     finish(desktop, panel)
     assert len(set(reached)) >= 4 and reached == sorted(reached, reverse=True)
     assert panel.correcting.preview.node is None
@@ -115,7 +116,7 @@ def test_segmenting_again_keeps_a_corrected_outline_to_choose(desktop, volume):
 
     panel.outlines.box.setCurrentIndex(0)
     assert finish(desktop, panel) is corrected and corrected.is_visible() and not fresh.is_visible()
-    desktop.click(panel.correcting.undo_button)
+    press(desktop, panel, panel.correcting.undo_button)
     assert np.array_equal(mask_of(corrected), mask_of(fresh))
 
 
@@ -130,7 +131,7 @@ def test_an_edit_in_another_module_is_measured_and_can_be_undone(desktop, volume
     finish(desktop, panel)
 
     assert panel.measurements.numbers.text != numbers
-    desktop.click(panel.correcting.undo_button)
+    press(desktop, panel, panel.correcting.undo_button)
     assert np.array_equal(mask_of(outline), automatic)
 
 

@@ -106,3 +106,15 @@ def test_a_seg_asks_for_the_highdicom_that_suits_slicers_pydicom(desktop, monkey
     desktop.answer(True)
     require_writer("dicom-seg")
     assert [words[:2] for words in installs] == [[wanted, "--constraint"]]
+
+
+def test_on_a_low_screen_the_data_probe_is_folded_while_the_panel_shows(desktop):
+    probe = slicer.util.findChild(slicer.util.mainWindow(), "DataProbeCollapsibleWidget")
+    size = desktop.window.size()
+    for height, folded in ((1400, False), (700, True)):
+        desktop.window.resize(size.width(), height)
+        desktop.open("WeritasSegment")
+        assert probe.collapsed == folded
+        desktop.open("Data")
+        assert not probe.collapsed
+    desktop.window.resize(size)

@@ -1,4 +1,4 @@
-"""The ready models, corrections, measurements and the copied report need nothing beyond what Slicer ships."""
+"""The ready models, corrections, the copied report and review need nothing beyond what Slicer ships."""
 
 import subprocess
 import sys
@@ -31,6 +31,7 @@ assert not {"scipy", "SimpleITK", "weritas.core.scan"} & set(sys.modules), "the 
 import slicer
 from weritas.breast_phantom import breast_exam
 from segment_support import add_sequence, beyond, distance_to_boundary, finish, mask_of, tabled
+from WeritasLib.selftest import journeys
 from WeritasLib.views import show_slice, show_volume
 
 panel = desktop.open("WeritasSegment").panel
@@ -58,6 +59,7 @@ show_volume(add_sequence([exam.before, exam.after]))
 panel.use_model("breast")
 desktop.click(panel.segment_button)
 assert tabled(finish(desktop, panel), "bpe_percent") > 20
+journeys.travel(journeys.review)
 desktop.reset()
 """
 

@@ -47,7 +47,6 @@ def test_a_new_patient_gets_neither_the_numbers_nor_the_outline_of_the_last(desk
     finish(desktop, panel)
     assert panel.heading.text == "Synthetic Phäntom (SYNTHETIC) · 2020-01-31 · 4 t2_tse_tra"
     desktop.click(panel.onward_button)
-    panel.measurements.psa_box.selectAll()
     QTest.keyClicks(unwrap(panel.measurements.psa_box), "6.5")  # with no Enter
 
     desktop.open(loaded_in)

@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 import slicer
 from segment_support import beyond, finish, mask_of, model_file, open_panel, paint, press
+from weritas.batch.folder import BatchFolder
 from weritas.batch.jobs import Job
 from weritas.batch.run import run_batch
 from weritas.formats.images import write_image
 from weritas.formats.masks import read_labels
 from weritas.phantoms import phantom, phantom_grid
+from WeritasLib.logic import WeritasSegmentLogic
 from WeritasLib.segments import add_segment
 from WeritasLib.views import show_slice
 
@@ -123,6 +125,31 @@ def test_a_batch_s_first_and_last_slice_hold_through_a_click(desktop, tmp_path):
     outline = finish(desktop, panel)
     before = mask_of(outline)
     assert outline.corrections.node.GetNumberOfControlPoints() == 2
-    outline.corrections.add(GRID.to_ras([beyond(before, GRID)]), "boundary")
+    WeritasSegmentLogic().correct(outline, GRID.to_ras([beyond(before, GRID)]))
     assert mask_of(outline).sum() > before.sum()
     assert np.flatnonzero(mask_of(outline).any(axis=(1, 2)))[[0, -1]].tolist() == [first, last]
+
+
+def test_keys_decide_only_on_a_case_that_is_shown_and_the_next_is_read_ahead(
+    desktop, batch, panel, monkeypatch
+):
+    reviewing = panel.reviewing
+    first, second, third = (record.case for record in reviewing.review.batch.records[1:])
+    read, scan = [], BatchFolder.scan
+    monkeypatch.setattr(
+        BatchFolder, "scan", lambda own, record: read.append(record.case) or scan(own, record)
+    )
+    for keys, shown in (("aa", second), ("n", third), ("x", second)):
+        desktop.press_keys(keys)
+        finish(desktop, panel)
+        assert reviewing.case == shown
+    assert [rows(batch)[case]["review"] for case in (first, second, third)] == ["accepted", "", "rejected"]
+    assert read == [third]
+
+
+def test_a_decision_is_written_though_the_scene_closes_at_once(desktop, batch, panel):
+    case, block = panel.reviewing.case, paint(panel.outline, (9, 5, 5))
+    panel.reviewing.accept_button.click()
+    slicer.mrmlScene.Clear(0)
+    assert rows(batch)[case]["review"] == "accepted" and saved_mask(batch, case)[block].all()
+    assert finish(desktop, panel) is None and not slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")

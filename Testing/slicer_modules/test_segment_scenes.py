@@ -98,7 +98,7 @@ def test_leaving_the_module_finishes_the_fit_and_reloading_keeps_undo(desktop, v
 
     panel = desktop.reload("WeritasSegment").panel
     finish(desktop, panel)
-    desktop.click(panel.correcting.undo_button)
+    press(desktop, panel, panel.correcting.undo_button)
     assert np.array_equal(mask_of(finish(desktop, panel)), automatic)
 
 

@@ -9,7 +9,16 @@ import pytest
 import slicer
 import weritas
 from host import REPOSITORY
-from segment_support import beyond, distance_to_boundary, finish, mask_of, open_panel, paint, press, tabled
+from segment_support import (
+    beyond,
+    distance_to_boundary,
+    finish,
+    mask_of,
+    open_panel,
+    paint,
+    press,
+    tabled,
+)
 from weritas.batch.jobs import Job
 from weritas.batch.run import run_batch
 from weritas.formats.images import write_image
@@ -146,7 +155,7 @@ def test_a_click_passes_over_a_deleted_structure():
 
 def test_a_few_voxels_that_rounding_moved_are_not_another_model():
     outline = WeritasSegmentLogic().segment(volume_from_scan(SCAN, "scan"), NESTED)
-    part, mask = outline.parts[0], outline.mask(outline.parts[0])
+    part, mask = outline.parts[0], outline.mask(outline.parts[0]).copy()
     mask[tuple(beyond(mask, GRID, 1))] = True  # As a batch with other BLAS threads would have made it.
     write_mask(outline.segmentation, part.segment_id, mask, outline.volume)
     parts = replace(part, fitted=checksum(mask, outline.view)), outline.parts[1]

@@ -4,8 +4,6 @@ import numpy as np
 import pytest
 import slicer
 from host import REPOSITORY
-from host.pythonqt import unwrap
-from PySide6.QtTest import QTest
 from segment_support import beyond, distance_to_boundary, finish, mask_of, open_panel
 from weritas.phantoms import phantom
 from WeritasLib.logic import WeritasSegmentLogic
@@ -27,18 +25,10 @@ def panel(desktop):
     return panel
 
 
-def press(desktop, panel, key):
-    window = unwrap(panel.segment_button).window()
-    window.activateWindow()
-    QTest.qWaitForWindowActive(window)
-    QTest.keyClick(window, key)
-    desktop.settle()
-
-
 def use(desktop, panel, key, *indices, right_click=True):
     """Press a tool's key, click at array indices in one slice, and give the mask."""
     show_slice(panel.outline.volume, round(indices[0][0]))
-    press(desktop, panel, key)
+    desktop.press_keys(key)
     for index in indices:
         desktop.click_in_view(GRID.to_ras(index))
     if right_click:
@@ -76,7 +66,7 @@ def test_every_tool_is_obeyed_undone_and_saved(desktop, panel, tmp_path):
     assert not slicer.util.getNodesByClass("vtkMRMLMarkupsCurveNode")
 
     for key, expected in [*(("z", own) for own in masks[-2::-1]), *(("y", own) for own in masks[1:])]:
-        press(desktop, panel, key)
+        desktop.press_keys(key)
         assert np.array_equal(mask_of(finish(desktop, panel)), expected)
 
     desktop.save_and_reopen(tmp_path / "scene.mrb")
@@ -92,11 +82,11 @@ def test_every_tool_is_obeyed_undone_and_saved(desktop, panel, tmp_path):
 def test_a_drawing_of_too_few_points_or_across_slices_changes_nothing(desktop, panel):
     before = mask_of(panel.outline)
     assert np.array_equal(use(desktop, panel, "6", [8, 30, 30], [8, 40, 30]), before)
-    press(desktop, panel, "6")
+    desktop.press_keys("6")
     for index in ([8, 30, 30], [8, 40, 30], [9, 40, 40]):
         show_slice(panel.outline.volume, index[0])
         desktop.click_in_view(GRID.to_ras(index))
-    press(desktop, panel, "6")
+    desktop.press_keys("6")
     assert "within one axial slice" in panel.correcting.notice.text
     assert np.array_equal(mask_of(finish(desktop, panel)), before)
     assert not slicer.util.getNodesByClass("vtkMRMLMarkupsCurveNode")

@@ -177,7 +177,8 @@ class WeritasSegmentLogic(ScriptedLoadableModuleLogic):
 
         For "drawn" and "stroke" they are one line. `outline.corrections` has undo and redo.
         """
-        outline.corrections.add(from_world(outline.volume, np.reshape(points, (-1, 3))), kind, structure)
+        points = from_world(outline.volume, np.reshape(points, (-1, 3)))
+        finish(outline.corrections.adding(points, kind, structure))
         outline.measure()
 
     def outlines(self, volume: Volume | None = None) -> list[SceneOutline]:

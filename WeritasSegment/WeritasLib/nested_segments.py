@@ -10,7 +10,7 @@ from weritas.core import Structure, agreeing
 from weritas.geometry import Plane, View
 from weritas.shapes import Shape
 
-from WeritasLib.segments import Segmentation, read_mask, write_mask
+from WeritasLib.segments import Segmentation, read_mask, write_masks
 from WeritasLib.volumes import Volume, grid_of
 
 _AFTER_BRUSH_STROKE = 100  # milliseconds
@@ -76,9 +76,8 @@ class NestedSegments(slicer.util.VTKObservationMixin):
         return dict(zip(keys, mended, strict=True))
 
     def write(self, masks: Mapping[str, Bools], surfaces: Mapping[str, Shape | None] = {}) -> None:
-        """Replace segments by masks that agree. Both arguments are by segment ID, and as for `write_mask`."""
-        for key, mask in masks.items():
-            write_mask(self._node, key, mask, self._volume, surfaces.get(key))
+        """Replace segments by masks that agree. Both arguments are as for `write_masks`."""
+        write_masks(self._node, masks, self._volume, surfaces)
         if self._nested():
             self._remember(masks)
         self._pending, self._painted = False, None

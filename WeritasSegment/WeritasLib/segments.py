@@ -161,49 +161,65 @@ def read_mask(node: Segmentation, segment_id: str, volume: Volume) -> Bools:
     return mask
 
 
-def write_mask(
-    node: Segmentation, segment_id: str, mask: Bools, volume: Volume, surface: Shape | None = None
-) -> None:
-    """Replace one segment by a mask `[k, j, i]` on the volume's grid. Other segments stay whole.
+def mask_state(node: Segmentation, segment_id: str, volume: Volume) -> object:
+    """Equal to an earlier state only if `read_mask` would give the same mask as it did then."""
+    segment = node.GetSegmentation().GetSegment(segment_id)
+    labelmap = segment and segment.GetRepresentation(_LABELMAP)
+    if not labelmap or node.GetTransformNodeID() != volume.GetTransformNodeID():
+        return object()
+    grid = grid_of(volume)
+    return labelmap.GetMTime(), segment.GetLabelValue(), grid.shape, grid.ijk_to_ras.tobytes()
 
-    Args:
-        surface: the mask's own, in the volume's frame, if it is known. If the segment is shown in 3D, this
-            spares Slicer from extracting one, which is slow and shows the steps between thick slices.
-    """
+
+def write_mask(node: Segmentation, segment_id: str, mask: Bools, volume: Volume) -> None:
+    """Replace one segment by a mask `[k, j, i]` on the volume's grid. Other segments stay whole."""
     image = _image(mask, grid_of(volume))
     if node.GetTransformNodeID() != volume.GetTransformNodeID():
         _Resample.TransformOrientedImage(image, transform_between(volume, node))
-        surface = None
-    segmentation, surfaces = node.GetSegmentation(), {}
-    if surface is not None and segmentation.ContainsRepresentation(_SURFACE):
-        surfaces = {
-            id_: segmentation.GetSegment(id_).GetRepresentation(_SURFACE)
-            for id_ in segmentation.GetSegmentIDs()
-        }
-        surfaces[segment_id] = _shaded(surface)
-        node.RemoveClosedSurfaceRepresentation()
     logic = slicer.vtkSlicerSegmentationsModuleLogic
     logic.SetBinaryLabelmapToSegment(image, node, segment_id, logic.MODE_REPLACE)
-    if surfaces:
-        _set_surfaces(node, surfaces)
+
+
+def write_masks(
+    node: Segmentation, masks: Mapping[str, Bools], volume: Volume, known: Mapping[str, Shape | None]
+) -> None:
+    """As `write_mask`, by segment ID.
+
+    Args:
+        known: the masks' own surfaces, in the volume's frame. If the segments are shown in 3D, these spare
+            Slicer from extracting any, which is slow and shows the steps between thick slices.
+    """
+    segmentation = node.GetSegmentation()
+    replacing = any(known.values()) and segmentation.ContainsRepresentation(_SURFACE)
+    others = {
+        id_: segmentation.GetSegment(id_).GetRepresentation(_SURFACE)
+        for id_ in segmentation.GetSegmentIDs()
+        if id_ not in masks
+    }
+    if replacing:
+        node.RemoveClosedSurfaceRepresentation()
+    for segment_id, mask in masks.items():
+        write_mask(node, segment_id, mask, volume)
+    if replacing:
+        _add_surfaces(node, others)
+        show_in_3d(node, volume, known)
 
 
 def show_in_3d(node: Segmentation, volume: Volume, known: Mapping[str, Shape | None]) -> None:
-    """Give every segment a surface. Some may be `known`, by segment ID, as for `write_mask`."""
+    """Give every segment a surface. Some may be `known`, by segment ID, as for `write_masks`."""
     same_frame = node.GetTransformNodeID() == volume.GetTransformNodeID()
-    _set_surfaces(node, {id_: _shaded(shape) for id_, shape in known.items() if shape and same_frame})
-
-
-def _set_surfaces(node: Segmentation, surfaces: Mapping[str, vtk.vtkPolyData | None]) -> None:
-    segmentation = node.GetSegmentation()
-    for segment_id, surface in surfaces.items():
-        if surface is not None:
-            segmentation.GetSegment(segment_id).AddRepresentation(_SURFACE, surface)
+    _add_surfaces(node, {id_: _shaded(shape) for id_, shape in known.items() if shape and same_frame})
     node.CreateClosedSurfaceRepresentation()
     # Slicer tells its views only about surfaces that it made itself.
-    segmentation.InvokeEvent(segmentation.ContainedRepresentationNamesModified)
+    node.GetSegmentation().InvokeEvent(slicer.vtkSegmentation.ContainedRepresentationNamesModified)
     if node.GetDisplayNode():
         node.GetDisplayNode().Modified()
+
+
+def _add_surfaces(node: Segmentation, surfaces: Mapping[str, vtk.vtkPolyData | None]) -> None:
+    for segment_id, surface in surfaces.items():
+        if surface is not None:
+            node.GetSegmentation().GetSegment(segment_id).AddRepresentation(_SURFACE, surface)
 
 
 def _shaded(surface: Shape) -> vtk.vtkPolyData:

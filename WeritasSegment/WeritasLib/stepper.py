@@ -1,8 +1,10 @@
 """Do long work in short steps between the window's events."""
 
 import gc
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from functools import partial
+from threading import Lock
 from typing import Any, TypeVar
 
 import qt
@@ -12,6 +14,7 @@ Work = Generator[float | None, None, None]
 
 _Value = TypeVar("_Value")
 _STEP_SECONDS = 0.015
+_TURN = Lock()
 _UNDER_WAY: set[Future[Any]] = set()
 
 
@@ -34,6 +37,22 @@ def in_thread(function: Callable[[], _Value]) -> Generator[None, None, _Value]:
     while not wait([future], _STEP_SECONDS).done:
         yield
     return future.result()
+
+
+def steps_in_thread(steps: Iterator[_Value]) -> Iterator[_Value | None]:
+    """The engine's `steps`, each taken as by `in_thread`, with None for every wait."""
+    while (step := (yield from in_turn(partial(next, steps, None)))) is not None:
+        yield step
+
+
+def in_turn(function: Callable[[], _Value]) -> Generator[None, None, _Value]:
+    """As `in_thread`, but after any call that dropped work has left running: they may share a fit."""
+
+    def locked() -> _Value:
+        with _TURN:
+            return function()
+
+    return in_thread(locked)
 
 
 class Stepper:

@@ -13,7 +13,7 @@ from weritas.geometry import Plane, View, bounding_box
 from WeritasLib.volumes import Volume, affine_to_world, from_world, grid_of, to_world
 
 _SAME_PLANE = np.cos(np.radians(45))
-_SURROUNDINGS = 1.9  # A view of an organ is so many times as wide as the organ.
+_SURROUNDINGS, _LEAST = 1.9, 1.3  # a view's width over its organ's: usually, and where the scan ends sooner
 
 
 def show_volume(volume: Volume, plane: Plane | None = None) -> None:
@@ -92,7 +92,8 @@ def show_organ(volume: Volume, mask: Bools, plane: Plane | None = None) -> None:
     middle = to_world(volume, grid.to_ras([(side.start + side.stop - 1) // 2 for side in box]))
     for node in (logic.GetSliceNode() for logic in slice_logics()):
         axes, pixels = slicer.util.arrayFromVTKMatrix(node.GetSliceToRAS())[:3, :2], node.GetDimensions()[:2]
-        field = np.minimum(_SURROUNDINGS * np.ptp(organ @ axes, axis=0), np.ptp(whole @ axes, axis=0))
+        size = np.ptp(organ @ axes, axis=0)
+        field = np.minimum(_SURROUNDINGS * size, np.maximum(np.ptp(whole @ axes, axis=0), _LEAST * size))
         with slicer.util.NodeModify(node):
             node.SetXYZOrigin(0, 0, 0)
             node.JumpSliceByCentering(*middle)

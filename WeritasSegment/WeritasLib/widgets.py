@@ -13,6 +13,7 @@ from weritas.errors import WeritasError
 
 # Translucent, so that they suit Slicer's light and dark styles alike.
 _TINTS = {"info": "70, 130, 200", "good": "60, 160, 90", "warning": "235, 140, 20"}
+_PANEL_WIDTH, _ROOMY_WINDOW = 24, 54  # in lines of text
 ACCEPT_KEY, REJECT_KEY, NEXT_KEY = "A", "X", "N"  # Slicer's views take B, F, G, R, S, T and V.
 
 
@@ -151,7 +152,7 @@ def quiet(widget: qt.QObject) -> Iterator[None]:
 
 
 class FullHeight(qt.QObject):
-    """Keeps a module's widget as tall as its content.
+    """Keeps a module's widget as tall as its content, and on a low screen folds the Data Probe for it.
 
     Once the user has left a module and come back, Slicer's layout goes on using the first height that it
     worked out for the widget, and squeezes whatever appears later.
@@ -160,15 +161,34 @@ class FullHeight(qt.QObject):
     def __init__(self, widget: qt.QWidget) -> None:
         qt.QObject.__init__(self, widget)
         self._widget = widget
+        self._folded: qt.QWidget | None = None
+        widget.setMinimumWidth(_PANEL_WIDTH * widget.fontMetrics().height())  # The same in every step.
         widget.installEventFilter(self)
 
     def eventFilter(self, _watched: qt.QObject, event: qt.QEvent) -> bool:
         if event.type() in (qt.QEvent.LayoutRequest, qt.QEvent.Resize):
             self._widget.setMinimumHeight(max(self._widget.heightForWidth(self._widget.width), 0))
+        elif event.type() == qt.QEvent.Show:
+            self._fold_probe()
+        elif event.type() == qt.QEvent.Hide:
+            self._unfold_probe()
         return False
 
     def close(self) -> None:
         self._widget.removeEventFilter(self)
+        self._unfold_probe()
+
+    def _fold_probe(self) -> None:
+        window = slicer.util.mainWindow()
+        if window and window.height < _ROOMY_WINDOW * window.fontMetrics().height():
+            for probe in window.findChildren(ctk.ctkCollapsibleButton, "DataProbeCollapsibleWidget"):
+                if not probe.collapsed:
+                    probe.collapsed, self._folded = True, probe
+
+    def _unfold_probe(self) -> None:
+        probe, self._folded = self._folded, None
+        if probe:
+            probe.collapsed = False
 
 
 class Button(qt.QPushButton):

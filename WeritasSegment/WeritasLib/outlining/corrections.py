@@ -1,6 +1,6 @@
 """Correct an outline by points, ends and drawn lines, one undoable step at a time."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -10,6 +10,7 @@ from weritas.arrays import Bools, Floats
 from weritas.errors import WeritasError
 from weritas.fitting import END_KINDS, Correction, CorrectionKind, Fit, Result
 from weritas.shapes import Shape
+from weritas.stepping import finish
 
 from WeritasLib.markups import Markups
 from WeritasLib.outlining.edits import carried_on, merged, overruled
@@ -22,7 +23,7 @@ from WeritasLib.outlining.handles import (
     show_handles,
     without_superseded,
 )
-from WeritasLib.outlining.models import model_named
+from WeritasLib.outlining.models import loading_model
 from WeritasLib.outlining.record import (
     OutlineRecord,
     Part,
@@ -35,6 +36,7 @@ from WeritasLib.outlining.record import (
     unpacked,
 )
 from WeritasLib.outlining.stored import StoredOutline
+from WeritasLib.stepper import in_turn, steps_in_thread
 from WeritasLib.volumes import lies_in, scan_from_volume
 
 UNDO_STEPS = 100
@@ -45,6 +47,16 @@ _SAME_OUTLINE = 0.01
 def index_in(result: Result, part: Part) -> int:
     """The place of a part's structure among a result's."""
     return [structure.name for structure in result.labels.structures].index(part.name)
+
+
+def _result_of(fit: Fit, corrections: list[Correction], threshold: float) -> Generator[None, None, Result]:
+    def result() -> Result:
+        fit.threshold = threshold
+        return fit.result(corrections=corrections)
+
+    for _step in steps_in_thread(fit.steps(corrections=corrections)):
+        yield
+    return (yield from in_turn(result))
 
 
 @dataclass(frozen=True)
@@ -70,7 +82,7 @@ class Corrections:
         self.kind: CorrectionKind = "boundary"
         self._fit: Fit | None = None
         self.result: Result | None = None
-        self._previewed: tuple[list[Correction], Result] | None = None
+        self._previewed: tuple[list[Correction], float, Result] | None = None
         self._history: list[_State] = []
         self._position = -1
 
@@ -129,7 +141,7 @@ class Corrections:
         record, view = outline.record, outline.view
         if view.shape != record.shape:
             raise WeritasError(_("The volume has changed since it was outlined. Segment it again."))
-        model = model_named(record.model)
+        model = yield from loading_model(record.model)
         names = [part.name for part in record.parts]
         if not {*names} <= {name for own in model.card.structures for name in (own.name, own.anatomy)}:
             raise WeritasError(
@@ -138,10 +150,8 @@ class Corrections:
         yield
         scan = scan_from_volume(outline.volume, record.phase)
         fit = Fit(scan, model, start_from_view(record.start, view), structures=names)
-        fit.threshold = record.threshold
-        for _step in fit.steps(corrections=self.applied):
-            yield
-        self._fit, self.result = fit, fit.result(corrections=self.applied)
+        result = yield from _result_of(fit, self.applied, record.threshold)
+        self._fit, self.result = fit, result
         self._recover_verdict()
         yield
         self.note_edits()
@@ -167,17 +177,18 @@ class Corrections:
     def release(self) -> None:
         """Free the fit's memory. Undo is kept."""
         self._fit = self.result = self._previewed = None
+        self._outline.release_masks()
 
-    def searching(self, points: Floats) -> Iterator[None]:
-        """The slow part of `preview`, in short steps. Points far from the outline start a new search."""
+    def searching(self, points: Floats, threshold: float | None = None) -> Iterator[None]:
+        """The slow part of `preview` and `apply`, or of `set_threshold`, in short steps."""
         yield from self.preparing()
-        yield from self._searching(self._at(points))
+        yield from self._fitting(self._at(points), threshold)
 
     def preview(self, points: ArrayLike) -> Result:
         """What `apply` would fit, with no change to the scene."""
         for _step in self.preparing():
             pass
-        return self._fitted(self._at(np.reshape(points, (-1, 3))))
+        return finish(self._fitting(self._at(np.reshape(points, (-1, 3)))))
 
     def apply(self, points: ArrayLike) -> None:
         """Follow the corrections at these points `(p, 3)`, in the volume's own frame, and no others."""
@@ -187,7 +198,9 @@ class Corrections:
 
     def set_threshold(self, threshold: float) -> None:
         """Take a breast's tissue at another threshold, between 0 and 1. A lower one gives more."""
-        outline, tissue = self._outline, self.preview(self.points).tissue
+        for _step in self.preparing():
+            pass
+        outline, tissue = self._outline, self.result and self.result.tissue
         if tissue is None:
             raise WeritasError(_("This outline has no tissue with a threshold."))
         if threshold != outline.record.threshold:
@@ -195,16 +208,17 @@ class Corrections:
             outline.record = replace(outline.record, threshold=tissue.at(threshold).threshold)
             self.apply(self.points)
 
-    def add(self, points: Floats, kind: CorrectionKind, structure: str = "") -> None:
-        """As one step: a correction at each of `points` `(p, 3)`, or one that is drawn along them."""
-        for _step in self.preparing():
-            pass
+    def adding(
+        self, points: Floats, kind: CorrectionKind, structure: str = ""
+    ) -> Generator[None, None, None]:
+        """As one change: a correction at each of `points` `(p, 3)`, or one that is drawn along them."""
+        yield from self.preparing()
         if kind in ("drawn", "stroke"):
             name = structure or self._remaining_near(points, kind)
             added = [(Correction.drawn if kind == "drawn" else Correction.stroke)(points, name)]
         else:
             added = [self._new(point, kind, structure) for point in points]
-        result = self._fitted(without_superseded([*self.applied, *added]))
+        result = yield from self._fitting(without_superseded([*self.applied, *added]))
         self.note_edits()
         self._write(result)
 
@@ -222,25 +236,37 @@ class Corrections:
         return result.shape.parts()[index] if fitted else None
 
     def undo(self) -> None:
+        finish(self.undoing())
+
+    def redo(self) -> None:
+        finish(self.redoing())
+
+    def applying(self, points: Floats) -> Generator[None, None, None]:
+        """`apply` in short steps."""
+        yield from self.searching(points)
+        self.apply(points)
+
+    def undoing(self) -> Generator[None, None, None]:
         self.note_edits()
         if self._position > 0:
-            self._restore(self._position - 1)
+            yield from self._restoring(self._position - 1)
         elif self._outline.record.corrections:
             # A scene keeps no history, but its points can still be taken back, the last one first.
+            yield from self.searching(self.points[:-1])
             later = self._history
             self.apply(self.points[:-1])
             self._history, self._position = [self._history[-1], *later], 0
 
-    def redo(self) -> None:
+    def redoing(self) -> Generator[None, None, None]:
         self.note_edits()
         if self.can_redo:
-            self._restore(self._position + 1)
+            yield from self._restoring(self._position + 1)
 
     def note_edits(self) -> None:
         """If the segments have changed since the last step, make that a step."""
         outline = self._outline
         outline.segments.settle()
-        masks = {part.segment_id: packed(outline.mask(part), outline.view) for part in outline.parts}
+        masks = {part.segment_id: outline.packed_mask(part) for part in outline.parts}
         known = self._history[self._position].masks if self._history else {}
         if not masks.items() <= known.items():
             self._remember(masks)
@@ -269,22 +295,17 @@ class Corrections:
         distances = [np.linalg.norm(shapes[index_in(result, p)].points - middle, axis=1).min() for p in parts]
         return parts[np.argmin(distances)].name
 
-    def _searching(self, wanted: Sequence[Correction]) -> Iterator[None]:
+    def _fitting(
+        self, wanted: list[Correction], threshold: float | None = None
+    ) -> Generator[None, None, Result]:
+        """The last result is kept. Points far from the outline start a new search."""
         assert self._fit is not None
         if not all(lies_in(self._outline.view.grid, own.points) for own in wanted):
             raise WeritasError(_("That point lies outside the scan."))
-        for _step in self._fit.steps(corrections=wanted):
-            yield
-
-    def _fitted(self, wanted: list[Correction]) -> Result:
-        for _step in self._searching(wanted):
-            pass
-        assert self._fit is not None
-        threshold = self._outline.record.threshold
-        if self._previewed is None or (wanted, threshold) != (self._previewed[0], self._fit.threshold):
-            self._fit.threshold = threshold
-            self._previewed = wanted, self._fit.result(corrections=wanted)
-        return self._previewed[1]
+        threshold = threshold or self._outline.record.threshold
+        if self._previewed is None or self._previewed[:2] != (wanted, threshold):
+            self._previewed = wanted, threshold, (yield from _result_of(self._fit, wanted, threshold))
+        return self._previewed[2]
 
     def _write(self, result: Result) -> None:
         outline, before, self.result = self._outline, self.result, result
@@ -302,7 +323,7 @@ class Corrections:
             if before is not None:
                 current = outline.mask(part)
                 edited = unpacked(part.edited, view)
-                if checksum(current, view) != part.fitted:
+                if outline.is_painted(part):
                     edited |= current != before.labels.masks[index]
                 elif outline.record.corrections and result.corrections:  # The user has worked on this one.
                     fitted = carried_on(current, before.labels.masks[index], fitted, part.name, new, view)
@@ -323,8 +344,11 @@ class Corrections:
         self._announce()
 
     def _put(self, masks: dict[str, Bools]) -> None:
-        parts = [part for part in self._outline.parts if part.segment_id in masks]
-        self._outline.segments.write(
+        outline = self._outline
+        parts = [part for part in outline.parts if part.segment_id in masks]
+        if self._history:  # At first the segments are empty.
+            parts = [own for own in parts if not np.array_equal(masks[own.segment_id], outline.mask(own))]
+        outline.segments.write(
             {part.segment_id: masks[part.segment_id] for part in parts},
             {part.segment_id: self.surface(part, masks[part.segment_id]) for part in parts},
         )
@@ -334,12 +358,13 @@ class Corrections:
         self._history = steps[-UNDO_STEPS - 1 :]
         self._position = len(self._history) - 1
 
-    def _restore(self, position: int) -> None:
+    def _restoring(self, position: int) -> Generator[None, None, None]:
         outline, state = self._outline, self._history[position]
+        if self.ready:
+            wanted = [correction_from_view(own, outline.view) for own in state.record.corrections]
+            self.result = yield from self._fitting(wanted, state.record.threshold)
         self._position = position
         outline.record = replace(state.record, psa=outline.record.psa)
-        if self.ready:
-            self.result = self.preview(self.points)
         self._put({key: unpacked(mask, outline.view) for key, mask in state.masks.items()})
         self._recover_verdict()
         self._announce()

@@ -54,12 +54,16 @@ def _doubts(outline: SceneOutline, result: Result) -> tuple[Bools, list[Doubtful
     shape, view = result.shape, outline.view
     open_to_doubt = np.zeros(len(shape.points), bool)
     around = np.insert(np.indices((3, 3)).reshape(2, -1).T - 1, view.order[0], 0, axis=1)
-    voxels = np.round(view.grid.to_index(shape.points)).astype(int)[:, None] + around
-    k, j, i = np.clip(voxels, 0, np.subtract(view.grid.shape, 1)).T
     for part in outline.parts:
         index = index_in(result, part)
-        redrawn = (outline.mask(part)[k, j, i] != result.labels.masks[index][k, j, i]).any(axis=0)
-        open_to_doubt |= (shape.structure_index == index) & ~redrawn
+        own = shape.structure_index == index
+        open_to_doubt |= own
+        if outline.is_painted(part):
+            voxels = np.round(view.grid.to_index(shape.points[own])).astype(int)[:, None] + around
+            k, j, i = np.clip(voxels, 0, np.subtract(view.grid.shape, 1)).T
+            open_to_doubt[own] = (outline.mask(part)[k, j, i] == result.labels.masks[index][k, j, i]).all(
+                axis=0
+            )
     doubtful, slices = result.point_confidence < DOUBTFUL_BELOW, []
     for suggested in result.slices_to_check:
         worst = np.linalg.norm(shape.points - suggested.position, axis=1).argmin()

@@ -11,6 +11,7 @@ from slicer.i18n import tr as _
 from vtk.util import numpy_support
 from weritas.core import Labels, Scan
 from weritas.errors import WeritasError
+from weritas.fitting import Result
 from weritas.formats import DICOM_FORMATS, check_result, format_of, read_image, write_labels, write_result
 from weritas.geometry import View
 from weritas.shapes import Shape
@@ -44,7 +45,7 @@ def why_not_saved(outline: SceneOutline, format: str) -> str | None:
         ).format(name=outline.volume.GetName())
     if format == "landmarks":
         if (result := outline.corrections.result) is not None and not result.landmarks:
-            return _("This model fits a surface, not landmarks.")
+            return _("This model has no landmarks.")
         if any(map(outline.is_painted, outline.parts)) or outline.corrections.model_changed():
             return _(
                 "Landmarks come from the model's fit, and this outline is no longer that fit. "
@@ -67,24 +68,23 @@ def saving_outline(outline: SceneOutline, path: Path, format: str | None = None)
     format = format_of(path, format)
     prepare_saving(outline, format)
     edited = outline.origin() == "corrected"
-    if format in DICOM_FORMATS:
-        labels, scan = yield from on_dicom_series(outline)
-    else:
-        labels, scan = outline.labels(), scan_from_volume(outline.volume, outline.record.phase)
-    write = partial(write_labels, labels, scan, path, format=format, edited=edited)
-    if format == "stl":
+    shapes = _surfaces(outline) if format == "stl" else _landmarks(outline) if format == "landmarks" else None
+    labels, scan = yield from (on_dicom_series(outline) if format in DICOM_FORMATS else on_volume(outline))
+    yield from in_thread(partial(check_result, scan, path, format=format, force=True))
+    if isinstance(shapes, Shape):
         from weritas.formats import write_stl
 
-        write = partial(write_stl, _surfaces(outline), path)
-    elif format == "landmarks":
-        result = outline.corrections.preview(outline.corrections.points)
-        names = {part.name: own.name for part, own in zip(outline.parts, labels.structures, strict=True)}
-        kept = [
-            replace(own, structure=names[own.structure]) for own in result.landmarks if own.structure in names
-        ]
-        write = partial(write_result, replace(result, landmarks=tuple(kept)), scan, path, format=format)
-    yield from in_thread(partial(check_result, scan, path, format=format, force=True))
-    yield from in_thread(write)
+        yield from in_thread(partial(write_stl, shapes, path))
+    elif shapes is not None:
+        yield from in_thread(partial(write_result, shapes, scan, path, format=format))
+    else:
+        yield from in_thread(partial(write_labels, labels, scan, path, format=format, edited=edited))
+
+
+def on_volume(outline: SceneOutline) -> Generator[None, None, tuple[Labels, Scan]]:
+    """The masks and the volume as they are now."""
+    labels, scan = outline.labels_later(), scan_from_volume(outline.volume, outline.record.phase)
+    return in_thread(lambda: (labels(), scan))
 
 
 def on_dicom_series(outline: SceneOutline) -> Generator[None, None, tuple[Labels, Scan]]:
@@ -93,7 +93,8 @@ def on_dicom_series(outline: SceneOutline) -> Generator[None, None, tuple[Labels
     assert file is not None
     moved = _("'{name}' no longer lies where its DICOM series does. Load and outline that again.")
     fault = moved.format(name=outline.volume.GetName())
-    return in_thread(partial(_on_series, outline.labels(), outline.view, file, phase, fault))
+    labels, view = outline.labels_later(), outline.view
+    return in_thread(lambda: _on_series(labels(), view, file, phase, fault))
 
 
 def _on_series(labels: Labels, ours: View, file: Path, phase: int | None, fault: str) -> tuple[Labels, Scan]:
@@ -109,6 +110,16 @@ def _on_series(labels: Labels, ours: View, file: Path, phase: int | None, fault:
     for target, mask in zip(masks, labels.masks, strict=True):
         theirs.upright(target)[...] = ours.upright(mask)
     return Labels(masks, scan.grid, labels.structures), scan
+
+
+def _landmarks(outline: SceneOutline) -> Result:
+    """The fit's result, with the landmarks of the segments that are left, under their names."""
+    result = outline.corrections.preview(outline.corrections.points)
+    names = {part.name: own.name for part, own in zip(outline.parts, outline.structures, strict=True)}
+    kept = (
+        replace(own, structure=names[own.structure]) for own in result.landmarks if own.structure in names
+    )
+    return replace(result, landmarks=tuple(kept))
 
 
 def _surfaces(outline: SceneOutline) -> Shape:

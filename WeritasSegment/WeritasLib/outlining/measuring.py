@@ -1,6 +1,6 @@
 """An outline's measurements: taking them as the scan is displayed, and keeping them in a table node."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -16,19 +16,18 @@ from WeritasLib.outlining.stored import StoredOutline
 from WeritasLib.segments import Segmentation, add_node, as_displayed
 from WeritasLib.sources import source_of
 from WeritasLib.stepper import in_thread
-from WeritasLib.volumes import is_resized
+from WeritasLib.volumes import Volume, is_resized
 
 TABLE = "WeritasTable"
 
 
 def measuring(
-    outline: StoredOutline, labels: Labels, enhancement: Enhancement | None
+    volume: Volume, labels: Labels, factors: Sequence[float | None], enhancement: Enhancement | None
 ) -> Generator[None, None, tuple[Measurements, ...]]:
-    """Of the outline's `labels`. A model's range says nothing of a segment that was painted or resized."""
-    if is_resized(outline.volume) and labels.masks.any():  # As Segment Statistics and the rulers see them.
-        masks, grid = as_displayed(labels.masks, outline.volume)
+    """With a size factor for each structure. A model's range says nothing of a scan that was resized."""
+    if is_resized(volume) and labels.masks.any():  # As Segment Statistics and the rulers see them.
+        masks, grid = as_displayed(labels.masks, volume)
         return (yield from in_thread(partial(measure, replace(labels, masks=masks, grid=grid))))
-    factors = [None if outline.is_painted(part) else part.size_factor for part in outline.parts]
     sizes = yield from in_thread(partial(measure, labels, enhancement=enhancement))
     return tuple(replace(own, size_factor=factor) for own, factor in zip(sizes, factors, strict=True))
 

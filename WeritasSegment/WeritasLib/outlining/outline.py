@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import reduce
 from typing import ClassVar
 
 import numpy as np
@@ -24,7 +25,7 @@ from WeritasLib.outlining.stored import VOLUME, StoredOutline, stored_record
 from WeritasLib.screen import ScreenWatcher, keep_to_scan
 from WeritasLib.segments import Segmentation, show_in_3d
 from WeritasLib.shape_display import remove_nodes
-from WeritasLib.stepper import Stepper, Work
+from WeritasLib.stepper import Stepper, Work, in_thread
 from WeritasLib.views import show_organ, show_point
 from WeritasLib.volumes import Volume
 
@@ -163,10 +164,8 @@ class SceneOutline(StoredOutline, slicer.util.VTKObservationMixin):
     def add_surface(self) -> None:
         """Let the 3D views show the segments. Slicer keeps the surface up to date from then on."""
         if self.view.dimensions == 3:
-            surfaces = {
-                part.segment_id: self.corrections.surface(part, self.mask(part)) for part in self.parts
-            }
-            show_in_3d(self.segmentation, self.volume, surfaces)
+            known = {part.segment_id: self.corrections.surface(part, self.mask(part)) for part in self.parts}
+            show_in_3d(self.segmentation, self.volume, known)
 
     def is_visible(self) -> bool:
         display = self.segmentation.GetDisplayNode()
@@ -193,7 +192,7 @@ class SceneOutline(StoredOutline, slicer.util.VTKObservationMixin):
     def show_in_views(self) -> None:
         """Zoom the views to the outline, on the middle slices of its first segment."""
         outer = [self.mask(part) for part in self.parts if not part.structure.inside or part is self.parts[0]]
-        show_organ(self.volume, np.logical_or.reduce(outer), self.record.plane)
+        show_organ(self.volume, reduce(np.logical_or, outer), self.record.plane)
         if (middle := self.middle()) is not None:
             show_point(self.volume, middle)
 
@@ -223,10 +222,11 @@ class SceneOutline(StoredOutline, slicer.util.VTKObservationMixin):
         self._publisher.stop()
         sizes: tuple[Measurements, ...] = ()
         if self.exists:
-            labels, self._edited = self.labels(), self.origin() == "corrected"
-            yield None
+            stacking, self._edited = self.labels_later(), self.origin() == "corrected"
+            factors = [None if self.is_painted(part) else part.size_factor for part in self.parts]
+            labels = yield from in_thread(stacking)
             enhancement = yield from self.contrast.aligning(labels)
-            sizes = yield from measuring(self, labels, enhancement)
+            sizes = yield from measuring(self.volume, labels, factors, enhancement)
         self._measured = sizes
         yield from self._publishing()
 

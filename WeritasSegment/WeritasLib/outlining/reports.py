@@ -8,7 +8,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import ctk
-import numpy as np
 import pydicom
 import slicer
 from slicer.i18n import tr as _
@@ -18,10 +17,10 @@ from weritas.formats import write_labels
 from weritas.reporting import LIBRARIES, CaseReport, ReportedCase, report_kind, report_text
 
 from WeritasLib.libraries import require
-from WeritasLib.outlining.export import on_dicom_series, why_not_saved
+from WeritasLib.outlining.export import on_dicom_series, on_volume, why_not_saved
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.stepper import Work, in_thread
-from WeritasLib.volumes import affine_to_world, is_resized, scan_from_volume
+from WeritasLib.volumes import affine_to_world, is_resized
 
 _FILED = "Weritas.Filed"
 
@@ -37,14 +36,11 @@ def saving_report(outline: SceneOutline, path: Path) -> Generator[None, None, tu
     """Write the report that the extension names, of the outline as it is now. Gives any notes."""
     prepare_report(outline, kind := report_kind(path))
     outline.catch_up()
-    volume, report = outline.volume, outline.report
-    if kind == ".dcm":
-        labels, scan = yield from on_dicom_series(outline)
-    else:
-        labels, scan = outline.labels(), scan_from_volume(volume, outline.record.phase)
-        if is_resized(volume):  # The calipers are where they are displayed.
-            grid = replace(scan.grid, ijk_to_ras=affine_to_world(volume) @ scan.grid.ijk_to_ras)
-            labels, scan = replace(labels, grid=grid), replace(scan, grid=grid)
+    report, resizing = outline.report, affine_to_world(outline.volume) if is_resized(outline.volume) else None
+    labels, scan = yield from (on_dicom_series(outline) if kind == ".dcm" else on_volume(outline))
+    if resizing is not None:  # The calipers are where they are displayed.
+        grid = replace(scan.grid, ijk_to_ras=resizing @ scan.grid.ijk_to_ras)
+        labels, scan = replace(labels, grid=grid), replace(scan, grid=grid)
     return (yield from in_thread(partial(ReportedCase(report, labels, scan).write, path)))
 
 
@@ -63,7 +59,9 @@ def filing_in_database(outline: SceneOutline) -> Work:
     prepare_report(outline, ".dcm")
     outline.catch_up()
     database, node, report = slicer.dicomDatabase, outline.segmentation, outline.report
-    content = str(zlib.crc32(report_text(report).encode() + np.packbits(outline.labels().masks).tobytes()))
+    content = str(
+        zlib.crc32(" ".join([report_text(report), *map(outline.packed_mask, outline.parts)]).encode())
+    )
     earlier, *instances = (node.GetAttribute(_FILED) or "none").split()
     if earlier == content and all(map(_is_in_database, instances)):
         raise WeritasError(_("This outline and its report are in the DICOM database already."))

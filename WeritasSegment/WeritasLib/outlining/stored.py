@@ -1,19 +1,21 @@
 """An outline as the scene stores it: ordinary segments, and the record of their making."""
 
-from dataclasses import replace
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 
 import numpy as np
 import slicer
 from weritas.arrays import Bools, Floats
 from weritas.core import Labels, OutlineOrigin, Structure, ancestors
 from weritas.fitting import DEFAULT_THRESHOLD
-from weritas.geometry import View, bounding_box
+from weritas.geometry import Grid, View, bounding_box
 
 from WeritasLib import RECORD_ATTRIBUTE
 from WeritasLib.nested_segments import NestedSegments
-from WeritasLib.outlining.record import OutlineRecord, Part, checksum
+from WeritasLib.outlining.record import OutlineRecord, Part, checksum, packed
 from WeritasLib.outlining.record_schema import record_from_json, record_to_json
-from WeritasLib.segments import Segmentation, read_mask
+from WeritasLib.segments import Segmentation, mask_state, read_mask
 from WeritasLib.volumes import Volume, grid_of, voxel_checksum
 
 VOLUME = "WeritasVolume"
@@ -31,6 +33,27 @@ def stored_record(segmentation: Segmentation) -> OutlineRecord:
     return record_from_json(segmentation.GetAttribute(RECORD_ATTRIBUTE), mask_of)
 
 
+@dataclass(frozen=True, eq=False)
+class _Reading:
+    """A segment as it was in some `mask_state`. Reading a large scan's takes many milliseconds."""
+
+    state: object
+    mask: Bools
+    view: View
+
+    @cached_property
+    def checksum(self) -> int:
+        return checksum(self.mask, self.view)
+
+    @cached_property
+    def packed(self) -> str:
+        return packed(self.mask, self.view)
+
+    @cached_property
+    def box(self) -> tuple[slice, ...] | None:
+        return bounding_box(self.mask)
+
+
 class StoredOutline:
     """Reads the segments as they are now, whatever the user has done to them.
 
@@ -41,6 +64,7 @@ class StoredOutline:
     def __init__(self, segmentation: Segmentation, record: OutlineRecord) -> None:
         self.segmentation = segmentation
         self.record = record
+        self._readings: dict[str, _Reading] = {}
         self.segments = NestedSegments(
             segmentation, self.volume, record.plane, lambda: {p.segment_id: p.structure for p in self.parts}
         )
@@ -97,14 +121,26 @@ class StoredOutline:
         return tuple(structures)
 
     def mask(self, part: Part) -> Bools:
-        """A segment as it is now, `[k, j, i]` on the volume's grid."""
-        return read_mask(self.segmentation, part.segment_id, self.volume)
+        """A segment as it is now, `[k, j, i]` on the volume's grid. It is read-only."""
+        return self._reading(part).mask
+
+    def packed_mask(self, part: Part) -> str:
+        return self._reading(part).packed
+
+    def release_masks(self) -> None:
+        """Free the memory of those that were read."""
+        self._readings.clear()
 
     def labels(self) -> Labels:
         """The segments with the model's label values. A parent includes its children."""
+        return self.labels_later()()
+
+    def labels_later(self) -> Callable[[], Labels]:
+        """A function that gives the present `labels`, and can be called in a thread."""
         self.segments.settle()
-        masks = np.stack([self.mask(part) for part in self.parts])
-        return Labels(masks, grid_of(self.volume), self.structures).with_whole_parents()
+        return partial(
+            _labels, [self.mask(part) for part in self.parts], grid_of(self.volume), self.structures
+        )
 
     def fill_parents(self) -> None:
         """Make the segments the same as `labels`, for whatever reads them itself."""
@@ -113,7 +149,7 @@ class StoredOutline:
 
     def is_painted(self, part: Part) -> bool:
         """Whether a segment is other than the model and the corrections made it."""
-        return checksum(self.mask(part), self.view) != part.fitted
+        return self._reading(part).checksum != part.fitted
 
     def origin(self) -> OutlineOrigin:
         """Whether the user has changed the boundary in any way, or left it as the model gave it."""
@@ -136,8 +172,20 @@ class StoredOutline:
 
     def middle(self) -> Floats | None:
         """`(3,)`, in the volume's own frame: the middle of the first segment; None if that is empty."""
-        box = bounding_box(self.mask(self.parts[0]))
+        box = self._reading(self.parts[0]).box
         return self.view.grid.to_ras([(side.start + side.stop - 1) / 2 for side in box]) if box else None
+
+    def _reading(self, part: Part) -> _Reading:
+        where = self.segmentation, part.segment_id, self.volume
+        state, reading = mask_state(*where), self._readings.get(part.segment_id)
+        if reading is None or reading.state != state:
+            reading = self._readings[part.segment_id] = _Reading(state, read_mask(*where), self.view)
+            reading.mask.flags.writeable = False
+        return reading
 
     def _segment(self, part: Part) -> slicer.vtkSegment:
         return self.segmentation.GetSegmentation().GetSegment(part.segment_id)
+
+
+def _labels(masks: list[Bools], grid: Grid, structures: tuple[Structure, ...]) -> Labels:
+    return Labels(np.stack(masks), grid, structures).with_whole_parents()

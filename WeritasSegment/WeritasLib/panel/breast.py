@@ -9,10 +9,11 @@ from weritas.fitting import DEFAULT_THRESHOLD
 from WeritasLib.outlining.contrast import Phase
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.outlining.tissue_preview import TissuePreview
+from WeritasLib.stepper import Stepper, Work
 from WeritasLib.widgets import Button, Notice, column, narrow_combo, offer, quiet, row
 
 _STEPS = 100
-_PAUSE = 400  # milliseconds after the last key or notch of the wheel
+_PAUSE = 0.4  # seconds after the last key or notch of the wheel
 
 
 class TissueThreshold:
@@ -25,14 +26,12 @@ class TissueThreshold:
         self._settle = settle
         self._outline: SceneOutline | None = None
         self.preview: TissuePreview | None = None
-        self._timer = qt.QTimer()
-        self._timer.setSingleShot(True)
-        self._timer.connect("timeout()", self._rested)
+        self._stepper = Stepper()
         self.slider = qt.QSlider(qt.Qt.Horizontal)
         self.slider.setRange(5, _STEPS - 5)
         self.slider.setToolTip(_("How readily a voxel counts as fibroglandular tissue."))
         self.slider.connect("valueChanged(int)", lambda _value: self._slid())
-        self.slider.connect("sliderReleased()", self.finish)
+        self.slider.connect("sliderReleased()", self._stepper.hurry)
         self.reset_button = Button(_("Reset"), _("Go back to the model's own threshold."), self._reset)
         self.notice = Notice()
         ends = qt.QLabel(_("Less")), qt.QLabel(_("More"))
@@ -61,7 +60,7 @@ class TissueThreshold:
     def finish(self) -> None:
         """Give the outline the threshold that is being previewed, if any."""
         outline, preview, self.preview = self._outline, self.preview, None
-        self._timer.stop()
+        self._stepper.stop()
         if outline is None or preview is None:
             return
         threshold = self._threshold()
@@ -79,15 +78,19 @@ class TissueThreshold:
         if outline is not None and outline.exists and outline.corrections.result is not None:
             self.preview = self.preview or TissuePreview(outline, outline.corrections.result)
             self.preview.show(self._threshold())
-            self._timer.start(_PAUSE)
+            self._stepper.start(self._resting(outline), _PAUSE)
 
-    def _rested(self) -> None:
-        if not self.slider.sliderDown:
-            self.finish()
+    def _resting(self, outline: SceneOutline) -> Work:
+        while self.slider.sliderDown:
+            yield _PAUSE
+        with self.notice.catching():
+            if outline.exists:
+                yield from outline.corrections.searching(outline.corrections.points, self._threshold())
+        self.finish()
 
     def _reset(self) -> None:
         self.slider.setValue(round(_STEPS * (1 - DEFAULT_THRESHOLD)))
-        self.finish()
+        self._stepper.hurry()
 
 
 class ContrastChooser:

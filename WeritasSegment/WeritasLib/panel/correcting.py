@@ -11,7 +11,7 @@ from weritas.errors import WeritasError
 from weritas.fitting import END_KINDS, CorrectionKind, DoubtfulSlice
 
 from WeritasLib.markups import Markups, interaction_node, is_placing, start_placing, stop_placing
-from WeritasLib.outlining.corrections import index_in
+from WeritasLib.outlining.corrections import Corrections, index_in
 from WeritasLib.outlining.doubts import verdict_on
 from WeritasLib.outlining.handles import label_of
 from WeritasLib.outlining.outline import SceneOutline
@@ -32,7 +32,7 @@ class Correcting(slicer.util.VTKObservationMixin):
         self._points: Markups | None = None
         self._curve: Markups | None = None
         self._curve_kind: CorrectionKind = "drawn"
-        self._stepper = Stepper()
+        self._stepper, self._changer = Stepper(), Stepper()  # Only the first's work can be begun anew.
         self._dragging = False
         self._obstacle = ""
         self._slices: list[DoubtfulSlice] = []
@@ -54,19 +54,19 @@ class Correcting(slicer.util.VTKObservationMixin):
         self.undo_button = Button(
             _("Undo"),
             _("Take back the last change."),
-            lambda: self._change(lambda o: o.corrections.undo()),
+            lambda: self._change(Corrections.undoing),
             key="Z",
         )
         self.redo_button = Button(
             _("Redo"),
             _("Make that change again."),
-            lambda: self._change(lambda o: o.corrections.redo()),
+            lambda: self._change(Corrections.redoing),
             key="Y",
         )
         self.clear_button = Button(
             _("Undo all"),
             _("Remove all your points and drawings."),
-            lambda: self._change(lambda o: o.corrections.apply(())),
+            lambda: self._change(lambda own: own.applying(own.points[:0])),
         )
         form.addRow(
             column(
@@ -82,7 +82,7 @@ class Correcting(slicer.util.VTKObservationMixin):
     @property
     def busy(self) -> bool:
         """Whether the outline has yet to catch up with the points."""
-        return self._stepper.running
+        return self._stepper.running or self._changer.running
 
     def work_on(self, outline: SceneOutline | None) -> None:
         """Take over an outline, or with None let go of the present one and hide its points."""
@@ -112,6 +112,7 @@ class Correcting(slicer.util.VTKObservationMixin):
 
     def finish(self) -> None:
         """Apply at once a click that is still waiting for its turn, and a line that is being drawn."""
+        self._changer.finish()
         self._stepper.stop()
         outline = self._outline
         if outline and outline.exists and outline.corrections.moved_points() is not None:
@@ -119,6 +120,8 @@ class Correcting(slicer.util.VTKObservationMixin):
             for _step in self._following(outline):
                 pass
         self._end_drawing()
+        self._changer.finish()
+        self._stepper.stop()
 
     def put_down(self) -> None:
         """Finish, and give the mouse back to the views."""
@@ -201,8 +204,8 @@ class Correcting(slicer.util.VTKObservationMixin):
         if curve is None or slicer.mrmlScene.IsClosing():
             return
         if outline and outline.exists and len(line := finished_line(curve, outline.volume)):
-            with self.notice.catching():
-                outline.corrections.add(line, self._curve_kind, outline.corrections.structure)
+            adding = outline.corrections.adding(line, self._curve_kind, outline.corrections.structure)
+            self._changer.start(self._changing(outline, adding))
         stop_placing(curve)
         slicer.mrmlScene.RemoveNode(curve)
 
@@ -234,7 +237,7 @@ class Correcting(slicer.util.VTKObservationMixin):
         self._follow()
 
     def _follow(self, *_event: object) -> None:
-        if self._outline is not None and not self._stepper.running:
+        if self._outline is not None and not self.busy:
             self._stepper.start(self._following(self._outline))
 
     def _opening(self, outline: SceneOutline) -> Work:
@@ -297,14 +300,18 @@ class Correcting(slicer.util.VTKObservationMixin):
         self._follow()
         self._refresh_buttons()
 
-    def _change(self, action: Callable[[SceneOutline], None]) -> None:
+    def _change(self, change: Callable[[Corrections], Work]) -> None:
         assert self._outline is not None
         self.finish()
         self.notice.say("")
+        self._changer.start(self._changing(self._outline, change(self._outline.corrections)))
+
+    def _changing(self, outline: SceneOutline, change: Work) -> Work:
         with self.notice.catching():
-            action(self._outline)
-        self._follow()
+            while outline.exists and next(change, False) is None:
+                yield None
         self._refresh_buttons()
+        self._stepper.start(self._following(outline))
 
     def _next_doubt(self) -> None:
         assert self._outline is not None

@@ -30,27 +30,27 @@ class MeasurementRows:
 
         self.psa_box = qt.QDoubleSpinBox()
         self.psa_box.setRange(0, 100_000)
-        self.psa_box.setSuffix(" ng/mL")
-        self.psa_box.setSpecialValueText(_("not given"))
+        self.psa_box.setSpecialValueText(
+            " "
+        )  # Words would have to be deleted before a number could be typed.
         self.psa_box.setKeyboardTracking(False)
         self.psa_box.setToolTip(_("Serum PSA, for the PSA density."))
         self.psa_box.connect("valueChanged(double)", self._psa_typed)
         self.psa_box.connect(
             "editingFinished()", lambda: self.psa_box.clearFocus()
         )  # It would take the keys.
-        self._psa_label = qt.QLabel(_("PSA:"))
+        self._psa_label = qt.QLabel(_("PSA (ng/mL):"))
         form.addRow(self._psa_label, self.psa_box)
 
     def commit(self) -> None:
         """Give a PSA that is still being typed to the outline that it was typed for."""
         self.psa_box.interpretText()
 
-    def show(self, outline: SceneOutline | None) -> None:
+    def show(self, outline: SceneOutline | None, report: CaseReport | None) -> None:
         if outline is not self._outline:
             self.commit()
             self._turned_to = ""
         self._outline = outline
-        report = outline.report if outline else None
         psa = report.psa if report else None
         text = f"<table width='100%' cellspacing=1>{''.join(self._rows(report) if report else [])}</table>"
         if text != self.numbers.text:  # Setting it would drop the user's selection.
@@ -101,7 +101,7 @@ class MeasurementRows:
                 interaction_node().SwitchToViewTransformMode()  # So that the mouse can take its ends.
                 self._turned_to = name
                 show_section(outline.volume, outline.calipers.section(caliper))
-        self.show(outline)
+        self.show(outline, outline.report)
 
     def _psa_typed(self, psa: float) -> None:
         if self._outline is not None and self._outline.exists:

@@ -34,13 +34,14 @@ class Options:
         form.addRow(row(self.doubt_box, self.fill_box))
         form.addRow(row(self.align_button, self.folder_button))
 
-    def apply(self, outline: SceneOutline | None, doubt: ShapeDisplay) -> None:
-        """Show or hide what goes with the present outline."""
+    def apply(self, outline: SceneOutline | None, doubt: ShapeDisplay, checking: bool) -> None:
+        """Show or hide what goes with the present outline. Doubts are for `checking` it."""
         self._display = outline and outline.segmentation.GetDisplayNode()
         self.fill_box.setEnabled(bool(self._display))
         self.fill_box.setChecked(bool(self._display and self._display.GetVisibility2DFill()))
         if doubt.node is not None:
-            doubt.node.SetDisplayVisibility(bool(outline and outline.is_visible() and self.doubt_box.checked))
+            wanted = checking and self.doubt_box.checked
+            doubt.node.SetDisplayVisibility(bool(wanted and outline and outline.is_visible()))
 
     def store(self, settings: slicer.vtkMRMLScriptedModuleNode) -> None:
         settings.SetParameter("Doubts", str(self.doubt_box.checked))

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import qt
 from slicer.i18n import tr as _
+from weritas.reporting import CaseReport
 
 from WeritasLib.logic import WeritasSegmentLogic
 from WeritasLib.markups import is_placing
@@ -44,10 +45,10 @@ class SegmentPanel(ScenePanel):
 
         self.reviewing = Reviewing(layout, self._outline_of, self._show_case, self.refresh)
         self.heading = text_label()
-        self.heading.setStyleSheet("QLabel { font-weight: bold; }")
+        self.heading.setStyleSheet("QLabel { font-weight: bold; padding: 2px 4px; }")
         self.heading.setToolTip(_("The patient, date and series that this outline belongs to."))
         layout.addWidget(self.heading)
-        self.steps = Steps(layout, self.refresh)
+        self.steps = Steps(layout, self.refresh_soon)
 
         self.segment_step, form = self.steps.add(_("1. Segment"))
         self.choices = Choices(form, self._chosen)
@@ -146,23 +147,24 @@ class SegmentPanel(ScenePanel):
         elif placement and not placement.shape and not is_placing(placement.handles):
             self.placing.end()
         self.choices.refresh_phases()
-        self.outlines.refresh(volume, self.refresh)
+        self.outlines.refresh(volume, self.refresh_soon)
         outline, running = self.outline, self.player.running
         idle = not running and self.placing.placement is None
         self.threshold.show(outline if self._entered and idle else None)
         self.correcting.work_on(outline if self._entered and idle else None)
         self.outlines.set_aside(not idle)
         self.reviewing.refresh(idle)
-        self._show_steps(outline, idle)
+        report = outline and outline.report
+        self._show_steps(outline, report, idle)
         self.exporting.show(outline)
-        self.measurements.show(outline)
+        self.measurements.show(outline, report)
         self.contrast.show(outline)
-        self.reporting.show(outline)
-        self.options.apply(outline, self.correcting.doubt)
+        self.reporting.show(outline, report)
+        self.options.apply(outline, self.correcting.doubt, self.steps.current is not self.report_step)
         self.placing.set_visible(not running)
         self._refresh_buttons()
 
-    def _show_steps(self, outline: SceneOutline | None, idle: bool) -> None:
+    def _show_steps(self, outline: SceneOutline | None, report: CaseReport | None, idle: bool) -> None:
         """Open the step that is due for another outline, and put away what belongs to the folded ones."""
         reviewing, shown = self.reviewing.case is not None, outline is not None and idle
         for part in (self.heading, self.check_step, self.report_step):
@@ -181,10 +183,10 @@ class SegmentPanel(ScenePanel):
         if not (measuring and self._entered):
             self.measurements.turn_back()
         title = _("3. Measure and report")
-        if outline is not None:
+        if outline is not None and report is not None:
             outline.show_calipers(measuring)
             self.heading.setText(caption(outline.volume, outline.record.phase))
-            sizes = [own.values()[0].lines[0][1] for own in outline.measurements if not own.structure.inside]
+            sizes = [own.values()[0].lines[0][1] for own in report.measurements if not own.structure.inside]
             if 0 < len(sizes) < 3 and outline.view.grid.unit == "mm":
                 title += f": {', '.join(sizes)}"
         self.report_step.text = title
@@ -246,12 +248,14 @@ class SegmentPanel(ScenePanel):
 
     def _take(self, outline: SceneOutline) -> None:
         self.outlines.choose(outline)
-        if self._entered:
-            outline.show_in_views()
-        self._surfacing.start(self._adding_surface(outline))
+        self._surfacing.start(self._presenting(outline))
 
-    def _adding_surface(self, outline: SceneOutline) -> Work:
+    def _presenting(self, outline: SceneOutline) -> Work:
+        if self._entered and outline.exists:
+            outline.show_in_views()
         yield None
+        while self.correcting.busy or outline.busy:  # A rebuilt fit brings smooth surfaces at no cost.
+            yield 0.05
         if outline.exists:
             outline.add_surface()
 
@@ -289,7 +293,7 @@ class SegmentPanel(ScenePanel):
         self.threshold.show(None)
         self.correcting.work_on(None)
         self.outlines.set_aside(False)
-        self.outlines.refresh(None, self.refresh)
+        self.outlines.refresh(None, self.refresh_soon)
         self._volume_changed(None)
         self.notice.say("")
 

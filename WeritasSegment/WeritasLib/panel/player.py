@@ -15,7 +15,7 @@ from WeritasLib.outlining.models import loading_model
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.outlining.start_handles import slices_of
 from WeritasLib.shape_display import ShapeDisplay
-from WeritasLib.stepper import Stepper, Work, in_thread
+from WeritasLib.stepper import Stepper, Work, in_thread, steps_in_thread
 from WeritasLib.views import remember_views, show_point, show_slice, show_volume, shown_slice
 from WeritasLib.volumes import Volume
 from WeritasLib.widgets import Button, Notice, column, row, text_label
@@ -150,8 +150,8 @@ class Player:
         if self._steering:
             show_volume(run.volume, run.view.plane)
         centred = False
-        for step in run.steps():
-            if not self._animating or step.shape is None or step.stage == "fill":
+        for step in steps_in_thread(run.steps()):
+            if step is None or not self._animating or step.shape is None or step.stage == "fill":
                 yield None
             elif wait := self._frame(_WHOLE_STEP if step.slice is None else _SLICE_STEP):
                 self.display.show(step.shape, run.volume, run.view.plane, run.kept_points(step.shape))

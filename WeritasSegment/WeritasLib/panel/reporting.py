@@ -32,8 +32,7 @@ class Reporting(HandingOn):
         )
         form.addRow(column(row(self.copy_button, self.pdf_button, self.file_button), self.notice))
 
-    def show(self, outline: SceneOutline | None) -> None:
-        report = outline.report if outline else None
+    def show(self, outline: SceneOutline | None, report: CaseReport | None) -> None:
         if report != self._shown:  # What was copied or filed is out of date.
             self._shown = report
             self.notice.say("")

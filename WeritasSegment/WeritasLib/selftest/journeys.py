@@ -10,18 +10,19 @@ import numpy as np
 import pydicom
 import slicer
 from weritas.arrays import Bools, Ints
-from weritas.batch import Job, Review, run_batch
+from weritas.batch import Job, Review
 from weritas.breast_phantom import breast_exam
 from weritas.fitting import Start
 from weritas.formats import read_labels, write_image
 from weritas.phantoms import phantom_grid, zoned_phantom
 
+from WeritasLib.selftest.batch import write_batch
 from WeritasLib.selftest.dicom import load_study, temporary_database
 from WeritasLib.selftest.user import User
 from WeritasLib.views import show_slice
 
-PANEL_HEIGHT = 560  # pixels that Slicer leaves a module on a screen 768 high
-_LINE_HEIGHT = 16  # pixels, of the text that this holds for
+PANEL_HEIGHT = 540  # pixels that Slicer leaves a module on a screen 768 high
+_LINE_HEIGHT = 17  # pixels, of the text that this holds for
 
 
 def travel(journey: Callable[[User, Path], None]) -> None:
@@ -168,7 +169,7 @@ def review(user: User, folder: Path) -> None:
     scans = [folder / f"case{seed}.nrrd" for seed in (100, 101, 102)]
     for seed, path in enumerate(scans, 100):
         write_image(zoned_phantom(seed).scan, path)
-    run_batch(scans, folder / "results", Job("prostate", start=Start((0, 0, 0))), jobs=1)
+    write_batch(scans, folder / "results", Job("prostate", start=Start((0, 0, 0))))
     user.do(lambda: reviewing.open(folder / "results"))
     _assert_fits(user)
 

@@ -96,11 +96,12 @@ class User:
         """What Python and VTK have logged as errors since this user came."""
         slicer.app.processEvents()
         log = slicer.app.errorLogModel()
+        cell = log.sourceModel.index
         return [
             log.logEntryDescription(row)
             for row in range(self._logged, log.logEntryCount())
-            if log.logEntryData(row, _LEVEL_COLUMN) in ("Error", "Critical", "Fatal")
-            and log.logEntryData(row, _ORIGIN_COLUMN) != "Qt"
+            if cell(row, _LEVEL_COLUMN).data() in ("Error", "Critical", "Fatal")
+            and cell(row, _ORIGIN_COLUMN).data() != "Qt"
             and _SLICERS_OWN not in log.logEntryDescription(row)
         ]
 
