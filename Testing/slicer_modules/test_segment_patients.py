@@ -56,7 +56,7 @@ def test_a_new_patient_gets_neither_the_numbers_nor_the_outline_of_the_last(desk
     assert finish(desktop, panel) is None and panel.choices.volume is volume
     assert not panel.measurements.numbers.isVisible()
     second = segmented(desktop, panel)
-    panel.measurements.psa_box.interpretText()
+    panel.measurements.psa_box.commit()
     assert "(SECOND)" in panel.heading.text and not drawn_in(first)
     assert (first.record.psa, second.record.psa, panel.measurements.psa_box.value) == (6.5, None, 0)
 

@@ -226,6 +226,38 @@ class Button(qt.QPushButton):
         self.setToolTip(reason or self._tip)
 
 
+class NumberBox(qt.QLineEdit):
+    """For a positive number with a point or a comma; empty for 0. `typed` gets each new value.
+
+    A spin box would have to be emptied before typing, and changes under the mouse's wheel.
+    """
+
+    def __init__(self, tip: str, typed: Callable[[float], None]) -> None:
+        qt.QLineEdit.__init__(self)
+        self._typed, self.value = typed, 0.0
+        self.setToolTip(tip)
+        self.setValidator(qt.QRegularExpressionValidator(qt.QRegularExpression(r"\d{0,5}([.,]\d*)?"), self))
+        self.connect("editingFinished()", self.commit)
+        self.connect("returnPressed()", lambda: self.clearFocus())  # It would take the panel's keys.
+
+    def setValue(self, value: float) -> None:
+        """As if it had been typed."""
+        self.show_value(value)
+        self._typed(value)
+
+    def show_value(self, value: float) -> None:
+        if value != self.value:
+            self.value = value
+            self.setText(f"{value:.5f}".rstrip("0").rstrip(".") if value else "")
+
+    def commit(self) -> None:
+        """Take what is still being typed."""
+        if self.isModified():
+            self.setModified(False)
+            self.value = float("0" + self.text.replace(",", "."))
+            self._typed(self.value)
+
+
 class Notice(qt.QLabel):
     """A tinted line of news inside a panel. It takes no room while it has nothing to say."""
 

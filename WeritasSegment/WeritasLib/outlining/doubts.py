@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from slicer.i18n import tr as _
 from weritas.arrays import Bools
-from weritas.fitting import DOUBTFUL_BELOW, DoubtfulSlice, Result, slices_in_words
+from weritas.fitting import DOUBTFUL_BELOW, DoubtfulSlice, Flag, Result, slices_in_words
+from weritas.wording import listed
 
 from WeritasLib.outlining.corrections import index_in
 from WeritasLib.outlining.outline import SceneOutline
@@ -33,7 +34,9 @@ def verdict_on(outline: SceneOutline) -> Verdict:
     result = corrections.result if corrections.ready else None
     changed = not outline.record.corrections and corrections.model_changed()
     points, slices = (None, []) if result is None or changed else _doubts(outline, result)
-    sentences = [flag.text for flag in report.flags]
+    sentences = [flag.text for flag in report.flags if flag.kind != "low_confidence"]
+    if low := [flag.structure for flag in report.flags if flag.kind == "low_confidence"]:
+        sentences.append(Flag.low_confidence(listed(low) if all(low) else "").text)
     if report.confidence is not None:
         sentences.insert(0, _("Confidence {confidence:.0%}.").format(confidence=report.confidence))
     if result is not None and slices:

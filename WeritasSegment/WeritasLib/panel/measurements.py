@@ -10,7 +10,7 @@ from weritas.reporting import CaseReport
 from WeritasLib.markups import interaction_node
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.views import show_section
-from WeritasLib.widgets import quiet, text_label
+from WeritasLib.widgets import NumberBox, text_label
 
 
 class MeasurementRows:
@@ -28,23 +28,14 @@ class MeasurementRows:
         )
         form.addRow(self.numbers)
 
-        self.psa_box = qt.QDoubleSpinBox()
-        self.psa_box.setRange(0, 100_000)
-        self.psa_box.setSpecialValueText(
-            " "
-        )  # Words would have to be deleted before a number could be typed.
-        self.psa_box.setKeyboardTracking(False)
-        self.psa_box.setToolTip(_("Serum PSA, for the PSA density."))
-        self.psa_box.connect("valueChanged(double)", self._psa_typed)
-        self.psa_box.connect(
-            "editingFinished()", lambda: self.psa_box.clearFocus()
-        )  # It would take the keys.
+        self.psa_box = NumberBox(_("Serum PSA, for the PSA density."), self._psa_typed)
+        self.psa_box.setPlaceholderText(_("not given"))
         self._psa_label = qt.QLabel(_("PSA (ng/mL):"))
         form.addRow(self._psa_label, self.psa_box)
 
     def commit(self) -> None:
         """Give a PSA that is still being typed to the outline that it was typed for."""
-        self.psa_box.interpretText()
+        self.psa_box.commit()
 
     def show(self, outline: SceneOutline | None, report: CaseReport | None) -> None:
         if outline is not self._outline:
@@ -57,9 +48,7 @@ class MeasurementRows:
             self.numbers.setText(text)
         for widget in (self._psa_label, self.psa_box):
             widget.setVisible(bool(report and report.calipers))
-        if self.psa_box.value != (psa or 0):
-            with quiet(self.psa_box):
-                self.psa_box.setValue(psa or 0)
+        self.psa_box.show_value(psa or 0)
 
     def turn_back(self) -> None:
         """Give the views the scan's own slices again, in which corrections and brush strokes are made."""
