@@ -223,5 +223,6 @@ def test_the_command_names_every_fault_and_draws_a_sheet(slice_dataset, tmp_path
     "name",
     ["breast", "prostate_2d", "ventricles_2d", "prostate", "ventricles", "hippocampus", "prostate_zones"],
 )
-def test_no_real_dataset_is_stopped(real_data, name):
-    assert [finding for finding in check_cases(read_dataset(real_data / name)) if finding.stops] == []
+def test_no_real_dataset_is_stopped_or_taken_for_sparse(real_data, name):
+    checked = run_checks(read_dataset(real_data / name))
+    assert [finding for finding in checked.findings if finding.stops] == [] and not checked.sparse
