@@ -13,7 +13,6 @@ from pathlib import Path
 
 import numpy as np
 import weritas
-from accuracy import table
 from weritas import Case, Example
 from weritas.arrays import Floats
 from weritas.core.cases import Outline
@@ -73,7 +72,9 @@ def training(cases: Sequence[Case], options: argparse.Namespace) -> Iterator[lis
                 for case in chosen
             ]
             model = weritas.train(taught, seed=draw, jobs=options.jobs)
-            row.append(f"{evaluate_model(model, others[draw % options.every :: options.every]).mean():.4f}")
+            evaluation = evaluate_model(model, others[draw % options.every :: options.every])
+            refused = sum(bool(outcome.failure) for outcome in evaluation.outcomes)
+            row.append(f"{evaluation.mean():.4f}" + f" ({refused} refused)" * bool(refused))
         yield row
 
 
@@ -128,9 +129,10 @@ def main() -> None:
     }
     for name in options.datasets:
         cases = weritas.read_dataset(options.data / name, labels=DATASETS[name])
-        print(f"{name}:\n")
-        for line in table(headings[options.row], rows[options.row](cases, options)):
-            print(line, flush=True)
+        print(f"\n{name}:")
+        print(*headings[options.row], sep="\t")
+        for row in rows[options.row](cases, options):
+            print(*row, sep="\t", flush=True)
 
 
 if __name__ == "__main__":
