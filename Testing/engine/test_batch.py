@@ -7,11 +7,12 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 from engine.synthetic_dicom import stored, write_series
-from weritas import Settings, Structure, WeritasError, read_image, save_model, train
+from weritas import Settings, Structure, WeritasError, load_model, read_image, save_model, train
 from weritas.batch import workers as batch_workers
 from weritas.batch.inputs import find_scans
 from weritas.batch.jobs import Job
@@ -161,6 +162,24 @@ def test_an_interrupted_batch_resumes(tmp_path, scans, model):
     assert [row["status"] for row in table(tmp_path).values()] == ["ok"] * 3
     assert first.items() < times(tmp_path).items()
     assert table(tmp_path)["b"]["psa_ng_ml"] == "7.0"
+
+
+def test_after_an_update_of_a_ready_model_resuming_keeps_the_outlines_that_it_gives_again(
+    tmp_path, scans, volume_model, monkeypatch
+):
+    out, fixture = (
+        tmp_path / "out",
+        Path(__file__).parents[1] / "fixtures" / "model_v1_cascade_volumes.weritas",
+    )
+    other = load_model(fixture)
+    monkeypatch.setattr("weritas.model_file.archive.model_path", lambda _: tmp_path / "ready.weritas")
+    save_model(volume_model, tmp_path / "ready.weritas")
+    run_batch(scans[:1], out, Job("prostate"), jobs=1)
+    Review(out).accept(case := next(iter(table(out))))
+    for update, decision in ((replace(volume_model, max_edge_section=0.2), "accepted"), (other, "")):
+        save_model(update, tmp_path / "ready.weritas")
+        run_batch(scans[:1], out, Job("prostate"), resume=True, jobs=1)
+        assert (table(out)[case]["status"], table(out)[case]["review"]) == ("ok", decision)
 
 
 def test_resuming_needs_the_same_model_and_format(tmp_path, finished, scans, model, volume_model):

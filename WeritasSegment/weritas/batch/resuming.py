@@ -10,10 +10,11 @@ from weritas.batch.folder import BatchFolder
 from weritas.batch.jobs import fitted, read_post, read_scan
 from weritas.batch.records import Record, fingerprint_of
 from weritas.batch.studies import Input
-from weritas.core.labels import Structure
+from weritas.core.labels import Labels, Structure
 from weritas.core.scan import Scan
 from weritas.errors import WeritasError
 from weritas.fitting.model import Model
+from weritas.fitting.result import Result
 from weritas.fitting.steps import Start
 from weritas.formats.dicom.archives import archive_of
 from weritas.formats.images import read_image
@@ -39,8 +40,8 @@ def stamp_of(scan: Input) -> str:
 
 def check_same_kind(folder: BatchFolder, earlier: Record, now: Record, kept: tuple[Structure, ...]) -> None:
     """Refuse to mix into one table what does not belong together. `kept` are the structures asked for."""
-    # A ready model's file may have been written anew since version 1. Then its outlines tell.
-    rewritten = not earlier.fingerprint and earlier.model == now.model in READY_MODELS
+    # A ready model's file may have been written anew by an update. Then its outlines tell.
+    rewritten = earlier.model == now.model in READY_MODELS
     if earlier.model_hash != now.model_hash and not rewritten:
         raise _refusal(folder, f"another model, {earlier.model}")
     if earlier.format != now.format:
@@ -69,8 +70,8 @@ def of_same_scan(
     )
     if earlier.report is None:
         return record if unchanged else None
-    asked, before = now.job, earlier.job
-    if not unchanged:
+    asked, before, rewritten = now.job, earlier.job, earlier.model_hash != now.model_hash
+    if rewritten or not unchanged:
         try:
             scan = read_image(given.path, series=earlier.series_uid, phase=earlier.phase, files=given.files)
             post = read_post(scan, model, asked, given.files)
@@ -89,7 +90,9 @@ def of_same_scan(
         raise _refusal(folder, f"another start or other points for {earlier.case}")
     if (asked.series, asked.phase) != (before.series, before.phase):
         _check_same_choice(folder, replace(record, job=asked), given, model)
-    return record
+    if rewritten and not _outlined_alike(folder, record, scan, model):
+        return None
+    return replace(record, model_hash=now.model_hash)
 
 
 def _check_same_choice(folder: BatchFolder, record: Record, given: Input, model: Model) -> None:
@@ -109,21 +112,30 @@ def _confirmed(folder: BatchFolder, record: Record, scan: Scan, given: Input, mo
     """A version-1 record has no fingerprint and no start. Getting its outline again vouches for both."""
     assert record.report is not None
     _check_same_choice(folder, record, given, model)
+    if not (alike := _outlined_alike(folder, record, scan, model)):
+        return None
+    result, current = alike
+    # Version 1 may have measured a structure without those inside it.
+    report = replace(record.report, measurements=measure(current), flags=result.flags)
+    report = replace(report, provenance=replace(report.provenance, model_hash=record.model_hash))
+    return replace(record, fingerprint=fingerprint_of(scan), report=report)
+
+
+def _outlined_alike(
+    folder: BatchFolder, record: Record, scan: Scan, model: Model
+) -> tuple[Result, Labels] | None:
+    """A new result and the present masks, if the `model` gives the record's automatic outline again."""
+    assert record.report is not None
     try:
         result = fitted(scan, model, record.job)
         named = replace(record, report=replace(record.report, measurements=result.measurements))
         automatic, current = (folder.labels(named, scan, automatic=first) for first in (True, False))
     except WeritasError:
         return None
-    fresh = result.labels.masks
-    if np.count_nonzero(fresh & automatic.masks) < _SAME_OUTLINE_IOU * np.count_nonzero(
-        fresh | automatic.masks
-    ):
-        return None
-    # Version 1 may have measured a structure without those inside it.
-    report = replace(record.report, measurements=measure(current), flags=result.flags)
-    report = replace(report, provenance=replace(report.provenance, model_hash=record.model_hash))
-    return replace(record, fingerprint=fingerprint_of(scan), report=report)
+    both, either = result.labels.masks & automatic.masks, result.labels.masks | automatic.masks
+    return (
+        (result, current) if np.count_nonzero(both) >= _SAME_OUTLINE_IOU * np.count_nonzero(either) else None
+    )
 
 
 def _refusal(folder: BatchFolder, other: str) -> WeritasError:
