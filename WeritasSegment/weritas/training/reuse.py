@@ -1,11 +1,15 @@
 """When, and for how long, a training goes on from an earlier model."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
+from weritas.arrays import Floats
 from weritas.core.cases import Case, Example
 from weritas.core.labels import Structure
 from weritas.errors import WeritasError
 from weritas.fitting.model import Model
+from weritas.geometry.boxes import size_of
+from weritas.methods.cascade.outliner import CascadeOutliner
 from weritas.training.fingerprints import fingerprint, only_added
 from weritas.training_data.survey import Survey, survey
 
@@ -22,8 +26,28 @@ def training_fraction(earlier: Model, fingerprints: Sequence[str]) -> float:
     return min(_LEAST_FRACTION + sum(own not in known for own in fingerprints) / len(fingerprints), 1)
 
 
-def reusable(earlier: Model, common: Survey) -> bool:
-    """Whether training can go on from `earlier`. Not if the cases have further structures beside its own.
+def resized(earlier: Model, extent: Floats) -> Model:
+    """For a typical box of the sides `extent` `(d,)`, mm. Its networks measure in organ sizes, and cope."""
+    locator, presence, outliner = earlier.locator, earlier.presence, earlier.outliner
+    assert locator and presence
+    agreement = replace(
+        presence.agreement, task=replace(presence.agreement.task, size=float(size_of(extent)))
+    )
+    if isinstance(outliner, CascadeOutliner):
+        small, deep = (
+            own and replace(own, extent=extent) for own in (outliner.segmenter, outliner.deep_segmenter)
+        )
+        outliner = replace(outliner, segmenter=small, deep_segmenter=deep)
+    return replace(
+        earlier,
+        locator=replace(locator, extent=extent),
+        presence=replace(presence, agreement=agreement),
+        outliner=outliner,
+    )
+
+
+def reusable(earlier: Model, common: Survey, cases: int) -> bool:
+    """Whether training can go on from `earlier`. Not if the `cases` have further structures beside its own.
 
     Raises an error if it learned something else than the cases show.
     """
@@ -31,7 +55,7 @@ def reusable(earlier: Model, common: Survey) -> bool:
     added = len(common.structures) > len(outer) and all(
         any(same_structures([old], [new]) for new in common.structures) for old in outer
     )
-    if not added and (difference := _difference(earlier, common)):
+    if not added and (difference := _difference(earlier, common, cases)):
         raise WeritasError(f"Training cannot go on from the earlier model. {difference}")
     return not added
 
@@ -48,7 +72,7 @@ def can_go_on_from(earlier: Model, cases: Sequence[Case]) -> bool:
     """Whether cases were only added to those of `earlier`, so that it holds nothing to be forgotten."""
     common, fingerprints = read_cases(cases)
     return only_added(earlier.card, fingerprints) and (
-        earlier.reads_whole_scan or not _difference(earlier, common)
+        earlier.reads_whole_scan or not _difference(earlier, common, len(cases))
     )
 
 
@@ -64,7 +88,7 @@ def read_cases(cases: Sequence[Case]) -> tuple[Survey, tuple[str, ...]]:
     return survey(map(loaded, cases)), tuple(fingerprints)
 
 
-def _difference(earlier: Model, common: Survey) -> str:
+def _difference(earlier: Model, common: Survey, cases: int) -> str:
     card = earlier.card
     outer = card.structures[: earlier.shape_count]
     if not same_structures(outer, common.structures):
@@ -78,6 +102,8 @@ def _difference(earlier: Model, common: Survey) -> str:
         if before != now:
             return f"It and the cases differ in {trait}: {before} and {now}."
     sizes = earlier.scales.size, common.scales.size
-    if max(sizes) > _MOST_SIZE_RATIO * min(sizes):
+    # The typical size of very few cases may be that of an unusual patient.
+    fewest = min(card.cases + card.earlier_patients, cases)
+    if max(sizes) > _MOST_SIZE_RATIO ** (1 + 2 / fewest) * min(sizes):
         return f"It and the cases differ in size: about {sizes[0]:.0f} and {sizes[1]:.0f} {card.unit}."
     return ""

@@ -18,10 +18,11 @@ from weritas.methods.registry import METHODS, method_named
 from weritas.parallel import Task, Tick, run_tasks
 from weritas.progress import Progress, part, silent
 from weritas.training.breasts import breast_models, why_afresh
+from weritas.training.inheriting import inheritance
 from weritas.training.interior import adds_interior, interior_notes, interior_task, with_interior
 from weritas.training.lacking import with_every_structure
-from weritas.training.reuse import read_cases, reusable, training_fraction
-from weritas.training_data.examples import PreparedExample, prepared_example
+from weritas.training.reuse import read_cases, resized, reusable, training_fraction
+from weritas.training_data.examples import PreparedExample, prepared_example, typical_extent
 from weritas.training_data.survey import Survey
 from weritas.training_data.symmetry import find_mirror
 from weritas.wording import counted, listed
@@ -47,7 +48,8 @@ def train(
 ) -> Model:
     """Learn a model. The same cases and seed give the same model, whatever `jobs` (None: every core).
 
-    The networks of an `earlier` model go on learning. Shapes and texture statistics are learned afresh.
+    The networks of an `earlier` model go on learning. Shapes and texture statistics are learned afresh,
+    unless it knows more patients than the cases show: see `inheriting`.
     If the cases only add structures inside its own, just those are learned.
     """
     (model,) = train_in_stages(
@@ -100,12 +102,15 @@ def train_in_stages(
         cases, note = with_every_structure(cases, survey, learn)
         survey, fingerprints = read_cases(cases)
         notes.append(note)
-    if earlier and not reusable(earlier, survey):
+    if earlier and not reusable(earlier, survey, len(cases)):
         earlier = None
         notes.append("It was trained afresh, since the earlier model lacks one of its structures.")
+    only_interior = bool(earlier and survey.inner and adds_interior(earlier, survey, chosen.name))
     if earlier:
-        # Its networks read scans at its own scales.
-        survey, fraction = replace(survey, scales=earlier.scales), training_fraction(earlier, fingerprints)
+        fraction = training_fraction(earlier, fingerprints)
+        # Its networks read scans at its own scales. Those of its first few cases must not stay for good.
+        if only_interior or not earlier.card.knows_little:
+            survey = replace(survey, scales=earlier.scales)
 
     def prepared(case: Case, _: Tick) -> PreparedExample:
         return prepared_example(case, survey)
@@ -115,11 +120,19 @@ def train_in_stages(
     )
     mirror, start = find_mirror(examples, settings.mirror), chosen.start(settings)
     notes += interior_notes(examples, survey)
-    if earlier and survey.inner and adds_interior(earlier, survey, chosen.name):
+    if earlier and only_interior:
         task = interior_task(examples, survey, mirror, settings, seed, earlier, fraction)
         run_tasks([task], jobs, "Learning the inner structures", part(progress, 0.05, 1))
         yield with_interior(earlier, survey, task.outcome, notes)
         return
+    inherited = earlier and inheritance(earlier, examples, fingerprints, chosen.name)
+    if inherited:
+        fraction *= inherited.fraction
+    elif earlier:
+        # What a draft has not yet learned of its cases is still to be learned.
+        fraction = max(fraction, 1 - earlier.card.settings.effort / settings.effort)
+        if earlier.card.knows_little:
+            earlier = resized(earlier, typical_extent(examples))
     outliner = earlier.placed_outliner if earlier else None
     inputs = TrainingInputs(
         chosen.name, examples, survey, settings, start, mirror, seed, jobs, outliner, fraction
@@ -129,7 +142,7 @@ def train_in_stages(
     if earlier:
         learned = counted(earlier.card.cases, "scan")
         notes.append(f"Its networks went on from a model that had learned from {learned}.")
-    patients = len({case.patient for case in cases})
+    patients, others = len({case.patient for case in cases}), inherited.patients if inherited else 0
     card = Card(
         method=chosen.name,
         settings=settings,
@@ -146,15 +159,15 @@ def train_in_stages(
         terms=f"{earlier.card.terms if earlier else ''} {plan.terms}".strip(),
         fingerprints=fingerprints,
         retrained=earlier is not None,
-        knows_little=patients < _FEW_PATIENTS,
+        earlier_patients=others,
+        knows_little=patients + others < _FEW_PATIENTS,
     )
-    brief = _DRAFT_EFFORT[survey.dimensions]
-    if draft and settings.effort * fraction > 2 * brief:
-        first = replace(card, settings=replace(settings, effort=brief))
-        yield _learned(first, inputs, plan, earlier, part(progress, 0.13, 0.2))
-        yield _learned(card, inputs, plan, earlier, part(progress, 0.2, 1))
-    else:
-        yield _learned(card, inputs, plan, earlier, part(progress, 0.13, 1))
+    brief, begun = _DRAFT_EFFORT[survey.dimensions], 0.13
+    if draft and not inherited and settings.effort * fraction > 2 * brief:
+        first, begun = replace(card, settings=replace(settings, effort=brief)), 0.2
+        yield _learned(first, inputs, plan, earlier, part(progress, 0.13, begun))
+    model = _learned(card, inputs, plan, earlier, part(progress, begun, 1))
+    yield inherited.kept_in(model) if inherited else model
 
 
 def _learned(
@@ -166,7 +179,9 @@ def _learned(
     effort = min(max(settings.effort, settings.effort**0.5 / 2), MOST_PATCH_EFFORT) * inputs.fraction
     shared = examples, mirror, effort, card.seed
     locator = Task(partial(train_locator, *shared, earlier.locator if earlier else None))
-    presence = Task(partial(train_presence, *shared, earlier.presence if earlier else None))
+    known = earlier.presence if earlier else None
+    # The texture of the earlier patients is known only to the earlier model.
+    presence = Task((lambda _: known) if card.earlier_patients else partial(train_presence, *shared, known))
     interior = (
         interior_task(examples, survey, mirror, settings, card.seed, earlier, inputs.fraction)
         if survey.inner

@@ -11,6 +11,7 @@ from weritas.training_data.examples import PreparedExample
 
 _LEAST_FOR_MASKS = 0.85
 _LEAST_FOR_IMAGES = 0.7
+_LOPSIDEDNESS = 0.15, 0.3  # of one patient's masks and image, which averages out over several
 _SAMPLES = {2: 32, 3: 16}
 _FIELD = 1.8  # in sides of the organ's box
 
@@ -48,8 +49,10 @@ def find_mirror(examples: Sequence[PreparedExample], wanted: bool | None) -> Mir
     if not np.array_equal(partners[partners], np.arange(len(masks))):
         return None
     image = np.mean([surroundings(e.image.raster, e.box) for e in examples], axis=0)
+    midline = all(e.box[0, axis] < e.image.raster.bounds[:, axis].mean() < e.box[1, axis] for e in examples)
+    slack = np.array(_LOPSIDEDNESS) * midline / len(examples)
     symmetric = (
-        agreement.max(axis=1).min() > _LEAST_FOR_MASKS
-        and likeness(np.flip(image, axis), image) > _LEAST_FOR_IMAGES
+        agreement.max(axis=1).min() > _LEAST_FOR_MASKS - slack[0]
+        and likeness(np.flip(image, axis), image) > _LEAST_FOR_IMAGES - slack[1]
     )
     return Mirror(axis, tuple(map(int, partners))) if wanted or symmetric else None
