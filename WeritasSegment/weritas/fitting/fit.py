@@ -18,6 +18,7 @@ from weritas.fitting.correcting.corrector import Corrector
 from weritas.fitting.corrections import Correction, as_points, meant_structures
 from weritas.fitting.flags import Flag
 from weritas.fitting.model import Model, placement_of, within
+from weritas.fitting.multi_start import best_of_starts
 from weritas.fitting.outliner import Boundary
 from weritas.fitting.result import Provenance, Result
 from weritas.fitting.steps import Start, Step
@@ -169,7 +170,14 @@ class Fit:
         other_kind = mismatch(self.scan, model.card)
         if other_kind and not overruled:
             raise OrganNotFound.because(other_kind)
-        if start.centre is None:
+
+        def outline(found: Placement) -> Generator[Step, None, Boundary]:
+            return self._outline(image, placement_of(start, image.view, found))
+
+        boundary = None
+        if start.centre is None and model.locator.prior and not model.start:
+            detection, boundary = yield from best_of_starts(model.locator, model.presence, raster, outline)
+        elif start.centre is None:
             detection = yield from self._likeliest(image, None)
             found = detection.placement
             if model.start:
@@ -181,7 +189,7 @@ class Fit:
         lenient = model.card.knows_little
         if model.presence.rule.rejects_early(detection) and not (overruled or lenient):
             raise OrganNotFound.because(self._not_found())
-        boundary = yield from self._outline(image, placement_of(start, image.view, found))
+        boundary = boundary or (yield from outline(found))
         outlined = box_round(boundary.shape.points), boundary.confidence
         after_fit = cache(partial(model.presence.after_fit, raster, detection, model.locator, *outlined))
         accepted = model.presence.rule.accepts(detection, after_fit)

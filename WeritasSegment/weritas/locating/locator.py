@@ -1,6 +1,6 @@
 """Finding the organ anywhere in the field of view."""
 
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +12,7 @@ from weritas.features.patches import PatchLayout, PatchSource, centred, lattice
 from weritas.geometry.boxes import size_of
 from weritas.geometry.raster import Raster
 from weritas.locating.placement import Placement
+from weritas.locating.position_prior import PositionPrior
 from weritas.nn.losses import laplace_parameters
 from weritas.nn.network import Network
 
@@ -59,11 +60,13 @@ class Locator:
 
     Attributes:
         extent: `(d,)`, the sides of a typical box round the structures, mm.
+        prior: if it learned from few patients.
     """
 
     network: Network
     extent: Floats
     task: BoxTask
+    prior: PositionPrior | None = None
 
     def __post_init__(self) -> None:
         if self.task.patch.offsets.shape != (len(self.network.weights[0]), len(self.extent)):
@@ -82,16 +85,26 @@ class Locator:
     ) -> Generator[None, None, list[tuple[Placement, float]]]:
         """A few separate boxes that may hold the organ, each with its logit, the likeliest first.
 
-        They have to suit any points `near` `(p, d)` on the boundary.
+        They have to suit any points `near` `(p, d)` on the boundary, or else the `prior`.
         """
+
+        def penalty(centres: Floats, extents: Floats) -> Floats:
+            if near is not None:
+                return _point_penalty(near, centres, extents)
+            return self.prior.penalty(image, centres) if self.prior else np.zeros(len(centres))
+
         source = self.task.patch.source(image, self.size)
-        found = yield from self._search(source, image, near, _USUAL_SIZES)
-        if found[0][1] < _SUFFICIENT_LOGIT:
-            found += yield from self._search(source, image, near, _UNUSUAL_SIZES)
+        found = yield from self._search(source, image, penalty, _USUAL_SIZES)
+        if found[0][1] < _SUFFICIENT_LOGIT and not self.prior:
+            found += yield from self._search(source, image, penalty, _UNUSUAL_SIZES)
         return sorted(found, key=lambda candidate: -candidate[1])
 
     def _search(
-        self, source: PatchSource, image: Raster, near: Floats | None, sizes: tuple[float, ...]
+        self,
+        source: PatchSource,
+        image: Raster,
+        penalty: Callable[[Floats, Floats], Floats],
+        sizes: tuple[float, ...],
     ) -> Generator[None, None, list[tuple[Placement, float]]]:
         """As `candidates`, starting everywhere at these multiples of the typical size."""
         spans = np.ptp(image.bounds, axis=0)
@@ -105,11 +118,11 @@ class Locator:
                 yield
                 predictions.append(self._predict(source, part, np.full(len(part), size)))
         logits, centres, extents = (np.concatenate(values) for values in zip(*predictions, strict=True))
-        best = np.argsort(-(logits - _point_penalty(near, centres, extents)), kind="stable")[:_TOP_STARTS]
+        best = np.argsort(-(logits - penalty(centres, extents)), kind="stable")[:_TOP_STARTS]
         centres, extents = centres[best], extents[best]
         for _ in range(3):
             logits, centres, extents = self._predict(source, centres, size_of(extents))
-        logits = logits - _point_penalty(near, centres, extents)
+        logits = logits - penalty(centres, extents)
         neighbours = cdist(centres, centres) < self.task.near * self.size
         votes = neighbours @ expit(logits) + 1e-9
         found: list[tuple[Placement, float]] = []
@@ -118,10 +131,7 @@ class Locator:
             winner = votes.argmax()
             placement, logit = self._mean_shift(source, centres[winner], extents[winner], rounds=3)
             found.append(
-                (
-                    placement,
-                    logit - float(_point_penalty(near, placement.centre[None], placement.extent[None])[0]),
-                )
+                (placement, logit - float(penalty(placement.centre[None], placement.extent[None])[0]))
             )
             votes[neighbours[winner]] = 0
         return sorted(found, key=lambda candidate: -candidate[1])
@@ -159,9 +169,7 @@ class Locator:
         return logits, places + offsets * sizes, sides
 
 
-def _point_penalty(points: Floats | None, centres: Floats, extents: Floats) -> Floats:
+def _point_penalty(points: Floats, centres: Floats, extents: Floats) -> Floats:
     """`(m,)`, in logits: how badly each box `(m, d)` suits points `(p, d)` that lie on the boundary."""
-    if points is None:
-        return np.zeros(len(centres))
     reach = (np.abs(points[:, None] - centres) / (extents / 2)).max(axis=2)
     return 20 * np.maximum(reach - 1.4, 0).mean(axis=0)

@@ -9,6 +9,7 @@ from weritas.interiors.segmenter import InteriorSegmenter
 from weritas.locating.agreement import Agreement, PositionTask
 from weritas.locating.locator import BoxTask, Locator
 from weritas.locating.paper_start import PaperStart
+from weritas.locating.position_prior import PositionPrior
 from weritas.locating.presence import Presence
 from weritas.locating.score_rule import ScoreRule
 from weritas.locating.texture_statistics import TextureStatistics
@@ -33,7 +34,8 @@ RECORDS: Table = {
     "patch": (PatchLayout, "counts steps pixel radii"),
     "network": (Network, "layers weights biases"),
     "layer": (Layer, "name kind kernel space_to_depth=down depth_to_space=up source skip before relu"),
-    "locator": (Locator, "network extent task"),
+    "locator": (Locator, "network extent task prior"),
+    "position_prior": (PositionPrior, "offset spread weight"),
     "box_task": (BoxTask, "patch near output_gain"),
     "presence": (Presence, "agreement texture texture_mean texture_whitening rule logit_margin"),
     "agreement": (Agreement, "network task samples median min_visible error_floor outlier_fraction"),

@@ -5,6 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from weritas.core.card import Card
 from weritas.core.cases import Case
 from weritas.core.settings import MOST_PATCH_EFFORT, Settings
@@ -12,6 +14,7 @@ from weritas.errors import WeritasError
 from weritas.fitting.model import Model
 from weritas.locating.locator_training import train_locator
 from weritas.locating.paper_start_training import train_paper_start
+from weritas.locating.position_prior import PositionPrior
 from weritas.locating.presence_training import train_presence
 from weritas.methods.plan import TrainingInputs, TrainingPlan
 from weritas.methods.registry import METHODS, method_named
@@ -193,10 +196,12 @@ def _learned(
     run_tasks(tasks, inputs.jobs, "Learning the boundary", part(progress, 0, 0.94))
     outliner = learning.outliner(part(progress, 0.94, 1))
     progress("Finishing", 1.0)
+    images, boxes = [own.image.raster for own in examples], np.array([own.box for own in examples])
+    prior = PositionPrior.learn(images, boxes, card.patients)
     return Model(
         card,
         survey.scales,
-        locator.outcome,
+        replace(locator.outcome, prior=prior if card.knows_little else None),
         presence.outcome,
         outliner,
         survey.overlapping,
