@@ -20,7 +20,6 @@ from fold_models import gland_without
 from matplotlib.figure import Figure
 from weritas import Case, Example, Model
 from weritas.core.cases import Outline
-from weritas.evaluation import train_in_stages
 from weritas.evaluation.charts import BLUE, GREY, ORANGE
 from weritas.geometry.overlap import dice
 from weritas.geometry.view import View
@@ -54,7 +53,7 @@ def scores(model: Model, examples: Sequence[Example]) -> list[float]:
 
 
 def one(options: argparse.Namespace) -> Rows:
-    """Each stage of a default training on one scan, with the processor time until then."""
+    """A default training on one scan, drawn by lot, and tested on the other patients."""
     for name in options.datasets:
         cases = cases_of(name, options)
         native = [case.load() for case in cases_of("prostate_native", options)] if name == "prostate" else []
@@ -63,12 +62,11 @@ def one(options: argparse.Namespace) -> Rows:
             others = [case for case in cases if case.patient != first.patient]
             tested = [case.load() for case in others[draw % options.every :: options.every]]
             started = time.process_time()
-            stages = [(own, time.process_time() - started) for own in train_in_stages([first], jobs=options.jobs)]
-            for model, seconds in stages if options.drafts else stages[-1:]:
-                found = scores(model, tested)
-                figures = (f"{own:.3f}" for own in (np.mean(found), np.median(found), min(found)))
-                beside = ", ".join(f"{own:.3f}" for own in scores(model, native))
-                yield [name, first.name, f"{seconds:.1f}", len(found), *figures, beside]
+            model = weritas.train([first], jobs=options.jobs)
+            seconds, found = time.process_time() - started, scores(model, tested)
+            figures = (f"{own:.3f}" for own in (np.mean(found), np.median(found), min(found)))
+            beside = ", ".join(f"{own:.3f}" for own in scores(model, native))
+            yield [name, first.name, f"{seconds:.1f}", len(found), *figures, beside]
 
 
 def going_on(options: argparse.Namespace) -> Rows:
@@ -108,7 +106,9 @@ def by_landmarks(example: Example) -> tuple[int, float]:
     labels = example.labels
     for slices in range(3, max(labels.grid.shape)):
         outlines = clicked_round(example, slices)
-        reached = dice(labels_from_outlines(outlines, labels.grid, labels.structures).masks[0], labels.masks[0])
+        reached = dice(
+            labels_from_outlines(outlines, labels.grid, labels.structures).masks[0], labels.masks[0]
+        )
         if reached >= FINISHED:
             break
     return POINTS * len(outlines), reached
@@ -143,7 +143,11 @@ def by_correcting(example: Example, model: Model) -> tuple[int, float, Example]:
     if session.dice[-1] < FINISHED:
         more, reached, saved = by_a_few_slices(example)
         return clicks + more, reached, saved
-    return clicks, session.dice[-1], replace(example, labels=replace(example.labels, masks=session.mask[None]))
+    return (
+        clicks,
+        session.dice[-1],
+        replace(example, labels=replace(example.labels, masks=session.mask[None])),
+    )
 
 
 def in_the_loop(examples: Sequence[Example], start: Model | None, jobs: int | None) -> Iterator[int]:
@@ -173,7 +177,9 @@ def clicks(options: argparse.Namespace) -> Rows:
     axes = figure.subplots()
     for name, total, colour in zip(names, totals, (GREY, ORANGE, BLUE), strict=True):
         axes.plot([0, *total], "o-", color=colour, markersize=4, label=f"{name}: {total[-1]:.0f}")
-    axes.set(xlabel=f"Prostates finished to Dice {FINISHED:.2f}", ylabel="Clicks so far", xticks=range(SCANS + 1))
+    axes.set(
+        xlabel=f"Prostates finished to Dice {FINISHED:.2f}", ylabel="Clicks so far", xticks=range(SCANS + 1)
+    )
     axes.spines[["top", "right"]].set_visible(False)
     axes.legend(frameon=False)
     figure.savefig(options.chart, dpi=100)
@@ -183,17 +189,21 @@ def clicks(options: argparse.Namespace) -> Rows:
 
 def main() -> None:
     rows = {
-        "one": (one, ("Set", "Learned from", "CPU (s)", "Tested", "Dice", "Median", "Worst", "Full resolution")),
+        "one": (
+            one,
+            ("Set", "Learned from", "CPU (s)", "Tested", "Dice", "Median", "Worst", "Full resolution"),
+        ),
         "going-on": (going_on, ("Earlier model", "Scans", "CPU (s)", "Tested", "Before", "After")),
         "clicks": (clicks, ("Way", "Clicks on each scan", "In all")),
     }
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("row", choices=rows)
     parser.add_argument("--data", type=Path, default=os.environ.get("WERITAS_DATA"))
-    parser.add_argument("--datasets", nargs="+", choices=SETS, default=["prostate", "hippocampus", "ventricles"])
+    parser.add_argument(
+        "--datasets", nargs="+", choices=SETS, default=["prostate", "hippocampus", "ventricles"]
+    )
     parser.add_argument("--draws", type=int, nargs="*", default=[0, 1, 2], help="seeds, or folds")
     parser.add_argument("--every", type=int, default=1, help="score only every nth case")
-    parser.add_argument("--drafts", action="store_true", help="score each training's draft too")
     parser.add_argument("--models", type=Path, help="a folder that keeps the folds' models")
     parser.add_argument("--chart", type=Path, default=Path(__file__).parents[1] / "Resources" / "clicks.png")
     parser.add_argument("--jobs", type=int)

@@ -5,10 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import weritas
-from weritas import OrganNotFound, Settings, WeritasError
+from weritas import Case, OrganNotFound, Settings, WeritasError
 from weritas.evaluation import train_in_stages
 from weritas.geometry.overlap import dice
-from weritas.phantoms import phantom
+from weritas.geometry.raster import Raster
+from weritas.locating.position_prior import PositionPrior
+from weritas.phantoms import phantom, phantom_cases
 
 BRIEF = Settings(effort=0.03)
 
@@ -24,10 +26,44 @@ def test_one_slice_teaches_a_method_to_outline_another_patient(slice_cases, unse
     assert model.card.knows_little
 
 
-@pytest.mark.parametrize("method", ["cascade", "profile"])
-def test_one_volume_teaches_a_method_to_outline_another_patient(volume_cases, unseen_volume, method):
-    model = weritas.train(volume_cases[:1], method=method, settings=BRIEF)
-    assert overlap(model, unseen_volume) > 0.8
+def test_one_volume_teaches_a_method_to_outline_another_patient(volume_cases, unseen_volume):
+    assert overlap(weritas.train(volume_cases[:1], settings=BRIEF), unseen_volume) > 0.8
+
+
+def test_the_prior_of_position_trusts_a_large_offset_and_not_a_small_one():
+    image = Raster(np.zeros((301, 301)), np.array([-150.0, -150.0]), np.ones(2))
+    prior = PositionPrior.learn([image], np.array([[[-14.0, 60], [26, 100]]]), 1)
+    assert prior.centre(image) == pytest.approx([2, 80], abs=0.5)
+    here, twin = prior.penalty(image, np.array([[6.0, 80], [6, -80]]))
+    assert here < 1 and twin > 10
+
+
+def test_going_on_from_one_case_keeps_what_the_earlier_model_knew(slice_model, unseen_slice):
+    model = weritas.train(phantom_cases(1, first_seed=50, dimensions=2), settings=BRIEF, earlier=slice_model)
+    assert (model.card.earlier_patients, model.card.knows_little) == (10, False)
+    assert model.shape_model is slice_model.shape_model and model.presence is slice_model.presence
+    assert not np.array_equal(
+        *(own.outliner.regressor.networks[0].weights[0] for own in (model, slice_model))
+    )
+    assert overlap(model, unseen_slice) > overlap(slice_model, unseen_slice) - 0.01
+
+
+def test_nothing_is_inherited_from_a_model_that_does_not_recognise_the_case(slice_model):
+    example = phantom(50, dimensions=2)
+    inverted = replace(example.scan, voxels=example.scan.voxels.max() - example.scan.voxels)
+    model = weritas.train(
+        [Case.of("other", replace(example, scan=inverted))], settings=BRIEF, earlier=slice_model
+    )
+    assert (model.card.earlier_patients, model.card.knows_little) == (0, True)
+
+
+def test_the_size_of_the_first_case_does_not_stay(slice_cases):
+    first = weritas.train(slice_cases[:1], settings=Settings(effort=0.01))
+    later, fresh = (
+        weritas.train(slice_cases[:2], settings=Settings(effort=0.01), earlier=own) for own in (first, None)
+    )
+    assert later.scales == fresh.scales != first.scales
+    assert later.locator.extent == pytest.approx(fresh.locator.extent)
 
 
 def test_a_model_of_few_patients_doubts_all_and_refuses_only_what_it_cannot_read(slice_model, unseen_slice):

@@ -9,7 +9,7 @@ import numpy as np
 
 from weritas.core.card import Card
 from weritas.core.cases import Case
-from weritas.core.settings import MOST_PATCH_EFFORT, Settings
+from weritas.core.settings import FEW_PATIENTS, MOST_PATCH_EFFORT, Settings
 from weritas.errors import WeritasError
 from weritas.fitting.model import Model
 from weritas.locating.locator_training import train_locator
@@ -34,7 +34,7 @@ from weritas.wording import counted, listed
 _POOR_REPRESENTATION = 0.85
 _LEAST_REPRESENTATION = 0.7
 MAX_EDGE_SECTION = 0.15  # A ball that is cut there has lost under 1% of its volume.
-_FEW_PATIENTS = 5
+_ONE_PATIENT_EFFORT = 0.15
 _GUESSING_EFFORT = 0.3
 _DRAFT_EFFORT = {2: 0.02, 3: 0.1}
 
@@ -136,16 +136,17 @@ def train_in_stages(
         fraction = max(fraction, 1 - earlier.card.settings.effort / settings.effort)
         if earlier.card.knows_little:
             earlier = resized(earlier, typical_extent(examples))
+    patients, others = len({case.patient for case in cases}), inherited.patients if inherited else 0
+    full = replace(settings, effort=_useful_effort(settings, patients + others))
     outliner = earlier.placed_outliner if earlier else None
     inputs = TrainingInputs(
-        chosen.name, examples, survey, settings, start, mirror, seed, jobs, outliner, fraction
+        chosen.name, examples, survey, full, start, mirror, seed, jobs, outliner, fraction
     )
     plan = chosen.plan(inputs, part(progress, 0.05, 0.13))
     notes += _representation_notes(survey, plan.representation)
     if earlier:
         learned = counted(earlier.card.cases, "scan")
         notes.append(f"Its networks went on from a model that had learned from {learned}.")
-    patients, others = len({case.patient for case in cases}), inherited.patients if inherited else 0
     card = Card(
         method=chosen.name,
         settings=settings,
@@ -163,24 +164,46 @@ def train_in_stages(
         fingerprints=fingerprints,
         retrained=earlier is not None,
         earlier_patients=others,
-        knows_little=patients + others < _FEW_PATIENTS,
+        knows_little=patients + others < FEW_PATIENTS,
     )
     brief, begun = _DRAFT_EFFORT[survey.dimensions], 0.13
-    if draft and not inherited and settings.effort * fraction > 2 * brief:
+    if draft and not inherited and full.effort * fraction > 2 * brief:
         first, begun = replace(card, settings=replace(settings, effort=brief)), 0.2
-        yield _learned(first, inputs, plan, earlier, part(progress, 0.13, begun))
-    model = _learned(card, inputs, plan, earlier, part(progress, begun, 1))
+        yield _learned(first, brief, inputs, plan, earlier, part(progress, 0.13, begun))
+    model = _learned(card, full.effort, inputs, plan, earlier, part(progress, begun, 1))
     yield inherited.kept_in(model) if inherited else model
 
 
+def _useful_effort(settings: Settings, patients: int) -> float:
+    """Networks soon learn a patient or two by heart, and then do worse on others."""
+    if patients >= FEW_PATIENTS or settings.pretrained:
+        return settings.effort
+    fraction = np.interp(patients, [1, FEW_PATIENTS], [_ONE_PATIENT_EFFORT, 1])
+    return max(float(fraction) * settings.effort, min(settings.effort, _ONE_PATIENT_EFFORT))
+
+
 def _learned(
-    card: Card, inputs: TrainingInputs, plan: TrainingPlan, earlier: Model | None, progress: Progress
+    card: Card,
+    effort: float,
+    inputs: TrainingInputs,
+    plan: TrainingPlan,
+    earlier: Model | None,
+    progress: Progress,
 ) -> Model:
-    """The slow part, with the settings of the `card`."""
-    examples, survey, mirror, settings = inputs.examples, inputs.survey, inputs.mirror, card.settings
+    """The slow part, at that `effort`."""
+    examples, survey, mirror, settings = (
+        inputs.examples,
+        inputs.survey,
+        inputs.mirror,
+        replace(card.settings, effort=effort),
+    )
     # A missed organ fails the whole fit, so the locator and the refusal get more than a low effort asks.
-    effort = min(max(settings.effort, settings.effort**0.5 / 2), MOST_PATCH_EFFORT) * inputs.fraction
-    shared = examples, mirror, effort, card.seed
+    shared = (
+        examples,
+        mirror,
+        min(max(effort, effort**0.5 / 2), MOST_PATCH_EFFORT) * inputs.fraction,
+        card.seed,
+    )
     locator = Task(partial(train_locator, *shared, earlier.locator if earlier else None))
     known = earlier.presence if earlier else None
     # The texture of the earlier patients is known only to the earlier model.
@@ -190,7 +213,7 @@ def _learned(
         if survey.inner
         else None
     )
-    learning = plan.learning(settings.effort)
+    learning = plan.learning(effort)
     tasks: list[Task[Any]] = [locator, presence, *learning.tasks, *filter(None, [interior])]
     tasks.sort(key=lambda task: not task.long)
     run_tasks(tasks, inputs.jobs, "Learning the boundary", part(progress, 0, 0.94))

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from weritas.arrays import Floats
-from weritas.core.settings import MOST_PATCH_EFFORT
+from weritas.core.settings import FEW_PATIENTS, MOST_PATCH_EFFORT
 from weritas.errors import WeritasError
 from weritas.features.prepared import Scales
 from weritas.methods.cascade.correspondence import corresponding_shapes, representation
@@ -36,7 +36,11 @@ def plan(inputs: TrainingInputs, progress: Progress) -> TrainingPlan:
     shapes, landmarks = corresponding_shapes(examples, survey, settings.landmarks, inputs.jobs, progress)
     model = ShapeModel.learn(shapes[0], np.array([shape.points for shape in shapes]), settings.variance)
     count = _SMOOTH_MODES[survey.dimensions] * len(survey.structures)
-    model = model.with_modes(smooth_modes(model.mean, survey.scales.size, survey.scales.thickness, count))
+    # The smooth modes also stand in for the variation that more patients would have shown.
+    freedom = np.interp(len({own.patient for own in examples}), [1, FEW_PATIENTS], [2, 1])
+    model = model.with_modes(
+        freedom * smooth_modes(model.mean, survey.scales.size, survey.scales.thickness, count)
+    )
     steps = _stage_steps(survey.scales, survey.dimensions)
     untrained = Regressor(
         (), steps, mirror, earlier.regressor.inputs if earlier else INPUTS[survey.dimensions]
