@@ -16,8 +16,8 @@ from WeritasLib.volumes import Volume, grid_of
 
 def suited_model(volume: Volume) -> str:
     """The name of the ready model for the volume's exam, which may be a scout or a map itself."""
-    largest = max([volume, *_of_study(volume)], key=lambda own: own.GetImageData().GetNumberOfPoints())
-    return suited_ready_model(descriptions(volume), slicer.util.arrayFromVolume(largest), grid_of(largest))
+    scans = [(slicer.util.arrayFromVolume(own), grid_of(own)) for own in _of_study(volume) or [volume]]
+    return suited_ready_model(descriptions(volume), scans)
 
 
 def suited_volume(volume: Volume, card: Card | None, loaded_with: Sequence[Volume] = ()) -> Volume:
@@ -52,17 +52,17 @@ class ScanFollower:
     def __init__(self) -> None:
         self._seen: list[Volume] = []
         self._newest: list[Volume] = []
-        self._suggested: Volume | None = None
+        self.suggested: Volume | None = None
 
     def scan(self, current: Volume | None, card: Card | None) -> Volume | None:
         """The volume to turn to from `current`, for a model with this card; None if none is shown."""
         shown, seen, self._seen = scan_on_screen(current), self._seen, _volumes()
         self._newest = [volume for volume in self._seen if volume not in seen] or self._newest
-        if shown is None or (shown in seen and shown is not self._suggested):
-            self._suggested = None
+        if shown is None or (shown in seen and shown is not self.suggested):
+            self.suggested = None
             return shown
-        self._suggested = suited_volume(shown, card, self._newest)
-        return self._suggested
+        self.suggested = suited_volume(shown, card, self._newest)
+        return self.suggested
 
 
 def _sized(facts: SeriesFacts, volume: Volume) -> SeriesFacts:

@@ -64,7 +64,8 @@ class MeasurementRows:
             cut_off = _(", cut off") * (name in report.cut_off)
             rows.append(_row(f"<b>{html.escape(name[:1].upper() + name[1:] + cut_off)}</b>", size))
             for value in others:
-                heading = html.escape(value.quantity.heading)
+                is_density = value.key.endswith("psa_density")  # Its structure is named above it.
+                heading = html.escape(_("PSA density") if is_density else value.quantity.heading)
                 if caliper := calipers.get(value.key):
                     reset = f" {_link(f'reset:{caliper.name}', _('Reset'))}" * caliper.edited
                     heading = _link(f"show:{caliper.name}", value.quantity.heading) + reset
@@ -100,7 +101,7 @@ class MeasurementRows:
 def _row(heading: str, value: Value) -> str:
     (_heading, text), *ranges = value.lines
     likely = "".join(f"<small>(90%: {html.escape(ends)})</small> " for _heading, ends in ranges)
-    return f"<tr><td>{heading}</td><td align=right>{likely}<b>{html.escape(text)}</b></td></tr>"
+    return f"<tr><td>{heading}</td><td align=right style='white-space: nowrap'>{likely}<b>{html.escape(text)}</b></td></tr>"
 
 
 def _wide_row(text: str) -> str:

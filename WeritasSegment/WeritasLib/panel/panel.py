@@ -197,7 +197,9 @@ class SegmentPanel(ScenePanel):
 
     def _follow_screen(self) -> None:
         self._screen_changed = False
-        if (shown := scan_on_screen(self._volume)) is not self._volume:
+        if (
+            shown := scan_on_screen(self._volume)
+        ) is not self._volume or shown is not self._follower.suggested:
             self.choices.suit_model_to(shown)
         suited = self._follower.scan(self._volume, self.choices.card)
         if shown is not None:
@@ -224,7 +226,8 @@ class SegmentPanel(ScenePanel):
         self.player.cancel()
         if volume is not None:
             self.addObserver(volume, volume.ImageDataModifiedEvent, self.refresh_soon)  # Another phase.
-            self.choices.suit_model_to(volume)
+            if volume is not self._follower.suggested:  # That one was taken for the model's sake.
+                self.choices.suit_model_to(volume)
             # A volume that is still being loaded has no voxels yet, and Slicer will show it anyway.
             shown = scan_on_screen(volume)
             if self._entered and shown is not volume and (shown or before) and volume.GetImageData():

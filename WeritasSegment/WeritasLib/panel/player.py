@@ -198,7 +198,7 @@ class Player:
 def _advised(refusal: OrganNotFound, run: Run) -> str:
     sentences = [refusal.reason]
     if not run.model.reads_whole_scan:
-        sentences.append(_("If it is there, press Place by hand and click on it."))
+        sentences.append(_("If the organ is there, press Place by hand and click on it."))
     if run.volume.GetParentTransformNode() is not None:
         sentences.append(_("If the scan's transform mends its orientation, harden that transform first."))
     return " ".join(sentences)

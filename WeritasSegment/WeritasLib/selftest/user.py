@@ -11,7 +11,7 @@ import slicer
 from numpy.typing import ArrayLike
 
 _PATIENCE = 600  # seconds
-_LEVEL_COLUMN, _ORIGIN_COLUMN = 2, 3
+_LEVEL_COLUMN = 2
 _SLICERS_OWN = "invalid orientation preset name: Reformat"  # on opening any scene with an oblique view
 
 
@@ -93,7 +93,7 @@ class User:
         return widget.parent.heightForWidth(widget.parent.width) - (developers.height if developers else 0)
 
     def errors(self) -> list[str]:
-        """What Python and VTK have logged as errors since this user came."""
+        """What Slicer has logged as errors since this user came."""
         slicer.app.processEvents()
         log = slicer.app.errorLogModel()
         cell = log.sourceModel.index
@@ -101,7 +101,6 @@ class User:
             log.logEntryDescription(row)
             for row in range(self._logged, log.logEntryCount())
             if cell(row, _LEVEL_COLUMN).data() in ("Error", "Critical", "Fatal")
-            and cell(row, _ORIGIN_COLUMN).data() != "Qt"
             and _SLICERS_OWN not in log.logEntryDescription(row)
         ]
 

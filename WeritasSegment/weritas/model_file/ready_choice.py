@@ -21,13 +21,17 @@ _CHEST = 250.0  # mm; an axial scan of breasts is wider
 _MOUND = 30.0  # mm by which a breast stands out from the skin above or below it
 
 
-def suited_ready_model(descriptions: Sequence[str], voxels: Array, grid: Grid) -> str:
-    """By the first of an exam's `descriptions` that names one organ, or else by a scan `[k, j, i]` of it."""
+def suited_ready_model(descriptions: Sequence[str], scans: Sequence[tuple[Array, Grid]]) -> str:
+    """By the first of an exam's `descriptions` that names one organ, or else by its scans `[k, j, i]`."""
     for text in descriptions:
         named = [model for model, words in _ORGAN_WORDS.items() if re.search(words, text, re.I)]
         if len(named) == 1:
             return named[0]
-    return "breast" if _shows_a_mound(voxels, grid) else "prostate-zones"
+    if {acquired_plane(grid) for _, grid in scans} == {
+        "sagittal"
+    }:  # The prostate's model takes none of these.
+        return "prostate-zones" if "T2" in map(weighting_named, descriptions) else "breast"
+    return "breast" if _shows_a_mound(*max(scans, key=lambda scan: scan[0].size)) else "prostate-zones"
 
 
 def suited_file(files: Sequence[SeriesFacts], shown: int, card: Card) -> int:
