@@ -44,6 +44,7 @@ def test_a_whole_pelvis_with_air_in_front_is_no_breast():
         ("prostate", ["p_t2w", "p_hbv_dwi", "p_adc"], 0),
         ("prostate", ["p_t2w", "q"], 1),
         ("prostate", ["p_t2w", "q_t2w", "q_adc"], 2),
+        ("prostate", ["case01_t2w", "case02_adc"], 1),
         ("breast", ["q_pre", "p_pre", "p_post1"], 1),
         ("breast", ["q_pre", "p_post1"], 1),
     ],

@@ -1,6 +1,5 @@
 """What suits an exam: a ready model and, of the series or files just loaded, the one to outline."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import slicer
@@ -9,6 +8,7 @@ from weritas.formats import Series, first_phases, series_after
 from weritas.geometry import acquired_plane
 from weritas.model_file import file_after, suited_file, suited_ready_model
 
+from WeritasLib.outlining.stored import VOLUME
 from WeritasLib.screen import scan_on_screen
 from WeritasLib.sources import descriptions, file_of, series_facts, series_of, source_of
 from WeritasLib.volumes import Volume, grid_of
@@ -20,12 +20,12 @@ def suited_model(volume: Volume) -> str:
     return suited_ready_model(descriptions(volume), scans)
 
 
-def suited_volume(volume: Volume, card: Card | None, loaded_with: Sequence[Volume] = ()) -> Volume:
+def suited_volume(volume: Volume, card: Card | None) -> Volume:
     """Of the loaded series of the volume's study, the one that the command line would take; else `volume`.
 
-    A plain file has no study. It may give way to one from its folder that it was `loaded_with`.
+    A plain file has no study. It may give way to one from its folder that has no outline yet.
     """
-    if card and volume in (files := [own for own in _of_folder(volume) if own in loaded_with]):
+    if card and volume in (files := [own for own in _of_folder(volume) if not _is_outlined(own)]):
         named = [_sized(SeriesFacts(own.GetName()), own) for own in files]
         return files[suited_file(named, files.index(volume), card)]
     volumes, dicom = _of_study(volume), _series_of_study(volume)
@@ -51,18 +51,21 @@ class ScanFollower:
 
     def __init__(self) -> None:
         self._seen: list[Volume] = []
-        self._newest: list[Volume] = []
         self.suggested: Volume | None = None
 
     def scan(self, current: Volume | None, card: Card | None) -> Volume | None:
         """The volume to turn to from `current`, for a model with this card; None if none is shown."""
         shown, seen, self._seen = scan_on_screen(current), self._seen, _volumes()
-        self._newest = [volume for volume in self._seen if volume not in seen] or self._newest
         if shown is None or (shown in seen and shown is not self.suggested):
             self.suggested = None
             return shown
-        self.suggested = suited_volume(shown, card, self._newest)
+        self.suggested = suited_volume(shown, card)
         return self.suggested
+
+
+def _is_outlined(volume: Volume) -> bool:
+    segmentations = slicer.util.getNodesByClass("vtkMRMLSegmentationNode")
+    return any(node.GetNodeReference(VOLUME) is volume for node in segmentations)
 
 
 def _sized(facts: SeriesFacts, volume: Volume) -> SeriesFacts:

@@ -1,6 +1,7 @@
 """Each journey starts with an empty scene and a folder of its own, and asserts what the user should see."""
 
 from collections.abc import Callable
+from functools import partial
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -125,8 +126,7 @@ def breasts(user: User, folder: Path) -> None:
     panel, exam = user.panel, breast_exam()
     for name, scan in (("exam_pre.nrrd", exam.before), ("exam_post.nrrd", exam.after)):
         write_image(scan, folder / name)
-        slicer.util.loadVolume(str(folder / name), {})
-    user.wait()
+        user.do(partial(slicer.util.loadVolume, str(folder / name), {}))
     assert (panel.choices.model, panel.choices.volume.GetName()) == ("breast", "exam_pre")
     user.press(panel.segment_button)
     _assert_fits(user)

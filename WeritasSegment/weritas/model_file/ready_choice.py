@@ -35,7 +35,7 @@ def suited_ready_model(descriptions: Sequence[str], scans: Sequence[tuple[Array,
 
 
 def suited_file(files: Sequence[SeriesFacts], shown: int, card: Card) -> int:
-    """Of files that were opened together and are described by their names, the one to outline.
+    """Of files of one folder that are described by their names, the one to outline.
 
     They need not be of one patient, so it is the `shown` one unless that is plainly unsuited.
     """
@@ -45,7 +45,8 @@ def suited_file(files: Sequence[SeriesFacts], shown: int, card: Card) -> int:
     kinds = ("", weighting_named(card.settings.scan_kind))
 
     def may_suit(index: int) -> bool:
-        return files[index].plane in card.planes and files[index].weighting in kinds
+        numbered_alike = all(number in names[shown] for number in re.findall(r"\d{2,}", names[index]))
+        return numbered_alike and files[index].plane in card.planes and files[index].weighting in kinds
 
     suited = suited_series(files, card.plane, card.settings.scan_kind)
     return suited[0] if not may_suit(shown) and len(suited) == 1 and may_suit(suited[0]) else shown
