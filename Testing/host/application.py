@@ -61,7 +61,7 @@ class qSlicerApplication(QtWidgets.QApplication):
         _put_python_slicer_on_path(home / "bin")
 
         self._logic = create_scene(self.cachePath)
-        self._log = ErrorLog()
+        self._log, self._pauses = ErrorLog(), 0
         self._files = qSlicerCoreIOManager()
         self._manager = modules.qSlicerModuleManager()
         self._views = qSlicerLayoutManager(self._logic)
@@ -113,11 +113,13 @@ class qSlicerApplication(QtWidgets.QApplication):
 
     def pauseRender(self):
         self._logic.PauseRender()
+        self._pauses += 1
         self._views.setUpdatesEnabled(False)
 
     def resumeRender(self):
         self._logic.ResumeRender()
-        self._views.setUpdatesEnabled(True)
+        self._pauses -= 1
+        self._views.setUpdatesEnabled(not self._pauses)
 
 
 def _put_python_slicer_on_path(folder):

@@ -168,10 +168,8 @@ class Corrections:
             outline.record = earlier
             self.release()
             raise
-        result, self.result = (
-            self._fitted(self.applied),
-            None,
-        )  # With no result before, nothing is carried on.
+        result, self.result = self.result, None  # With no result before, nothing is carried on.
+        assert result is not None
         self._write(result)
 
     def release(self) -> None:
@@ -200,7 +198,7 @@ class Corrections:
         """Take a breast's tissue at another threshold, between 0 and 1. A lower one gives more."""
         for _step in self.preparing():
             pass
-        outline, tissue = self._outline, self.result and self.result.tissue
+        outline, tissue = self._outline, self.result.tissue if self.result else None
         if tissue is None:
             raise WeritasError(_("This outline has no tissue with a threshold."))
         if threshold != outline.record.threshold:

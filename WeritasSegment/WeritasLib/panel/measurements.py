@@ -101,7 +101,8 @@ class MeasurementRows:
 def _row(heading: str, value: Value) -> str:
     (_heading, text), *ranges = value.lines
     likely = "".join(f"<small>(90%: {html.escape(ends)})</small> " for _heading, ends in ranges)
-    return f"<tr><td>{heading}</td><td align=right style='white-space: nowrap'>{likely}<b>{html.escape(text)}</b></td></tr>"
+    right = f"{likely}<b>{html.escape(text)}</b>"
+    return f"<tr><td>{heading}</td><td align=right style='white-space: nowrap'>{right}</td></tr>"
 
 
 def _wide_row(text: str) -> str:

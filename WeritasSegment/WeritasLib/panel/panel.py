@@ -230,7 +230,13 @@ class SegmentPanel(ScenePanel):
                 self.choices.suit_model_to(volume)
             # A volume that is still being loaded has no voxels yet, and Slicer will show it anyway.
             shown = scan_on_screen(volume)
-            if self._entered and shown is not volume and (shown or before) and volume.GetImageData():
+            removed = before is not None and before.GetScene() is None  # The views are still aimed at that.
+            if (
+                self._entered
+                and (shown is not volume or removed)
+                and (shown or before)
+                and volume.GetImageData()
+            ):
                 self._align()
 
     def _align(self) -> None:

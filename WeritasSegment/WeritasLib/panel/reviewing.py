@@ -82,7 +82,7 @@ class Reviewing:
         self.next_button = Button(
             _("Next"),
             _("Decide later. Your corrections are saved."),
-            lambda: self._turn(self._saving(self.review and self.review.batch.upcoming())),
+            lambda: self._turn(self._saving(self.review.batch.upcoming() if self.review else None)),
             key=NEXT_KEY,
         )
         self._bar = column(
@@ -185,8 +185,12 @@ class Reviewing:
                 record = yield from leaving
                 self._writing = False
                 if record and self.review and not self._stopping:
-                    yield from self.review.opening(record.case)
-                    self._show(self.review.volume)
+                    with (
+                        slicer.util.RenderBlocker()
+                    ):  # Between two cases, Slicer shows any other scan it has.
+                        yield from self.review.opening(record.case)
+                        self._show(self.review.volume)
+                        yield None
         finally:
             self.turning = self._writing = False
             self._changed()
@@ -205,8 +209,8 @@ class Reviewing:
         batch = None if folder is None else (yield from in_thread(partial(Review, folder)))
         if self.review:
             self.review.remove_case()
-        self.review = batch and SceneReview(batch, self._outline_of)
-        return batch and self._or_finished(batch.current())
+        self.review = SceneReview(batch, self._outline_of) if batch else None
+        return self._or_finished(batch.current()) if batch else None
 
     def _deciding(self, accepted: bool) -> Leaving:
         assert self.review is not None

@@ -65,7 +65,9 @@ def correct_with_each_tool(user: User, folder: Path) -> None:
         if tools.tool:
             user.click(grid.to_ras(np.add(indices[-1], (0, 25, 0))), button="Right")
         masks.append(_gland(panel))
-        assert not np.array_equal(*masks[-2:]), f"The tool '{kind}' changed nothing. {tools.notice.text}"
+        assert not np.array_equal(masks[-2], masks[-1]), (
+            f"The tool '{kind}' changed nothing. {tools.notice.text}"
+        )
         return masks[-1]
 
     middle, slices = _middle(masks[0]), _slices(masks[0])
