@@ -1,11 +1,13 @@
 """Training from a single case, and in stages."""
 
+import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 import weritas
 from weritas import Case, OrganNotFound, Settings, WeritasError
+from weritas.cli.learning import TrainingOptions, run_train
 from weritas.evaluation import train_in_stages
 from weritas.geometry.overlap import dice
 from weritas.geometry.raster import Raster
@@ -92,3 +94,17 @@ def test_a_draft_comes_first_and_the_last_stage_is_the_usual_model(slice_cases, 
     weritas.save_model(last, tmp_path / "last.weritas")
     weritas.save_model(weritas.train(slice_cases[:2], **options), tmp_path / "usual.weritas")
     assert (tmp_path / "last.weritas").read_bytes() == (tmp_path / "usual.weritas").read_bytes()
+
+
+def test_on_a_terminal_the_command_saves_a_draft_but_never_over_a_model(
+    slice_dataset, tmp_path, monkeypatch, capsys
+):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    options, output = (
+        TrainingOptions(slice_dataset, None, None, None, Settings(effort=0.11), 0, 1),
+        tmp_path / "a.weritas",
+    )
+    for exists in (False, True):
+        run_train(options, output, "profile", None, force=exists)
+        assert ("rough model" in capsys.readouterr().err) != exists
+        assert weritas.load_model(output).card.settings.effort == 0.11

@@ -1,5 +1,6 @@
 """The work of `weritas train` and `weritas evaluate`."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,8 +48,10 @@ def run_train(
     check_output(output, dataset.files, force=force)
     cases = _checked(dataset)
     folds = 0 if options.folds is None else len(split(cases, options.folds, options.seed))
+    # Somebody who is watching can try a draft meanwhile. It never replaces a finished model.
+    draft = sys.stderr.isatty() and not output.exists()
     with progress_bar() as progress:
-        model = workflow.train(
+        stages = workflow.train_in_stages(
             cases,
             method=method,
             settings=options.settings,
@@ -56,7 +59,12 @@ def run_train(
             jobs=options.jobs,
             earlier=start,
             progress=part(progress, 0, 1 / (1 + folds)),
+            draft=draft,
         )
+        for model in stages:
+            if model.card.settings.effort < options.settings.effort:
+                save_model(model, output)
+                note(f"A first, rough model is saved as {output}. The finished one will replace it.")
         if folds:
             rest = part(progress, 1 / (1 + folds), 1)
             model, _ = workflow.with_accuracy(

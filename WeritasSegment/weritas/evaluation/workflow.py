@@ -67,15 +67,23 @@ def train_in_stages(
     jobs: int | None = None,
     earlier: Model | PathLike | None = None,
     progress: Progress = silent,
+    draft: bool = True,
 ) -> Iterator[Model]:
-    """As `train`, but a usable draft comes first, within seconds. The last model is the one of `train`.
+    """As `train`, but a usable `draft` comes first, within seconds. The last model is the one of `train`.
 
     A training that is brief anyway has no draft. To cancel, stop asking for models.
     """
     earlier = None if earlier is None else as_model(earlier)
     passed = _passed(cases, progress, earlier)
     yield from unchecked.train_in_stages(
-        passed, method=method, settings=settings, seed=seed, jobs=jobs, earlier=earlier, progress=progress
+        passed,
+        method=method,
+        settings=settings,
+        seed=seed,
+        jobs=jobs,
+        earlier=earlier,
+        progress=progress,
+        draft=draft,
     )
 
 

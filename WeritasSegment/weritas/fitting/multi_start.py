@@ -15,7 +15,8 @@ from weritas.stepping import mapped
 
 _LOGIT_MARGIN = 6.0  # a box so far below the best is not tried
 _SAME_START = 0.15  # of the organ's size
-_LOGITS_PER_AGREEMENT = 10.0
+_LOGITS_PER_AGREEMENT = 20.0
+_LOGITS_PER_CONFIDENCE = 50.0
 
 
 def best_of_starts(
@@ -26,24 +27,25 @@ def best_of_starts(
 ) -> Generator[Step, None, tuple[Detection, Boundary]]:
     """Outline from each likely box, and keep the outline whose surroundings and place suit the organ best.
 
-    The outline's own confidence cannot choose: it is highest on any neighbour with a bold edge.
+    The outline's own confidence cannot choose alone: it is highest on any neighbour with a bold edge.
     """
-    assert locator.prior is not None
+    prior = locator.prior
+    assert prior is not None
     candidates = yield from mapped(locator.candidates(image), lambda _: Step("locate"))
-    starts: list[Placement] = []
-    tried = []
-    for found, logit in candidates:
-        repeated = any(
-            np.linalg.norm(found.centre - own.centre) < _SAME_START * locator.size for own in starts
-        )
-        if repeated or logit < candidates[0][1] - _LOGIT_MARGIN:
+    usual = Placement(prior.centre(image), locator.extent)
+    tried: list[tuple[float, Placement, float, Boundary]] = []
+    for start, logit in [*candidates, (usual, locator.logit_at(image, usual.box))]:
+        gaps = (np.linalg.norm(start.centre - other.centre) for _, other, _, _ in tried)
+        if logit < candidates[0][1] - _LOGIT_MARGIN or any(gap < _SAME_START * locator.size for gap in gaps):
             continue
-        # Such a locator's guess at the size is no better than the typical one.
-        starts.append(Placement(found.centre, np.sqrt(found.extent * locator.extent)))
-        boundary = yield from outline(starts[-1])
+        boundary = yield from outline(start)
         box = box_round(boundary.shape.points)
-        before, after = locator.prior.penalty(image, np.array([found.centre, box.mean(axis=0)]))
-        score = logit + before - after + _LOGITS_PER_AGREEMENT * presence.agreement.score(image, box)
-        tried.append((score, found, logit, boundary))
-    _, found, logit, boundary = max(tried, key=lambda own: own[0])
-    return presence.measure(image, found, logit), boundary
+        score = (
+            locator.logit_at(image, box)
+            - float(prior.penalty(image, box.mean(axis=0)))
+            + _LOGITS_PER_AGREEMENT * presence.agreement.score(image, box)
+            + _LOGITS_PER_CONFIDENCE * boundary.confidence
+        )
+        tried.append((score, start, logit, boundary))
+    _, start, logit, boundary = max(tried, key=lambda own: own[0])
+    return presence.measure(image, start, logit), boundary

@@ -20,6 +20,7 @@ from weritas.nn.network import Network
 _START_SPACING = 0.3
 _USUAL_SIZES = (1.0, 1.6)
 _UNUSUAL_SIZES = (0.65, 2.2)
+_SIZES_WITH_PRIOR = (0.7, 1.0, 1.45)  # A few patients may all be large.
 _SUFFICIENT_LOGIT = 1.0  # below which unusual sizes are searched too
 _TOP_STARTS = 64
 _CANDIDATES = 3
@@ -94,7 +95,9 @@ class Locator:
             return self.prior.penalty(image, centres) if self.prior else np.zeros(len(centres))
 
         source = self.task.patch.source(image, self.size)
-        found = yield from self._search(source, image, penalty, _USUAL_SIZES)
+        found = yield from self._search(
+            source, image, penalty, _SIZES_WITH_PRIOR if self.prior else _USUAL_SIZES
+        )
         if found[0][1] < _SUFFICIENT_LOGIT and not self.prior:
             found += yield from self._search(source, image, penalty, _UNUSUAL_SIZES)
         return sorted(found, key=lambda candidate: -candidate[1])

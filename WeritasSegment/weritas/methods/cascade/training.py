@@ -36,11 +36,12 @@ def plan(inputs: TrainingInputs, progress: Progress) -> TrainingPlan:
     shapes, landmarks = corresponding_shapes(examples, survey, settings.landmarks, inputs.jobs, progress)
     model = ShapeModel.learn(shapes[0], np.array([shape.points for shape in shapes]), settings.variance)
     count = _SMOOTH_MODES[survey.dimensions] * len(survey.structures)
-    # The smooth modes also stand in for the variation that more patients would have shown.
+    # Wider priors of shape and size stand in for the variation that more patients would have shown.
     freedom = np.interp(len({own.patient for own in examples}), [1, FEW_PATIENTS], [2, 1])
     model = model.with_modes(
         freedom * smooth_modes(model.mean, survey.scales.size, survey.scales.thickness, count)
     )
+    model = replace(model, scale_spread=float(freedom) * model.scale_spread)
     steps = _stage_steps(survey.scales, survey.dimensions)
     untrained = Regressor(
         (), steps, mirror, earlier.regressor.inputs if earlier else INPUTS[survey.dimensions]
