@@ -16,7 +16,9 @@ def collapsible_group(form: qt.QFormLayout, title: str) -> tuple[qt.QWidget, qt.
     form.addRow(box)
     inside = qt.QFormLayout(box)
     inside.setContentsMargins(4, 4, 4, 4)
-    inner = group(inside)[1]  # The box decides on the visibility of its own children.
+    holder, inner = group(inside)  # The box decides on the visibility of its own children.
+    # It leaves them hidden, though, if it was itself hidden when the panel was first shown.
+    box.connect("toggled(bool)", lambda opened: holder.setVisible(opened))
     box.collapsed = True
     return box, inner
 

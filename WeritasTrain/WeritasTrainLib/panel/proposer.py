@@ -84,7 +84,8 @@ class Proposer:
             self._row.hide()
             return
         able, proposal = self._suits(grid_of(draft.volume)), draft.proposal
-        begun = draft.kind == "segments" or draft.outlined & {*self._wanted} or draft.slices.being_drawn()
+        worked_on = {*draft.outlined, *(curve.structure for curve in draft.curves())}
+        begun = draft.kind == "segments" or bool(worked_on & {*self._wanted})
         better = able and not (self._ready or draft.was_saved)
         outdated = better and proposal is not None and proposal.record.model != self.model
         if self._tried != (draft, self.model):
