@@ -148,10 +148,13 @@ class WeritasTrainTest(ScriptedLoadableModuleTest):
 
         if slicer.app.layoutManager() is None:
             self.skipTest("Slicer was started without its window.")
+        lacking = ""
         try:
             require_libraries(DEFAULT_METHOD)
         except WeritasError as refusal:  # Under --testing, Slicer answers the question with no.
-            self.skipTest(str(refusal))
+            lacking = str(refusal)
         with tempfile.TemporaryDirectory() as folder, settings_kept():
-            Journey(Path(folder)).run()
+            Journey(Path(folder)).run(training=not lacking)
+        if lacking:
+            self.skipTest(f"Drawing and saving passed, but nothing was trained. {lacking}")
         self.delayDisplay("Weritas Train passed its test.")

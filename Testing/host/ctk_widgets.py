@@ -45,6 +45,14 @@ class ctkCollapsibleButton(QtWidgets.QAbstractButton):
 class ctkCollapsibleGroupBox(ctkCollapsibleButton):
     title = Property(str, lambda self: self.text(), lambda self, title: self.setText(title))
 
+    def _fold(self, opened):
+        """The real one does not show a child that Qt has yet to create."""
+        children = self.findChildren(QtWidgets.QWidget, options=Qt.FindDirectChildrenOnly)
+        unborn = [child for child in children if not child.testAttribute(Qt.WA_WState_Created)]
+        super()._fold(opened)
+        for child in unborn:
+            child.hide()
+
 
 def _of_spin_box(kind, name):
     setter = "set" + name[0].upper() + name[1:]

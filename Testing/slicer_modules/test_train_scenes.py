@@ -14,6 +14,7 @@ from WeritasLib.segments import segmentation_from_labels
 from WeritasLib.volumes import volume_from_scan
 from WeritasTrainLib.annotating.curves import OWN_FILE_ATTRIBUTE, curve_nodes
 from WeritasTrainLib.annotating.draft import Draft
+from WeritasTrainLib.annotating.origin import began_as
 from WeritasTrainLib.annotating.saving import saving
 
 EXAMPLES = [phantom(seed) for seed in (0, 1)]
@@ -214,7 +215,7 @@ def test_scans_of_one_dicom_patient_share_a_code_across_scenes(user, tmp_path):
 def test_a_proposal_saved_with_another_series_of_its_study_is_still_the_models(user, tmp_path):
     first, second = (Draft.of(dicom_volume(tmp_path / str(n), FLAT[0].scan, n)) for n in (1, 2))
     first.add_segments(FLAT[0].labels)
-    first.began_as("accepted")
+    began_as(first, "accepted")
     second.choose_segments(first.segmentation, first.segments)
     training_set = user.widget.logic.training_set
     finish(saving(second, training_set, ["gland"]))

@@ -63,7 +63,7 @@ def test_zones_join_a_set_of_glands_and_are_trained_proposed_and_painted(desktop
     assert user.train(user.trainer.anyway_button).state == "finished"
     user.results.box.collapsed = user.results.modes.box.collapsed = False
     user.settle()
-    assert not user.results.modes.picture.pixmap.isNull()
+    assert user.results.modes.picture.visible and not user.results.modes.picture.pixmap.isNull()
 
     unseen = zoned_phantom(100, dimensions=2)
     user.load(unseen)

@@ -28,6 +28,7 @@ from WeritasTrainLib.annotating.conventions import matching, renamed
 from WeritasTrainLib.annotating.draft import Draft
 from WeritasTrainLib.annotating.landmarks import outline_from
 from WeritasTrainLib.annotating.nesting import needed, with_nesting
+from WeritasTrainLib.annotating.origin import began_as
 from WeritasTrainLib.annotating.ownership import scan_of, scene_outline_origin, tagged_origin
 from WeritasTrainLib.memory import forget
 from WeritasTrainLib.running.history import Training
@@ -172,7 +173,7 @@ class WeritasTrainLogic(ScriptedLoadableModuleLogic):
             partial(_read_case, training_set, name, structures)
         )
         draft = Draft.of(volume_from_scan(scan, name))
-        draft.show_case(training_set, entry, example)
+        _show_case(draft, training_set, entry, example)
         return draft, problem
 
     def start_training(self, job: TrainingJob | None = None) -> TrainingRun:
@@ -198,6 +199,19 @@ class WeritasTrainLogic(ScriptedLoadableModuleLogic):
 def require_libraries(method: str) -> None:
     """Ask to install what a method trains with, if it is missing."""
     require(_("Training"), "skimage", "threadpoolctl", *method_named(method).libraries)
+
+
+def _show_case(draft: Draft, training_set: TrainingSet, entry: Entry, example: Example | None) -> None:
+    """Make a draft a saved case, whose scan it holds. None stands for one without an outline."""
+    if example is not None and entry.outlined and example.labels.structures:
+        if entry.has_labels:
+            draft.add_segments(example.labels)
+        else:
+            draft.use("landmarks")
+            draft.landmarks.add(example.outlines)
+        began_as(draft, entry.origin)
+    draft.set_patient(entry.patient)
+    draft.tie_to(training_set, entry.name, draft.points_checksum())
 
 
 def _read_case(

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import qt
 import slicer
+from scipy import ndimage
 from weritas.arrays import Bools, Floats
 from weritas.core import Example, Settings
 from weritas.formats import write_image
 from weritas.geometry import View
 from weritas.phantoms import phantom, phantom_grid
-from weritas.shapes import Masked, equally_spaced, outline_of
 from WeritasLib.model_folder import FOLDER_SETTING
 from WeritasLib.segments import read_mask
 from WeritasLib.selftest.user import User
@@ -43,9 +43,12 @@ def settings_kept() -> Iterator[None]:
 
 def ring_on(example: Example, axis: int, index: int, count: int = 10) -> Floats:
     """`(count, 3)`, RAS, mm: points round the first structure, on a slice across an array axis."""
-    grid = example.scan.grid
-    section = Masked(example.labels.masks[0].take(index, axis), np.ones(2))
-    return grid.to_ras(np.insert(equally_spaced(outline_of(section), count), axis, index, axis=1))
+    grid, section = example.scan.grid, example.labels.masks[0].take(index, axis)
+    inside, angles = np.argwhere(section), np.linspace(0, 2 * np.pi, count, endpoint=False)
+    rays = np.column_stack([np.sin(angles), np.cos(angles)]) * (np.ptp(inside, axis=0) + 1)
+    walks = inside.mean(axis=0) + np.linspace(0, 1, 200)[:, None, None] * rays
+    left = ndimage.map_coordinates(section.astype(float), walks.transpose(2, 0, 1), order=1) < 0.5
+    return grid.to_ras(np.insert(walks[left.argmax(axis=0), np.arange(count)], axis, index, axis=1))
 
 
 def few_slices(example: Example) -> list[tuple[int, int]]:
@@ -69,15 +72,17 @@ class Journey:
         self._panel, self._editor = self._user.panel, self._user.panel.editor
         self._logic = slicer.util.getModuleWidget("WeritasTrain").logic
 
-    def run(self) -> None:
+    def run(self, *, training: bool) -> None:
+        """Without `training`, it ends once the first scan is saved."""
         options = self._panel.trainer.options
         job, automatic = options.job, options.automatic
         try:
             options.show(TrainingJob(settings=Settings(effort=0.04)))
-            options.automatic_box.setChecked(True)
+            options.automatic_box.setChecked(training)
             self._draw_the_first()
-            self._correct_the_second()
-            self._accept_the_third()
+            if training:
+                self._correct_the_second()
+                self._accept_the_third()
             assert not self._user.errors(), self._user.errors()
         finally:
             self._panel.trainer.cancel()
@@ -103,6 +108,7 @@ class Journey:
         user.save_and_reopen(self._folder / "drawing.mrml")
         self._expect(read_mask(editor.watcher.preview.node, _STRUCTURE, editor.draft.volume), 0.85)
         user.press(editor.save_button)
+        assert editor.draft.volume.GetName() == "scan1", f"The next scan did not open. {editor.notice.text}"
 
     def _correct_the_second(self) -> None:
         user, editor, correcting = self._user, self._editor, self._editor.tools.correcting

@@ -24,6 +24,7 @@ class User:
 
     def __init__(self, module: str, clock: Callable[[], float] = time.perf_counter) -> None:
         self._module, self._clock = module, clock
+        slicer.app.processEvents()  # What was printed before reaches the log only now.
         self._logged = slicer.app.errorLogModel().logEntryCount()
         self.waits: list[float] = []
         slicer.util.selectModule(module)

@@ -3,39 +3,31 @@
 import json
 import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
 import numpy as np
 import slicer
 from slicer.i18n import tr as _
-from weritas.core import Example, Labels, Outline, OutlineOrigin
+from weritas.core import Labels
 from weritas.datasets import Entry, TrainingSet
-from weritas.geometry import View
-from weritas.shapes import closed_curve
 from WeritasLib.outlining.outline import SceneOutline
-from WeritasLib.outlining.record import checksum
 from WeritasLib.segments import Segmentation, read_mask, segmentation_from_labels
 from WeritasLib.shape_display import remove_nodes
 from WeritasLib.sources import source_of
 from WeritasLib.views import show_organ, show_point
-from WeritasLib.volumes import Volume, scan_from_volume
+from WeritasLib.volumes import Volume
 
 from WeritasTrainLib import DRAFT_ATTRIBUTE
 from WeritasTrainLib.annotating.conventions import matching
 from WeritasTrainLib.annotating.curves import Curve
 from WeritasTrainLib.annotating.landmarks import LandmarkCurves
-from WeritasTrainLib.annotating.nesting import keep_nested, settle, with_nesting
+from WeritasTrainLib.annotating.nesting import keep_nested, with_nesting
 from WeritasTrainLib.annotating.ownership import (
     note_use,
-    other_scan_of,
     patient_item,
-    scan_of,
-    scene_outline_origin,
-    tagged_origin,
 )
-from WeritasTrainLib.annotating.sketch import Sketch
 from WeritasTrainLib.annotating.slices import DrawnSlices
 
 OutlineKind = Literal["slices", "landmarks", "segments"]
@@ -118,7 +110,7 @@ class Draft:
         """The structures that it has an outline of."""
         if self.kind == "landmarks":
             return {outline.structure for outline in self.landmarks.outlines()}
-        return {*self.segments, *(curve.structure for curve in self._drawn())}
+        return {*self.segments, *(curve.structure for curve in self.drawn_curves())}
 
     @property
     def proposal(self) -> SceneOutline | None:
@@ -163,31 +155,6 @@ class Draft:
         return str(
             [self.kind, self.points_checksum(), names, segments, changed, self.volume.GetTransformNodeID()]
         )
-
-    def to_fill(self) -> list[str]:
-        """The structures that may have slices to fill in: all that are outlined, but for a proposal's."""
-        names = [*(curve.structure for curve in self.curves()), *([] if self.proposal else self.segments)]
-        return [name for name in dict.fromkeys(names) if name in self.outlined]
-
-    def sketch(self, structures: Sequence[str]) -> Sketch:
-        """Of those structures, as they are now."""
-        scan = scan_from_volume(self.volume)
-        if self.queued_as:
-            scan = replace(scan, phase=self.queued_phase)
-        if self.kind == "landmarks":
-            outlines = [o for name in structures for o in self.landmarks.outlines() if o.structure == name]
-            return Sketch(scan, structures, outlines)
-        if (proposal := self.proposal) is not None:
-            proposal.segments.settle()
-        settle(self.segmentation)
-        chosen = {name: key for name, key in self.segments.items() if name in structures}
-        segments = {name: read_mask(self.segmentation, key, self.volume) for name, key in chosen.items()}
-        drawn = [
-            (Outline(curve.structure, closed_curve(curve.points)), curve.view.order[0], curve.slice or 0)
-            for curve in self._drawn()
-            if curve.structure in structures
-        ]
-        return Sketch(scan, structures, (), segments, drawn)
 
     def remove(self) -> None:
         """Take it out of the scene, with its scan and the outline that was made here."""
@@ -305,30 +272,6 @@ class Draft:
             return self.node.GetParameter("saved state") != self.state()
         return bool(self.curves()) or (not proposal.is_untouched() if proposal else bool(self.segments))
 
-    def obstacle_to_saving(self, structures: Sequence[str]) -> str:
-        """What keeps it from being saved, in a sentence; empty if nothing does."""
-        if not structures:
-            return _("Name the structure to outline first.")
-        if self.kind == "landmarks":
-            return self.landmarks.obstacle_to_saving(structures)
-        if self.segmentation and (other := other_scan_of(self.segmentation, self.volume)):
-            return _(
-                "'{segmentation}' outlines the scan '{other}'. If it fits this scan too, say so with "
-                "Specify geometry in Segment Editor."
-            ).format(segmentation=self.segmentation.GetName(), other=other.GetName())
-        segments = self.segments
-        for structure in (name for name in structures if name not in segments):
-            if self.kind == "segments":
-                return _("Choose the segment that outlines {structure}.").format(structure=structure)
-            if problem := self.slices.obstacle_to_saving(structure):
-                return problem
-        for curve in self._drawn():
-            if curve.structure not in structures:
-                text = _("This scan has slices of {structure}, which this training set does not outline.")
-                return text.format(structure=curve.structure)
-        chosen = [segments[name] for name in structures if name in segments]
-        return _("Each structure needs a segment of its own.") if len({*chosen}) < len(chosen) else ""
-
     def follow_names(self, earlier: Sequence[str], structures: Sequence[str]) -> None:
         """Keep the outline of a structure that the user has just given another name."""
         present = {curve.structure for curve in self._all_curves()} | set(self.segments)
@@ -344,45 +287,27 @@ class Draft:
         renamed = {after if name == before else name: key for name, key in self.segments.items()}
         self.node.SetParameter("segments", json.dumps(renamed))
 
-    def began_as(self, origin: OutlineOrigin) -> None:
-        """Record where the present outline came from, so that saving can tell if it has changed."""
-        checksums = (
-            mask_checksums(self.sketch(sorted(self.outlined)).labels()) if origin == "accepted" else []
-        )
-        self.node.SetParameter(self._began_key, json.dumps([origin, checksums]))
-
     def start_over(self) -> None:
         """Remove all landmarks, so that the next ones count as drawn."""
         self.landmarks.clear()
         self.node.SetParameter("landmarks began", "")
-
-    def show_case(self, training_set: TrainingSet, entry: Entry, example: Example | None) -> None:
-        """Become a saved case, whose scan the volume holds. None stands for one without an outline."""
-        if example is not None and entry.outlined and example.labels.structures:
-            if entry.has_labels:
-                self.add_segments(example.labels)
-            else:
-                self.use("landmarks")
-                self.landmarks.add(example.outlines)
-            self.began_as(entry.origin)
-        self.set_patient(entry.patient)
-        self._tie_to(training_set, entry.name, self.points_checksum())
 
     def saved_as(self, training_set: TrainingSet, entry: Entry, points: str, state: str) -> None:
         """`points` and `state` are the `points_checksum` and the `state` that it had when it was written."""
         if self.kind != "landmarks" and self.segmentation is not None and self.volume is not None:
             note_use(self.segmentation, self.volume)
         self.set_patient(entry.patient)  # The training set may have known the DICOM patient already.
-        self._tie_to(training_set, entry.name, points)
+        self.tie_to(training_set, entry.name, points)
         self.node.SetParameter("saved state", state)
 
-    def _tie_to(self, training_set: TrainingSet, name: str, points: str) -> None:
+    def tie_to(self, training_set: TrainingSet, name: str, points: str) -> None:
         self.node.SetParameter("folder", str(training_set.folder))
         self.node.SetParameter("case", name)
         self.node.SetParameter("lost landmarks", "")
         self.node.SetParameter("saved points", points)
 
-    def _drawn(self) -> list[Curve]:
+    def drawn_curves(self) -> list[Curve]:
+        """The finished outlines of slices, if those are its kind."""
         return self.slices.finished() if self.kind == "slices" else []
 
     def _all_curves(self) -> list[Curve]:
@@ -391,24 +316,6 @@ class Draft:
     def points_checksum(self) -> str:
         points = [np.rint(100 * curve.points).astype(np.int64) for curve in self._all_curves()]
         return str(zlib.crc32(b"".join(part.tobytes() for part in points)))
-
-    @property
-    def _began_key(self) -> str:
-        return "landmarks began" if self.kind == "landmarks" else "segments began"
-
-    def origin(self) -> tuple[OutlineOrigin, list[int]]:
-        """Who made the outline. An accepted one stays so only while its masks have any checksums given."""
-        origin, checksums = json.loads(self.node.GetParameter(self._began_key) or '["drawn", []]')
-        node, segment_ids = self.segmentation, self.segments.values()
-        if self.kind == "landmarks":
-            return origin, checksums
-        if node is None or not segment_ids:
-            return "drawn", []
-        if known := scene_outline_origin(node, segment_ids):
-            return known, []
-        if origin == "drawn" and not (node.GetAttribute(DRAFT_ATTRIBUTE) and scan_of(node) is self.volume):
-            return tagged_origin(node, segment_ids), []
-        return origin, checksums
 
 
 def segment_names(segmentation: Segmentation | None) -> dict[str, str]:
@@ -421,7 +328,3 @@ def _change_time(node: Segmentation, segment_id: str) -> int:
     segments = node.GetSegmentation()
     source = segments.GetSegment(segment_id).GetRepresentation(segments.GetSourceRepresentationName())
     return source.GetMTime() if source else 0
-
-
-def mask_checksums(labels: Labels) -> list[int]:
-    return sorted(checksum(mask, View.of(labels.grid)) for mask in labels.masks)

@@ -12,6 +12,7 @@ from WeritasLib.stepper import Stepper, Work, in_thread
 from WeritasLib.views import slice_logics
 
 from WeritasTrainLib.annotating.draft import Draft
+from WeritasTrainLib.annotating.sketch import sketch_of
 
 _FILL = 0.15  # The boundary has to be judged through it.
 
@@ -52,8 +53,8 @@ class Preview:
         while self._visible and draft.is_usable and (state := draft.state()) != self._filled:
             masks = {}
             try:
-                if structures := draft.to_fill():
-                    masks = yield from in_thread(draft.sketch(structures).filling)
+                if structures := _to_fill(draft):
+                    masks = yield from in_thread(sketch_of(draft, structures).filling)
             except WeritasError as error:  # Saving says the same, if it still holds then.
                 logging.info("Weritas: %s", error)
             self._masks, self._filled = masks, state
@@ -69,3 +70,9 @@ class Preview:
             if wanted:
                 colours = [tuple(np.divide(structure_colour(n), 255)) for n in range(len(self._masks))]
                 self.node = passing_segmentation(self._masks, colours, draft.volume, _FILL)
+
+
+def _to_fill(draft: Draft) -> list[str]:
+    """The structures that may have slices to fill in: all that are outlined, but for a proposal's."""
+    names = [*(curve.structure for curve in draft.curves()), *([] if draft.proposal else draft.segments)]
+    return [name for name in dict.fromkeys(names) if name in draft.outlined]

@@ -16,6 +16,7 @@ from WeritasLib.stepper import Work, in_thread
 
 from WeritasTrainLib.annotating.draft import Draft
 from WeritasTrainLib.annotating.guide import Guide
+from WeritasTrainLib.annotating.origin import began_as
 from WeritasTrainLib.running.ready import counterparts
 
 # Each outline is one more for the user to check; the slices between them are interpolated.
@@ -59,7 +60,7 @@ def proposing_landmarks(
             guide = guides[structure]
             for ring in (yield from in_thread(partial(_landmarks, result, names.index(own.name), guide))):
                 draft.landmarks.add([Outline(structure, ring, guide.names)])
-    draft.began_as("accepted")
+    began_as(draft, "accepted")
 
 
 def _landmarks(result: Result, index: int, guide: Guide) -> list[Floats]:

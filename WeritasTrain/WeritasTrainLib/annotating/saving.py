@@ -10,7 +10,35 @@ from weritas.errors import WeritasError
 from weritas.geometry import View
 from WeritasLib.stepper import in_thread
 
-from WeritasTrainLib.annotating.draft import Draft, mask_checksums
+from WeritasTrainLib.annotating.draft import Draft
+from WeritasTrainLib.annotating.origin import mask_checksums, origin_of
+from WeritasTrainLib.annotating.ownership import other_scan_of
+from WeritasTrainLib.annotating.sketch import sketch_of
+
+
+def obstacle_to_saving(draft: Draft, structures: Sequence[str]) -> str:
+    """What keeps it from being saved, in a sentence; empty if nothing does."""
+    if not structures:
+        return _("Name the structure to outline first.")
+    if draft.kind == "landmarks":
+        return draft.landmarks.obstacle_to_saving(structures)
+    if draft.segmentation and (other := other_scan_of(draft.segmentation, draft.volume)):
+        return _(
+            "'{segmentation}' outlines the scan '{other}'. If it fits this scan too, say so with "
+            "Specify geometry in Segment Editor."
+        ).format(segmentation=draft.segmentation.GetName(), other=other.GetName())
+    segments = draft.segments
+    for structure in (name for name in structures if name not in segments):
+        if draft.kind == "segments":
+            return _("Choose the segment that outlines {structure}.").format(structure=structure)
+        if problem := draft.slices.obstacle_to_saving(structure):
+            return problem
+    for curve in draft.drawn_curves():
+        if curve.structure not in structures:
+            text = _("This scan has slices of {structure}, which this training set does not outline.")
+            return text.format(structure=curve.structure)
+    chosen = [segments[name] for name in structures if name in segments]
+    return _("Each structure needs a segment of its own.") if len({*chosen}) < len(chosen) else ""
 
 
 def saving(
@@ -27,9 +55,9 @@ def saving(
         added: those of the `structures` that the set's earlier cases may lack.
         flat_ends: whether the outline ends abruptly on purpose, so that the checks let that pass.
     """
-    if problem := draft.obstacle_to_saving(structures):
+    if problem := obstacle_to_saving(draft, structures):
         raise WeritasError(problem)
-    sketch, (origin, checksums) = draft.sketch(structures), draft.origin()
+    sketch, (origin, checksums) = sketch_of(draft, structures), origin_of(draft)
     points, state = draft.points_checksum(), draft.state()
     case, patient = draft.case_in(training_set), draft.patient
     labels = yield from in_thread(sketch.labels)

@@ -1,16 +1,20 @@
 """A draft's scan and outline at one moment. It holds nothing of the scene, so a thread can work on it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from weritas.arrays import Bools
 from weritas.core import Case, Example, Labels, Outline, Scan
 from weritas.evaluation import check
-from weritas.shapes import labels_from_outlines, labels_on_slices
+from weritas.shapes import closed_curve, labels_from_outlines, labels_on_slices
 from weritas.training import filled_in
+from WeritasLib.segments import read_mask
+from WeritasLib.volumes import scan_from_volume
 
 from WeritasTrainLib.annotating.conventions import numbered
+from WeritasTrainLib.annotating.draft import Draft
+from WeritasTrainLib.annotating.nesting import settle
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,3 +55,24 @@ class Sketch:
         return next(
             (finding.text.partition(". ")[0].rstrip(".") for finding in findings if finding.stops), ""
         )
+
+
+def sketch_of(draft: Draft, structures: Sequence[str]) -> Sketch:
+    """Of those structures, as they are now."""
+    scan = scan_from_volume(draft.volume)
+    if draft.queued_as:
+        scan = replace(scan, phase=draft.queued_phase)
+    if draft.kind == "landmarks":
+        outlines = [o for name in structures for o in draft.landmarks.outlines() if o.structure == name]
+        return Sketch(scan, structures, outlines)
+    if (proposal := draft.proposal) is not None:
+        proposal.segments.settle()
+    settle(draft.segmentation)
+    chosen = {name: key for name, key in draft.segments.items() if name in structures}
+    segments = {name: read_mask(draft.segmentation, key, draft.volume) for name, key in chosen.items()}
+    drawn = [
+        (Outline(curve.structure, closed_curve(curve.points)), curve.view.order[0], curve.slice or 0)
+        for curve in draft.drawn_curves()
+        if curve.structure in structures
+    ]
+    return Sketch(scan, structures, (), segments, drawn)

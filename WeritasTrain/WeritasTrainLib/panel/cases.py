@@ -179,11 +179,10 @@ class Cases:
         self._typed(earlier)
 
     def _create(self) -> None:
-        self.structures.set_names(with_sides(self.structures.names))
+        typed = self.structures.names
+        self.structures.set_names(with_sides(typed))
         title = _("Choose where to keep the training set")
-        self._with_folder(
-            title, lambda folder: self._logic.create_set(_place_in(folder, self.structures.names))
-        )
+        self._with_folder(title, lambda folder: self._logic.create_set(_place_in(folder, typed[0])))
 
     def _close(self) -> None:
         self.notice.say("")
@@ -257,11 +256,11 @@ class Cases:
         return selection_named(found, typed) if typed else {}
 
 
-def _place_in(folder: Path, structures: Sequence[str]) -> Path:
-    """The folder if it is empty, or else a new one in it, named after the first structure."""
+def _place_in(folder: Path, structure: str) -> Path:
+    """The folder if it is empty, or else a new one in it, named after a structure."""
     if not any(folder.iterdir()):
         return folder
-    name = re.sub(r"[^\w -]", "_", structures[0])
+    name = re.sub(r"[^\w -]", "_", structure)
     places = (folder / (f"{name} {number}" if number > 1 else name) for number in count(1))
     return next(place for place in places if not place.exists())
 

@@ -16,7 +16,9 @@ from WeritasLib.volumes import Volume
 from WeritasLib.widgets import ACCEPT_KEY, Button, Notice, Steps, row, text_label
 
 from WeritasTrainLib.annotating.draft import Draft, OutlineKind, segment_names
-from WeritasTrainLib.annotating.saving import saving
+from WeritasTrainLib.annotating.origin import began_as
+from WeritasTrainLib.annotating.saving import obstacle_to_saving, saving
+from WeritasTrainLib.annotating.sketch import sketch_of
 from WeritasTrainLib.annotating.visibility import keep_draft_to_its_scan, watch_screen
 from WeritasTrainLib.annotating.watcher import CurveWatcher
 from WeritasTrainLib.panel.identity import Identity
@@ -211,14 +213,14 @@ class Editor(slicer.util.VTKObservationMixin):
         # By name only: a prostate must not slip into a set of breasts that happens to be open.
         draft.match_segments(segmentation, names, structures, lone=False)
         if draft.segments:
-            draft.began_as(origin)
+            began_as(draft, origin)
         self.identity.choose(volume, keep_phase=True)
         self._handed_tried = True
         self.update()
         if state.training_set is None:
             return
         self.box.collapsed = False
-        if draft.obstacle_to_saving(self._needed(draft)):
+        if obstacle_to_saving(draft, self._needed(draft)):
             text = _(
                 "This training set outlines {wanted}, not {found}. Match the segments, or open another set."
             )
@@ -247,7 +249,7 @@ class Editor(slicer.util.VTKObservationMixin):
         self.update()
         structures = self._needed(draft)
         with self.notice.catching():
-            if obstacle := draft.obstacle_to_saving(structures):
+            if obstacle := obstacle_to_saving(draft, structures):
                 raise WeritasError(obstacle)
             abrupt = [n for n in structures if draft.kind == "landmarks" and draft.landmarks.abrupt_ends(n)]
             if all(_ends_there(draft, name) for name in abrupt):
@@ -262,7 +264,7 @@ class Editor(slicer.util.VTKObservationMixin):
         training_set, known = state.training_set, state.conventions.structures
         with self.notice.catching():
             if training_set is not None and draft.is_usable:
-                if fault := (yield from in_thread(draft.sketch(structures).fault)):
+                if fault := (yield from in_thread(sketch_of(draft, structures).fault)):
                     warned, self._warned = self._warned, (draft, draft.state())
                     if warned != self._warned:
                         text = _("{fault}. Draw a slice near each end; or, if it is right, save again.")
@@ -315,7 +317,7 @@ class Editor(slicer.util.VTKObservationMixin):
         self.save_button.setText(f"{title} ({ACCEPT_KEY})")
         if moving_on or self.proposer.running:
             obstacle = obstacle or _("Wait a moment.")
-        obstacle = obstacle or (draft.obstacle_to_saving(self._needed(draft)) if draft else "")
+        obstacle = obstacle or (obstacle_to_saving(draft, self._needed(draft)) if draft else "")
         self.save_button.disable_with_reason(obstacle)
         self.save_button.setVisible(draft is not None)
         self.save_button.set_primary(

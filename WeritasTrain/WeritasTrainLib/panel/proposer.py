@@ -177,12 +177,13 @@ class Proposer:
             outline.segmentation.SetName(name)
         take_proposal(draft, outline, wanted)
         yield None
-        if outline.exists:
-            outline.add_surface()
-            yield None
         if earlier is None and outline.exists:
             outline.show_in_views()
             self._views_then = _views()
+            yield None
+        # Where the fit has no surface to give, Slicer would take long to make one, and again at each click.
+        if outline.exists and all(outline.corrections.surface(p, outline.mask(p)) for p in outline.parts):
+            outline.add_surface()
 
 
 def _views() -> list[float]:
