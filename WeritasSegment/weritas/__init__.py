@@ -2,5 +2,5 @@
 
 from weritas.public import lazy_names
 
-__version__ = "0.2.0.dev0"
+__version__ = "0.2.0"
 __getattr__ = lazy_names(__name__, __file__)
