@@ -2,6 +2,7 @@
 
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -41,7 +42,7 @@ class Boundary:
     error: Floats
     landmarks: tuple[tuple[int, Ints, tuple[str, ...]], ...] = ()
 
-    @property
+    @cached_property
     def confidence(self) -> float:
         """The Dice that the errors imply."""
         # Misplacing the boundary by e loses e times its area, over twice the volume, of Dice.

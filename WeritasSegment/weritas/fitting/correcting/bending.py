@@ -1,5 +1,6 @@
 """Moving a surface to where the user says that it is, by Gaussian process regression of its error."""
 
+import math
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -72,10 +73,14 @@ def bent(surface: DepthMap, evidence: Evidence, image: Raster) -> DepthMap:
     band = np.flatnonzero(np.abs(depth.values) < most + 0.4 * reach)
     shift, settled = np.zeros((2, depth.values.size), np.float32)
     sources, weights = places[used].astype(np.float32), weights[used].astype(np.float32)
-    for part in np.array_split(band, len(band) * len(sources) // _PAIRS_AT_ONCE + 1):
-        own, spread = _embedded(surface.features[part], depth, reach)
-        correlation = _correlation(sources, own)
-        shift[part], settled[part] = weights @ correlation * spread, correlation.max(axis=0)
+    places, spreads = _embedded(surface.features[band], depth, reach)
+    step = _PAIRS_AT_ONCE // len(sources)
+    for part in (slice(start, start + step) for start in range(0, len(band), step)):
+        correlation = _correlation(sources, places[part])
+        shift[band[part]], settled[band[part]] = (
+            weights @ correlation * spreads[part],
+            correlation.max(axis=0),
+        )
     shift, settled = shift.clip(-most, most).reshape(depth.values.shape), settled.reshape(depth.values.shape)
     shift *= np.clip(np.abs(shift) / (_LEAST_SHIFT * reach) - 1 + 2 * settled**4, 0, 1)
     moved = replace(depth, values=depth.values + shift)
@@ -173,12 +178,20 @@ def _correlation(first: Floats, second: Floats) -> Floats:
     squares += np.einsum("nc,nc->n", second, second)
     if first.shape[1] == 4:
         return _decay(squares)
-    by_slice = _WIDE**2 * squares + _FLAT * (first[:, :1] - second[:, 0]) ** 2
-    return (1 - _BY_SLICE) * _decay(squares) + _BY_SLICE * _decay(by_slice)
+    by_slice = np.square(_FLAT**0.5 * first[:, :1] - _FLAT**0.5 * second[:, 0])
+    by_slice += _WIDE**2 * squares
+    total = _decay(squares, 1 - _BY_SLICE)
+    total += _decay(by_slice, _BY_SLICE)
+    return total
 
 
-def _decay(squares: Floats) -> Floats:
-    return np.exp(_TIP - np.sqrt(squares + _TIP**2) - _TAIL * squares)
+def _decay(squares: Floats, peak: float = 1) -> Floats:
+    """Overwrites `squares`, since a correction spends most of its time here."""
+    exponents = np.sqrt(squares + _TIP**2)
+    squares *= -_TAIL
+    squares += _TIP + math.log(peak)
+    squares -= exponents
+    return np.exp(squares, out=squares)
 
 
 def _weights(covariance: Floats, misses: Floats, sides: Floats) -> Floats:
