@@ -130,6 +130,11 @@ def is_bad(trial: Trial) -> bool:
     return trial.has_organ and (trial.outline is None or trial.outline.bad)
 
 
+def _bad_results(judged: Judged) -> list[Judged]:
+    """Those of the kinds of damage that the rule was designed with, and those of the others."""
+    return [[j for j in judged if is_bad(j[0]) and (j[0].kind in UNTAUGHT) == new] for new in (False, True)]
+
+
 def others_than(runs: Runs, name: str) -> list[Trial]:
     """The trials of the other families that hold no patient of this one."""
     organ = FAMILIES[name].dataset.split("_")[0]
@@ -146,7 +151,7 @@ def rule(runs: Runs) -> Lines:
             unsure = calibration(rest).is_unusual
             judged += [(t, verdict(t, kept, unsure)) for t in tested if t.kind == kind]
     clean, wrong = [j for j in judged if j[0].kind == "clean"], [j for j in judged if not j[0].has_organ]
-    bad, untaught = ([j for j in judged if is_bad(j[0]) and (j[0].kind in UNTAUGHT) == new] for new in (0, 1))
+    bad, untaught = _bad_results(judged)
     yield from table(
         ("Scans", "Verdict", "Count"),
         [
@@ -190,6 +195,7 @@ def families(runs: Runs) -> Lines:
         judged = [(trial, verdict(trial, shipped, unsure)) for trial in own]
         clean, wrong = [j for j in judged if j[0].kind == "clean"], [j for j in judged if not j[0].has_organ]
         before = [sum(version_1_refuses(t) for t, _ in some) for some in (clean, wrong)]
+        bad, untaught = _bad_results(judged)
         strange = learned(shipped, others_than(runs, name if name in FAMILIES else "prostate"))
         rows.append(
             (
@@ -198,10 +204,15 @@ def families(runs: Runs) -> Lines:
                 sum(verdict(trial, strange, unsure) == "refused" for trial, _ in clean),
                 count(clean, "doubtful"),
                 f"{count(wrong, 'doubtful', 'accepted')} [{len(wrong) - before[1]}]",
+                count(wrong, "accepted"),
+                count(bad, "refused", "doubtful"),
+                count(untaught, "refused", "doubtful"),
+                count([j for j in judged if j[0].kind == "a third cut off"], "refused"),
             )
         )
     headings = "Clean, refused", "By weights from other organs alone", "Clean, doubtful", "Wrong, not refused"
-    return table(("Models", *headings), rows)
+    more = "Nor doubtful", "Bad results caught", "Of kinds kept out of its design", "A third cut off, refused"
+    return table(("Models", *headings, *more), rows)
 
 
 def ranges(runs: Runs) -> Lines:
@@ -261,7 +272,7 @@ def retries(runs: Runs) -> Lines:
 
 
 def weights(runs: Runs) -> Lines:
-    """Those that ship, from every family."""
+    """Those that today's trials of every family give."""
     own = learned(score_rule(40), (trial for name in FAMILIES for trial in of_family(runs, name)))
     yield f"WEIGHTS, BIAS = {own.weights}, {own.bias}"
 

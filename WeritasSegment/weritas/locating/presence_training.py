@@ -39,7 +39,7 @@ _PER_CASE = 192
 _HIDDEN = (128, 64)
 _MIN_TEXTURE_DEVIATION = 0.07
 _MOST_TEXTURE_CASES = 80
-# As `benchmarks/doubt.py weights` learns them.
+# By the regression of `benchmarks/doubt.py weights`, on trials of other models than it now tests.
 WEIGHTS, BIAS = (0.17, 3.31, -0.97, 0.0, 0.85, -0.38), 6.95
 _DOUBT_BELOW = 4.5
 _LENIENCY = 10.0
