@@ -32,13 +32,13 @@ from weritas.progress import Progress
 SEED = 0
 Stage = tuple[Painter, int, float, int]
 """What is painted, for how many steps of two scans, at which learning rate, and from which seed."""
-OUTLINE_STAGES = (outline_example, 5500, 2.5e-3, 1), (partial(outline_example, hard=True), 3400, 1.5e-3, 4)
+OUTLINE_STAGES = (outline_example, 5500, 2.5e-3, 1), (partial(outline_example, hard=True), 1000, 7e-4, 4)
 TISSUE_STAGES = (
     (tissue_example, 4000, 2.5e-3, 1),
     (wide_tissue_example, 1100, 1e-3, 2),
     (streaky_tissue_example, 1200, 1.5e-3, 5),
 )
-REFINER_PARTS = 3500
+REFINER_PARTS = 2000
 OUTLINE_WIDTHS, TISSUE_WIDTHS = (24, 40, 64), (24, 32, 48, 6)
 TERMS = (
     "Research use only; not covered by the code's licence. Trained on scans painted from the tissue maps of "

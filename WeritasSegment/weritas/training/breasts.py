@@ -21,7 +21,7 @@ from weritas.progress import Progress, part
 from weritas.training.reuse import training_fraction
 from weritas.training_data.survey import Survey
 
-_STEPS, _MOST_STEPS = 80, 300  # at the default effort, for one case and for many
+_STEPS, _MOST_STEPS = 60, 300  # at the default effort, for one case and for many
 _DRAFT_STEPS = 20
 _NOTE = "Its networks went on from the ready breast model, which learned from synthetic scans."
 

@@ -19,7 +19,8 @@ from weritas.nn.training import Batch, train_network
 from weritas.parallel import Task, Tick, run_tasks
 from weritas.progress import Progress
 
-_RATE, _REFINER_RATE = 4e-4, 1e-3
+_RATE, _REFINER_RATE = 7e-4, 1.5e-3
+_WINDOW = np.array([48, 48, 48])  # voxels
 _PROFILES_PER_STEP = 512
 _DOUBT = 1e-3  # Label smoothing. Without it a long training drives the logits of air on without end.
 
@@ -63,7 +64,12 @@ def _segmenter(
 ) -> LatticeSegmenter:
     def draw() -> tuple[Floats, Floats, Floats]:
         own = varied(volumes[int(random.integers(len(volumes)))], random)
-        return network_inputs(own.signal, start.shading_blur), own.truth, own.weights
+        # A window round a random voxel of the truth teaches nearly as much as the whole, and sooner.
+        shape, chances = np.array(own.truth.shape), (own.truth * own.weights).ravel().cumsum(dtype=float)
+        centre = np.unravel_index(np.searchsorted(chances, random.random() * chances[-1]), shape)
+        first = (centre - _WINDOW // 2).clip(0, np.maximum(shape - _WINDOW, 0))
+        window = tuple(map(slice, first, first + _WINDOW))
+        return network_inputs(own.signal, start.shading_blur)[window], own.truth[window], own.weights[window]
 
     if not volumes:
         return start
