@@ -217,7 +217,8 @@ def taught(data, model, out):
     """Going on from one synthetic exam, whose reader leaves out the skin and all behind the sternum."""
     cases = []
     for number, path in enumerate(exams(data, unseen=True)[:6]):
-        scan, _, breast, *_ = synthetic_exam(path, np.random.default_rng(number), "suppressed")
+        contrast = "unsuppressed" if number % 4 == 3 else "suppressed"
+        scan, _, breast, *_ = synthetic_exam(path, np.random.default_rng(number), contrast)
         front = scan.grid.to_ras(np.outer(np.arange(scan.grid.shape[1]), [0, 1, 0]))[:, 1] > 0
         cases.append((scan, breast & front[:, None] & (blurred(breast, 2.0) > 0.85)))
 

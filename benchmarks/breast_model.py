@@ -32,12 +32,14 @@ from weritas.progress import Progress
 SEED = 0
 Stage = tuple[Painter, int, float, int]
 """What is painted, for how many steps of two scans, at which learning rate, and from which seed."""
-OUTLINE_STAGES = (outline_example, 5500, 2.5e-3, 1), (partial(outline_example, hard=True), 1000, 7e-4, 4)
+OUTLINE_STAGES = ((outline_example, 5500, 2.5e-3, 1),)
 TISSUE_STAGES = (
     (tissue_example, 4000, 2.5e-3, 1),
     (wide_tissue_example, 1100, 1e-3, 2),
     (streaky_tissue_example, 1200, 1.5e-3, 5),
 )
+# Of those tried, these gave the least error of density in new paintings of twelve training torsos.
+STREAKY_SHARE, TISSUE_BIAS = 0.6, 0.5
 REFINER_PARTS = 2000
 OUTLINE_WIDTHS, TISSUE_WIDTHS = (24, 40, 64), (24, 32, 48, 6)
 TERMS = (
@@ -57,23 +59,37 @@ NOTES = (
 
 
 def build(data: Path, progress: Progress, effort: float = 1) -> Model:
-    """Train all networks afresh, in 2 GB and most of an hour of one core. Less `effort` only tries it out."""
+    """Train all networks afresh, in 2 GB and 40 minutes of one core. Less `effort` only tries it out."""
     progress("Making torsos", 0)
     maps = exams(data, unseen=False)
     torsos = training_torsos(maps[: math.ceil(effort * len(maps))], np.random.default_rng(SEED))
 
-    def learned(name: str, widths: tuple[int, ...], stages: tuple[Stage, ...]) -> Network:
-        network = None
+    def learned(name: str, widths: tuple[int, ...], stages: tuple[Stage, ...]) -> list[Network]:
+        """After each stage."""
+        networks = []
         for number, (painter, steps, rate, seed) in enumerate(stages, 1):
             random, tick = np.random.default_rng(seed), partial(progress, f"Learning the {name}, {number}")
-            start = network or new_network(widths, random)
-            network = train(start, painter, torsos, math.ceil(effort * steps), random, tick, rate)
-        return network
+            start = networks[-1] if networks else new_network(widths, random)
+            networks.append(train(start, painter, torsos, math.ceil(effort * steps), random, tick, rate))
+        return networks
 
-    outline = learned("breasts", OUTLINE_WIDTHS, OUTLINE_STAGES)
-    tissue = learned("tissue", TISSUE_WIDTHS, TISSUE_STAGES)
+    outline = learned("breasts", OUTLINE_WIDTHS, OUTLINE_STAGES)[-1]
+    tissue = blended(*learned("tissue", TISSUE_WIDTHS, TISSUE_STAGES)[-2:])
     parts, tick = math.ceil(effort * REFINER_PARTS), partial(progress, "Learning the skin and the chest wall")
     return assembled(outline, tissue, train_refiner(torsos, parts, np.random.default_rng(3), tick), len(maps))
+
+
+def blended(smooth: Network, streaky: Network) -> Network:
+    """The mean of two stages' weights (Wortsman and others, 2022): the last alone finds too little tissue."""
+    weights, biases = (
+        [(1 - STREAKY_SHARE) * a.astype(np.float32) + STREAKY_SHARE * b.astype(np.float32) for a, b in pairs]
+        for pairs in (
+            zip(smooth.weights, streaky.weights, strict=True),
+            zip(smooth.biases, streaky.biases, strict=True),
+        )
+    )
+    biases[-1] += TISSUE_BIAS
+    return Network(streaky.layers, tuple(own.astype(np.float16) for own in weights), tuple(biases))
 
 
 def assembled(outline: Network, tissue: Network, refiner: Network, patients: int) -> Model:

@@ -87,19 +87,10 @@ def _contrast(random: np.random.Generator) -> Contrast:
     return "suppressed" if random.random() < 0.72 else "unsuppressed"
 
 
-def _dim_muscle(signals: Signals, random: np.random.Generator) -> None:
-    """Now and then, in place: real muscle may be no brighter than suppressed fat."""
-    if random.random() < 0.35:
-        signals.water[Tissue.PECTORAL : Tissue.LUNG] *= random.uniform(0.4, 0.9)
-
-
-def outline_example(torsos: Sequence[Torso], random: np.random.Generator, *, hard: bool = False) -> Example:
-    """A scan of both breasts or one; or of something that is to be refused.
-
-    `hard` ones are more often of the whole chest, and their muscle may be dim.
-    """
+def outline_example(torsos: Sequence[Torso], random: np.random.Generator) -> Example:
+    """A scan of both breasts or one; or of something that is to be refused."""
     own, pose, spacing = torsos[random.integers(len(torsos))], Pose.drawn(random), np.full(3, OUTLINE_SPACING)
-    kind = random.choice(["axial", "sagittal", "other"], p=[0.52, 0.36, 0.12] if hard else [0.36, 0.48, 0.16])
+    kind = random.choice(["axial", "sagittal", "other"], p=[0.36, 0.48, 0.16])
     contrast, box = _contrast(random), field_of_view(pose.tips(own), kind == "sagittal", random)
     if kind == "other":
         sides = np.roll(random.uniform((30, 130, 130), (140, 260, 260)), random.choice([0, 2]))
@@ -118,8 +109,6 @@ def outline_example(torsos: Sequence[Torso], random: np.random.Generator, *, har
         elif random.random() < 0.015:
             contrast = "ct"
     signals = Signals.drawn(random, enhanced=random.random() < 0.5)
-    if hard:
-        _dim_muscle(signals, random)
     signal = tissue_signal(posed, signals, contrast, random)
     image = signal if contrast == "ct" else scanned(signal, posed, 2 if kind == "sagittal" else 0, random)
     if random.random() < 0.12:  # as scanners do that blank the air
@@ -183,7 +172,8 @@ def boundary_examples(torsos: Sequence[Torso], random: np.random.Generator) -> t
     while True:
         posed = _part_of_breast(torsos, (48, 48, 48), (0.1, 0.9), random)
         signals = Signals.drawn(random, enhanced=random.random() < 0.4)
-        _dim_muscle(signals, random)
+        if random.random() < 0.35:  # Real muscle may be no brighter than suppressed fat.
+            signals.water[Tissue.PECTORAL : Tissue.LUNG] *= random.uniform(0.4, 0.9)
         thin = strands(posed, random) if random.random() < 0.4 else None
         signal = tissue_signal(posed, signals, _contrast(random), random, thin)
         image = Raster(scanned(signal, posed, random.choice([0, 0, 2]), random), np.zeros(3), posed.spacing)

@@ -50,8 +50,9 @@ def _largest_piece(probabilities: Floats) -> Floats:
     if not count:
         return probabilities
     piece = numbers == np.bincount(numbers[above]).argmax()
-    outside, _ = ndimage.label(np.pad(~piece, 1, constant_values=True))
-    holes = (outside[1:-1, 1:-1, 1:-1] != outside[0, 0, 0]) & ~piece
+    # A hollow that opens only where a sagittal scan cuts the breast is a hole too.
+    outside, _ = ndimage.label(np.pad(~piece, ((1, 1), (1, 1), (0, 0)), constant_values=True))
+    holes = (outside[1:-1, 1:-1] != outside[0, 0, 0]) & ~piece
     return np.where(holes, 1, np.where(above & ~piece, 0, probabilities))
 
 
