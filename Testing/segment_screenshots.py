@@ -34,7 +34,7 @@ def grab(folder):
 
 
 def small(picture):
-    return picture.quantize(128, Image.Quantize.MAXCOVERAGE, kmeans=2, dither=Image.Dither.NONE)
+    return picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=3, dither=Image.Dither.NONE)
 
 
 def main(folder):
@@ -45,9 +45,11 @@ def main(folder):
         frames.append((grab(folder).resize((1024, 576), Image.Resampling.LANCZOS), milliseconds))
 
     slicer.util.mainWindow().resize(1366, 768)
+    slicer.util.setStatusBarVisible(False)
     slicer.app.layoutManager().setLayout(LAYOUTS.SlicerLayoutFourUpView)
     user, frames = User("WeritasSegment"), []
-    panel = user.panel
+    panel, space = user.panel, slicer.util.getNode("vtkMRMLViewNode1")
+    space.SetBackgroundColor2(space.GetBackgroundColor())  # A gradient would use up the palette.
     user.press(panel.sample_button)
     user.do(lambda: panel.use_model(zones_model_file()))
     film(1200)
@@ -59,7 +61,7 @@ def main(folder):
     user.press(panel.segment_button)
     film(1800)
     outline = panel.outline
-    index = beyond(mask_of(outline), outline.view.grid, 3)
+    index = beyond(mask_of(outline), outline.view.grid, 1)
     show_slice(outline.volume, index[0])
     user.press(panel.correcting.click_button)
     film(700)
@@ -81,6 +83,7 @@ def main(folder):
     first.save(RESOURCES / "demo.gif", save_all=True, append_images=others, duration=durations, loop=0)
 
     user.do(lambda: slicer.mrmlScene.Clear(0))
+    space.SetBackgroundColor2(space.GetBackgroundColor())
     scans = [folder / f"synthetic-{number}.nrrd" for number in (1, 2, 3)]
     for seed, path in enumerate(scans, 101):
         write_image(zoned_phantom(seed, phantom_grid((20, 160, 160), (3.6, 0.75, 0.75))).scan, path)

@@ -41,6 +41,7 @@ class StartHandles(slicer.util.VTKObservationMixin):
 
         display = passing_node("vtkMRMLMarkupsFiducialDisplayNode")
         display.SetSelectedColor(FITTING)
+        display.SetVisibility3D(False)  # Their labels would overlap there.
         self.handles = passing_node("vtkMRMLMarkupsFiducialNode", display)
         self.handles.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
         self.handles.SetControlPointLabelFormat(_("Move"))
