@@ -116,7 +116,8 @@ def train_locator(
         """Hard negative mining: sample again near the places and sizes that scored highest last time."""
         known = np.repeat(hardest[index], 3, axis=0)
         fresh = _PER_CASE - len(known)
-        places = random.uniform(*decoys[index].raster.bounds, (fresh, dimensions)) / size
+        low, high = decoys[index].raster.bounds
+        places = random.uniform(low, high, (fresh, dimensions)) / size
         spots = np.vstack([known, np.column_stack([places, random.normal(0, 0.25, fresh)])])
         spots = spots + random.normal(0, 0.1, spots.shape)
         spots[:, -1] = spots[:, -1].clip(-0.6, 0.6)

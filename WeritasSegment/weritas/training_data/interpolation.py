@@ -12,7 +12,7 @@ def interpolated(raster: Raster, points: Floats) -> Floats:
     It gives float32 `(...)`, whatever the raster holds.
     """
     voxels = raster.values.ravel()
-    lowest, fractions, strides = np.zeros(points.shape[1:], np.intp), [], []
+    lowest, fractions, strides = np.zeros(points.shape[1:], np.intp), list[Floats](), list[int]()
     lattice = zip(raster.origin.tolist(), raster.spacing.tolist(), raster.values.shape, strict=True)
     for along, (origin, spacing, size) in zip(points, lattice, strict=True):
         index = ((along - origin) * (1 / spacing)).clip(0, size - 1)
