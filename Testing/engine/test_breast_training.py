@@ -53,9 +53,12 @@ def test_one_structure_may_hold_both_breasts_and_folds_go_on_from_the_ready_mode
     assert with_accuracy(model, cases)[0].card.accuracy.dice > 0.7
 
 
-def test_a_side_that_the_user_does_not_outline_is_not_given(exam):
-    case = case_of(exam.before, {"left breast": np.isin(exam.truth, (2, 4))})
+def test_a_label_map_of_one_side_gives_that_breast_and_its_tissue(exam):
+    case = case_of(
+        exam.before, {"left breast": exam.truth == 2, "left fibroglandular tissue": exam.truth == 4}
+    )
     model = weritas.train([case], earlier="breast", settings=BRIEF)
+    assert model.reads_whole_scan and [own.inside for own in model.card.structures] == ["", "left breast"]
     result = weritas.segment(exam.after, model)
     assert not result.mask[exam.truth == 1].any() and result.mask[exam.truth == 4].all() and not result.flags
     with pytest.raises(weritas.OrganNotFound, match="only a right breast"):

@@ -41,9 +41,12 @@ def why_afresh(survey: Survey, method: str) -> str:
 
 def _as_breasts(survey: Survey) -> tuple[Structure, ...]:
     """The breasts, and then the tissue in each. Empty if the cases hold anything else."""
-    breasts = {own.side: own for own in survey.all_structures if own.anatomy == BREAST}
-    tissues = {own.side: own for own in survey.all_structures if own.anatomy == FIBROGLANDULAR}
-    distinct = len(breasts) + len(tissues) == len(survey.all_structures)
+    # The survey makes up a whole of structures that touch, as a label map's fat and tissue do.
+    wholes = {own.inside for own in survey.all_structures if own.anatomy == BREAST}
+    given = [own for own in survey.all_structures if own.name not in wholes]
+    breasts = {own.side: replace(own, inside="", remainder=False) for own in given if own.anatomy == BREAST}
+    tissues = {own.side: own for own in given if own.anatomy == FIBROGLANDULAR}
+    distinct = len(breasts) + len(tissues) == len(given)
     if not (distinct and tissues.keys() <= breasts.keys()) or ("" in breasts and len(breasts) > 1):
         return ()
     inner = (replace(own, inside=breasts[side].name, remainder=False) for side, own in tissues.items())
