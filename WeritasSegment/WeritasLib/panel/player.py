@@ -48,11 +48,7 @@ class Player:
         self.watch_box = qt.QCheckBox(_("Watch step by step"))
         self.watch_box.setToolTip(_("See the outline settle, slice by slice. The result is the same."))
         self.watch_box.connect("toggled(bool)", lambda _ticked: changed())
-        self.status = text_label()
-        self._busy = qt.QProgressBar()
-        self._busy.setRange(0, 0)
-        self._busy.setTextVisible(False)
-        self._busy.setMaximumHeight(6)
+        self.status = text_label()  # A moving bar would have Slicer repaint all its views for each frame.
         self.pause_button = Button(_("Pause"), _("Stop or go on."), lambda: self._pause(not self._paused))
         self.step_button = Button(_("One step"), _("Show the next step, and wait."), self._single_step)
         self.skip_button = Button(_("Skip to end"), _("Finish without watching."), self.skip)
@@ -65,7 +61,7 @@ class Player:
         self._speed_row = row(qt.QLabel(_("Slow")), self.speed_slider, qt.QLabel(_("Fast")))
 
         buttons = row(self.pause_button, self.step_button, self.skip_button, self.cancel_button)
-        self.box = column(self.status, self._busy, buttons, self._speed_row)
+        self.box = column(self.status, buttons, self._speed_row)
         self._refresh()
 
     def start(self, model: str, begin: Callable[[], Run], done: Callable[[SceneOutline], None]) -> None:
@@ -119,7 +115,6 @@ class Player:
 
     def _refresh(self) -> None:
         self.box.setVisible(self.running)
-        self._busy.setVisible(not self._animating)
         self.pause_button.setText(_("Play") if self._paused else _("Pause"))
         for widget in (self.pause_button, self.step_button, self.skip_button, self._speed_row):
             widget.setVisible(self._animating)
