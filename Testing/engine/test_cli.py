@@ -144,7 +144,7 @@ def test_trouble_during_training_is_one_line_and_keeps_the_earlier_model(
     def failing(*_, **__):
         raise error
 
-    monkeypatch.setattr(workflow, "train", failing)
+    monkeypatch.setattr(workflow, "train_in_stages", failing)
     (tmp_path / "m.weritas").write_text("earlier")
     found, _, errors = run("train", slice_dataset, "-o", "m.weritas", "--force")
     assert (found, errors.count("\n"), sentence in errors) == (status, 1, True)
