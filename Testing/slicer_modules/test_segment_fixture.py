@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 import slicer
+import weritas
 from host import REPOSITORY
 from segment_support import beyond, distance_to_boundary, finish, mask_of, tabled
 from weritas.batch import Review
@@ -85,6 +86,7 @@ def test_a_batch_of_format_2_is_reviewed_where_it_was_left(desktop, tmp_path):
     before, after = (
         list(csv.DictReader(own.splitlines())) for own in (table, review.folder.table.read_text("utf-8-sig"))
     )
+    before[2]["version"] = weritas.__version__  # No outline was made, so the table's writer is named.
     for column in before[0].keys() - {"review", "model"}:
         assert [row[column] for row in after] == [row[column] for row in before]
 
