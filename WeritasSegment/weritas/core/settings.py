@@ -6,7 +6,7 @@ from typing import Literal, get_args
 from weritas.errors import WeritasError
 
 StartKind = Literal["learned", "template", "centre"]
-FEW_PATIENTS = 5  # below which priors stand in for what the cases cannot show
+FEW_PATIENTS = 5  # up to which priors stand in for what the cases cannot show
 MOST_PATCH_EFFORT = 3.0  # beyond which the networks that read patches gain nothing
 LIMITS: dict[str, tuple[float, float]] = {
     "landmarks": (4, 1000),

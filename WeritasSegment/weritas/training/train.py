@@ -164,7 +164,7 @@ def train_in_stages(
         fingerprints=fingerprints,
         retrained=earlier is not None,
         earlier_patients=others,
-        knows_little=patients + others < FEW_PATIENTS,
+        knows_little=patients + others <= FEW_PATIENTS,
     )
     brief, begun = _DRAFT_EFFORT[survey.dimensions], 0.13
     if draft and not inherited and full.effort * fraction > 2 * brief:

@@ -24,7 +24,9 @@ from weritas.shapes.model import ShapeModel
 from weritas.shapes.smooth_modes import smooth_modes
 
 _PAIR_EFFORT = 2  # from which on there is time for a second network in the regressor
-_RETRIES = Retries(passes=1, restarts=0)  # `benchmarks/doubt.py retries` shows no gain from more.
+# Further looks and wider restarts find an organ far larger than any that was seen. With many patients they
+# gain nothing: see `benchmarks/doubt.py retries`.
+_RETRYING_BELOW_PATIENTS = 20
 _SMOOTH_MODES = {2: 30, 3: 100}
 
 
@@ -37,7 +39,9 @@ def plan(inputs: TrainingInputs, progress: Progress) -> TrainingPlan:
     model = ShapeModel.learn(shapes[0], np.array([shape.points for shape in shapes]), settings.variance)
     count = _SMOOTH_MODES[survey.dimensions] * len(survey.structures)
     # Wider priors of shape and size stand in for the variation that more patients would have shown.
-    freedom = np.interp(len({own.patient for own in examples}), [1, FEW_PATIENTS], [2, 1])
+    patients = len({own.patient for own in examples})
+    freedom = np.interp(patients, [1, FEW_PATIENTS], [2, 1])
+    retries = Retries() if patients < _RETRYING_BELOW_PATIENTS else Retries(passes=1, restarts=0)
     model = model.with_modes(
         freedom * smooth_modes(model.mean, survey.scales.size, survey.scales.thickness, count)
     )
@@ -71,7 +75,7 @@ def plan(inputs: TrainingInputs, progress: Progress) -> TrainingPlan:
         def outliner(_: Progress) -> CascadeOutliner:
             regressor = replace(untrained, networks=tuple(task.outcome for task in networks))
             small, deep = [*(task.outcome for task in segmenters), None, None][:2]
-            return CascadeOutliner(model, regressor, landmarks, small, deep, _RETRIES)
+            return CascadeOutliner(model, regressor, landmarks, small, deep, retries)
 
         return Learning([*reversed(segmenters), *networks], outliner)
 
