@@ -32,7 +32,6 @@ SLOW = {
     "batch": features.batch,
     "study": features.study,
     "taps": peers.taps,
-    "taps-sharper": peers.taps_on_sharper_copies,
     "menpofit": peers.menpofit,
 }
 ROWS = QUICK | SLOW

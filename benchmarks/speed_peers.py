@@ -7,7 +7,6 @@ import numpy as np
 import SimpleITK
 import speed_inputs as inputs
 import weritas
-from fold_models import gland_without
 from speed_features import segment_command
 from speed_timing import HERE, OUT, Absent, Cost, against
 from weritas.evaluation.metrics import dice
@@ -31,8 +30,12 @@ def program(peer, name="python"):
 
 def taps(bench):
     for original, truth in inputs.native_prostates():
+        # TAPS reads only NIfTI, so both tools get that.
         name, image = original.name.split(".")[0], bench.scratch / "scan.nii.gz"
-        peer = _run_taps(bench, weritas.read_image(original), image, "taps.nii.gz")
+        write_image(weritas.read_image(original), image)
+        peer = bench.run(
+            program("taps", "taps"), "segment", image, "taps.nii.gz", "--exact", "--device", "cpu"
+        )
         (ours,) = bench.medians(segment_command(image, "prostate"))
         their_dice, our_dice = (
             inputs.dice_of(bench.scratch / f"{n}.nii.gz", truth) for n in ("taps", "mask")
@@ -41,28 +44,6 @@ def taps(bench):
         faster = against(peer.wall / ours.wall, "times faster", least=30)
         smaller = against(ours.memory / peer.memory, "of its memory", most=0.25)
         bench.show(f"{name}: `weritas segment`", ours, f"Dice {our_dice:.3f}", faster, smaller)
-
-
-def taps_on_sharper_copies(bench):
-    """Accuracy alone. The ready model learned from these patients, so each gets its fold's default model."""
-    folder, scores = inputs.real("prostate_zones"), []
-    for case in weritas.read_dataset(folder, labels={"prostate": [1, 2]}):
-        if case.columns["labelled_by"] == "model":
-            continue
-        example, kept = case.load(), OUT / "peers" / "taps" / f"{case.name}.nii.gz"
-        if not kept.exists():
-            _run_taps(bench, example.scan, bench.scratch / "scan.nii.gz", kept)
-        model = gland_without(case.columns["fold"], folder.parent, OUT / "folds", None)
-        masks = weritas.read_image(kept).voxels > 0, weritas.segment(example.scan, model).labels.masks[0]
-        scores.append([dice(mask, example.labels.masks[0]) for mask in masks])
-        bench.show(case.name, None, "Dice {:.3f} by lavlab-taps, {:.3f} by Weritas".format(*scores[-1]))
-    bench.show("Mean", None, "Dice {:.3f} by lavlab-taps, {:.3f} by Weritas".format(*np.mean(scores, axis=0)))
-
-
-def _run_taps(bench, scan, image, mask):
-    """TAPS reads only NIfTI, so the scan is first written to `image`, which both tools then get."""
-    write_image(scan, image)
-    return bench.run(program("taps", "taps"), "segment", image, mask, "--exact", "--device", "cpu")
 
 
 def haralick(bench):
