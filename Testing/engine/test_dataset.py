@@ -12,10 +12,10 @@ from PIL import Image
 from weritas import Grid, Labels, Scan, Structure, WeritasError, read_dataset
 from weritas.core.cases import Outline
 from weritas.formats.images import write_image
-from weritas.formats.itk_files import write_volumes
 from weritas.formats.markups import write_markups
 from weritas.formats.results import write_labels
 from weritas.formats.seg_nrrd import write_seg_nrrd
+from weritas.formats.volume_files import write_volumes
 
 GRID = Grid.from_lps((20, 16, 4), (5, -3, 7), (0.8, 0.9, 3), np.eye(3))
 VOXELS = np.arange(np.prod(GRID.shape), dtype=np.int16).reshape(GRID.shape)

@@ -17,9 +17,9 @@ from hypothesis import strategies as st
 from weritas import Labels, Scan, Structure, WeritasError, read_image
 from weritas.formats import itk_names
 from weritas.formats.images import read_stored, write_image
-from weritas.formats.itk_files import write_volumes
 from weritas.formats.masks import read_labels
 from weritas.formats.results import write_labels
+from weritas.formats.volume_files import write_volumes
 from weritas.phantoms import phantom_grid
 
 AFFINE = GRID.ijk_to_ras

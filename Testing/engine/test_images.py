@@ -164,7 +164,7 @@ def test_a_header_that_claims_too_much_is_refused_under_a_cap(tmp_path):
     header = "NRRD0004\ntype: double\ndimension: 4\nsizes: 500 500 500 99\nencoding: gzip\nendian: little\n\n"
     (tmp_path / "many.nrrd").write_bytes(header.encode() + gzip.compress(bytes(99)))
     script = """
-import resource, sys, weritas.formats.images, weritas
+import resource, sys, weritas.formats.images, weritas.formats.itk_files, weritas
 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
 resource.setrlimit(resource.RLIMIT_AS, (used + 200_000_000,) * 2)
 resource.setrlimit(resource.RLIMIT_CPU, (20, 20))

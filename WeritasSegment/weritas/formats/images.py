@@ -4,14 +4,13 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Union
 
 import numpy as np
-import SimpleITK as sitk
 
 from weritas.arrays import Array
 from weritas.core.scan import Scan, Source
 from weritas.errors import WeritasError
-from weritas.formats import itk_files
 from weritas.formats.names import (
     DICOM_SUFFIXES,
     HEADER_SUFFIXES,
@@ -26,10 +25,14 @@ from weritas.formats.names import (
 from weritas.formats.nifti_header import placements
 from weritas.formats.phases import chosen_phase
 from weritas.formats.stored import Stored, check_readable, companion, grey
+from weritas.formats.volume_files import read_volumes, write_volumes
 from weritas.geometry.grid import Grid
 from weritas.geometry.view import Plane
 
-ScanLike = Scan | PathLike | sitk.Image
+if TYPE_CHECKING:
+    import SimpleITK
+
+ScanLike = Union[Scan, PathLike, "SimpleITK.Image"]
 _WRITABLE = (".nii", ".nii.gz", ".nrrd", ".mha")
 
 
@@ -59,13 +62,8 @@ def read_image(
         if phase not in (None, path.phase or 0):
             raise WeritasError(f"The scan is phase {path.phase or 0}. For phase {phase}, give its path.")
         return path
-    if isinstance(path, sitk.Image):
-        name = "The SimpleITK image"
-        return _checked(name, _one_volume(name, itk_files.stored_in(path, name), phase, usual_phase))
     if not isinstance(path, str | os.PathLike):
-        hint = " An array has no voxel size or position: give Scan(voxels, Grid(...))."
-        hint *= isinstance(path, np.ndarray)
-        raise WeritasError(f"A scan is a path, a SimpleITK image or a Scan, not {type(path).__name__}.{hint}")
+        return _from_memory(path, phase, usual_phase)
     path = Path(path)
     check_readable(path)
     if (header := header_of(path)) or is_plain_image(path):
@@ -77,6 +75,21 @@ def read_image(
             path, series=series, phase=phase, plane=plane, kind=kind, usual_phase=usual_phase, files=files
         )
     return _checked(path, scan)
+
+
+def _from_memory(image: object, phase: int | None, usual_phase: int | None) -> Scan:
+    import SimpleITK
+
+    from weritas.formats.itk_files import stored_in
+
+    if not isinstance(image, SimpleITK.Image):
+        hint = " An array has no voxel size or position: give Scan(voxels, Grid(...))."
+        hint *= isinstance(image, np.ndarray)
+        raise WeritasError(
+            f"A scan is a path, a SimpleITK image or a Scan, not {type(image).__name__}.{hint}"
+        )
+    name = "The SimpleITK image"
+    return _checked(name, _one_volume(name, stored_in(image, name), phase, usual_phase))
 
 
 def _checked(path: Path | str, scan: Scan) -> Scan:
@@ -98,7 +111,7 @@ def write_image(scan: Scan, path: PathLike) -> None:
 
         write_picture(scan.voxels[0], path)
     elif suffix(path) in _WRITABLE:
-        itk_files.write_volumes(scan.voxels[None], scan.grid, path)
+        write_volumes(scan.voxels[None], scan.grid, path)
     else:
         raise WeritasError(f"{path} cannot hold this scan. End its name with {', '.join(_WRITABLE)}.")
 
@@ -122,7 +135,7 @@ def read_stored(path: Path, *, palette_as_labels: bool = False, on: Grid | None 
         from weritas.formats.pictures import read_picture
 
         return read_picture(path, palette_as_labels=palette_as_labels)
-    stored = itk_files.read_volumes(path)
+    stored = read_volumes(path)
     # A mask that was made with nibabel follows its scan's sform, even where Slicer takes the qform.
     if on and any(mask.matches(scan) for mask in placements(stored.grid) for scan in placements(on)):
         return replace(stored, grid=on)

@@ -1,4 +1,4 @@
-"""Files of volumes. NRRD and MetaImage go through SimpleITK, and NIfTI to `nifti`."""
+"""What goes through SimpleITK: NRRD, MetaImage and compressed DICOM. ITK is slow to import."""
 
 import math
 import re
@@ -12,41 +12,16 @@ import SimpleITK as sitk
 
 from weritas.arrays import Array
 from weritas.errors import WeritasError
-from weritas.formats import nifti, text_headers
+from weritas.formats import text_headers
 from weritas.formats.atomic import atomic_path
 from weritas.formats.itk_names import itk_source, itk_target, scratch_folder
 from weritas.formats.limits import check_image_size
-from weritas.formats.names import is_dicom, suffix
 from weritas.formats.stored import ConvertedGrid, Stored, check_axes, without_warnings
 from weritas.formats.text_headers import TextHeader, check_whole
 from weritas.geometry.grid import Grid
 
 _IMAGE_IO = {"NRRD": "NrrdImageIO", "MetaImage": "MetaImageIO"}
 _OTHER_UNIT = "The header's unit is not mm, and was converted. Slicer ignores it, and shows another size."
-_OTHER_CONTENT = {
-    b"PK\3\4": "it is a zip archive",
-    b"\x1f\x8b": "it is a gzip archive of something else",
-    b"BZh": "it is a bzip2 archive",
-    b"version https://git-lfs": "it is a Git LFS pointer to a file that was not downloaded",
-}
-
-
-def read_volumes(path: Path) -> Stored:
-    """Every volume in the file, once its header and length are checked. The content tells the format."""
-    try:
-        if header := text_headers.read_header(path):
-            return _read_with_itk(path, header)
-        if (nifti_header := nifti.read_header(path)) is not None:
-            return nifti.read_nifti(path, nifti_header)
-    except MemoryError as error:
-        raise WeritasError(f"{path} is too large for the memory that is free.") from error
-    except OSError as error:
-        raise WeritasError(f"{error.filename or path} cannot be read: {error.strerror}.") from error
-    with path.open("rb") as file:
-        start = file.read(32)
-    causes = [cause for magic, cause in _OTHER_CONTENT.items() if start.startswith(magic)]
-    causes += ["it is DICOM, so end its name with .dcm"] * is_dicom(path)
-    raise WeritasError(": ".join([f"{path} is not a NIfTI, NRRD or MetaImage file", *causes[:1]]) + ".")
 
 
 def stored_in(image: sitk.Image, name: str) -> Stored:
@@ -59,12 +34,9 @@ def stored_in(image: sitk.Image, name: str) -> Stored:
     return Stored(_volumes(image, space, grid), grid, (), colour)
 
 
-def has_two_axes(path: Path) -> bool:
-    """Whether the file stores its slice as a 2D image, and not as a volume one voxel thick."""
-    if header := text_headers.read_header(path):
-        with _reader(path, header) as reader:
-            return bool(reader.GetDimension() == 2)
-    return (nifti_header := nifti.read_header(path)) is not None and bool(nifti_header["dim"][0] == 2)
+def axis_count(path: Path, header: TextHeader) -> int:
+    with _reader(path, header) as reader:
+        return int(reader.GetDimension())
 
 
 def read_compressed_dicom(save: Callable[[Path], None]) -> Array | None:
@@ -78,16 +50,8 @@ def read_compressed_dicom(save: Callable[[Path], None]) -> Array | None:
             return None
 
 
-def write_volumes(
-    volumes: Array, grid: Grid, path: Path, *, flat: bool = False, fields: Mapping[str, str] | None = None
-) -> None:
-    """Write `volumes` `[layer, k, j, i]` in the format that the extension names.
-
-    With `flat`, the one slice is stored as a 2D image. `fields` go into the header; NIfTI has only "descrip".
-    """
-    if suffix(path).startswith(".nii"):
-        nifti.write_nifti(volumes, grid, path, flat=flat, descrip=(fields or {}).get("descrip", ""))
-        return
+def write_with_itk(volumes: Array, grid: Grid, path: Path, flat: bool, fields: Mapping[str, str]) -> None:
+    """As `volume_files.write_volumes`."""
     axes = 2 if flat else 3
     voxels = np.moveaxis(volumes[:, 0] if flat else volumes, 0, -1)
     image = sitk.GetImageFromArray(voxels if len(volumes) > 1 else voxels[..., 0], isVector=len(volumes) > 1)
@@ -96,7 +60,7 @@ def write_volumes(
     image.SetOrigin(origin[:axes].tolist())
     image.SetSpacing(spacing[:axes].tolist())
     image.SetDirection(direction.reshape(3, 3)[:axes, :axes].ravel().tolist())
-    for key, value in (fields or {}).items():
+    for key, value in fields.items():
         image.SetMetaData(key, value)
     with atomic_path(path) as temporary:
         temporary.touch()  # Python says why a folder cannot be written to; ITK does not.
@@ -113,7 +77,8 @@ def write_volumes(
             text_headers.state_unit(temporary, grid.millimetres, axes)
 
 
-def _read_with_itk(path: Path, header: TextHeader) -> Stored:
+def read_with_itk(path: Path, header: TextHeader) -> Stored:
+    """As `volume_files.read_volumes`."""
     try:
         with _reader(path, header) as reader:
             fields = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}

@@ -9,10 +9,10 @@ import numpy as np
 from weritas.arrays import Array
 from weritas.core.labels import Labels, Structure
 from weritas.errors import WeritasError
-from weritas.formats.itk_files import write_volumes
 from weritas.formats.legend import legend_of, parse_legend
 from weritas.formats.names import PathLike, suffix
 from weritas.formats.stored import Stored
+from weritas.formats.volume_files import write_volumes
 
 _MOST_GREY_LABELS = 20
 _LEGEND_KEY = "Weritas_Legend"

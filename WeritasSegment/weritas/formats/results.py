@@ -11,12 +11,12 @@ import numpy as np
 from weritas.core.labels import Labels, are_nested
 from weritas.core.scan import Scan
 from weritas.errors import WeritasError
-from weritas.formats import itk_files
 from weritas.formats.images import ScanLike, read_image
 from weritas.formats.label_images import cannot_hold, write_label_image
 from weritas.formats.names import VOLUME_SUFFIXES, PathLike, suffix
 from weritas.formats.picture_scale import grid_in_slicer
 from weritas.formats.seg_nrrd import write_seg_nrrd
+from weritas.formats.volume_files import has_two_axes
 
 if TYPE_CHECKING:
     from weritas.fitting.model import Model
@@ -193,5 +193,5 @@ def _is_flat(scan: Scan) -> bool:
         return False
     path = scan.source.path
     if suffix(path) in VOLUME_SUFFIXES and path.is_file():
-        return itk_files.has_two_axes(path)
+        return has_two_axes(path)
     return scan.grid.unit == "px"

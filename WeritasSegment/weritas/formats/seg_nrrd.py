@@ -8,10 +8,10 @@ import numpy as np
 
 from weritas.core.labels import Labels, Structure
 from weritas.errors import WeritasError
-from weritas.formats.itk_files import write_volumes
 from weritas.formats.legend import entry_of, parse_entry
 from weritas.formats.segments import with_codes
 from weritas.formats.stored import Stored
+from weritas.formats.volume_files import write_volumes
 
 _TAG = "Weritas.Structure"
 

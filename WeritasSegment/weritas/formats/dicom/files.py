@@ -17,7 +17,6 @@ from weritas.arrays import Array, Floats
 from weritas.core.sequences import SeriesFacts
 from weritas.errors import WeritasError
 from weritas.formats.dicom.archives import open_file
-from weritas.formats.itk_files import read_compressed_dicom
 from weritas.formats.limits import check_size
 from weritas.formats.stored import grey, without_warnings
 from weritas.geometry.grid import Grid
@@ -168,6 +167,8 @@ def read_pixels(path: Path) -> Array:
 
 def _decompressed(path: Path, file: Dataset) -> Array:
     """pydicom needs a plug-in for most codecs, and ITK brings its own."""
+    from weritas.formats.itk_files import read_compressed_dicom
+
     # ITK would apply the first frame's scale to all, and invert a negative.
     for keyword in ("RescaleSlope", "RescaleIntercept"):
         file.pop(keyword, None)
