@@ -63,8 +63,9 @@ def outline_file(
     `reports`, which the caller is to write, are checked before the work too.
     """
     post = read_post(scan, model, job, files)
-    for path in (*dict(outputs), *reports) if post and post.source else ():
-        check_output(path, post.source.files if post and post.source else (), force=True)
+    if post and post.source:
+        for path in (*dict(outputs), *reports):
+            check_output(path, post.source.files, force=True)
     for path, format in outputs:
         check_result(scan, path, format=format, force=True, model=None if job.structures else model)
     for path in reports:

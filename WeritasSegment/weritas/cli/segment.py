@@ -134,7 +134,7 @@ def _scans_for_a_file(
         if not path.is_dir():
             return [(path, None)], {}
         files = list(islice(files_under(path), MAX_DICOM_FILES))
-        volumes = [file for file in files if suffix(file) in (*VOLUME_SUFFIXES, ".zip")]
+        volumes = [file for file in files if file.name.lower().endswith((*VOLUME_SUFFIXES, ".zip"))]
         if any(is_dicom(file) for file in files if suffix(file) not in (*VOLUME_SUFFIXES, *PICTURE_SUFFIXES)):
             others = (file for file in volumes if absolute(file) != absolute(output))
             return [(path, None)], dict.fromkeys(others, "only a batch, into a folder, would take it too")

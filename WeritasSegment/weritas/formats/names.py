@@ -84,7 +84,8 @@ def files_under(folder: Path) -> Iterator[Path]:
             continue
         seen.add(place)
         folders[:] = sorted(name for name in folders if not is_hidden(name))
-        paths = (Path(parent, name) for name in sorted(names) if not is_hidden(name))
+        here = Path(parent)  # Parsing it again for each of a study's files would be slow.
+        paths = (here / name for name in sorted(names) if not is_hidden(name))
         # `Path.is_file` raises an error for a link into a folder that may not be opened.
         yield from (path for path in paths if os.path.isfile(path))  # noqa: PTH113
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import islice
 from pathlib import Path
 
@@ -52,7 +53,7 @@ class Series:
     def name(self) -> str:
         return f"{self.number} {self.description}".strip() or self.uid
 
-    @property
+    @cached_property
     def facts(self) -> SeriesFacts:
         return self.frames[0].facts(len(self.frames) * self.like_files)
 
