@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import weritas
-from engine.synthetic_dicom import write_series
+from engine.synthetic_dicom import stored, write_series
 from weritas.cli import options
 from weritas.cli.main import main
 from weritas.evaluation import workflow
@@ -31,13 +31,26 @@ def run(capsys, tmp_path, monkeypatch):
     return lambda *words: (main([str(word) for word in words]), *capsys.readouterr())
 
 
-def test_help_imports_nothing_heavy():
-    command = [sys.executable, "-X", "importtime", "-m", "weritas", "--help"]
+def imports_and_output(*words):
+    command = [sys.executable, "-X", "importtime", "-m", "weritas", *map(str, words)]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
-    imported = {line.split("|")[-1].strip() for line in done.stderr.splitlines()}
-    assert "typer" in imported
+    return {line.split("|")[-1].strip() for line in done.stderr.splitlines()}, done.stdout
+
+
+def test_help_imports_nothing_heavy():
+    imported, output = imports_and_output("--help")
+    assert "click" in imported
     assert not imported & {"numpy", "rich", "SimpleITK"}
-    assert all(name in done.stdout for name in ("demo", "train", "segment", "evaluate", "compare", "inspect"))
+    assert all(name in output for name in ("demo", "train", "segment", "evaluate", "compare", "inspect"))
+
+
+def test_outlining_a_dicom_series_into_nifti_does_not_wait_for_itk(tmp_path):
+    scan = phantom(1).scan
+    write_series(tmp_path / "t2", stored(scan.voxels), scan.grid)
+    words = "-o", tmp_path / "mask.nii.gz", "--centre", "0,0,0"
+    imported, output = imports_and_output("segment", tmp_path / "t2", *words)
+    assert "Volume" in output
+    assert "pydicom" in imported and "SimpleITK" not in imported
 
 
 def test_version(run):
@@ -48,6 +61,21 @@ def test_version(run):
 def test_every_setting_is_an_option(run, command):
     text = run(command, "--help")[1]
     assert all(f"--{field.name.replace('_', '-')}" in text for field in fields(weritas.Settings))
+
+
+@pytest.mark.parametrize(
+    ("words", "changed"),
+    [
+        ("", {}),
+        ("--no-mirror --as-written --effort 2", {"mirror": False, "as_written": True, "effort": 2.0}),
+        ("--mirror --start centre --levels 2", {"mirror": True, "start": "centre", "levels": 2}),
+    ],
+)
+def test_only_the_settings_that_are_typed_leave_their_defaults(run, monkeypatch, words, changed):
+    given = []
+    monkeypatch.setattr("weritas.cli.learning.run_train", lambda own, *_, **__: given.append(own.settings))
+    assert run("train", "data", "-o", "m.weritas", *words.split())[0] == 0
+    assert given == [weritas.Settings(**changed)]
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import typer
 import weritas
 from docs_support import DOCS, blocks, run_python
 from engine.synthetic_dicom import stored, write_series
@@ -64,7 +63,7 @@ def test_links_between_pages_lead_somewhere():
 
 def test_every_option_and_column_is_documented():
     page = (DOCS / "command-line.md").read_text(encoding="utf-8")
-    commands = typer.main.get_command(app).commands.values()
+    commands = app.commands.values()
     options = {
         name for command in commands for option in command.params for name in option.opts if name[0] == "-"
     }

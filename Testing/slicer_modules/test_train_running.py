@@ -385,7 +385,7 @@ def test_cascade_trains_and_is_measured_without_the_reports_libraries(user, with
         "jinja2",
         "sklearn",
         "joblib",
-        "typer",
+        "click",
         "rich",
         "highdicom",
         "slicer",

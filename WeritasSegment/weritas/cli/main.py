@@ -8,13 +8,13 @@ import signal
 import sys
 from collections.abc import Sequence
 
-import typer
+import click
 
-from weritas.cli.commands import app
+from weritas.cli.commands import INTERRUPTED, app
 from weritas.cli.terminal import note
 from weritas.errors import WeritasError
 
-FAILED, INTERRUPTED = 1, 130
+FAILED = 1
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -25,7 +25,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         status = app(arguments, prog_name="weritas", standalone_mode=False)
     except KeyboardInterrupt:
         status = INTERRUPTED
-    except typer.TyperException as error:
+    except click.ClickException as error:
         sentence = " ".join(error.format_message().split())
         context = getattr(error, "ctx", None)
         note(sentence + (f" See '{context.command_path} --help'." if context else ""))

@@ -2,62 +2,109 @@
 
 import math
 import re
-from collections.abc import Sequence
-from dataclasses import fields
+from collections.abc import Callable, Sequence
+from functools import reduce
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Any, get_args
 
-from typer import Argument, Context, Option
+from click import Choice, IntRange, argument, option
 
-from weritas.core.settings import Settings
+from weritas.core.settings import Settings, StartKind
 from weritas.errors import WeritasError
-from weritas.methods.registry import DEFAULT_METHOD, METHODS
 
-Dataset = Annotated[
-    Path,
-    Argument(metavar="DATASET", help="A folder with images/, labels/ or landmarks/, and perhaps cases.csv."),
-]
-Label = Annotated[
-    list[str] | None,
-    Option(metavar="NAME=VALUES", help="Make one structure of these values or segments, as in gland=1,2."),
-]
-Phase = Annotated[int | None, Option(min=0, metavar="N", help="The phase of a dynamic series, from 0.")]
-Seed = Annotated[
-    int, Option(min=0, max=2**32 - 1, metavar="N", help="The same data and seed give the same result.")
-]
-Jobs = Annotated[int | None, Option("--jobs", "-j", min=1, metavar="N", help="Cores to use. Default: all.")]
-Force = Annotated[bool, Option("--force", help="Replace existing outputs. An input is never replaced.")]
-Json = Annotated[bool, Option("--json", help="Print JSON, and nothing else, on standard output.")]
-METHOD_HELP = f"One of {', '.join(METHODS)}. Default: {DEFAULT_METHOD}."
+Command = Callable[..., Any]
 
-Landmarks = Annotated[int | None, Option(metavar="N", help="Points on each contour. Default: derived.")]
-Levels = Annotated[int | None, Option(metavar="N", help="Resolutions to search. Default: derived.")]
-Features = Annotated[int, Option(metavar="N", help="Texture features for each landmark.")]
-Radius = Annotated[int, Option(metavar="N", help="Radius of the texture disc, in pixels.")]
-Variance = Annotated[float, Option(metavar="SHARE", help="Share of the shapes' variance to keep.")]
-StartWay = Annotated[
-    Literal["learned", "template", "centre"] | None, Option(help="How the first shape is placed.")
-]
-AsWritten = Annotated[bool, Option("--as-written", help="Run a contour method as its paper has it.")]
-Effort = Annotated[float, Option(metavar="X", help="Scales the networks' training, and its time.")]
-Pretrained = Annotated[
-    bool, Option("--pretrained", help="Add a deep network: slower, a little better. Fetches 15 MB.")
-]
-Mirror = Annotated[
-    bool | None, Option("--mirror/--no-mirror", help="Also learn from mirrored scans. Default: derived.")
-]
-ScanKind = Annotated[str, Option(metavar="TEXT", help="Such as T2. DICOM of another kind is refused.")]
+dataset = argument(
+    "folder", type=Path, metavar="DATASET", help="With images/, labels/ or landmarks/, and perhaps cases.csv."
+)
+label = option(
+    "--label",
+    "labels",
+    multiple=True,
+    callback=lambda context, parameter, texts: selection(texts),
+    metavar="NAME=VALUES",
+    help="Make one structure of these values or segments, as in gland=1,2.",
+)
+phase = option("--phase", type=IntRange(0), metavar="N", help="The phase of a dynamic series, from 0.")
+series = option("--series", help="A DICOM series' number, description or UID.")
+post = option(
+    "--post",
+    type=Path,
+    metavar="IMAGE",
+    help="A breast exam's first phase after contrast, for the enhancement.",
+)
+psa = option(
+    "--psa",
+    type=float,
+    callback=lambda context, parameter, value: _psa(value),
+    metavar="NG/ML",
+    help="Serum PSA, for the PSA density.",
+)
+report = option(
+    "--report",
+    "reports",
+    type=Path,
+    multiple=True,
+    metavar="FILE",
+    help="Write a report: .txt, .pdf, or .dcm for DICOM SR. Repeatable.",
+)
+jobs = option("--jobs", "-j", type=IntRange(1), metavar="N", help="Cores to use. Default: all.")
+force = option("--force", is_flag=True, help="Replace existing outputs. An input is never replaced.")
+as_json = option("--json", "as_json", is_flag=True, help="Print JSON, and nothing else, on standard output.")
 
 
-def settings_from(context: Context) -> Settings:
-    """Of a command that has an option for each setting."""
-    return Settings(**{field.name: context.params[field.name] for field in fields(Settings)})
+def _setting(name: str, **details: Any) -> Callable[[Command], Command]:
+    default = getattr(Settings, name.split("/")[0].removeprefix("--").replace("-", "_"))
+    return option(name, default=default, show_default=bool(default), **details)
 
 
-def selection(labels: Sequence[str] | None) -> dict[str, list[int | str]] | None:
+_TRAINING = (
+    dataset,
+    label,
+    phase,
+    option(
+        "--seed",
+        type=IntRange(0, 2**32 - 1),
+        default=0,
+        show_default=True,
+        metavar="N",
+        help="The same data and seed give the same result.",
+    ),
+    jobs,
+    force,
+    _setting("--landmarks", type=int, metavar="N", help="Points on each contour. Default: derived."),
+    _setting("--levels", type=int, metavar="N", help="Resolutions to search. Default: derived."),
+    _setting("--features", metavar="N", help="Texture features for each landmark."),
+    _setting("--radius", metavar="N", help="Radius of the texture disc, in pixels."),
+    _setting("--variance", metavar="SHARE", help="Share of the shapes' variance to keep."),
+    _setting("--start", type=Choice(get_args(StartKind)), help="How the first shape is placed."),
+    _setting("--as-written", is_flag=True, help="Run a contour method as its paper has it."),
+    _setting("--effort", metavar="X", help="Scales the networks' training, and its time."),
+    _setting(
+        "--pretrained", is_flag=True, help="Add a deep network: slower, a little better. Fetches 15 MB."
+    ),
+    _setting("--mirror/--no-mirror", help="Also learn from mirrored scans. Default: derived."),
+    _setting("--scan-kind", help="Such as T2. DICOM of another kind is refused."),
+)
+
+
+def training(command: Command) -> Command:
+    """What `train` and `evaluate` both take: a dataset, how to read it, and an option for each setting."""
+    return reduce(lambda inner, add: add(inner), reversed(_TRAINING), command)
+
+
+def _psa(value: float | None) -> float | None:
+    if value is None:
+        return None
+    from weritas.measuring.measurements import checked_psa
+
+    return checked_psa(value)
+
+
+def selection(labels: Sequence[str]) -> dict[str, list[int | str]] | None:
     """Each `--label`'s name, with its label values or segment names."""
     chosen: dict[str, list[int | str]] = {}
-    for text in labels or ():
+    for text in labels:
         name, _, values = (side.strip() for side in text.partition("="))
         parts = [part.strip() for part in values.split(",") if part.strip()]
         if not name or not parts:
