@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 import weritas
 from weritas import Case, Example
-from weritas.arrays import Floats
+from weritas.arrays import Bools, Floats
 from weritas.core.cases import Outline
-from weritas.core.labels import on_any_of
+from weritas.core.labels import Slices, on_any_of
 from weritas.evaluation.workflow import evaluate_model
 from weritas.geometry.overlap import dice
 from weritas.geometry.view import View
@@ -45,18 +45,33 @@ def drawn_on(example: Example, plan: Plan) -> Example:
 
 
 def filling(cases: Sequence[Case], options: argparse.Namespace) -> Iterator[list[object]]:
-    """Each structure counts alike. The size is a fraction of the true one, and the seconds are of CPU."""
+    """Each structure counts alike. The size is a fraction of the true one, and the seconds are of CPU.
+
+    Fins are the voxels of drawn slices that are unlike both their neighbours, in percent of those drawn.
+    """
     examples = [case.load() for case in cases[:: options.every]]
     for name in options.plans:
-        random, scores, sizes, stopped, started = np.random.default_rng(0), [], [], 0, time.process_time()
+        random, rows, stopped = np.random.default_rng(0), [], 0
         for whole in examples:
+            started, true = time.process_time(), whole.labels.masks
             checked = run_checks([Case.of("case", drawn_on(whole, PLANS[name](random)))])
+            seconds = time.process_time() - started
             stopped += any(finding.stops for finding in checked.findings)
-            masks = checked[0].load().labels.masks
-            scores.append(np.mean([dice(*pair) for pair in zip(masks, whole.labels.masks, strict=True)]))
-            sizes.append(masks.sum() / whole.labels.masks.sum())
-        figures = np.mean(scores), min(scores), np.mean(sizes), (time.process_time() - started) / len(scores)
-        yield [name, *(f"{value:.3f}" for value in figures), f"{stopped} of {len(scores)}"]
+            masks, slices = checked[0].load().labels.masks, checked.sparse.get("case", ())
+            score = np.mean([dice(*pair) for pair in zip(masks, true, strict=True)])
+            rows.append([score, masks.sum() / true.sum(), _fins(masks, slices), _fins(true, slices), seconds])
+        mean, *others = np.mean(rows, axis=0)
+        figures = mean, np.min(rows, axis=0)[0], *others
+        yield [name, *(f"{value:.3f}" for value in figures), f"{stopped} of {len(rows)}"]
+
+
+def _fins(masks: Bools, slices: Slices) -> float:
+    fins = drawn = 0
+    for axis, index in slices:
+        low, own, high = (masks.take(index + step, axis + 1, mode="clip") for step in (-1, 0, 1))
+        fins += np.count_nonzero((own != low) & (own != high))
+        drawn += np.count_nonzero(own)
+    return 100 * fins / max(drawn, 1)
 
 
 def training(cases: Sequence[Case], options: argparse.Namespace) -> Iterator[list[object]]:
@@ -123,7 +138,7 @@ def main() -> None:
     if options.data is None:
         parser.error("give --data, or set WERITAS_DATA")
     headings = {
-        "filling": ("Slices", "Dice", "Worst", "Size", "Checking (s)", "Stopped"),
+        "filling": ("Slices", "Dice", "Worst", "Size", "Fins", "True fins", "Checking (s)", "Stopped"),
         "training": ("Draw", "whole", *options.plans),
         "landmarks": ("Slices on", "Copied", "Fitted", "ms"),
     }

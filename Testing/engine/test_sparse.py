@@ -80,6 +80,32 @@ def test_five_slices_in_any_plane_are_filled_and_stay_as_drawn(unseen_volume, pl
     assert filled_in(filled) is filled and fingerprint(filled) == fingerprint(sparse)
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_beside_an_outline_across_the_slices_the_filling_ends_where_that_does(seed):
+    whole = phantom(seed, phantom_grid((20, 80, 80), (3.6, 1.1, 1.1)))
+    sparse = drawn(whole, {0: (0.1, 0.35, 0.65, 0.9), 2: (0.5,)})
+    # The user sees the gland end a slice sooner than the image and the other outlines suggest.
+    last = slices_of(whole.labels.masks[0], {0: (0.9,)})[0][1]
+    sparse.labels.masks[0, last + 1 :] = False
+    filled = filled_in(sparse).labels
+    column = filled.annotated_slices["gland"][-1][1]
+    assert not filled.masks[0, last + 1 :, :, column - 1 : column + 2].any()
+
+
+@pytest.mark.parametrize(
+    "plan", [{2: FIVE}, {0: (0.3, 0.7), 1: (0.5,), 2: (0.5,)}], ids=["parallel", "crossing"]
+)
+@pytest.mark.parametrize("margin", [-2, 2])
+def test_outlines_beside_the_images_edge_leave_no_fin_or_groove(plan, margin):
+    grid = phantom_grid((48, 48, 48), (1, 1, 1))
+    voxels = ball(grid.shape, 24, 16) + np.random.default_rng(0).normal(0, 0.1, grid.shape)
+    labels = Labels(ball(grid.shape, 24, 16 + margin)[None], grid, (Structure("a", 1),))
+    filled = filled_in(drawn(weritas.Example(weritas.Scan(voxels, grid), labels), plan)).labels
+    for axis, index in filled.annotated_slices["a"]:
+        low, own, high = (filled.masks[0].take(index + step, axis) for step in (-1, 0, 1))
+        assert np.count_nonzero((own != low) & (own != high)) <= 0.01 * np.count_nonzero(own)
+
+
 def test_the_image_shows_a_bulge_that_no_slice_does(unseen_volume):
     grid = phantom_grid((48, 48, 48), (1, 1, 1))
     plain, bulge = ball(grid.shape, 24, (20, 10, 10)), ball(grid.shape, (28, 24, 33), (3, 5, 4))

@@ -12,6 +12,7 @@ _LONGEST_END = 0.75  # of the outermost outline's depth
 _FAR = 1e4  # mm
 _SAMPLES = 900
 _COARSE_VOXELS = 20_000
+_FIRM = 2  # of a pixel's longer side: the depth, either side of a drawn outline, that is enough
 
 
 def section_depth(section: Bools, spacing: Floats) -> Floats:
@@ -30,6 +31,27 @@ def depth_through(mask: Raster, slices: Slices, lattice: Raster, flat_ends: bool
     if len(axes) > 1:
         return _through_crossing(mask, slices, lattice)
     return _through_parallel(mask, axes.pop(), sorted(index for _, index in slices), lattice, flat_ends)
+
+
+def bend_to_slices(depth: Floats, mask: Raster, slices: Slices, reach: float) -> None:
+    """Change a `depth`, mm on the voxels of `mask`, in place, so that its zero meets the outlines on `slices`.
+
+    Each slice's change fades smoothly over `reach` mm, or up to the next parallel slice, so it leaves no fin
+    or groove. Only a shortfall is made up, since outlines that cross disagree on how deep a voxel lies.
+    """
+    for axis in sorted({axis for axis, _ in slices}):
+        numbers = sorted(index for along, index in slices if along == axis)
+        stack, spacing = np.moveaxis(depth, axis, 0), np.delete(mask.spacing, axis)
+        drawn = np.array([section_depth(mask.values.take(number, axis), spacing) for number in numbers])
+        firm = _FIRM * float(spacing.max())
+        shortfall = drawn.clip(-firm, firm) - stack[numbers]
+        places = np.arange(len(stack))
+        nearness = np.minimum(
+            [np.interp(places, numbers, one) for one in np.eye(len(numbers))],
+            1 - np.abs(np.subtract.outer(numbers, places)) * mask.spacing[axis] / reach,
+        )
+        fading = np.sin(np.pi / 2 * nearness.clip(0), dtype=np.float32) ** 2
+        stack += np.tensordot(fading, np.where(shortfall * drawn > 0, shortfall, 0), (0, 0))
 
 
 def _through_parallel(mask: Raster, axis: int, numbers: list[int], lattice: Raster, flat: bool) -> Floats:
@@ -54,8 +76,11 @@ def _through_parallel(mask: Raster, axis: int, numbers: list[int], lattice: Rast
         field[:] = PchipInterpolator(drawn, depths)(heights.clip(*drawn[[0, -1]]))
         # Blending two outlines that lie apart shrinks them, so each slice is grown back to its share of area.
         pixels = PchipInterpolator(drawn, areas * spacing.prod() / target[1].prod())
+        # A pixel counts in parts. Whole ones would step by half a pixel next to a drawn slice.
+        parts = spacing.min() * np.linspace(-0.4, 0.4, 5)
         for number in np.flatnonzero((heights > drawn[0]) & (heights < drawn[-1])):
-            field[number] -= np.quantile(field[number], max(1 - pixels(heights[number]) / depths[0].size, 0))
+            outside = max(1 - pixels(heights[number]) / depths[0].size, 0)
+            field[number] -= np.quantile(field[number, ..., None] + parts, outside)
     for end, beyond in ((0, drawn[0] - heights), (-1, heights - drawn[-1])):
         outer, from_widest = beyond > thickness / 2, abs(drawn[end] - drawn[areas.argmax()])
         shrinking = _shrinking(depths[end], areas[end] / areas.max(), from_widest, beyond[outer])

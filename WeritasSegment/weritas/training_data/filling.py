@@ -9,7 +9,7 @@ from weritas.arrays import Bools, Floats
 from weritas.core.labels import Slices
 from weritas.geometry.boxes import bounding_box
 from weritas.geometry.raster import Raster
-from weritas.shapes.between_slices import depth_through, section_depth
+from weritas.shapes.between_slices import bend_to_slices, depth_through, section_depth
 
 _MOST_VOXELS = 200_000
 _LEVELS = 16
@@ -18,7 +18,8 @@ _MARGIN = 0.6
 _BAND = 0.3
 _CELL = 0.15
 _SMOOTHING = 0.035
-_FREEDOM, _FARTHEST = 0.25, 0.3
+_FREEDOM = 0.1  # how far one unit of the image's log odds moves the boundary
+_REACH = 0.5  # of a drawn slice, where it overrules the shape and the image
 _EVERYWHERE = 0.15  # the weight of all the slices, against that of the nearest outline
 _UNSEEN = 0.08  # the chance of an intensity that no slice showed
 
@@ -28,8 +29,8 @@ def filled_depth(
 ) -> Floats:
     """On the voxels of `mask`: about how deep each lies in the whole structure, mm, positive inside.
 
-    Its shape follows the outlines on the `slices`, none of which is empty. The farther from those, the more
-    it gives way to the `image`, as far as they show that the inside and the outside look different.
+    It meets the outlines on the `slices`, none of which is empty. Between them it gives way to the `image`,
+    as far as they show that the inside and the outside look different.
     For one part of a `whole`, which is drawn on the same slices, only the other parts count as outside.
     """
     spacing = mask.spacing
@@ -44,10 +45,10 @@ def filled_depth(
     image = image.part(box).in_whole_voxels(spacing)
     counted = np.ones_like(near.values) if whole is None else whole[box]
     evidence = replace(image, values=_log_odds(near, own, image, width, counted)).blurred(_SMOOTHING * width)
-    freedom = _FREEDOM * width * np.sqrt(np.minimum(_distances(near, own, image) / width, _FARTHEST))
-    depth = replace(image, values=depth_through(near, own, image, flat_ends) + freedom * evidence)
+    depth = replace(image, values=depth_through(near, own, image, flat_ends) + _FREEDOM * width * evidence)
     found = np.full(mask.values.shape, -np.inf, np.float32)
     found[box] = depth.extended(2).on_lattice(near.origin, near.spacing, near.values.shape).values
+    bend_to_slices(found[box], near, own, _REACH * width)
     return found
 
 
@@ -79,13 +80,3 @@ def _log_odds(mask: Raster, slices: Slices, image: Raster, width: float, counted
     outer, inner = histograms / histograms.sum(axis=-1, keepdims=True) + _UNSEEN / _LEVELS
     cells = np.indices(levels.values.shape) * (image.spacing / cell)[:, None, None, None]
     return ndimage.map_coordinates(np.log(inner / outer), [*cells, levels.values], order=1, mode="nearest")
-
-
-def _distances(mask: Raster, slices: Slices, lattice: Raster) -> Floats:
-    """From each voxel of the `lattice` to the nearest of a mask's `slices`, mm."""
-    steps = np.indices(lattice.values.shape, sparse=True)
-    nearest = np.full(lattice.values.shape, np.inf)
-    for axis, index in slices:
-        heights = lattice.origin[axis] + steps[axis] * lattice.spacing[axis]
-        nearest = np.minimum(nearest, np.abs(heights - mask.origin[axis] - index * mask.spacing[axis]))
-    return nearest
