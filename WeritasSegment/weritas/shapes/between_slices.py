@@ -34,7 +34,7 @@ def depth_through(mask: Raster, slices: Slices, lattice: Raster, flat_ends: bool
 
 
 def bend_to_slices(depth: Floats, mask: Raster, slices: Slices, reach: float) -> None:
-    """Change a `depth`, mm on the voxels of `mask`, in place, so that its zero meets the outlines on `slices`.
+    """Change a `depth`, mm on the voxels of `mask`, in place, to be zero at the outlines on `slices`.
 
     Each slice's change fades smoothly over `reach` mm, or up to the next parallel slice, so it leaves no fin
     or groove. Only a shortfall is made up, since outlines that cross disagree on how deep a voxel lies.
