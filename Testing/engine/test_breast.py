@@ -12,7 +12,6 @@ from weritas import Correction, Labels, OrganNotFound, Scan, Start, WeritasError
 from weritas.breast_phantom import AXIAL, breast_exam, sagittal_grid
 from weritas.core.scan import Source
 from weritas.describe import describe
-from weritas.fitting import tissue_in
 from weritas.fitting.corrections import drawn_slices
 from weritas.fitting.tissue import Tissue
 from weritas.fitting.turning import Turn
@@ -102,13 +101,11 @@ def test_a_phase_that_does_not_belong_is_refused(exam):
             finish(Enhancement.aligning(before, after, exam.truth > 0))
 
 
-def test_the_threshold_moves_the_tissue_and_nothing_else(exam, model, result):
+def test_the_threshold_moves_the_tissue_and_nothing_else(result):
     more, same, less = (result.tissue.at(own).applied_to(result.labels).masks for own in (0.1, 0.5, 0.9))
     assert np.array_equal(same, result.labels.masks) and np.array_equal(more[:2], less[:2])
     assert (more >= same).all() and (same >= less).all() and more.sum() > same.sum() > less.sum()
     assert not (more[2:] & ~more[:2]).any()
-    afresh = tissue_in(exam.before, model, result.labels).applied_to(result.labels)
-    assert dice(afresh.masks[2:], same[2:]) > 0.97
 
 
 def test_a_correction_moves_one_breast_and_its_figures(fit, result):

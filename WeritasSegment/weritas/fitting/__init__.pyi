@@ -13,5 +13,3 @@ from weritas.fitting.result import Result as Result
 from weritas.fitting.steps import Start as Start
 from weritas.fitting.steps import Step as Step
 from weritas.fitting.tissue import DEFAULT_THRESHOLD as DEFAULT_THRESHOLD
-from weritas.fitting.tissue import Tissue as Tissue
-from weritas.fitting.whole_scan import tissue_in as tissue_in

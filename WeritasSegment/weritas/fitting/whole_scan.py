@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from weritas.core.anatomy import parse_name
-from weritas.core.labels import Labels, Structure
+from weritas.core.labels import Structure
 from weritas.core.scan import Scan
 from weritas.errors import OrganNotFound, WeritasError
 from weritas.features.prepared import PreparedImage, plain_signal
@@ -21,12 +21,12 @@ from weritas.fitting.steps import Start, Step
 from weritas.fitting.suitability import mismatch
 from weritas.fitting.tissue import Tissue
 from weritas.fitting.turning import Turn
-from weritas.geometry.boxes import bounding_box, box_round
+from weritas.geometry.boxes import box_round
 from weritas.geometry.raster import Raster
 from weritas.measuring.enhancement import Enhancement
 from weritas.shapes.fill import fill
 from weritas.shapes.shape import Shape
-from weritas.stepping import finish, mapped
+from weritas.stepping import mapped
 
 
 @dataclass(eq=False)
@@ -208,19 +208,3 @@ def _is_asked(structure: Structure, asked: Sequence[Structure]) -> bool:
     """One of unknown side is, only if both sides are."""
     sides = {own.side for own in asked if own.anatomy == structure.anatomy}
     return structure.side in sides or len(sides) > 1
-
-
-def tissue_in(scan: Scan, model: Model, labels: Labels) -> Tissue | None:
-    """The tissue within outlines that were read from a file or edited. None if the model knows of none."""
-    if not isinstance(model.outliner, WholeScanOutliner):
-        return None
-    image = finish(plain_signal(scan, model.card.plane, model.scales))
-    view, probabilities = image.view, {}
-    masks = {own.name: mask for own, mask in zip(labels.structures, labels.masks, strict=True)}
-    for own in (own for own in labels.structures if own.inside in masks):
-        if box := bounding_box(view.upright(masks[own.inside])):
-            corners = np.array([[side.start, side.stop - 1] for side in box]).T * view.spacing
-            probabilities[own.name] = finish(model.outliner.tissue(image, corners))
-    return Tissue.of(
-        view, probabilities, labels, [own for own in labels.structures if own.name in probabilities]
-    )
