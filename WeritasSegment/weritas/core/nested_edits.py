@@ -7,6 +7,7 @@ from scipy import ndimage
 
 from weritas.arrays import Bools, Floats
 from weritas.core.labels import Structure, ancestors
+from weritas.core.nesting import give_to_nearest
 from weritas.geometry.boxes import bounding_box
 from weritas.geometry.view import View
 
@@ -69,23 +70,10 @@ def _share_out(
         if may_shrink:
             leaving = _touching(erased, ~whole) & ~_touching(erased, np.logical_or.reduce(others))
             whole &= ~leaving
-        _give_to_nearest(erased & whole, others, spacing)
-    _give_to_nearest(whole & ~np.logical_or.reduce(zones), zones, spacing)
+        give_to_nearest(erased & whole, others, spacing)
+    give_to_nearest(whole & ~np.logical_or.reduce(zones), zones, spacing)
 
 
 def _touching(mask: Bools, other: Bools) -> Bools:
     """The pieces of `mask` that lie beside `other` within their slice."""
     return ndimage.binary_propagation(mask & ndimage.binary_dilation(other, _IN_SLICE), _IN_SLICE, mask)
-
-
-def _give_to_nearest(voxels: Bools, zones: Sequence[Bools], spacing: Floats) -> None:
-    """If all zones are empty, the first gets them."""
-    if voxels.any():
-        distances = [
-            ndimage.distance_transform_edt(~zone, spacing)[voxels]
-            if zone.any()
-            else np.full(np.count_nonzero(voxels), np.inf)
-            for zone in zones
-        ]
-        for index, zone in enumerate(zones):
-            zone[voxels] = np.argmin(distances, axis=0) == index

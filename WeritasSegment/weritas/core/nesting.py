@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from scipy import ndimage
 
 from weritas.arrays import Bools, Floats
 from weritas.core.anatomy import PERIPHERAL_ZONE, PROSTATE, TRANSITION_ZONE
@@ -64,3 +65,18 @@ def confine(masks: Sequence[Bools] | Bools, structures: Sequence[Structure]) -> 
         for sibling, chain in enumerate(chains):
             if sibling != index and chain == chains[index]:
                 mask &= ~masks[sibling]
+
+
+def give_to_nearest(voxels: Bools, heirs: Sequence[Bools], spacing: Floats) -> None:
+    """Add each of the `voxels` to the nearest mask of `heirs`, in place; to the first, if all are empty."""
+    if not voxels.any():
+        return
+    distances = [
+        ndimage.distance_transform_edt(~heir, spacing)[voxels]
+        if heir.any()
+        else np.full(np.count_nonzero(voxels), np.inf)
+        for heir in heirs
+    ]
+    nearest = np.argmin(distances, axis=0)
+    for index, heir in enumerate(heirs):
+        heir[voxels] |= nearest == index

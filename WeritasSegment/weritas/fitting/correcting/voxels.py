@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from weritas.arrays import Bools, Floats
 from weritas.core.labels import Structure, ancestors, are_nested, descendants
+from weritas.core.nesting import give_to_nearest
 from weritas.fitting.correcting.statements import End, Statement
 from weritas.geometry.boxes import bounding_box
 from weritas.geometry.raster import Raster
@@ -83,18 +84,8 @@ class MaskEditor:
         masks[parents[0]] &= ~beyond
 
     def _share_out(self, region: Bools, heirs: Sequence[Bools]) -> None:
-        """Add each pixel of `region` to the nearest of `heirs`; to the first, if all are empty."""
-        if (box := bounding_box(region, margin=8)) is None:
-            return
-        distances = [
-            ndimage.distance_transform_edt(~heir[box], self.spacing[-2:])
-            if heir[box].any()
-            else np.full(region[box].shape, np.inf)
-            for heir in heirs
-        ]
-        nearest = np.argmin(distances, axis=0)
-        for number, heir in enumerate(heirs):
-            heir[box] |= region[box] & (nearest == number)
+        if box := bounding_box(region, margin=8):
+            give_to_nearest(region[box], [heir[box] for heir in heirs], self.spacing[-2:])
 
     def _mark(self, statement: Statement, point: Floats) -> None:
         """Put the voxel of an inside or outside point on its side, with its neighbours in the slice."""
