@@ -17,7 +17,7 @@ from weritas.evaluation.boundaries import distances_to_mask, distances_to_shape
 from weritas.features.prepared import prepare
 from weritas.fitting.correcting.bending import Evidence, bent
 from weritas.fitting.correcting.corrector import Corrector
-from weritas.fitting.correcting.depth import DepthMap, centres
+from weritas.fitting.correcting.depth import DepthMap
 from weritas.fitting.correcting.statements import Statement
 from weritas.fitting.corrections import drawn_slices, end_slices
 from weritas.fitting.outliner import Boundary
@@ -159,7 +159,7 @@ def test_a_drawn_slice_improves_its_neighbours():
 def test_moved_boundary_settles_on_the_edge_that_is_really_there():
     """A disc of radius 20 mm, outlined 4 mm too small on one side, and then clicked there once."""
     lattice = Raster(np.zeros((121, 121)), np.full(2, -30.0), np.full(2, 0.5))
-    radii = np.linalg.norm(centres(lattice), axis=1).reshape(121, 121)
+    radii = np.linalg.norm(lattice.centres(), axis=-1)
     angles = np.radians(np.arange(-180, 180, 3))
     rays = np.column_stack([np.sin(angles), np.cos(angles)])
 

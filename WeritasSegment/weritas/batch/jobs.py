@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from weritas.arrays import Point
 from weritas.core.card import Card
 from weritas.core.scan import Scan
 from weritas.errors import WeritasError
@@ -37,7 +38,7 @@ class Job:
     phase: int | None = None
     structures: tuple[str, ...] = ()
     start: Start | None = None
-    points: tuple[tuple[float, float, float], ...] = ()
+    points: tuple[Point, ...] = ()
     post: str = ""
     corrections: tuple[Correction, ...] = ()
     ends: tuple[tuple[str, int, int], ...] = ()

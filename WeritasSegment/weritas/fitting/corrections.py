@@ -8,7 +8,7 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import ArrayLike
 
-from weritas.arrays import Bools, Floats
+from weritas.arrays import Bools, Floats, Point
 from weritas.core.labels import Structure
 from weritas.errors import WeritasError
 from weritas.fitting.choice import chosen_structures
@@ -17,7 +17,6 @@ from weritas.geometry.raster import Raster
 from weritas.geometry.view import View
 from weritas.shapes.surface_nets import surface_nets
 
-Point = tuple[float, float, float]
 CorrectionKind = Literal["boundary", "inside", "outside", "starts", "ends", "drawn", "stroke"]
 END_KINDS = ("starts", "ends")
 _LEAST_CROSSWISE = 4  # slices that a drawing one voxel thick must cross, to be taken for another plane

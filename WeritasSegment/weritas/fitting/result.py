@@ -7,7 +7,7 @@ from itertools import zip_longest
 import numpy as np
 
 from weritas import __version__
-from weritas.arrays import Floats, Ints
+from weritas.arrays import Floats, Ints, Point
 from weritas.core.cases import Outline
 from weritas.core.labels import Labels
 from weritas.core.scan import Source
@@ -33,7 +33,7 @@ class DoubtfulSlice:
     """
 
     index: int
-    position: tuple[float, float, float]
+    position: Point
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from weritas.arrays import Floats
+from weritas.arrays import Floats, Point
 from weritas.shapes.shape import Shape
 
 Stage = Literal["prepare", "locate", "search", "refine", "fill"]
@@ -20,7 +20,7 @@ class Start:
         slices: the first and last slice of the organ, as array indices along the scan's slice axis.
     """
 
-    centre: tuple[float, float, float] | None = None
+    centre: Point | None = None
     size: float | None = None
     rotation: float = 0.0
     slices: tuple[int, int] | None = None

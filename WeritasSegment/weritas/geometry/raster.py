@@ -37,6 +37,10 @@ class Raster:
         """Fractional indices `(..., d)` of points `(..., d)`."""
         return (points - self.origin) / self.spacing
 
+    def centres(self) -> Floats:
+        """`[..., d]`: where each voxel lies, mm."""
+        return np.moveaxis(np.indices(self.values.shape), 0, -1) * self.spacing + self.origin
+
     def sample(self, points: Floats) -> Floats:
         """Linearly interpolated values `(...)` at points `(..., d)`. Beyond the edge, the edge's value."""
         indices = np.moveaxis(self.to_index(points), -1, 0)

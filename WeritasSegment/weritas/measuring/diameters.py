@@ -6,12 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from weritas.arrays import Bools, Floats
+from weritas.arrays import Bools, Floats, Point
 from weritas.errors import WeritasError
 from weritas.geometry.grid import Grid
 from weritas.geometry.view import Plane
 
-Point = tuple[float, float, float]
 # A nearly round gland has no axes of its own, so its diameters stay near the patient's. For each pair of
 # axes, this is how firmly. Glands lean forwards far more often than sideways.
 _DAMPING = (([0, 1], 0.25), ([0, 2], 0.25), ([1, 2], 0.08))

@@ -57,7 +57,7 @@ class Enhancement:
         inside = Raster(outlines, np.zeros(3), spacing).on_lattice(
             fixed.origin, fixed.spacing, fixed.values.shape
         )
-        places = _positions(fixed)[inside.values >= inside.values.max() / 2]
+        places = fixed.centres()[inside.values >= inside.values.max() / 2]
         if _covered(_raster(after), _in_other(before, after, places)).mean() < _LEAST_COVERED:
             raise WeritasError(
                 "The phase after contrast does not cover the outline, so it is of another scan."
@@ -68,7 +68,7 @@ class Enhancement:
         for step, window, iterations in _LEVELS:
             level = fixed.in_whole_voxels(step) if step > finest else fixed
             smooth = replace(moving, values=moving.blurred((step - finest) / 2.45))
-            grid, target = _positions(level), _detail(level)
+            grid, target = level.centres(), _detail(level)
             field = np.stack([own.sample(grid) for own in shift], -1) if shift else np.zeros_like(grid)
             for _ in range(iterations):
                 yield
@@ -89,13 +89,9 @@ class Enhancement:
     def note(self) -> str:
         """A sentence on what was compared."""
         source, phase = self.after.source, self.after.phase
-        name = (
-            "the phase after contrast"
-            if source is None
-            else f"series {source.series}"
-            if source.series
-            else source.path.name
-        )
+        name = "the phase after contrast"
+        if source:
+            name = f"series {source.series}" if source.series else source.path.name
         which = name if phase is None else f"phase {phase} of {name}"
         return f"Enhancement is from {which}, aligned for a movement of {self.movement:.1f} mm."
 
@@ -126,11 +122,6 @@ class Enhancement:
 
 def _raster(scan: Scan) -> Raster:
     return Raster(scan.voxels, np.zeros(3), scan.grid.spacing)
-
-
-def _positions(raster: Raster) -> Floats:
-    """`[k, j, i, 3]`."""
-    return np.moveaxis(np.indices(raster.values.shape), 0, -1) * raster.spacing + raster.origin
 
 
 def _in_other(own: Scan, other: Scan, places: Floats) -> Floats:

@@ -35,11 +35,6 @@ def lattice_in(view: View, box: Floats, reach: float) -> Raster:
     return Raster(np.zeros(counts, np.float32), first, spacing)
 
 
-def centres(raster: Raster) -> Floats:
-    """`(voxels, d)`, mm, in the order of its values."""
-    return np.indices(raster.values.shape).reshape(raster.values.ndim, -1).T * raster.spacing + raster.origin
-
-
 def resampled_like(raster: Raster, lattice: Raster) -> Floats:
     """Its values on another lattice. Beyond its edge, the edge's value."""
     ends = raster.to_index(lattice.bounds)
@@ -77,7 +72,7 @@ class DepthMap:
         seeds[tuple(cells[order].T)] = order  # The sample nearest to a cell's centre is written last.
         cell = ndimage.distance_transform_edt(seeds < 0, lattice.spacing, False, True)
         nearest = samples.astype(np.float32)[seeds[tuple(cell)].ravel()]
-        offsets = centres(lattice).astype(np.float32) - nearest[:, : len(size)]
+        offsets = lattice.centres().reshape(-1, len(size)).astype(np.float32) - nearest[:, : len(size)]
         to_plane = np.abs(np.einsum("nd,nd->n", offsets, nearest[:, len(size) : -1]))
         to_sample = np.sqrt(np.einsum("nd,nd->n", offsets, offsets))
         distance = np.maximum(to_plane, to_sample - lattice.spacing.max() / 2).clip(1e-3).reshape(size)
@@ -104,7 +99,8 @@ class DepthMap:
         gradient = slopes(_smoothed(self.depth, self.reach), self.depth.spacing)
         normals = -gradient / np.maximum(np.linalg.norm(gradient, axis=0), 0.5)
         columns = [own.ravel() for own in (*normals, self.depth.values, self.error)]
-        return np.column_stack([centres(self.depth), *columns]).astype(np.float32)
+        places = self.depth.centres().reshape(self.error.size, -1)
+        return np.column_stack([places, *columns]).astype(np.float32)
 
     def features_at(self, points: Floats) -> Floats:
         """As `features`, at `points` `(p, d)`."""

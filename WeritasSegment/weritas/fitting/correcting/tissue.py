@@ -47,8 +47,7 @@ def shifted(probabilities: Raster, statements: Sequence[Statement], threshold: f
             logits = replace(near, values=logit(near.values.clip(_SUREST, 1 - _SUREST)))
             lacking = logit(threshold) + margin - logits.sample(point[None])[0]
             if lacking * margin >= 0:
-                places = np.moveaxis(np.indices(near.values.shape), 0, -1) * near.spacing + near.origin
-                bell = np.exp(-np.square(places - point).sum(axis=-1) / (2 * _REACH**2))
+                bell = np.exp(-np.square(near.centres() - point).sum(axis=-1) / (2 * _REACH**2))
                 near.values[...] = expit(logits.values + lacking * bell)
     return moved
 
