@@ -61,18 +61,11 @@ def inner_boundary(model: Model, maps: Mapping[int, Raster], index: int, mask: R
 
     Only its border with other inner structures counts as uncertain: the wall's error is its parent's.
     """
-    assert model.interior is not None
-    if (box := bounding_box(mask.values, margin=1)) is None:
-        shape = None
-    else:
-        crop = Raster(
-            mask.values[box], mask.origin + [side.start for side in box] * mask.spacing, mask.spacing
-        )
-        coarse = crop.resampled(np.maximum(mask.spacing, model.scales.size / _MESH_CELLS))
-        shape = surface_nets(coarse, coarse.values.max() / 2)
     own = [maps[index]] if index in maps else list(maps.values())
-    if shape is None:
+    if (box := bounding_box(mask.values, margin=1)) is None:
         return absent_at(own[0].bounds.mean(axis=0))
+    coarse = mask.part(box).resampled(np.maximum(mask.spacing, model.scales.size / _MESH_CELLS))
+    shape = surface_nets(coarse, coarse.values.max() / 2)
     # The expected error is the width of the band in which the network is undecided, along the normal.
     along = np.linspace(-1, 1, 7)[:, None, None] * (reach := _REACH * model.scales.size) * shape.normals()
     chances = expit(np.max([m.sample(shape.points + along) for m in own], axis=0))

@@ -27,9 +27,8 @@ def suited_ready_model(descriptions: Sequence[str], scans: Sequence[tuple[Array,
         named = [model for model, words in _ORGAN_WORDS.items() if re.search(words, text, re.I)]
         if len(named) == 1:
             return named[0]
-    if {acquired_plane(grid) for _, grid in scans} == {
-        "sagittal"
-    }:  # The prostate's model takes none of these.
+    # The prostate's model takes no sagittal scan, so only a T2 speaks for it.
+    if {acquired_plane(grid) for _, grid in scans} == {"sagittal"}:
         return "prostate-zones" if "T2" in map(weighting_named, descriptions) else "breast"
     return "breast" if _shows_a_mound(*max(scans, key=lambda scan: scan[0].size)) else "prostate-zones"
 

@@ -79,15 +79,9 @@ class Forest:
     probabilities: Floats
 
     def __post_init__(self) -> None:
-        nodes = np.append(self.roots, self.children)
-        if (
-            not 0
-            <= nodes.min()
-            <= nodes.max()
-            < len(self.children)
-            == len(self.features)
-            == len(self.probabilities)
-        ):
+        nodes, count = np.append(self.roots, self.children), len(self.children)
+        lengths = {len(own) for own in (self.features, self.thresholds, self.probabilities)}
+        if lengths != {count} or nodes.min() < 0 or nodes.max() >= count:
             raise ValueError("a tree's nodes do not fit together")
 
     def votes(self, features: Floats, which: slice = slice(None)) -> Floats:

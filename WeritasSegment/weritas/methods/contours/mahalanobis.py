@@ -37,9 +37,8 @@ class Gaussians:
             whiteners = axes * (seen / np.sqrt(np.where(seen, variances, 1)))[..., None, :]
         else:
             size = means.shape[-1]
-            isotropic = (np.trace(covariances, axis1=-2, axis2=-1) / size + 1e-3)[..., None, None] * np.eye(
-                size
-            )
+            mean_variance = np.trace(covariances, axis1=-2, axis2=-1) / size + 1e-3
+            isotropic = mean_variance[..., None, None] * np.eye(size)
             shrunk = (1 - SHRINKAGE) * covariances + SHRINKAGE * isotropic
             whiteners = np.linalg.cholesky(np.linalg.inv(shrunk))
         return cls(means.astype(np.float32), whiteners.astype(np.float32))

@@ -75,13 +75,8 @@ class StackOutliner:
         return choices
 
     def _joined(self, parts: Sequence[Shape]) -> Shape:
-        shape = Shape.joined(parts)
-        return replace(
-            shape,
-            structure_index=np.array([track.branch.structure for track in self.tracks])[
-                shape.structure_index
-            ],
-        )
+        shape, owners = Shape.joined(parts), np.array([track.branch.structure for track in self.tracks])
+        return replace(shape, structure_index=owners[shape.structure_index])
 
     def _spans(self, view: View, placement: Placement) -> Floats:
         """`(tracks, 2)`: the heights at which each is expected to begin and end, mm."""

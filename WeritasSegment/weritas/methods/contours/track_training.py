@@ -71,9 +71,8 @@ def _end_matches(track: Track, example: PreparedExample, span: Floats) -> Floats
 
     def match(height: float) -> float:
         number = round((span[0] + height * (span[1] - span[0])) / view.spacing[0])
-        if not 0 <= number < view.shape[0] or (span[0] < number * view.spacing[0] < span[1]) != (
-            0 < height < 1
-        ):
+        within = span[0] < number * view.spacing[0] < span[1]
+        if not 0 <= number < view.shape[0] or within != (0 < height < 1):
             return np.nan
         section = replace(track.section_at(height), refiner=None)
         return finish(
