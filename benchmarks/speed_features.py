@@ -156,15 +156,14 @@ def retrain(bench):
 
 
 def batch(bench):
-    size = "384 x 384 x 24"
-    model = inputs.model("cascade", size)
-    scans = [shutil.copy(inputs.scan(size)[0], bench.scratch / f"scan{n:03}.nii.gz") for n in range(100)]
+    image = inputs.native_prostates()[0][0]
+    scans = [shutil.copy(image, bench.scratch / f"{n:03}-{image.name}") for n in range(100)]
     costs = {}
     for count, cores in ((100, 1), (100, 2), (20, 2)):
-        command = [WERITAS, "segment", *scans[:count], "-o", f"out-{count}-{cores}", "-m", model, "-j", cores]
+        command = [WERITAS, "segment", *scans[:count], "-o", f"out-{count}-{cores}", "-j", cores]
         costs[count, cores] = bench.run(*command, cores=cores)
     one, two, few = costs.values()
-    bench.show(f"100 scans of {size}, one core", one)
+    bench.show("100 copies of a real prostate scan, one core", one)
     bench.show("100 scans, two cores", two, against(one.wall / two.wall, "times faster", least=1.7))
     bench.show("20 scans, two cores", few, f"100 scans take {two.memory / few.memory:.2f} times this memory")
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 import weritas
 from speed_timing import HERE, OUT, Absent
-from weritas.evaluation.metrics import dice
 from weritas.formats.images import write_image
 from weritas.formats.phantom_dataset import write_phantom_dataset
+from weritas.geometry.overlap import dice
 from weritas.phantoms import phantom, phantom_cases, phantom_grid
 
 # Voxels and their size in mm, by slice, row and column.

@@ -9,9 +9,9 @@ import speed_inputs as inputs
 import weritas
 from speed_features import segment_command
 from speed_timing import HERE, OUT, Absent, Cost, against
-from weritas.evaluation.metrics import dice
 from weritas.features.texture_windows import HARALICK, quantised
 from weritas.formats.images import write_image
+from weritas.geometry.overlap import dice
 from weritas.geometry.view import View
 from weritas.shapes.contours import contour_source, correspondence
 from weritas.shapes.fill import fill
