@@ -3,16 +3,16 @@
 Pictures for judging by eye go to `--out`. They show patients' scans, so they stay out of the project.
 """
 
-import argparse
-import os
 import time
 from collections import Counter
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 import pydicom
 import weritas
+from arguments import parser_with_data
 from breast_anatomy import FIRST_GRADE, IN_BREAST, Tissue, blurred, exams, torso
 from breast_painter import Pose, Signals, noisy, shaded, tissue_signal
 from scipy import ndimage
@@ -149,6 +149,13 @@ def contrasts(data, model, out):
     sheet(pictures, columns=1).save(out / "breast-exams.png")
 
 
+def unseen_exams(data):
+    """Each one's name and contrast, and what `synthetic_exam` gives. Every fourth has no fat suppression."""
+    for number, path in enumerate(exams(data, unseen=True)):
+        contrast = "unsuppressed" if number % 4 == 3 else "suppressed"
+        yield path.name[:8], contrast, *synthetic_exam(path, np.random.default_rng(number), contrast)
+
+
 def synthetic_exam(path, random, contrast):
     """A scan before contrast, a moved one after it, the true breasts and tissue, and their enhancement."""
     body, pose = torso(path, random), Pose.drawn(random)
@@ -176,11 +183,9 @@ def synthetic_exam(path, random, contrast):
 
 
 def synthetic(data, model, out):
-    """Anatomies that training never saw, by the same painter. Every fourth has no fat suppression."""
+    """Anatomies that training never saw, by the same painter."""
     rows, pictures = [], []
-    for number, path in enumerate(exams(data, unseen=True)):
-        contrast = "unsuppressed" if number % 4 == 3 else "suppressed"
-        before, after, breast, gland, painted = synthetic_exam(path, np.random.default_rng(number), contrast)
+    for name, contrast, before, after, breast, gland, painted in unseen_exams(data):
         try:
             result = weritas.segment(before, model, post=after)
         except weritas.OrganNotFound:
@@ -194,13 +199,13 @@ def synthetic(data, model, out):
         )
         rows.append((dice(breasts(result), breast), dice(tissue, gland), *errors))
         show(
-            f"{path.name[:8]}, fat {contrast}",
+            f"{name}, fat {contrast}",
             f"Dice {rows[-1][0]:.3f}, tissue {rows[-1][1]:.2f}",
             f"density {density:.1f}% {errors[0]:+.1f}",
             f"enhancement {painted:.1f}% {errors[1]:+.1f}",
             *(flag.kind for flag in result.flags),
         )
-        pictures.append(picture(before, result, path.name[:8], "axial", 3))
+        pictures.append(picture(before, result, name, "axial", 3))
     outlines, tissues, densities, enhancements = np.abs(rows).T
     show(f"{len(rows)} synthetic exams, breasts", f"Dice {outlines.mean():.3f}, least {outlines.min():.3f}")
     show("Their tissue", f"Dice {tissues.mean():.3f}, least {tissues.min():.3f}")
@@ -216,9 +221,7 @@ def synthetic(data, model, out):
 def taught(data, model, out):
     """Going on from one synthetic exam, whose reader leaves out the skin and all behind the sternum."""
     cases = []
-    for number, path in enumerate(exams(data, unseen=True)[:6]):
-        contrast = "unsuppressed" if number % 4 == 3 else "suppressed"
-        scan, _, breast, *_ = synthetic_exam(path, np.random.default_rng(number), contrast)
+    for _, _, scan, _, breast, *_ in islice(unseen_exams(data), 6):
         front = scan.grid.to_ras(np.outer(np.arange(scan.grid.shape[1]), [0, 1, 0]))[:, 1] > 0
         cases.append((scan, breast & front[:, None] & (blurred(breast, 2.0) > 0.85)))
 
@@ -288,19 +291,13 @@ ROWS = {row.__name__: row for row in (drawn, contrasts, synthetic, taught, slabs
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", help=f"of {', '.join(ROWS)}; default: all")
-    parser.add_argument("--data", type=Path, default=os.environ.get("WERITAS_DATA"), help="or WERITAS_DATA")
+    parser = parser_with_data(__doc__, ROWS)
     parser.add_argument("--out", type=Path, default=Path(__file__).parent / "out")
     parser.add_argument("--model", default="breast")
     given = parser.parse_args()
-    if given.data is None or not given.data.is_dir():
-        parser.error("Give the folder of datasets with --data, or set WERITAS_DATA.")
-    if unknown := set(given.rows) - ROWS.keys():
-        parser.error(f"there is no row {', '.join(sorted(unknown))}")
     given.out.mkdir(parents=True, exist_ok=True)
     print("| What | Result |\n|---|---|")
-    for name in given.rows or ROWS:
+    for name in given.rows:
         ROWS[name](given.data, weritas.load_model(given.model), given.out)
 
 

@@ -3,8 +3,6 @@
 The accuracy on each prostate model's card is measured anew, in five folds.
 """
 
-import argparse
-import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,6 +10,7 @@ import breast_model
 import doubt
 import zones
 from accuracy_runs import READY_RECIPES, Runs
+from arguments import parser_with_data
 from weritas.cli.terminal import progress_bar
 from weritas.core.settings import Settings
 from weritas.evaluation.workflow import train
@@ -44,15 +43,12 @@ def calibrate_prostate(runs: Runs) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=os.environ.get("WERITAS_DATA"), help="or WERITAS_DATA")
+    parser = parser_with_data(__doc__)
     parser.add_argument("--out", type=Path, default=Path(__file__).parent / "out")
     parser.add_argument("--only", choices=READY_MODELS)
     parser.add_argument("--jobs", type=int, help="cores to use; default: all")
     parser.add_argument("--calibrate", action="store_true", help="only renew how `prostate` doubts")
     given = parser.parse_args()
-    if given.data is None or not given.data.is_dir():
-        parser.error("Give the folder of datasets with --data, or set WERITAS_DATA.")
     runs = Runs(given.data, given.out, Settings(), seed=0, jobs=given.jobs, draws=1, patients=None)
     if given.calibrate:
         return calibrate_prostate(runs)

@@ -1,7 +1,5 @@
 """How much each kind of correction gains on prostates that the model never saw."""
 
-import argparse
-import os
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
@@ -10,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import weritas
 from accuracy import table
+from arguments import parser_with_data
 from clicks import Session, clicking, corrected, drawing, in_turn, marking
 from fold_models import gland_without
 
@@ -55,10 +54,7 @@ def sessions(data: Path, models: Path, jobs: int | None) -> Iterator[tuple[list[
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--data", type=Path, default=os.environ.get("WERITAS_DATA"), help="or set WERITAS_DATA"
-    )
+    parser = parser_with_data(__doc__)
     parser.add_argument(
         "--models",
         type=Path,
@@ -67,8 +63,6 @@ def main() -> None:
     )
     parser.add_argument("--jobs", type=int, help="cores to train with; default: all")
     given = parser.parse_args()
-    if given.data is None or not given.data.is_dir():
-        parser.error("Give the folder of datasets with --data, or set WERITAS_DATA.")
     dice: dict[str, dict[str, list[list[float]]]] = defaultdict(lambda: defaultdict(list))
     seconds, disobeyed = [], 0
     for groups, title, session in sessions(given.data, given.models, given.jobs):

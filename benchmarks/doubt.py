@@ -4,20 +4,20 @@ The first run trains the models and makes about 2800 fits, which takes half an h
 kept in the output folder: empty it after a change to training or fitting.
 """
 
-import argparse
-import os
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+from accuracy import table
 from accuracy_runs import Runs
+from arguments import parser_with_data
 from damage import UNTAUGHT
 from doubt_trials import FAMILIES, Trial, model_of, trials, unseen
 from scipy.stats import spearmanr
 from sklearn.linear_model import LogisticRegression
 from weritas.core.calibration import ErrorCalibration, HeldOut, loss_of
-from weritas.core.settings import Settings
+from weritas.core.settings import FEW_PATIENTS, Settings
 from weritas.fitting.flags import LOW_CONFIDENCE
 from weritas.locating.presence_training import score_rule
 from weritas.locating.score_rule import ScoreRule
@@ -32,12 +32,6 @@ _RETRIES = {
 Lines = Iterable[str]
 Judged = list[tuple[Trial, str]]
 """Each trial and its verdict: "refused", "doubtful" or "accepted"."""
-
-
-def table(headings: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[str]:
-    for row in (headings, ["---"] * len(headings), *rows):
-        yield f"| {' | '.join(map(str, row))} |"
-    yield ""
 
 
 def of_family(runs: Runs, name: str) -> list[Trial]:
@@ -188,6 +182,8 @@ def families(runs: Runs) -> Lines:
     rows = []
     for name in (*FAMILIES, "sharper", "ready"):
         own = of_family(runs, name)
+        if own[0].patients <= FEW_PATIENTS:  # It refuses nothing. Its trials only teach the weights.
+            continue
         shipped = score_rule(own[0].patients)
         known = ready_calibration(runs) if name == "ready" else calibration(of_family(runs, "prostate"))
         measured = name in ("prostate", "sharper", "ready")
@@ -281,16 +277,12 @@ ROWS = {row.__name__: row for row in (ranges, rule, families, retries, weights)}
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", help=f"of {', '.join(ROWS)}; default: all")
-    parser.add_argument("--data", type=Path, default=os.environ.get("WERITAS_DATA"), help="or WERITAS_DATA")
+    parser = parser_with_data(__doc__, ROWS)
     parser.add_argument("--out", type=Path, default=Path(__file__).parent / "out")
     parser.add_argument("--jobs", type=int, help="cores to use; default: all")
     given = parser.parse_args()
-    if given.data is None or not given.data.is_dir() or set(given.rows) - ROWS.keys():
-        parser.error("Name rows that there are, and give the folder of datasets with --data or WERITAS_DATA.")
     runs = Runs(given.data, given.out / "doubt", Settings(), seed=0, jobs=given.jobs, draws=1, patients=None)
-    for name in given.rows or ROWS:
+    for name in given.rows:
         print(f"## {name}\n", *ROWS[name](runs), "", sep="\n", flush=True)
 
 

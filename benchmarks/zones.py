@@ -4,14 +4,13 @@ The folds are trained more briefly than the ready model, which would take an hou
 training, and so has no deep network, and the zones start from ImageNet's encoder and learn half as long.
 """
 
-import argparse
-import os
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+from arguments import parser_with_data
 from fold_models import gland_without, kept
 from weritas.core.card import Accuracy
 from weritas.core.cases import Case
@@ -83,13 +82,10 @@ def _mean(outcomes: Sequence[ScoredCase], structure: str) -> float:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--data", type=Path, default=os.environ.get("WERITAS_DATA"), help="or WERITAS_DATA")
+    parser = parser_with_data(__doc__)
     parser.add_argument("--models", type=Path, help="keep the folds' models here, and use those that are")
     parser.add_argument("--jobs", type=int, help="cores to use; default: all")
     given = parser.parse_args()
-    if given.data is None or not given.data.is_dir():
-        parser.error("Give the folder of datasets with --data, or set WERITAS_DATA.")
     outcomes = five_folds(given.data, given.models, given.jobs)
     again = read_second_reader(given.data / "prostate_zones" / "second_reader", zone_cases(given.data))
     readers = {case.name: case.load().labels for case in again}
