@@ -1,7 +1,8 @@
 """Measure learning from a few slices: `python benchmarks/few_slices.py ROW --data FOLDER`.
 
 `filling` compares filled masks with the whole ones, `training` the models that each teach, and `landmarks`
-an outline that was carried to another slice with the true one there.
+an outline that was carried to another slice with the true one there. `ends` counts the masks that are said
+to stop short, whole and with an end rubbed out.
 """
 
 import argparse
@@ -19,8 +20,9 @@ from weritas.core.cases import Outline
 from weritas.core.labels import Slices, on_any_of
 from weritas.evaluation.workflow import evaluate_model
 from weritas.geometry.overlap import dice
-from weritas.geometry.view import View
+from weritas.geometry.view import View, acquired_plane
 from weritas.shapes import Masked, carried_to_slice, equally_spaced, labels_on_slices, outline_of
+from weritas.training.case_problems import end_problems
 from weritas.training.checks import run_checks
 
 DATASETS = {"prostate": None, "hippocampus": {"hippocampus": [1, 2]}, "ventricles": None}
@@ -32,6 +34,14 @@ PLANS: dict[str, Callable[[np.random.Generator], Plan]] = {
     "uneven": lambda random: {0: np.linspace(0.1, 0.9, 5) + random.uniform(-0.08, 0.08, 5)},
     "planes": lambda _: {0: (0.25, 0.5, 0.75), 1: (0.5,), 2: (0.5,)},
 }
+# By what it lacks: from where to where through the organ a block of slices runs.
+BLOCKS = {
+    "nothing": (0, 1),
+    "first third": (1 / 3, 1),
+    "last third": (0, 2 / 3),
+    "first quarter": (1 / 4, 1),
+    "last quarter": (0, 3 / 4),
+}
 
 
 def drawn_on(example: Example, plan: Plan) -> Example:
@@ -40,7 +50,7 @@ def drawn_on(example: Example, plan: Plan) -> Example:
     for view_axis, places in plan.items():
         axis = view.order[view_axis]
         held = np.flatnonzero(np.moveaxis(labels.masks.any(axis=0), axis, 0).any(axis=(1, 2)))
-        slices += [(axis, held[round(place * (len(held) - 1))]) for place in places]
+        slices += {(axis, held[round(place * (len(held) - 1))]) for place in places}
     return replace(example, labels=replace(labels, masks=labels.masks & on_any_of(slices, labels.grid.shape)))
 
 
@@ -72,6 +82,20 @@ def _fins(masks: Bools, slices: Slices) -> float:
         fins += np.count_nonzero((own != low) & (own != high))
         drawn += np.count_nonzero(own)
     return 100 * fins / max(drawn, 1)
+
+
+def ends(cases: Sequence[Case], options: argparse.Namespace) -> Iterator[list[object]]:
+    """Where voxels are cubes, each mask is cut across each of the three axes in turn."""
+    examples = [case.load() for case in cases[:: options.every]]
+    for name, kept in BLOCKS.items():
+        verdicts = []
+        for whole in examples:
+            view = View.of(whole.scan.grid)
+            for axis in range(1 if acquired_plane(view.grid) or name == "nothing" else 3):
+                places = np.linspace(*kept, 1000)
+                block = drawn_on(whole, {axis: 1 - places if view.flipped[axis] else places})
+                verdicts.append([stops for _, stops in end_problems(block, view)])
+        yield [name, len(verdicts), sum(map(bool, verdicts)), sum(map(any, verdicts))]
 
 
 def training(cases: Sequence[Case], options: argparse.Namespace) -> Iterator[list[object]]:
@@ -124,7 +148,7 @@ def landmarks(cases: Sequence[Case], options: argparse.Namespace) -> Iterator[li
 
 
 def main() -> None:
-    rows = {"filling": filling, "training": training, "landmarks": landmarks}
+    rows = {"filling": filling, "ends": ends, "training": training, "landmarks": landmarks}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("row", choices=rows)
     parser.add_argument("--data", type=Path, default=os.environ.get("WERITAS_DATA"))
@@ -139,6 +163,7 @@ def main() -> None:
         parser.error("give --data, or set WERITAS_DATA")
     headings = {
         "filling": ("Slices", "Dice", "Worst", "Size", "Fins", "True fins", "Checking (s)", "Stopped"),
+        "ends": ("Lacking", "Masks", "Named", "Stopped"),
         "training": ("Draw", "whole", *options.plans),
         "landmarks": ("Slices on", "Copied", "Fitted", "ms"),
     }

@@ -138,6 +138,32 @@ def test_one_side_of_a_pair_or_cubic_voxels_hide_no_short_mask():
     assert [f.case for f in findings if f.stops and "goes on beyond" in f.text] == ["phantom00", "cubic"]
 
 
+def stack_of_discs(sizes, spacing, drawn):
+    """A bright organ with these shares of its largest area on its slices, and the mask of the first few."""
+    radii = 20 * np.sqrt(np.pad(sizes, 2))
+    organ = np.hypot(*(np.indices((60, 60)) - 29.5)) < radii[:, None, None]
+    grid, mask = phantom_grid(organ.shape, spacing), organ.copy()
+    mask[2 + drawn :] = False
+    example = Example(Scan(organ.astype(np.float32), grid), Labels(mask[None], grid, (Structure("a", 1),)))
+    return run_checks([Case.of("discs", example)]).findings
+
+
+def test_a_short_mask_that_ends_on_a_gentle_taper_stops_training():
+    sizes = [0.15, 0.5, 0.8, 1, 1, 0.95, 0.85, 0.75, 0.68, 0.62, 0.55, 0.45, 0.3, 0.1]
+    (finding,) = stack_of_discs(sizes, (3.3, 1, 1), drawn=10)
+    assert finding.stops and "goes on beyond" in finding.text
+    assert stack_of_discs(sizes, (3.3, 1, 1), drawn=13) == ()
+
+
+def test_on_thin_slices_a_tail_that_is_cut_off_is_named_unless_they_were_thick_ones():
+    sizes = np.interp(np.arange(70), (0, 6, 15, 30, 64, 69), (0.05, 0.8, 1, 0.6, 0.45, 0.05))
+    sizes[30:64:2] -= 0.04
+    (finding,) = stack_of_discs(sizes, (1, 1, 1), drawn=60)
+    assert not finding.stops and "may stop short" in finding.text
+    assert stack_of_discs(sizes, (1, 1, 1), drawn=69) == ()
+    assert stack_of_discs(sizes[::3].repeat(3), (1, 1, 1), drawn=60) == ()
+
+
 @pytest.mark.parametrize("kept", [np.s_[9:], np.s_[:10], np.s_[7:11]])
 def test_a_scan_may_cut_its_organ(volume_cases, kept):
     cases = []

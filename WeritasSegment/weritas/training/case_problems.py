@@ -63,11 +63,6 @@ def mask_problems(mask: Bools, view: View, what: str, has_shape: bool = True) ->
         yield f"The mask of {what} has holes, which are filled in its shape.", False
 
 
-def _slice_axes(view: View) -> range:
-    """The view axes across which somebody may have outlined slice by slice: any, where voxels are cubes."""
-    return range(0 if view.dimensions == 2 else 1 if acquired_plane(view.grid) else 3)
-
-
 def sparse_problems(example: Example) -> Iterator[Problem]:
     """Of a case that was filled in. Structures that touch are judged as one."""
     labels = example.labels
@@ -104,7 +99,7 @@ def _touching(masks: Mapping[str, Bools]) -> list[list[str]]:
 
 
 def end_problems(example: Example, view: View) -> Iterator[Problem]:
-    """Structures that touch are judged as one, since a zone may well end flat against the next."""
+    """Of a volume. Structures that touch are judged as one, since a zone may end flat against the next."""
     labels = example.labels
     box = bounding_box(view.upright(np.logical_or.reduce(labels.masks)), 10)
     if not box:
@@ -115,6 +110,8 @@ def end_problems(example: Example, view: View) -> Iterator[Problem]:
         for structure, mask in zip(labels.structures, labels.masks, strict=True)
     }
     anatomies = {structure.name: structure.anatomy for structure in labels.structures}
+    # Where voxels are cubes, somebody may have outlined slice by slice across any axis.
+    cubes = acquired_plane(view.grid) is None
     for names in _touching(masks):
         if example.as_drawn is not None and labels.annotated_slices.keys() >= set(names):
             continue
@@ -123,9 +120,9 @@ def end_problems(example: Example, view: View) -> Iterator[Problem]:
         # A breast is closed flat by convention, and a peripheral zone by itself ends against the other zones.
         if "breast" in known or known == {PERIPHERAL_ZONE}:
             continue
-        for axis in _slice_axes(view):
+        for axis in range(3 if cubes else 1):
             order = [axis, *(other for other in range(3) if other != axis)]
-            if ends := open_ends(whole.transpose(order), voxels.transpose(order), view.spacing[order]):
+            if ends := open_ends(whole.transpose(order), voxels.transpose(order), view.spacing[order], cubes):
                 # Where no plane is special, one flat side is as likely the border to an unlabelled part.
                 cut = all(end.cut for end in ends) and len(ends) == 2 if axis else any(e.cut for e in ends)
                 places = [box[axis].start + end.index for end in ends]
