@@ -291,12 +291,38 @@ def test_an_edit_keeps_the_automatic_result_and_survives_resuming(tmp_path, mode
         Review(out).save("a", replace(labels, structures=(Structure("other", 1),)))
 
 
-def test_columns_that_the_user_added_stay(finished):
-    lines = (finished / "measurements.csv").read_text(encoding="utf-8-sig").splitlines()
-    marked = [
-        f"{line},{'Remark' if n == 0 else 'seen' if line.startswith('a,') else ''}"
-        for n, line in enumerate(lines)
+def add_remark(folder, remark, heading="Remark", encoding="utf-8"):
+    """In a new column, beside the case a. Gives what the table then holds."""
+    first, *lines = (folder / "measurements.csv").read_text(encoding="utf-8-sig").splitlines()
+    marked = [f"{first},{heading}", *(f"{line},{remark * line.startswith('a,')}" for line in lines)]
+    (folder / "measurements.csv").write_bytes(content := "\n".join(marked).encode(encoding))
+    return content
+
+
+@pytest.mark.parametrize(("heading", "encoding"), [("Remark", "cp1252"), ("", "utf-8")])
+def test_a_table_that_cannot_be_read_back_is_kept(finished, heading, encoding):
+    content = add_remark(finished, "geprüft", heading, encoding)
+    Review(finished).accept("b")
+    assert [path.read_bytes() for path in (finished / "replaced").iterdir()] == [content]
+    assert table(finished)["b"]["review"] == "accepted"
+
+
+def test_the_users_columns_outlast_a_batch_that_was_stopped(finished, scans, model):
+    def stop(task, done):
+        raise KeyboardInterrupt
+
+    add_remark(finished, "seen")
+    with pytest.raises(KeyboardInterrupt):
+        run_batch(scans, finished, Job(model), force=True, progress=stop)
+    assert table(finished)["a"]["status"] == "waiting"
+    run_batch(scans, finished, Job(model), resume=True)
+    assert [(table(finished)[case]["status"], table(finished)[case]["remark"]) for case in "ab"] == [
+        ("ok", "seen"),
+        ("ok", ""),
     ]
-    (finished / "measurements.csv").write_text("\n".join(marked), encoding="utf-8")
+
+
+def test_columns_that_the_user_added_stay(finished):
+    add_remark(finished, "seen")
     Review(finished).accept("b")
     assert (table(finished)["a"]["remark"], table(finished)["b"]["remark"]) == ("seen", "")

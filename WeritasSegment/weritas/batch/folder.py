@@ -4,7 +4,8 @@ Each scan has a record in `records/`, and `measurements.csv` and `overview.html`
 batch that is killed loses no finished scan, and a spreadsheet that saves the table its own way does no harm.
 """
 
-from collections.abc import Iterable
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import count
@@ -14,7 +15,7 @@ from weritas.batch.overview import overview_page
 from weritas.batch.record_file import VERSION_1_COLUMNS, read_record, write_record
 from weritas.batch.records import Record, fingerprint_of
 from weritas.batch.studies import files_of_study
-from weritas.batch.table import rows_of, writable, write_measurements
+from weritas.batch.table import read_measurements, rows_of, writable, write_measurements
 from weritas.core.labels import Labels
 from weritas.core.scan import Scan
 from weritas.errors import WeritasError
@@ -194,7 +195,21 @@ class BatchFolder:
         if (columns := earlier.union(*rows)) != earlier:
             with atomic_path(listing) as temporary:
                 temporary.write_text("\n".join(sorted(columns)), "utf-8")
-        write_measurements(self.table, rows, earlier)
+        write_measurements(self.table, rows, self._earlier_rows(), earlier)
+
+    def _earlier_rows(self) -> Sequence[Mapping[str, str]]:
+        """A table that cannot be read may hold the user's own work, so a copy of it is kept."""
+        if not self.table.is_file():
+            return ()
+        with suppress(WeritasError):
+            return read_measurements(self.table)
+        try:
+            content = self.table.read_bytes()
+        except OSError as error:
+            raise WeritasError(f"{self.table} cannot be read: {error.strerror}.") from error
+        with atomic_path(self.path / "replaced" / f"measurements-{zlib.crc32(content):08x}.csv") as temporary:
+            temporary.write_bytes(content)
+        return ()
 
     def _record_files(self) -> list[Path]:
         return [file for file in sorted((self.path / "records").glob("*.json")) if not is_hidden(file)]

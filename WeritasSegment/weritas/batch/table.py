@@ -1,11 +1,10 @@
 """`measurements.csv`: a row for each case and structure."""
 
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from weritas.batch.records import Record
-from weritas.errors import WeritasError
 from weritas.formats.tables import read_table, write_table
 
 _FIRST_COLUMNS = ("case", "structure", "label", "status")
@@ -41,20 +40,30 @@ def rows_of(record: Record, mask: str) -> list[Row]:
     return [{column: writable(cell) for column, cell in row.items()} for row in rows or [shared]]
 
 
-def write_measurements(path: Path, rows: Sequence[Row], earlier_columns: Collection[str]) -> None:
-    """Columns that the user added stay: all but ours, which include the `earlier_columns`."""
+def read_measurements(path: Path) -> Sequence[Mapping[str, str]]:
+    """The rows as they are now, perhaps after a spreadsheet has saved them."""
+    return read_table(path, ("case", "structure", "model_hash"))
+
+
+def write_measurements(
+    path: Path, rows: Sequence[Row], earlier: Sequence[Mapping[str, str]], earlier_columns: Collection[str]
+) -> None:
+    """Columns that the user added to the `earlier` rows stay: all but ours, now or in `earlier_columns`."""
     columns = dict.fromkeys([*_FIRST_COLUMNS, *(column for row in rows for column in row)])
     ours = {*columns, *_LAST_COLUMNS, *earlier_columns}
-    added: dict[object, dict[str, str]] = {}
-    with suppress(WeritasError):
-        for old in read_table(path, ("case", "structure", "model_hash")):
-            added[old["case"], old["structure"]] = {key: cell for key, cell in old.items() if key not in ours}
-    rows = [
-        row | (added.get((row["case"], row.get("structure", ""))) or added.get((row["case"], ""), {}))
-        for row in rows
-    ]
-    theirs = dict.fromkeys(column for cells in added.values() for column in cells)
+    theirs = dict.fromkeys(column for old in earlier for column in old if column not in ours)
+    added: dict[object, dict[object, Row]] = defaultdict(dict)  # by case, and then by structure
+    for old in (old for old in earlier if any(old[column] for column in theirs)):
+        added[old["case"]][old["structure"]] = {column: old[column] for column in theirs}
+    rows = [own for row in rows for own in _with_cells(row, added[row["case"]])]
     write_table(path, [*(c for c in columns if c not in _LAST_COLUMNS), *_LAST_COLUMNS, *theirs], rows)
+
+
+def _with_cells(row: Row, by_structure: dict[object, Row]) -> list[Row]:
+    """While a case has no outline, it keeps a row for each structure that the user wrote beside."""
+    if "structure" in row:
+        return [row | by_structure.get(row["structure"], by_structure.get("", {}))]
+    return [row | {"structure": name} | cells for name, cells in by_structure.items()] or [row]
 
 
 def writable(cell: object) -> object:
