@@ -97,6 +97,14 @@ def test_it_gives_the_numbers_that_segment_gave(tmp_path, zoned, measure, capsys
     assert "transition_zone_index" in segmented[0]
 
 
+def test_a_mask_of_a_few_slices_is_doubted(tmp_path, zoned, measure):
+    mask = zoned.labels.masks[0].copy()
+    mask[np.arange(len(mask)) % 3 > 0] = False
+    record, said = measure(bare(tmp_path / "m.nii", mask, zoned.scan.grid), "--psa", 6)
+    assert record["doubtful"] and record["flags"] == ["sparse"]
+    assert f"only {mask.any(axis=(1, 2)).sum()} slices" in said
+
+
 def test_a_bare_mask_is_a_prostate_only_if_something_says_so(tmp_path, zoned, measure):
     path = bare(tmp_path / "m.nii", zoned.labels.masks[0] * 255, zoned.scan.grid)
     gland = expected(zoned.labels.only([0]))

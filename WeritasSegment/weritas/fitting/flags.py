@@ -12,6 +12,7 @@ FlagKind = Literal[
     "low_confidence",
     "cut_off",
     "missing",
+    "sparse",
     "rejected",
     "enhancement",
 ]

@@ -24,6 +24,7 @@ from weritas.measuring.measurements import Measurements, measure
 from weritas.measuring.prostate import named_as_prostate, with_whole_gland
 from weritas.reporting.case_report import CaseReport
 from weritas.reporting.reported_case import ReportedCase
+from weritas.shapes.drawn_slices import with_drawn_slices
 from weritas.stepping import finish
 from weritas.wording import listed
 
@@ -60,7 +61,7 @@ def report_on_file(
     case = with_image(case, image) if image else case
     report = case.report
     may_be_cropped = suffix(path) == ".seg.nrrd" or not is_plain_image(path)
-    flags = _cut_off(case.labels, may_be_cropped)
+    flags = report.flags + _cut_off(case.labels, may_be_cropped)
     report = replace(report, flags=flags, notes=notes + report.notes, mask_file=path.absolute().name)
     return replace(case, report=report, segmentation=path)
 
@@ -68,7 +69,10 @@ def report_on_file(
 def report_on_labels(labels: Labels, psa: float | None = None, source: Source | None = None) -> ReportedCase:
     """The same for masks in memory. `source` is that of their file, if they have one."""
     labels, notes = with_whole_gland(labels)
-    return ReportedCase(CaseReport(measure(labels), Provenance(source), psa, notes=notes), labels)
+    flags = _sparse(labels)
+    notes += tuple(flag.text for flag in flags)
+    report = CaseReport(measure(labels), Provenance(source), psa, flags=flags, notes=notes)
+    return ReportedCase(report, labels)
 
 
 def with_image(case: ReportedCase, image: Scan) -> ReportedCase:
@@ -183,6 +187,19 @@ def _as_structures(path: Path, labels: Labels, structures: Sequence[Structure]) 
     masks = np.array([found.get(own.label, np.zeros(labels.grid.shape, bool)) for own in structures])
     whole = Labels(masks, labels.grid, tuple(structures)).with_whole_parents()
     return whole.only(np.flatnonzero(whole.masks.any(axis=(1, 2, 3))).tolist())
+
+
+def _sparse(labels: Labels) -> tuple[Flag, ...]:
+    """A flag for each mask that was drawn on only some slices, as one for training may be."""
+    return tuple(
+        Flag(
+            "sparse",
+            f"The outline of {name} seems to be drawn on only {len(slices)} slices. "
+            "What lies between them is not measured, so its volume is too small.",
+            name,
+        )
+        for name, slices in with_drawn_slices(labels).annotated_slices.items()
+    )
 
 
 def _cut_off(labels: Labels, may_be_cropped: bool) -> tuple[Flag, ...]:
