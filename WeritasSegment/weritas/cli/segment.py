@@ -27,7 +27,6 @@ from weritas.formats.names import (
     suffix,
 )
 from weritas.formats.results import DICOM_FORMATS, FORMATS, check_output, format_of
-from weritas.measuring.measurements import checked_psa
 from weritas.model_file.archive import load_model, read_card
 from weritas.reporting.case_report import CaseReport
 from weritas.reporting.report_files import check_report, report_name
@@ -186,7 +185,7 @@ def _has_extension(path: Path) -> bool:
 
 def _psa_of(image: Path, psa: float | None, table: Path | None) -> float | None:
     if table is None:
-        return None if psa is None else checked_psa(psa)
+        return psa
     from weritas.batch.psa import read_psa
 
     values, notes = read_psa(table, [stem(image)])

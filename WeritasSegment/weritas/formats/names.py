@@ -49,7 +49,10 @@ def stem(path: PathLike) -> str:
 
 def is_hidden(path: PathLike) -> bool:
     """Whether the operating system or an archive put it there, and not the user."""
-    name = Path(path).name
+    return _hides(Path(path).name)
+
+
+def _hides(name: str) -> bool:
     return name.startswith((".", "~$")) or name.lower() in _SYSTEM_NAMES
 
 
@@ -83,9 +86,9 @@ def files_under(folder: Path) -> Iterator[Path]:
             folders.clear()
             continue
         seen.add(place)
-        folders[:] = sorted(name for name in folders if not is_hidden(name))
+        folders[:] = sorted(name for name in folders if not _hides(name))
         here = Path(parent)  # Parsing it again for each of a study's files would be slow.
-        paths = (here / name for name in sorted(names) if not is_hidden(name))
+        paths = (here / name for name in sorted(names) if not _hides(name))
         # `Path.is_file` raises an error for a link into a folder that may not be opened.
         yield from (path for path in paths if os.path.isfile(path))  # noqa: PTH113
 
