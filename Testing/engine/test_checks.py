@@ -127,7 +127,7 @@ def test_a_gland_that_goes_on_beyond_its_mask_stops_training(volume_cases, ends)
     cut = [with_masks(case, without_ends(*ends)) for case in volume_cases]
     assert found([cut[0], *volume_cases[1:]], "phantom00", "goes on beyond")
     assert {f.case for f in check_cases(cut) if f.stops} == {case.name for case in cut}
-    assert not any(f.stops for f in check_cases([replace(c, columns={"flat ends": "Yes"}) for c in cut]))
+    assert not any(f.stops for f in check_cases([replace(c, columns={"flat_ends": "yes"}) for c in cut]))
 
 
 def test_one_side_of_a_pair_or_cubic_voxels_hide_no_short_mask():

@@ -224,12 +224,20 @@ def test_a_patient_is_never_split_by_how_the_table_was_saved(tmp_path, table):
         ("case,patient\n01,P1\n001,P1\n01,P2\n", "Lines 2 and 4"),
         ("case,subject\n01,P1\n001,P1\n", "'patient'"),
         ("case,patient,left_out\n01,P1,maybe\n001,P1,\n", "yes or no"),
+        ("case,patient,flat_ends\n01,P1,ja\n001,P1,\n", "yes or no"),
+        ("case,patient,flat_edns\n01,P1,yes\n001,P1,\n", "means 'flat_ends'"),
     ],
 )
 def test_a_doubtful_row_is_refused(tmp_path, table, cause):
     (plain(tmp_path, ["01", "001"]) / "cases.csv").write_text(table)
     with pytest.raises(WeritasError, match=cause):
         read_dataset(tmp_path)
+
+
+@pytest.mark.parametrize(("heading", "yes"), [("flat ends", "Yes"), ("Flat-Ends?", "1.0"), ("FlatEnd", "x")])
+def test_flat_ends_are_read_however_they_were_typed(tmp_path, heading, yes):
+    (plain(tmp_path) / "cases.csv").write_text(f"case,patient,{heading}\na,P1,{yes}\nb,P2,\n")
+    assert [case.columns["flat_ends"] for case in read_dataset(tmp_path)] == ["yes", ""]
 
 
 def test_a_zipped_study_is_a_case_and_a_backup_is_not(tmp_path):

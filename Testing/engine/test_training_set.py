@@ -8,11 +8,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from engine.synthetic_dicom import stored, write_series
 from PIL import Image
 from weritas import Structure, WeritasError, read_dataset
 from weritas.core.cases import Outline
 from weritas.datasets import training_set
 from weritas.datasets.training_set import TrainingSet
+from weritas.formats.results import write_labels
 from weritas.geometry.view import View
 from weritas.phantoms import phantom
 from weritas.shapes.contours import contour_source, outline_of
@@ -173,6 +175,16 @@ def test_an_outline_can_be_marked_as_cut_off_on_purpose(kept):
         kept.set_flat_ends(name, flat)
         findings = run_checks(read_dataset(kept.folder), for_training=False).findings
         assert any(finding.stops for finding in findings) is not flat
+
+
+def test_a_dicom_case_that_is_copied_in_keeps_its_flat_ends_but_no_free_text(kept, tmp_path):
+    example, folder = phantom(0), tmp_path / "in"
+    write_series(folder / "images" / "a", stored(example.scan.voxels), example.scan.grid)
+    write_labels(example.labels, example.scan, folder / "labels" / "a.nrrd")
+    (folder / "cases.csv").write_text("case,patient,flat_ends,remark\na,P1,yes,John Doe\n")
+    kept.add_folder(folder)
+    (case,) = read_dataset(kept.folder)
+    assert case.columns["flat_ends"] == "yes" and "remark" not in case.columns
 
 
 def test_a_newer_format_is_refused(kept):

@@ -11,6 +11,7 @@ from weritas.datasets.layouts import folded
 from weritas.errors import WeritasError
 from weritas.formats.names import stem
 from weritas.formats.tables import Row, bare, read_table, yes_or_no
+from weritas.training.case_problems import FLAT_ENDS
 
 ORIGIN, LEFT_OUT, PHASE, UNIT = "outline_origin", "left_out", "recorded_phase", "length_unit"
 IDENTIFIER = "(id|code|no|nr|number)"
@@ -20,6 +21,7 @@ _HEADINGS = {
     "patient": ("patients?", "patient(id|code)", f"patient{IDENTIFIER}"),
     LEFT_OUT: ("(left|leave)out(yesno|yn)?", "excluded?(yesno|yn)?"),
     ORIGIN: ("outlines?origin|originof(the)?outline",),
+    FLAT_ENDS: ("flatends?(yesno|yn)?",),
     PHASE: ("recordedphase",),
     UNIT: ("lengthunits?",),
 }
@@ -30,19 +32,25 @@ def is_left_out(row: Row) -> bool:
     return yes_or_no("cases.csv", row, LEFT_OUT, default=False)
 
 
+def columns_of(row: Row) -> dict[str, str]:
+    """A row as `Case.columns`, which say `yes` to flat ends in just that way."""
+    flat = yes_or_no("cases.csv", row, FLAT_ENDS, default=False)
+    return {**row, FLAT_ENDS: "yes"} if flat else dict(row)
+
+
 def case_matcher(path: Path, names: Sequence[str]) -> Callable[[Row], str | None]:
     """A function that gives the case which a row of the table at `path` means, or None."""
     exact = {folded(name): name for name in names}
     loose: dict[str, list[str]] = {}
     for name in names:
-        loose.setdefault(_as_number(name), []).append(name)
+        loose.setdefault(as_code(name), []).append(name)
 
     def match(row: Row) -> str | None:
         text = row["case"]
         for spelling in (text, stem(text.replace("\\", "/"))) if text.strip("./\\") else ():
             if folded(spelling) in exact:
                 return exact[folded(spelling)]
-        candidates = loose.get(_as_number(text), [])
+        candidates = loose.get(as_code(text), [])
         if len(candidates) > 1:
             raise WeritasError(f"Line {row.line} of {path} could mean case {' or '.join(candidates)}.")
         return candidates[0] if candidates else None
@@ -62,7 +70,7 @@ def rows_by_case(path: Path, names: Sequence[str]) -> tuple[dict[str, Row], list
     rows = read_table(path, ("case", "patient"), _HEADINGS)
     _refuse_lookalikes(path, rows)
     for row in rows:
-        row["patient"] = spellings.setdefault(_as_number(row["patient"]), row["patient"])
+        row["patient"] = spellings.setdefault(as_code(row["patient"]), row["patient"])
         name = match(row)
         if name is None:
             unmatched.append(row)
@@ -90,7 +98,7 @@ def _refuse_lookalikes(path: Path, rows: list[Row]) -> None:
             )
 
 
-def _as_number(text: str) -> str:
-    """A spreadsheet turns 007 into 7, or into 7.0."""
+def as_code(text: str) -> str:
+    """One spelling for a name or number. A spreadsheet turns 007 into 7, or into 7.0."""
     whole = re.fullmatch(r"0*(\d+)([.,]0+)?", folded(text))
     return whole[1] if whole else folded(text)

@@ -10,7 +10,7 @@ from weritas.core.card import Card
 from weritas.core.cases import Case, OutlineOrigin
 from weritas.core.labels import Structure
 from weritas.datasets.case_reader import CaseReader
-from weritas.datasets.case_table import ORIGIN, PHASE, UNIT, is_left_out, rows_by_case
+from weritas.datasets.case_table import ORIGIN, PHASE, UNIT, columns_of, is_left_out, rows_by_case
 from weritas.datasets.layouts import CaseFiles, Layout, child, find_layout, folded
 from weritas.datasets.marker import MARKER_NAME
 from weritas.datasets.structures import Naming, found_naming, selected_naming
@@ -95,8 +95,10 @@ def read_dataset(
     for load in named_readers:
         name = load.files.name
         row = rows.get(name, Row())
+        columns = columns_of(row)
         # A training set fills in the case's name where nobody gave a patient.
-        columns = {**row, "patient": ""} if edited and row.get("patient") == name else dict(row)
+        if edited and row.get("patient") == name:
+            columns["patient"] = ""
         cases.append(Case(name, row.get("patient") or name, load, origin_of(row), columns, may_lack=edited))
     own = [path for name in (TABLE_NAME, MARKER_NAME, "dataset.json") if (path := child(folder, name))]
     named = [path for files in layout.cases for path in files.paths]

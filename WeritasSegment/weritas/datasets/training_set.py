@@ -168,9 +168,10 @@ class TrainingSet:
             dicom = bool(example.scan.source and example.scan.source.series_uid)
             name = _new_name(list(taken)) if dicom or folded(case.name) in taken else case.name
             taken.add(folded(name))
-            # A DICOM export's table may name people too, so only the patient's code is copied from it.
+            # A DICOM export's table may name people too, so none of its free text is copied but the code.
             code = case.patient if case.columns.get("patient") or case.patient in shared else ""
-            row = Row({} if dicom else case.columns, case=name, patient=code)
+            copied = {key: cell for key, cell in case.columns.items() if not dicom or key == FLAT_ENDS}
+            row = Row(copied, case=name, patient=code)
             if code and example.scan.source and folded(code) == folded(example.scan.source.patient_id):
                 stand_ins.setdefault(code, name)
             masks = None if _only_landmarks(example) else example.labels

@@ -55,13 +55,14 @@ def run_checks(
         except WeritasError as error:
             findings.append(Finding(case.name, str(error), stops=True))
             continue
-        example = filled_in(read, _has_flat_ends(case))
+        flat_ends = case.columns.get(FLAT_ENDS) == "yes"
+        example = filled_in(read, flat_ends)
         if example is not read:
             kept = KeptFilling(case.load, example.labels.annotated_slices, example.labels.packed())
             cases[done] = replace(case, load=kept)
         if drawn := example.labels.annotated_slices.values():
             sparse[case.name] = all_of(drawn)
-        summaries[case.name] = summarise(example, _has_flat_ends(case))
+        summaries[case.name] = summarise(example, flat_ends)
         findings += [Finding(case.name, *problem) for problem in summaries[case.name].problems]
         if loaded:
             loaded(case, example)
@@ -81,11 +82,6 @@ def run_checks(
         tuple(c.name for c in cases if not has_code(c) and not keys.get(c.name, "").startswith("patient")),
         sparse,
     )
-
-
-def _has_flat_ends(case: Case) -> bool:
-    cells = {heading.replace(" ", "_"): cell for heading, cell in case.columns.items()}
-    return cells.get(FLAT_ENDS, "").lower() in ("yes", "y", "true", "1", "x")
 
 
 def _with_distinct_names(cases: Sequence[Case]) -> list[Case]:
