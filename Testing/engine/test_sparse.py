@@ -17,6 +17,7 @@ from weritas.cli import compare as compare_command
 from weritas.core.calibration import ErrorCalibration
 from weritas.core.cases import Outline
 from weritas.core.labels import on_any_of
+from weritas.evaluation.folds import Fold, split
 from weritas.evaluation.metrics import compare
 from weritas.evaluation.report import write_report
 from weritas.evaluation.workflow import evaluate_model
@@ -248,6 +249,13 @@ def test_checked_cases_name_the_sparse_and_load_them_filled(volume_cases):
     assert checked.findings == () and list(checked.sparse) == ["few"] and len(checked.sparse["few"]) == 5
     loaded = pickle.loads(pickle.dumps(checked[0])).load()
     assert (loaded.labels.masks == filled_in(sparse).labels.masks).all()
+
+
+def test_folds_of_the_users_own_learn_from_the_filled_masks_too(volume_cases):
+    cases = (Case.of("few", drawn(volume_cases[0].load(), PLANS["axial"])), volume_cases[1])
+    (fold,) = split(run_checks(cases), [Fold("0", cases[:1], cases[1:])])
+    assert min(dices(fold.training[0].load(), volume_cases[0].load())) > 0.9
+    assert fold.training[0].load().as_drawn is not None
 
 
 def test_curves_in_three_planes_are_kept_by_a_training_set_as_drawn(unseen_volume, tmp_path):

@@ -1,13 +1,12 @@
 """Splitting cases into folds, so that no patient is both learned from and tested."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from weritas.core.cases import Case
-from weritas.datasets.layouts import folded
+from weritas.datasets.case_table import as_code
 from weritas.errors import WeritasError
 from weritas.wording import counted, listed, named_cases
 
@@ -71,18 +70,15 @@ def split(cases: Sequence[Case], folds: Folds = None, seed: int = 0) -> list[Fol
 
 
 def _own(cases: Sequence[Case], folds: Sequence[Fold]) -> list[Fold]:
-    """The user's folds, with the patients that the checks gave the cases of those names."""
+    """The user's folds, of the checked cases of those names: with patients joined and masks filled in."""
     if not folds or not all(any(map(is_truth, fold.test)) for fold in folds):
         raise WeritasError("An evaluation needs at least one fold, and a case to test in each.")
-    patients = {case.name: case.patient for case in cases}
+    checked = {case.name: case for case in cases}
     made = []
     for fold in folds:
-        if others := [case.name for case in (*fold.training, *fold.test) if case.name not in patients]:
+        if others := [case.name for case in (*fold.training, *fold.test) if case.name not in checked]:
             raise WeritasError(f"Fold {fold.name} has {named_cases(others)}, which the cases given lack.")
-        training, test = (
-            tuple(replace(case, patient=patients[case.name]) for case in own)
-            for own in (fold.training, fold.test)
-        )
+        training, test = (tuple(checked[case.name] for case in own) for own in (fold.training, fold.test))
         if both := {case.patient for case in training} & {case.patient for case in test}:
             raise WeritasError(f"Fold {fold.name} both learns from and tests patient {min(both)}.")
         made.append(Fold(fold.name, training, tuple(filter(is_truth, test))))
@@ -108,13 +104,13 @@ def _from_column(cases: Sequence[Case], column: str) -> dict[str, str]:
     spellings: dict[str, str] = {}
     fold_of: dict[str, str] = {}
     for case in cases:
-        # A spreadsheet may have saved fold 1 as 01 or 1.0.
-        cell = re.sub(r"^0*(\d+)([.,]0+)?$", r"\1", case.columns.get(heading, "").strip())
+        cell = case.columns.get(heading, "").strip()
         if not cell:
             if is_truth(case):
                 raise WeritasError(f"Case {case.name} has nothing under '{heading}' in cases.csv.")
             continue
-        name = spellings.setdefault(folded(cell), cell)
+        code = as_code(cell)
+        name = spellings.setdefault(code, code if code.isdecimal() else cell)
         if fold_of.setdefault(case.patient, name) != name:
             raise WeritasError(
                 f"Patient {case.patient} has both '{fold_of[case.patient]}' and '{name}' under '{heading}' "
