@@ -93,7 +93,7 @@ def compare_folders(
     """Pair masks by name, as a dataset does. A dataset's own folder stands for its labels or images."""
     found, others = images_by_name(child(results, "labels", "labelsTr") or results, masks=True)
     true, more = images_by_name(child(truths, "labels", "labelsTr") or truths, masks=True)
-    scans = images_by_name(child(images, "images") or images, masks=False)[0] if images else {}
+    scans = images_by_name(child(images, "images", "imagesTr") or images, masks=False)[0] if images else {}
     if not found.keys() & true.keys():
         raise WeritasError(f"No mask in {results} has the name of one in {truths}.")
     if selection:

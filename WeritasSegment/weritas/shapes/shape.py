@@ -28,7 +28,7 @@ class Shape:
 
     @property
     def cells(self) -> Ints:
-        """`faces`, as VTK and the user docs call them."""
+        """`faces`, as VTK and the documented API of 0.1.0 call them."""
         return self.faces
 
     @classmethod

@@ -131,7 +131,7 @@ def isosurface(field: Raster, level: float) -> Shape:
 
 
 class _Cloud:
-    """A surface's points, searchable by position and by the way that they cell."""
+    """A surface's points, searchable by position and by the way that they face."""
 
     def __init__(self, shape: Shape, reach: float | None = None) -> None:
         self.points, self.normals = shape.points, shape.normals()

@@ -17,6 +17,7 @@ from weritas.shapes.drawn_slices import areas_along
 from weritas.shapes.shape import Shape
 from weritas.training.partial_outlines import guessed_share, is_scattered, is_slanted_sheet, open_ends
 from weritas.training_data.masks import without_specks
+from weritas.training_data.sparse import linked_groups
 from weritas.wording import listed
 
 FLAT_ENDS = "flat_ends"
@@ -92,10 +93,7 @@ def _touching(masks: Mapping[str, Bools]) -> list[list[str]]:
     box = bounding_box(anything) or ()
     pieces, _ = ndimage.label(anything[box], np.ones((3, 3, 3)))
     held = {name: set(np.unique(pieces[mask[box]]).tolist()) for name, mask in masks.items()}
-    groups: list[set[int]] = []
-    for own in held.values():
-        groups = [*(g for g in groups if not g & own), own.union(*(g for g in groups if g & own))]
-    return [[name for name, own in held.items() if own & group] for group in groups if group]
+    return linked_groups([name for name in held if held[name]], lambda a, b: bool(held[a] & held[b]))
 
 
 def end_problems(example: Example, view: View) -> Iterator[Problem]:

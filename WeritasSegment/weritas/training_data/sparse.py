@@ -1,8 +1,9 @@
 """Cases whose masks were drawn on only some slices, and the whole masks that training makes of them."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
+from typing import TypeVar
 
 import numpy as np
 from scipy import ndimage
@@ -18,6 +19,7 @@ from weritas.geometry.raster import Raster
 from weritas.shapes.drawn_slices import with_drawn_slices
 from weritas.training_data.filling import filled_depth
 
+T = TypeVar("T")
 _SLIVER = 0.1  # of the smaller of two structures that were drawn side by side
 
 
@@ -45,6 +47,15 @@ def filled_in(example: Example, flat_ends: bool = False) -> Example:
         return example
     masks = _Filling(labels, example.scan.voxels, sparse, flat_ends).whole_masks()
     return replace(example, labels=replace(labels, masks=masks), as_drawn=example.labels)
+
+
+def linked_groups(items: Sequence[T], linked: Callable[[T, T], bool]) -> list[list[T]]:
+    """The items in groups, of those that a chain of `linked` pairs joins. All keep their order."""
+    links = np.zeros((len(items), len(items)), bool)
+    for first, second in combinations(range(len(items)), 2):
+        links[first, second] = linked(items[first], items[second])
+    count, groups = connected_components(links)
+    return [[items[place] for place in np.flatnonzero(groups == group).tolist()] for group in range(count)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +96,8 @@ class _Filling:
     def whole_masks(self) -> Bools:
         """`[structure, k, j, i]`, on the whole grid."""
         masks, depths = self._drawn.copy(), {}
-        for group in self._parts_of_wholes():
+        # Structures that lie back to back are filled as one and then divided, which leaves no gap.
+        for group in linked_groups(list(self._slices), self._abut):
             union = np.logical_or.reduce(self._drawn[group])
             slices = all_of(self._slices[index] for index in group)
             depth = self._depth(union, slices)
@@ -114,16 +126,6 @@ class _Filling:
             if own := [n for along, n in self._slices[index] if along == axis]:
                 np.moveaxis(depth, axis, 0)[np.s_[number:] if number > own[0] else np.s_[:number]] = -np.inf
         return depth
-
-    def _parts_of_wholes(self) -> list[list[int]]:
-        """Structures that lie back to back are filled as one and then divided, which leaves no gap."""
-        indices = list(self._slices)
-        count, groups = connected_components(
-            np.array(
-                [[first < second and self._abut(first, second) for second in indices] for first in indices]
-            )
-        )
-        return [[indices[place] for place in np.flatnonzero(groups == group)] for group in range(count)]
 
     def _abut(self, first: int, second: int) -> bool:
         """Whether two were drawn together, side by side on some slices or one after the other."""
