@@ -16,6 +16,7 @@ from engine.synthetic_dicom import stored, write_series
 from weritas.cli import options
 from weritas.cli.main import main
 from weritas.evaluation import workflow
+from weritas.formats.images import write_image
 from weritas.formats.results import write_labels
 from weritas.formats.seg_nrrd import write_seg_nrrd
 from weritas.geometry.boxes import bounding_box
@@ -51,6 +52,14 @@ def test_outlining_a_dicom_series_into_nifti_does_not_wait_for_itk(tmp_path):
     imported, output = imports_and_output("segment", tmp_path / "t2", *words)
     assert "Volume" in output
     assert "pydicom" in imported and "SimpleITK" not in imported
+
+
+def test_outlining_nifti_does_not_wait_for_search_trees(tmp_path):
+    write_image(phantom(1).scan, tmp_path / "t2.nii")
+    words = "-o", tmp_path / "mask.nii.gz", "--centre", "0,0,0"
+    imported, output = imports_and_output("segment", tmp_path / "t2.nii", *words)
+    assert "Volume" in output
+    assert not imported & {"scipy.spatial", "pydicom", "SimpleITK"}
 
 
 def test_version(run):

@@ -9,7 +9,7 @@ from skimage.measure import points_in_poly
 from weritas.evaluation.boundaries import distances_to_mask
 from weritas.geometry.raster import Raster
 from weritas.phantoms import phantom_grid
-from weritas.shapes.crossings import crossing_points, untangled
+from weritas.shapes.crossings import _is_star_shaped, crossing_points, untangled
 from weritas.shapes.fill import fill
 from weritas.shapes.model import Limits, ShapeModel, ShapeState
 from weritas.shapes.procrustes import Pose, align, align_all, angles_of, rotation_by, stability_weights
@@ -86,6 +86,17 @@ class TestRoundShapes:
         mended = untangled(shape.at(points))
         assert not crossing_points(mended).any()
         assert (mended.points == shape.points).all(axis=1).mean() > 0.7
+
+
+def test_a_surface_that_winds_twice_is_not_passed_as_free_of_crossings():
+    """Each of its faces looks away from the middle, as those of a ball do."""
+    turn = np.arange(21) * 4 * np.pi / 21
+    ring = np.column_stack([np.cos(turn), np.sin(turn), 0 * turn]) * (10 + np.sin(turn / 2 + 1))[:, None]
+    here, onward = np.arange(21), np.roll(np.arange(21), -1)
+    faces = np.hstack([[here, onward, [21] * 21], [onward, here, [22] * 21]]).T
+    shape = Shape(np.vstack([ring, [0, 0, 10], [0, 0, -10]]), faces, np.zeros(23, int))
+    assert (np.vecdot(shape.face_normals(), shape.points[faces[:, 0]]) > 0).all()
+    assert _is_star_shaped(ball()) and not _is_star_shaped(shape)
 
 
 @given(seeds, st.sampled_from([2, 3]))

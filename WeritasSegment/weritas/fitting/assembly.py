@@ -4,7 +4,6 @@ from collections.abc import Mapping, Sequence
 from itertools import combinations
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from weritas.arrays import Bools, Floats
 from weritas.core.cases import Outline
@@ -105,6 +104,8 @@ def filled_walls(model: Model, image: PreparedImage, shape: Shape) -> Bools:
             continue
         shared = np.argwhere(upright[a][boxes[a]] & upright[b][boxes[a]]) + [side.start for side in boxes[a]]
         if len(shared):
+            from scipy.spatial import KDTree
+
             # A contested voxel goes to the structure in which it lies deeper.
             depth_a, depth_b = (
                 KDTree(parts[n].points).query((shared + first) * view.spacing)[0] for n in (a, b)

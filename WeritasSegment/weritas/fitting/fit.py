@@ -6,7 +6,6 @@ from functools import cache, partial
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial.distance import cdist
 
 from weritas.arrays import Floats
 from weritas.core.scan import Scan
@@ -159,6 +158,8 @@ class Fit:
 
     def _mean_something_else(self, points: Floats, found: Boundary) -> bool:
         """Whether every point is far from what was found, or any is, if that was only a doubted guess."""
+        from scipy.spatial.distance import cdist
+
         misses = cdist(points, found.shape.points).min(axis=1) / self.model.scales.size
         guessed = (self._doubt or self.model.card.knows_little) and self.start.centre is None
         return bool((misses.max() if guessed else misses.min()) > 0.5)

@@ -9,7 +9,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from weritas.arrays import Array, Floats
 from weritas.errors import WeritasError
@@ -122,6 +121,8 @@ def place(path: Path, header: np.void, grid: Grid) -> None:
         for name in _PLACEMENT:
             header[name] = grid.header[name]
         return
+    from scipy.spatial.transform import Rotation
+
     spacing = grid.spacing[::-1]
     axes = grid.ijk_to_ras[:3, :3] / spacing
     handedness = np.sign(np.linalg.det(axes))

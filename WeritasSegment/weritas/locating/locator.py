@@ -4,7 +4,6 @@ from collections.abc import Callable, Generator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 from weritas.arrays import Floats
@@ -126,7 +125,7 @@ class Locator:
         for _ in range(3):
             logits, centres, extents = self._predict(source, centres, size_of(extents))
         logits = logits - penalty(centres, extents)
-        neighbours = cdist(centres, centres) < self.task.near * self.size
+        neighbours = np.linalg.norm(centres[:, None] - centres, axis=2) < self.task.near * self.size
         votes = neighbours @ expit(logits) + 1e-9
         found: list[tuple[Placement, float]] = []
         while len(found) < _CANDIDATES and votes.max() > 0:

@@ -132,5 +132,6 @@ def method_named(name: str | None) -> Method:
 
 def schema_tables() -> Iterator[Mapping[str, tuple[type, str]]]:
     """Each folder's table. A reader that stops at the default method's imports no other."""
-    for package in dict.fromkeys(method.package for method in (*READY_ONLY.values(), *METHODS.values())):
+    methods = METHODS[DEFAULT_METHOD], *READY_ONLY.values(), *METHODS.values()
+    for package in dict.fromkeys(method.package for method in methods):
         yield import_module(f"{package}.schema").RECORDS

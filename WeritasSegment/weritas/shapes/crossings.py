@@ -1,7 +1,6 @@
 """Finding and undoing places where a structure passes through itself."""
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from weritas.arrays import Bools, Floats, Ints
 from weritas.shapes.shape import Shape
@@ -36,8 +35,7 @@ def crossing_points(shape: Shape) -> Bools:
 
 def untangled(shape: Shape) -> Shape:
     """The shape, smoothed wherever it crosses itself."""
-    crossing = crossing_points(shape)
-    if not crossing.any():
+    if all(map(_is_star_shaped, shape.parts())) or not (crossing := crossing_points(shape)).any():
         return shape
     neighbours = shape.neighbour_mean()
     for attempt in range(_MOST_ROUNDS):
@@ -55,8 +53,22 @@ def untangled(shape: Shape) -> Shape:
     return shape
 
 
+def _is_star_shaped(shape: Shape) -> bool:
+    """Whether each ray from the middle of a surface meets it once. Most organs so spare the slow search."""
+    if shape.faces.shape[1] != 3 or not len(shape.faces):
+        return False
+    rays = shape.points - shape.points.mean(axis=0)
+    a, b, c = (rays / np.linalg.norm(rays, axis=1, keepdims=True).clip(1e-12))[shape.faces.T]
+    facing = np.vecdot(a, np.cross(b, c))
+    # Van Oosterom and Strackee's solid angles. They add up to one sphere unless the surface winds twice.
+    angles = 2 * np.arctan2(facing, 1 + np.vecdot(a, b) + np.vecdot(b, c) + np.vecdot(c, a))
+    return bool(facing.min() > 0 and np.isclose(angles.sum(), 4 * np.pi))
+
+
 def _near_pairs(centres: Floats, radii: Floats) -> Ints:
     """`(2, pairs)`: the balls that touch. The few large ones are asked apart, to keep the search short."""
+    from scipy.spatial import KDTree
+
     tree = KDTree(centres)
     usual = np.quantile(radii, 0.95)
     pairs = [tree.query_pairs(2 * usual, output_type="ndarray")]

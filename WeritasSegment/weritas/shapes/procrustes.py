@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial.distance import cdist
 
 from weritas.arrays import Floats
 
@@ -66,6 +65,8 @@ def align(source: Floats, target: Floats, weights: Floats) -> Pose:
 
 def stability_weights(shapes: Floats) -> Floats:
     """`(n,)`, mean 1: larger for points of `shapes` `(cases, n, d)` that keep their distances to the rest."""
+    from scipy.spatial.distance import cdist
+
     stride = -(-shapes.shape[1] // _REFERENCE_POINTS)
     total = squares = np.zeros(1)
     for shape in shapes:

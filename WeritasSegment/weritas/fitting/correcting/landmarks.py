@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.spatial import KDTree
 
+from weritas.arrays import Floats, Ints
 from weritas.core.cases import Outline
 from weritas.fitting.result import Result
 from weritas.geometry.raster import Raster
@@ -28,7 +28,7 @@ def landmarks_on(uncorrected: Result, corrected: Result, view: View) -> tuple[Ou
             outlines.append(outline)
         elif after.any():
             contour = surface_nets(Raster(after, np.zeros(2), pixel), 0.5).points
-            distances, nearest = KDTree(contour).query(points[:, -2:])
+            distances, nearest = _nearest(contour, points[:, -2:])
             left = distances > pixel.max()
             points[left, -2:] = contour[nearest[left]]
             outlines.append(replace(outline, points=view.to_ras(points)))
@@ -39,7 +39,15 @@ def _on_surface(outline: Outline, surface: Shape) -> list[Outline]:
     """None if the structure is gone."""
     if not len(surface.faces):
         return []
-    distances, nearest = KDTree(surface.points).query(outline.points)
+    distances, nearest = _nearest(surface.points, outline.points)
     # A point on the surface may lie this far from the nearest of its corners.
     left = distances > np.sqrt(surface.vertex_areas().mean())
     return [replace(outline, points=np.where(left[:, None], surface.points[nearest], outline.points))]
+
+
+def _nearest(among: Floats, points: Floats) -> tuple[Floats, Ints]:
+    """For each of `points` `(p, d)`, the distance and index of the nearest of `among` `(n, d)`."""
+    from scipy.spatial import KDTree
+
+    distances, indices = KDTree(among).query(points)
+    return distances, indices
