@@ -1,6 +1,7 @@
-"""How well a breast model does: `python benchmarks/breast.py [ROW...] --data FOLDER`. See docs/breast.md.
+"""How well a breast model does: `python benchmarks/breast.py [ROW...] --data FOLDER`.
 
 Pictures for judging by eye go to `--out`. They show patients' scans, so they stay out of the project.
+The rows are explained in docs/accuracy.md.
 """
 
 import time

@@ -119,7 +119,7 @@ def torso(
 
 
 def _by_the_rule(body: Bools, height: Floats, sternum: Floats) -> Bools:
-    """The breast in one half of the body, by docs/breast.md. `height` is above the chest wall, mm."""
+    """The breast in one half of the body, by docs/ready-models.md. `height` is above the chest wall, mm."""
     tissue = body & (height > 0)
     tissue[:, int(sternum[1] + BEHIND_STERNUM / VOXEL) :] = False
     heights = ndimage.gaussian_filter1d((height * tissue).max(axis=(1, 2)), 1.5)

@@ -8,12 +8,11 @@ import numpy as np
 import pytest
 import weritas
 from docs_support import DOCS, blocks, run_python
-from engine.synthetic_dicom import stored, write_series
 from PIL import Image, ImageSequence
 from weritas.cli.commands import app
 from weritas.cli.main import main
 from weritas.evaluation.results import COLUMNS
-from weritas.formats.images import write_image
+from weritas.phantoms import phantom
 
 
 @pytest.fixture(autouse=True)
@@ -33,20 +32,14 @@ def test_the_command_line_examples(capsys):
 
 
 def test_the_python_examples():
-    run_python("python-api.md")
-    assert Path("study/report.html").is_file()
-    assert run_python("methods.md")["entropy"].ndim == 2
-
-
-def test_the_examples_of_files(volume_model, unseen_volume):
-    scan, own_model = unseen_volume.scan, [("weritas.segment(scan)", "weritas.segment(scan, 'm.weritas')")]
-    weritas.save_model(volume_model, "m.weritas")
-    write_series(Path("study"), stored(scan.voxels), scan.grid, SeriesDescription="t2_tse_tra")
-    for name in ("scan.nii.gz", "scans/a.nii.gz"):
-        write_image(scan, name)
-    assert run_python("formats.md", own_model)["labels"].masks.any()
-    assert len(weritas.read_dataset(run_python("datasets.md", own_model)["kept"].folder)) == 1
-    run_python("batches.md", [('"prostate"', '"m.weritas"')])
+    names = run_python("python-api.md")
+    assert Path("study/report.html").is_file() and Path("gland.pdf").is_file()
+    assert len(names["evaluation"].rows()) == 2 * len(names["cases"])
+    assert (names["labels"].masks == names["own_labels"].masks).all()
+    assert [case.origin for case in weritas.read_dataset("my_set")] == ["accepted"]
+    assert names["entropy"].ndim == 2
+    upright, oblique = (weritas.measure(own.labels)[0].volume_ml for own in (phantom(7), names["oblique"]))
+    assert abs(upright - oblique) < 0.5
     assert "accepted" in Path("results/measurements.csv").read_text(encoding="utf-8")
 
 
