@@ -100,6 +100,7 @@ def review(user, folder):
     """The reader decides at once, which leaves no time to read ahead."""
     from dataclasses import replace
 
+    import numpy as np
     from weritas.batch import Job, Review
     from WeritasLib.selftest.batch import write_batch
 
@@ -124,6 +125,11 @@ def review(user, folder):
     report(user, "review, opening", partial(user.do, partial(reviewing.open, folder / "batch")))
     report(user, f"  accepting {CASES} cases with zones, 384 x 384 x 19", accept_all)
     print(f"  from Accept to the next case's measurements: median {statistics.median(turns):.2f} s")
+    labels = batch.load(first.case)[1]
+    batch.save(first.case, replace(labels, masks=np.roll(labels.masks, 2, axis=-1)))
+    user.do(partial(reviewing.open, folder / "batch"))
+    choose = partial(reviewing.cases.setCurrentIndex, reviewing.cases.findData(first.case))
+    report(user, "  opening a case that was edited", partial(user.do, choose))
 
 
 JOURNEYS = {
@@ -135,12 +141,21 @@ JOURNEYS = {
 }
 
 
+def processor_clock():
+    """Of all threads, since any may hold Python's lock; but for BLAS's, which spin while they wait."""
+    import scipy.linalg  # noqa: F401  It has a BLAS of its own.
+    from threadpoolctl import threadpool_limits
+
+    threadpool_limits(1)
+    return time.process_time
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("journeys", nargs="*", help=f"of {', '.join(JOURNEYS)}; by default all")
     parser.add_argument("--cpu", action="store_true", help="count processor time, for a busy machine")
     options = parser.parse_args()
-    clock = time.process_time if options.cpu else time.perf_counter
+    clock = processor_clock() if options.cpu else time.perf_counter
     if "qt" not in sys.modules:
         sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "Testing"))
         import host

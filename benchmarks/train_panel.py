@@ -74,7 +74,7 @@ def main():
     parser.add_argument(
         "--cpu", action="store_true", help="count waits in processor time, for a busy machine"
     )
-    clock = time.thread_time if parser.parse_args().cpu else time.perf_counter
+    clock = time.process_time if parser.parse_args().cpu else time.perf_counter
     if "qt" not in sys.modules:
         sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "Testing"))
         import host

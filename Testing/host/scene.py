@@ -52,20 +52,27 @@ def create_scene(cache_folder):
     transfers.SetCacheManager(cache)
     scene.SetDataIOManager(transfers)
     scene.SetCacheManager(cache)
-    scene.AddObserver(scene.NodeAddedEvent, _watch_hidden_segmentation)
+    scene.AddObserver(scene.NodeAddedEvent, _watch_segmentation)
+    scene.GetSubjectHierarchyNode()  # Slicer makes it before any data, so closing removes it first.
+    scene.AddObserver(scene.EndCloseEvent, lambda *_: scene.GetSubjectHierarchyNode())
     return application
 
 
 @vtk.calldata_type(vtk.VTK_OBJECT)
-def _watch_hidden_segmentation(_scene, _event, node):
-    """Slicer's segmentations plugin looks for the node's item at each of these events, and it has none."""
+def _watch_segmentation(scene, _event, node):
+    """Slicer's segmentations plugin looks for the node's item at each of these events.
+
+    A hidden node never has one, and any other only while it and the hierarchy are in the scene.
+    """
 
     def changed(caller, _event):
-        if caller.GetScene() is not None and not caller.GetScene().IsClosing():
-            faults.record("Unable to find subject hierarchy item for a hidden segmentation node")
+        has_hierarchy = not scene.IsClosing() or scene.GetFirstNodeByClass("vtkMRMLSubjectHierarchyNode")
+        if caller.GetHideFromEditors() or caller.GetScene() is None or not has_hierarchy:
+            faults.record(f"Unable to find subject hierarchy item for segmentation node {caller.GetName()}")
 
-    if node.IsA("vtkMRMLSegmentationNode") and node.GetHideFromEditors():
-        for event in (node.DisplayModifiedEvent, slicer.vtkSegmentation.SegmentAdded):
+    if node.IsA("vtkMRMLSegmentationNode"):
+        events = slicer.vtkSegmentation
+        for event in (node.DisplayModifiedEvent, events.SegmentAdded, events.SegmentModified):
             node.AddObserver(event, changed)
 
 

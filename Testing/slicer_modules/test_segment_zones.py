@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import slicer
+import vtk
 import weritas
 from hypothesis import given
 from hypothesis import strategies as st
@@ -10,13 +11,16 @@ from segment_support import (
     beyond,
     block_at,
     finish,
+    mask_of,
     open_panel,
+    paint,
     press,
     segment_editor,
     stroke,
     tabled,
     zones_model_file,
 )
+from vtk.util.numpy_support import vtk_to_numpy
 from weritas.batch.jobs import Job
 from weritas.batch.run import run_batch
 from weritas.core.nested_edits import agreeing
@@ -146,6 +150,24 @@ def test_a_click_on_the_wall_keeps_painted_zones_divided_through_undo_and_a_scen
         logic.save(outline, tmp_path / name)
         assert np.array_equal(read_labels(tmp_path / name, GRID)[0].masks, clicked & ~brush)
     logic.save(outline, tmp_path / "zones.stl")
+    reader = vtk.vtkSTLReader(file_name=str(tmp_path / "zones.stl"), merging=False)
+    reader.Update()
+    corners = vtk_to_numpy(reader.GetOutput().GetPoints().GetData()).reshape(-1, 3, 3)
+    enclosed = np.linalg.det(corners).sum() / 6
+    assert enclosed == pytest.approx((clicked & ~brush).sum() * GRID.voxel_volume, rel=0.04)
+
+
+def test_a_painted_segment_gets_a_surface_of_its_own_size_and_place():
+    logic = WeritasSegmentLogic()
+    outline = logic.segment(volume_from_scan(SCAN, "scan"), zones_model_file())
+    paint(outline, beyond(mask_of(outline), GRID, 1), GLAND)
+    logic.correct(outline, [GRID.to_ras(beyond(mask_of(outline), GRID, 2, side=-1))])
+    surface = outline.segmentation.GetClosedSurfaceInternalRepresentation(outline.segment_ids[GLAND])
+    size, voxels = vtk.vtkMassProperties(), GRID.to_ras(np.argwhere(mask_of(outline)))
+    size.SetInputData(surface)
+    assert size.GetVolume() == pytest.approx(len(voxels) * GRID.voxel_volume, rel=0.02)
+    ends = np.column_stack([voxels.min(axis=0), voxels.max(axis=0)])
+    assert np.allclose(surface.GetBounds(), ends.ravel(), atol=GRID.spacing.max())
 
 
 def test_a_reviewed_batch_gets_the_painted_zones(desktop, tmp_path):

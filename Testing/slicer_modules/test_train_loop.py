@@ -15,6 +15,7 @@ from segment_support import beyond, dice, distance_to_boundary, model_file, pain
 from train_support import User, give_model, keep_models_in, phantom_set
 from weritas.datasets import TrainingSet
 from weritas.formats import write_image
+from weritas.model_file import load_model
 from weritas.phantoms import phantom, zoned_phantom
 from WeritasLib.segments import read_mask
 from WeritasLib.views import show_slice, shown_slice
@@ -202,6 +203,9 @@ def test_a_better_model_replaces_only_a_proposal_that_nobody_has_looked_through(
     assert (improved != corrected).any() and distance_to_boundary(improved, GRID, point) < 2
     user.press(user.correcting.undo_button)
     assert np.array_equal(shown_mask(user), corrected)
+    correct(user)  # It is the earlier model's fit again that a click corrects, as the record says.
+    record = user.editor.draft.proposal.record
+    assert record.model_hash == load_model(record.model).origin.hash != load_model(FROZEN).origin.hash
     paint(user.editor.draft.proposal, (2, 5, 5))
     user.refresh()
     assert not user.proposer.improve_button.visible

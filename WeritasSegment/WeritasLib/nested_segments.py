@@ -1,6 +1,7 @@
 """Segments that lie inside each other, and go on doing so while the user paints any of them."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 
 import numpy as np
 import qt
@@ -13,6 +14,10 @@ from weritas.shapes import Shape
 from WeritasLib.segments import Segmentation, read_mask, write_masks
 from WeritasLib.volumes import Volume, grid_of
 
+Mending = Callable[[Mapping[str, Bools]], dict[str, Bools]]
+"""Makes new masks `[k, j, i]` for all segments, by ID, agree."""
+
+_Packed = tuple[tuple[int, ...], bytes]
 _AFTER_BRUSH_STROKE = 100  # milliseconds
 
 
@@ -32,7 +37,7 @@ class NestedSegments(slicer.util.VTKObservationMixin):
     ) -> None:
         super().__init__()
         self._node, self._volume, self._plane, self._structures = node, volume, plane, structures
-        self._before: dict[str, tuple[tuple[int, ...], bytes]] = {}
+        self._before: dict[str, _Packed] = {}
         self._pending = False
         self._painted: str | None = None  # empty if something was, but not in Segment Editor
         self._timer = qt.QTimer()
@@ -55,25 +60,20 @@ class NestedSegments(slicer.util.VTKObservationMixin):
                 self._pending, self._painted = False, None
                 return
             if painted == "":
-                grown = [key for key, mask in now.items() if (mask & ~self._recalled(key, mask)).any()]
+                grown = [
+                    key for key, mask in now.items() if (mask & ~_recalled(self._before, key, mask)).any()
+                ]
                 painted = grown[0] if len(grown) == 1 else None
-            mended = self.agreeing(now, painted)
+            mended = self.mending(painted)(now)
             self._remember(mended)
             self.write({key: mask for key, mask in mended.items() if not np.array_equal(mask, now[key])})
 
-    def agreeing(self, masks: Mapping[str, Bools], painted: str | None = None) -> dict[str, Bools]:
-        """New masks `[k, j, i]` for all segments, by ID, made to agree. The user worked on `painted`."""
+    def mending(self, painted: str | None = None) -> Mending:
+        """It can be called in a thread. The user worked on the segment `painted`."""
         if not self._nested():
-            return dict(masks)
-        keys, structures = list(masks), self._structures()
-        mended = agreeing(
-            np.array([self._recalled(key, mask) for key, mask in masks.items()]),
-            np.array(list(masks.values())),
-            [structures[key] for key in keys],
-            View.of(grid_of(self._volume), self._plane),
-            keys.index(painted) if painted in keys else None,
-        )
-        return dict(zip(keys, mended, strict=True))
+            return dict
+        view = View.of(grid_of(self._volume), self._plane)
+        return partial(_mended, dict(self._before), self._structures(), view, painted)
 
     def write(self, masks: Mapping[str, Bools], surfaces: Mapping[str, Shape | None] = {}) -> None:
         """Replace segments by masks that agree. Both arguments are as for `write_masks`."""
@@ -92,12 +92,6 @@ class NestedSegments(slicer.util.VTKObservationMixin):
     def _remember(self, masks: Mapping[str, Bools]) -> None:
         self._before |= {key: _packed(mask) for key, mask in masks.items()}
 
-    def _recalled(self, key: str, present: Bools) -> Bools:
-        shape, bits = self._before.get(key, ((), b""))
-        if shape != present.shape:
-            return present
-        return np.unpackbits(np.frombuffer(bits, np.uint8), count=present.size).reshape(shape).view(bool)
-
     def _stroked(self, *_event: object) -> None:
         editors = slicer.util.getNodesByClass("vtkMRMLSegmentEditorNode")
         selected = (own.GetSelectedSegmentID() for own in editors if own.GetSegmentationNode() is self._node)
@@ -109,5 +103,30 @@ class NestedSegments(slicer.util.VTKObservationMixin):
         self._timer.start(_AFTER_BRUSH_STROKE)
 
 
-def _packed(mask: Bools) -> tuple[tuple[int, ...], bytes]:
+def _packed(mask: Bools) -> _Packed:
     return mask.shape, np.packbits(mask).tobytes()
+
+
+def _recalled(before: Mapping[str, _Packed], key: str, present: Bools) -> Bools:
+    shape, bits = before.get(key, ((), b""))
+    if shape != present.shape:
+        return present
+    return np.unpackbits(np.frombuffer(bits, np.uint8), count=present.size).reshape(shape).view(bool)
+
+
+def _mended(
+    before: Mapping[str, _Packed],
+    structures: Mapping[str, Structure],
+    view: View,
+    painted: str | None,
+    masks: Mapping[str, Bools],
+) -> dict[str, Bools]:
+    keys = list(masks)
+    mended = agreeing(
+        np.array([_recalled(before, key, mask) for key, mask in masks.items()]),
+        np.array(list(masks.values())),
+        [structures[key] for key in keys],
+        view,
+        keys.index(painted) if painted in keys else None,
+    )
+    return dict(zip(keys, mended, strict=True))

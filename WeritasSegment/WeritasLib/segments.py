@@ -187,10 +187,10 @@ def write_masks(
 
     Args:
         known: the masks' own surfaces, in the volume's frame. If the segments are shown in 3D, these spare
-            Slicer from extracting any, which is slow and shows the steps between thick slices.
+            Slicer from extracting any.
     """
     segmentation = node.GetSegmentation()
-    replacing = any(known.values()) and segmentation.ContainsRepresentation(_SURFACE)
+    replacing = any(known.values()) and is_shown_in_3d(node)
     others = {
         id_: segmentation.GetSegment(id_).GetRepresentation(_SURFACE)
         for id_ in segmentation.GetSegmentIDs()
@@ -203,6 +203,10 @@ def write_masks(
     if replacing:
         _add_surfaces(node, others)
         show_in_3d(node, volume, known)
+
+
+def is_shown_in_3d(node: Segmentation) -> bool:
+    return node.GetSegmentation().ContainsRepresentation(_SURFACE)
 
 
 def show_in_3d(node: Segmentation, volume: Volume, known: Mapping[str, Shape | None]) -> None:

@@ -6,17 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import ArrayLike
 from slicer.i18n import tr as _
-from weritas.arrays import Bools, Floats
+from weritas.arrays import Floats
 from weritas.errors import WeritasError
 from weritas.fitting import END_KINDS, Correction, CorrectionKind, Fit, Result
-from weritas.shapes import Shape
 from weritas.stepping import finish
 
 from WeritasLib.markups import Markups
-from WeritasLib.outlining.edits import carried_on, merged, overruled
 from WeritasLib.outlining.handles import (
     POINTS,
-    SAME_PLACE,
     corrections_at,
     moved_handles,
     positions,
@@ -26,27 +23,23 @@ from WeritasLib.outlining.handles import (
 from WeritasLib.outlining.models import loading_model
 from WeritasLib.outlining.record import (
     OutlineRecord,
-    Part,
     as_point,
-    checksum,
     correction_from_view,
     correction_to_view,
-    packed,
+    index_in,
     start_from_view,
     unpacked,
 )
+from WeritasLib.outlining.revision import Revision
 from WeritasLib.outlining.stored import StoredOutline
+from WeritasLib.outlining.surfaces import surface_of
+from WeritasLib.segments import is_shown_in_3d
 from WeritasLib.stepper import in_turn, steps_in_thread
 from WeritasLib.volumes import lies_in, scan_from_volume
 
 UNDO_STEPS = 100
 # Of a structure's voxels. Another number of BLAS threads, as in Slicer against a batch, moves a few.
 _SAME_OUTLINE = 0.01
-
-
-def index_in(result: Result, part: Part) -> int:
-    """The place of a part's structure among a result's."""
-    return [structure.name for structure in result.labels.structures].index(part.name)
 
 
 def _result_of(fit: Fit, corrections: list[Correction], threshold: float) -> Generator[None, None, Result]:
@@ -83,6 +76,7 @@ class Corrections:
         self._fit: Fit | None = None
         self.result: Result | None = None
         self._previewed: tuple[list[Correction], float, Result] | None = None
+        self._revision: Revision | None = None
         self._history: list[_State] = []
         self._position = -1
 
@@ -132,7 +126,7 @@ class Corrections:
         self._fit = fit
         self._write(result)
 
-    def preparing(self) -> Iterator[None]:
+    def preparing(self) -> Generator[None, None, None]:
         """Rebuild the fit in short steps, if this outline has none in memory. The segments do not change."""
         if self.ready:
             return
@@ -174,19 +168,22 @@ class Corrections:
 
     def release(self) -> None:
         """Free the fit's memory. Undo is kept."""
-        self._fit = self.result = self._previewed = None
+        self._fit = self.result = self._previewed = self._revision = None
         self._outline.release_masks()
 
-    def searching(self, points: Floats, threshold: float | None = None) -> Iterator[None]:
-        """The slow part of `preview` and `apply`, or of `set_threshold`, in short steps."""
+    def searching(self, points: Floats, threshold: float | None = None) -> Generator[None, None, Result]:
+        """What `apply` would fit, or `set_threshold`, in short steps and with no change to the scene."""
         yield from self.preparing()
-        yield from self._fitting(self._at(points), threshold)
+        return (yield from self._fitting(self._at(points), threshold))
+
+    def revising(self, result: Result) -> Iterator[None]:
+        """Work out the segments for what `searching` gave, after which applying that takes little time."""
+        revision = self._revision_to(result)
+        yield from in_turn(lambda: revision.outcome)
 
     def preview(self, points: ArrayLike) -> Result:
-        """What `apply` would fit, with no change to the scene."""
-        for _step in self.preparing():
-            pass
-        return finish(self._fitting(self._at(np.reshape(points, (-1, 3)))))
+        """`searching` at once."""
+        return finish(self.searching(np.reshape(points, (-1, 3))))
 
     def apply(self, points: ArrayLike) -> None:
         """Follow the corrections at these points `(p, 3)`, in the volume's own frame, and no others."""
@@ -196,8 +193,7 @@ class Corrections:
 
     def set_threshold(self, threshold: float) -> None:
         """Take a breast's tissue at another threshold, between 0 and 1. A lower one gives more."""
-        for _step in self.preparing():
-            pass
+        finish(self.preparing())
         outline, tissue = self._outline, self.result.tissue if self.result else None
         if tissue is None:
             raise WeritasError(_("This outline has no tissue with a threshold."))
@@ -217,21 +213,13 @@ class Corrections:
         else:
             added = [self._new(point, kind, structure) for point in points]
         result = yield from self._fitting(without_superseded([*self.applied, *added]))
+        yield from self.revising(result)
         self.note_edits()
         self._write(result)
 
     def moved_points(self) -> Floats | None:
         """The point list's points `(p, 3)`, if the segments do not follow them yet."""
         return moved_handles(self._outline, self.applied)
-
-    def surface(self, part: Part, mask: Bools) -> Shape | None:
-        """The fitted surface of a structure, if `mask` `[k, j, i]` is just that surface filled."""
-        result = self.result
-        if result is None or result.labels.grid.dimensions == 2 or part.name in result.cut_off:
-            return None
-        index = index_in(result, part)
-        fitted = np.array_equal(mask, result.labels.masks[index]) and mask.any()
-        return result.shape.parts()[index] if fitted else None
 
     def undo(self) -> None:
         finish(self.undoing())
@@ -241,7 +229,7 @@ class Corrections:
 
     def applying(self, points: Floats) -> Generator[None, None, None]:
         """`apply` in short steps."""
-        yield from self.searching(points)
+        yield from self.revising((yield from self.searching(points)))
         self.apply(points)
 
     def undoing(self) -> Generator[None, None, None]:
@@ -250,9 +238,8 @@ class Corrections:
             yield from self._restoring(self._position - 1)
         elif self._outline.record.corrections:
             # A scene keeps no history, but its points can still be taken back, the last one first.
-            yield from self.searching(self.points[:-1])
             later = self._history
-            self.apply(self.points[:-1])
+            yield from self.applying(self.points[:-1])
             self._history, self._position = [self._history[-1], *later], 0
 
     def redoing(self) -> Generator[None, None, None]:
@@ -264,7 +251,7 @@ class Corrections:
         """If the segments have changed since the last step, make that a step."""
         outline = self._outline
         outline.segments.settle()
-        masks = {part.segment_id: outline.packed_mask(part) for part in outline.parts}
+        masks = outline.packed_masks()
         known = self._history[self._position].masks if self._history else {}
         if not masks.items() <= known.items():
             self._remember(masks)
@@ -305,51 +292,38 @@ class Corrections:
             self._previewed = wanted, threshold, (yield from _result_of(self._fit, wanted, threshold))
         return self._previewed[2]
 
+    def _revision_to(self, result: Result) -> Revision:
+        """The last one is kept while it holds, so that its outcome is worked out only once."""
+        outline = self._outline
+        outline.segments.settle()
+        parts = outline.parts
+        written = parts if self.result or self._history else []  # At first the segments are empty.
+        revision = Revision(
+            result,
+            self.result,
+            self.applied,
+            parts,
+            list(filter(outline.is_painted, written)),
+            {part.segment_id: outline.mask(part) for part in written},
+            outline.view,
+            outline.segments.mending(),
+            is_shown_in_3d(outline.segmentation),
+        )
+        if self._revision is None or not revision.is_same(self._revision):
+            self._revision = revision
+        return self._revision
+
     def _write(self, result: Result) -> None:
-        outline, before, self.result = self._outline, self.result, result
-        view = outline.view
-        distances = np.linalg.norm(positions(result.corrections)[:, None] - self.points, axis=2)
-        new = [
-            own for own, gaps in zip(result.corrections, distances, strict=True) if (gaps > SAME_PLACE).all()
-        ]
-        parts = {part.segment_id: part for part in outline.record.parts}
-        masks, own_masks = {}, [result.labels.masks[index_in(result, part)] for part in outline.parts]
-        for part in outline.parts:
-            index = index_in(result, part)
-            mask = fitted = result.labels.masks[index]
-            edits = ""
-            if before is not None:
-                current = outline.mask(part)
-                edited = unpacked(part.edited, view)
-                if outline.is_painted(part):
-                    edited |= current != before.labels.masks[index]
-                elif outline.record.corrections and result.corrections:  # The user has worked on this one.
-                    fitted = carried_on(current, before.labels.masks[index], fitted, part.name, new, view)
-                edited = overruled(edited, fitted, part.name, new, view)
-                mask, edited = merged(current, edited, fitted, view)
-                edits = packed(edited, view)
-            parts[part.segment_id] = replace(part, fitted=checksum(fitted, view), edited=edits)
-            masks[part.segment_id] = mask
-        if not all(map(np.array_equal, masks.values(), own_masks)):
-            masks = outline.segments.agreeing(masks)
-        self._put(masks)
+        outline, outcome = self._outline, self._revision_to(result).outcome
+        self.result, self._revision, view = result, None, outline.view
+        outline.segments.write(outcome.masks, outcome.surfaces)
         outline.record = replace(
             outline.record,
             corrections=tuple(correction_to_view(own, view) for own in result.corrections),
-            parts=tuple(parts.values()),
+            parts=tuple(outcome.parts.get(part.segment_id, part) for part in outline.record.parts),
         ).with_verdict(result)
-        self._remember({key: packed(mask, view) for key, mask in masks.items()})
+        self._remember(outcome.packed)
         self._announce()
-
-    def _put(self, masks: dict[str, Bools]) -> None:
-        outline = self._outline
-        parts = [part for part in outline.parts if part.segment_id in masks]
-        if self._history:  # At first the segments are empty.
-            parts = [own for own in parts if not np.array_equal(masks[own.segment_id], outline.mask(own))]
-        outline.segments.write(
-            {part.segment_id: masks[part.segment_id] for part in parts},
-            {part.segment_id: self.surface(part, masks[part.segment_id]) for part in parts},
-        )
 
     def _remember(self, masks: dict[str, str]) -> None:
         steps = [*self._history[: self._position + 1], _State(self._outline.record, masks)]
@@ -358,12 +332,20 @@ class Corrections:
 
     def _restoring(self, position: int) -> Generator[None, None, None]:
         outline, state = self._outline, self._history[position]
+        if state.record.model != outline.record.model:  # Later clicks correct the fit of that model.
+            self.release()
         if self.ready:
             wanted = [correction_from_view(own, outline.view) for own in state.record.corrections]
             self.result = yield from self._fitting(wanted, state.record.threshold)
         self._position = position
         outline.record = replace(state.record, psa=outline.record.psa)
-        self._put({key: unpacked(mask, outline.view) for key, mask in state.masks.items()})
+        now, view, masks, surfaces = outline.packed_masks(), outline.view, {}, {}
+        for part in outline.parts:
+            if (earlier := state.masks.get(key := part.segment_id, now[key])) != now[key]:
+                masks[key] = unpacked(earlier, view)
+                if is_shown_in_3d(outline.segmentation):
+                    surfaces[key] = surface_of(masks[key], part, view, self.result if self.ready else None)
+        outline.segments.write(masks, surfaces)
         self._recover_verdict()
         self._announce()
 

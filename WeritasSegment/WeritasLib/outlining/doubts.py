@@ -8,8 +8,8 @@ from weritas.arrays import Bools
 from weritas.fitting import DOUBTFUL_BELOW, DoubtfulSlice, Flag, Result, slices_in_words
 from weritas.wording import listed
 
-from WeritasLib.outlining.corrections import index_in
 from WeritasLib.outlining.outline import SceneOutline
+from WeritasLib.outlining.record import index_in
 
 
 @dataclass(frozen=True, eq=False)

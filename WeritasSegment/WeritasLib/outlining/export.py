@@ -1,14 +1,12 @@
 """Save an outline in the engine's formats, in the frame of its scan's own file."""
 
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-import vtk
 from slicer.i18n import tr as _
-from vtk.util import numpy_support
 from weritas.core import Labels, Scan
 from weritas.errors import WeritasError
 from weritas.fitting import Result
@@ -18,6 +16,8 @@ from weritas.shapes import Shape
 
 from WeritasLib.libraries import require
 from WeritasLib.outlining.outline import SceneOutline
+from WeritasLib.outlining.record import Part
+from WeritasLib.outlining.surfaces import TO_SAVE, surface_of
 from WeritasLib.sources import dicom_file
 from WeritasLib.stepper import Work, in_thread
 from WeritasLib.volumes import scan_from_volume
@@ -67,16 +67,20 @@ def saving_outline(outline: SceneOutline, path: Path, format: str | None = None)
     """Write the segments as they are now. Any file at `path` is replaced, unless it is the scan's."""
     format = format_of(path, format)
     prepare_saving(outline, format)
-    edited = outline.origin() == "corrected"
-    shapes = _surfaces(outline) if format == "stl" else _landmarks(outline) if format == "landmarks" else None
+    edited, parts = outline.origin() == "corrected", outline.parts
+    view, result = outline.view, outline.corrections.result if outline.corrections.ready else None
+    landmarks = _landmarks(outline) if format == "landmarks" else None
     labels, scan = yield from (on_dicom_series(outline) if format in DICOM_FORMATS else on_volume(outline))
     yield from in_thread(partial(check_result, scan, path, format=format, force=True))
-    if isinstance(shapes, Shape):
+    if format == "stl":
         from weritas.formats import write_stl
 
-        yield from in_thread(partial(write_stl, shapes, path))
-    elif shapes is not None:
-        yield from in_thread(partial(write_result, shapes, scan, path, format=format))
+        surfaces = yield from in_thread(partial(_surfaces, labels, parts, view, result))
+        if not surfaces:
+            raise WeritasError(_("The outline is empty, so it has no surface to save."))
+        yield from in_thread(partial(write_stl, Shape.joined(surfaces), path))
+    elif landmarks is not None:
+        yield from in_thread(partial(write_result, landmarks, scan, path, format=format))
     else:
         yield from in_thread(partial(write_labels, labels, scan, path, format=format, edited=edited))
 
@@ -122,23 +126,8 @@ def _landmarks(outline: SceneOutline) -> Result:
     return replace(result, landmarks=tuple(kept))
 
 
-def _surfaces(outline: SceneOutline) -> Shape:
-    """The segments' surfaces as the 3D view shows them, edits included."""
-    outline.fill_parents()
-    outline.add_surface()
-    parts = []
-    for segment_id in outline.segment_ids:
-        surface = vtk.vtkPolyData()
-        outline.segmentation.GetClosedSurfaceRepresentation(segment_id, surface)
-        triangulate = vtk.vtkTriangleFilter()  # One of Slicer's ways to make a surface gives quadrilaterals.
-        triangulate.SetInputData(surface)
-        triangulate.Update()
-        surface = triangulate.GetOutput()
-        if surface.GetNumberOfPolys():
-            points = numpy_support.vtk_to_numpy(surface.GetPoints().GetData()).astype(float)
-            triangles = numpy_support.vtk_to_numpy(surface.GetPolys().GetConnectivityArray()).reshape(-1, 3)
-            part = Shape(points, triangles.copy(), np.zeros(len(points), int))
-            parts.append(part if part.volume() > 0 else replace(part, faces=part.faces[:, ::-1]))
-    if not parts:
-        raise WeritasError(_("The outline is empty, so it has no surface to save."))
-    return Shape.joined(parts)
+def _surfaces(labels: Labels, parts: Sequence[Part], view: View, result: Result | None) -> list[Shape]:
+    """In RAS, facing outwards, with any edits. `labels` has a mask for each of the `parts`."""
+    pairs = zip(labels.masks, parts, strict=True)
+    found = filter(None, (surface_of(mask, part, view, result, TO_SAVE) for mask, part in pairs))
+    return [own if own.volume() > 0 else replace(own, faces=own.faces[:, ::-1]) for own in found]

@@ -22,6 +22,7 @@ from WeritasLib.outlining.corrections import Corrections
 from WeritasLib.outlining.measuring import TABLE, fill_table, measuring, report_of
 from WeritasLib.outlining.record import OutlineRecord
 from WeritasLib.outlining.stored import VOLUME, StoredOutline, stored_record
+from WeritasLib.outlining.surfaces import surface_of
 from WeritasLib.screen import ScreenWatcher, keep_to_scan
 from WeritasLib.segments import Segmentation, show_in_3d
 from WeritasLib.shape_display import remove_nodes
@@ -164,7 +165,8 @@ class SceneOutline(StoredOutline, slicer.util.VTKObservationMixin):
     def add_surface(self) -> None:
         """Let the 3D views show the segments. Slicer keeps the surface up to date from then on."""
         if self.view.dimensions == 3:
-            known = {part.segment_id: self.corrections.surface(part, self.mask(part)) for part in self.parts}
+            view, result = self.view, self.corrections.result if self.corrections.ready else None
+            known = {own.segment_id: surface_of(self.mask(own), own, view, result) for own in self.parts}
             show_in_3d(self.segmentation, self.volume, known)
 
     def is_visible(self) -> bool:

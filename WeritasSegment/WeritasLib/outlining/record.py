@@ -96,6 +96,11 @@ class OutlineRecord:
         )
 
 
+def index_in(result: Result, part: Part) -> int:
+    """The place of a part's structure among a result's."""
+    return [structure.name for structure in result.labels.structures].index(part.name)
+
+
 def correction_to_view(correction: Correction, view: View) -> Correction:
     """A correction as a record keeps it."""
     return _moved(correction, view, _to_view)

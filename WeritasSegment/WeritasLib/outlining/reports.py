@@ -59,9 +59,7 @@ def filing_in_database(outline: SceneOutline) -> Work:
     prepare_report(outline, ".dcm")
     outline.catch_up()
     database, node, report = slicer.dicomDatabase, outline.segmentation, outline.report
-    content = str(
-        zlib.crc32(" ".join([report_text(report), *map(outline.packed_mask, outline.parts)]).encode())
-    )
+    content = str(zlib.crc32(" ".join([report_text(report), *outline.packed_masks().values()]).encode()))
     earlier, *instances = (node.GetAttribute(_FILED) or "none").split()
     if earlier == content and all(map(_is_in_database, instances)):
         raise WeritasError(_("This outline and its report are in the DICOM database already."))

@@ -124,8 +124,9 @@ class StoredOutline:
         """A segment as it is now, `[k, j, i]` on the volume's grid. It is read-only."""
         return self._reading(part).mask
 
-    def packed_mask(self, part: Part) -> str:
-        return self._reading(part).packed
+    def packed_masks(self) -> dict[str, str]:
+        """Each segment as it is now, `packed`, by its ID."""
+        return {part.segment_id: self._reading(part).packed for part in self.parts}
 
     def release_masks(self) -> None:
         """Free the memory of those that were read."""

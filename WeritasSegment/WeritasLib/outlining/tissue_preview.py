@@ -2,7 +2,7 @@
 
 from weritas.fitting import Result
 
-from WeritasLib.outlining.corrections import index_in
+from WeritasLib.outlining.record import index_in
 from WeritasLib.outlining.stored import StoredOutline
 from WeritasLib.segments import Segmentation, passing_segmentation
 from WeritasLib.shape_display import remove_nodes

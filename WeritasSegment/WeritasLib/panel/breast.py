@@ -81,11 +81,13 @@ class TissueThreshold:
             self._stepper.start(self._resting(outline), _PAUSE)
 
     def _resting(self, outline: SceneOutline) -> Work:
+        corrections = outline.corrections
         while self.slider.sliderDown:
             yield _PAUSE
         with self.notice.catching():
             if outline.exists:
-                yield from outline.corrections.searching(outline.corrections.points, self._threshold())
+                result = yield from corrections.searching(corrections.points, self._threshold())
+                yield from corrections.revising(result)
         self.finish()
 
     def _reset(self) -> None:

@@ -9,12 +9,14 @@ import vtk
 from slicer.i18n import tr as _
 from weritas.errors import WeritasError
 from weritas.fitting import END_KINDS, CorrectionKind, DoubtfulSlice
+from weritas.stepping import finish
 
 from WeritasLib.markups import Markups, interaction_node, is_placing, start_placing, stop_placing
-from WeritasLib.outlining.corrections import Corrections, index_in
+from WeritasLib.outlining.corrections import Corrections
 from WeritasLib.outlining.doubts import verdict_on
 from WeritasLib.outlining.handles import label_of
 from WeritasLib.outlining.outline import SceneOutline
+from WeritasLib.outlining.record import index_in
 from WeritasLib.panel.tools import CURVES, Tools, finished_line, new_curve
 from WeritasLib.segments import open_segment_editor
 from WeritasLib.shape_display import CORRECTING, DOUBTFUL, ShapeDisplay
@@ -117,8 +119,7 @@ class Correcting(slicer.util.VTKObservationMixin):
         outline = self._outline
         if outline and outline.exists and outline.corrections.moved_points() is not None:
             self._dragging = False
-            for _step in self._following(outline):
-                pass
+            finish(self._following(outline))
         self._end_drawing()
         self._changer.finish()
         self._stepper.stop()
@@ -261,15 +262,17 @@ class Correcting(slicer.util.VTKObservationMixin):
             return
         try:
             while (points := corrections.moved_points()) is not None:
-                yield from corrections.searching(points)
-                result = corrections.preview(points)
+                result = yield from corrections.searching(points)
                 shown = np.isin(
                     result.shape.structure_index, [index_in(result, part) for part in outline.parts]
                 )
                 self.preview.show(result.shape, outline.volume, outline.record.plane, shown)
                 if self._dragging:
                     return
+                yield from corrections.revising(result)
                 yield None
+                if not outline.exists:
+                    break
                 latest = corrections.moved_points()
                 if not self._dragging and latest is not None and np.array_equal(points, latest):
                     corrections.apply(points)

@@ -263,7 +263,8 @@ class SegmentPanel(ScenePanel):
         if self._entered and outline.exists:
             outline.show_in_views()
         yield None
-        while self.correcting.busy or outline.busy:  # A rebuilt fit brings smooth surfaces at no cost.
+        # A rebuilt fit brings its own surfaces, and a case that is being left needs none.
+        while self.correcting.busy or outline.busy or self.reviewing.turning:
             yield 0.05
         if outline.exists:
             outline.add_surface()

@@ -12,7 +12,7 @@ from weritas.geometry.boxes import bounding_box, box_round
 from weritas.geometry.raster import Raster
 from weritas.geometry.view import View
 from weritas.shapes.shape import Shape
-from weritas.shapes.surface_nets import surface_nets
+from weritas.shapes.surface_nets import surface_round
 
 DEFAULT_THRESHOLD = 0.5
 _RIM_BLUR, _RIM_LEVEL = 2.0, 0.86  # mm, and of the blurred outline: leaves out its outer 2 mm, the skin
@@ -92,7 +92,9 @@ class Tissue:
         own = self._within[name]
         if self.threshold not in own.surfaces:
             own.surfaces.clear()
-            own.surfaces[self.threshold] = _surface(own.lattice, self.threshold)
+            # At half the resolution, since strands would make it huge.
+            inside = replace(own.lattice, values=own.lattice.values > self.threshold)
+            own.surfaces[self.threshold] = surface_round(inside, 2 * inside.spacing)
         return own.surfaces[self.threshold]
 
     def confidence(self, name: str) -> float:
@@ -139,14 +141,3 @@ def _cut_to(probabilities: Raster, outline: Array, view: View, known: _Within | 
     fine *= _LEVELS
     levels[cells] = fine.astype(np.uint8) * part.values
     return _Within(probabilities, box, own.values.copy(), lattice, levels)
-
-
-def _surface(lattice: Raster, threshold: float) -> Shape:
-    """At half the resolution, since strands would make it huge, and at the level that keeps its volume."""
-    if (box := bounding_box(inside := lattice.values > threshold, margin=2)) is None:
-        return Shape(lattice.bounds.mean(axis=0, keepdims=True), np.zeros((0, 3), int), np.zeros(1, int))
-    shares = replace(lattice, values=inside).part(box).resampled(2 * lattice.spacing)
-    ranked = np.sort(shares.values[shares.values > 0])[::-1]
-    return surface_nets(
-        shares, 0.999 * float(ranked[int(ranked.sum())]) if ranked.sum() < len(ranked) else 0.5
-    )

@@ -16,3 +16,4 @@ from weritas.shapes.outlines import labels_from_outlines as labels_from_outlines
 from weritas.shapes.outlines import labels_on_slices as labels_on_slices
 from weritas.shapes.outlines import on_slices as on_slices
 from weritas.shapes.shape import Shape as Shape
+from weritas.shapes.surface_nets import surface_round as surface_round

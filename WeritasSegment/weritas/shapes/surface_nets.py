@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from weritas.arrays import Floats
+from weritas.geometry.boxes import bounding_box
 from weritas.geometry.raster import Raster
 from weritas.shapes.shape import Shape
 
@@ -36,3 +38,17 @@ def surface_nets(image: Raster, level: float) -> Shape:
     if dimensions == 3:
         faces = np.concatenate([faces[:, [0, 1, 2]], faces[:, [0, 2, 3]]])
     return Shape(image.origin + (points - 1) * image.spacing, faces, np.zeros(len(points), int))
+
+
+def surface_round(mask: Raster, spacing: Floats | float) -> Shape:
+    """The surface of a 3D mask on a lattice of that `spacing`, mm, at the level that keeps its volume.
+
+    That of an empty mask is one point, without faces.
+    """
+    if (box := bounding_box(mask.values, margin=2)) is None:
+        return Shape(mask.bounds.mean(axis=0, keepdims=True), np.zeros((0, 3), int), np.zeros(1, int))
+    shares = mask.part(box).resampled(spacing)
+    ranked = np.sort(shares.values[shares.values > 0])[::-1]
+    return surface_nets(
+        shares, 0.999 * float(ranked[int(ranked.sum())]) if ranked.sum() < len(ranked) else 0.5
+    )

@@ -181,8 +181,7 @@ class Proposer:
             outline.show_in_views()
             self._views_then = _views()
             yield None
-        # Where the fit has no surface to give, Slicer would take long to make one, and again at each click.
-        if outline.exists and all(outline.corrections.surface(p, outline.mask(p)) for p in outline.parts):
+        if outline.exists:
             outline.add_surface()
 
 
