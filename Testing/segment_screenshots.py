@@ -75,7 +75,7 @@ def main(folder):
     user.do(lambda: panel.measurements.follow("show:anteroposterior"))
     caliper = outline.report.calipers[1]
     film(2600)
-    outline.diameter_lines[1].SetNthControlPointPosition(1, *np.add(caliper.end, (0, 1.5, 0)))
+    outline.calipers.lines[1].SetNthControlPointPosition(1, *np.add(caliper.end, (0, 1.5, 0)))
     user.wait()
     shoot("calipers")
     first, *others = (small(picture) for picture, _ in frames)

@@ -95,10 +95,6 @@ def dicom_volume(folder, scan, number=1, decimals=6, **attributes):
     return load_series(files)
 
 
-def dice(first, second):
-    return 2 * np.count_nonzero(first & second) / (np.count_nonzero(first) + np.count_nonzero(second))
-
-
 def mask_of(outline):
     return outline.labels().masks[0]
 

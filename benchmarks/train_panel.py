@@ -25,6 +25,7 @@ def loop(user, folder):
     import slicer
     import weritas
     from weritas.formats import read_labels
+    from weritas.geometry import dice
     from WeritasLib.model_folder import FOLDER_SETTING
     from WeritasTrainLib.self_test import few_slices, ring_on
 
@@ -65,8 +66,7 @@ def loop(user, folder):
     panel.trainer.cancel()
     editor.next_scan.stop()
     found, truth = editor.draft.proposal.labels().masks[0], example().labels.masks.any(axis=0)
-    dice = 2 * (found & truth).sum() / (found.sum() + truth.sum())
-    print(f"  {processor_seconds() - used:.1f} s of processor time in all; Dice {dice:.3f}")
+    print(f"  {processor_seconds() - used:.1f} s of processor time in all; Dice {dice(found, truth):.3f}")
 
 
 def main():

@@ -3,9 +3,10 @@
 import numpy as np
 import pytest
 import slicer
-from segment_support import beyond, dice, distance_to_boundary, finish, mask_of
+from segment_support import beyond, distance_to_boundary, finish, mask_of
 from train_support import User, keep_models_in, key_slices, phantom_set
 from weritas import read_dataset
+from weritas.geometry import dice
 from weritas.model_file.archive import read_card
 from weritas.phantoms import phantom, phantom_grid
 from WeritasLib.segments import segmentation_from_labels, write_mask

@@ -9,7 +9,6 @@ import weritas
 from segment_panel_support import EXAMPLE, GRID, METHODS, TRUTH, click_beyond, segmented
 from segment_support import (
     beyond,
-    dice,
     distance_to_boundary,
     finish,
     mask_of,
@@ -20,6 +19,7 @@ from segment_support import (
     tabled,
 )
 from vtk.util.numpy_support import vtk_to_numpy
+from weritas.geometry import dice
 from WeritasLib.outlining import doubts
 from WeritasLib.views import shown_slice
 from WeritasLib.volumes import volume_from_scan

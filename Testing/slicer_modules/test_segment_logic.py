@@ -17,7 +17,6 @@ from segment_support import (
     GRIDS,
     add_sequence,
     beyond,
-    dice,
     distance_to_boundary,
     linear_transform,
     mask_of,
@@ -31,6 +30,7 @@ from vtk.util.numpy_support import vtk_to_numpy
 from weritas import OrganNotFound, Scan, Start, WeritasError
 from weritas.formats.images import write_image
 from weritas.formats.masks import read_labels
+from weritas.geometry import dice
 from weritas.phantoms import phantom, phantom_grid
 from WeritasLib import RECORD_ATTRIBUTE
 from WeritasLib.logic import WeritasSegmentLogic
@@ -135,14 +135,14 @@ def test_measurements_follow_an_edit_and_equal_the_labelmap_volume(desktop, logi
     middle = to_world(volume, outline.middle())
     assert (
         np.linalg.norm(
-            slicer.util.arrayFromMarkupsControlPoints(outline.diameter_lines[0], True).mean(axis=0) - middle
+            slicer.util.arrayFromMarkupsControlPoints(outline.calipers.lines[0], True).mean(axis=0) - middle
         )
         < 8
     )
     assert before < tabled(outline, "volume_ml") == pytest.approx(volume_ml, abs=0.001)
     assert tabled(outline, "psa_density") == pytest.approx(6.5 / volume_ml, abs=0.0001)
     lengths = [tabled(outline, f"{name}_mm") for name in ("transverse", "anteroposterior", "craniocaudal")]
-    assert [line.GetLineLengthWorld() for line in outline.diameter_lines] == pytest.approx(lengths, abs=0.06)
+    assert [line.GetLineLengthWorld() for line in outline.calipers.lines] == pytest.approx(lengths, abs=0.06)
 
 
 def test_clicks_and_edits_keep_each_other_and_undo_goes_back_step_by_step(logic, outline):
@@ -217,7 +217,7 @@ def test_one_side_is_kept_with_its_own_label(logic, tmp_path):
 
     assert [structure.label for structure in saved.structures] == [2]
     assert dice(saved.masks[0], example.labels.masks[1]) > 0.85
-    assert tabled(outline, "area_mm2") > 100 and not outline.diameter_lines
+    assert tabled(outline, "area_mm2") > 100 and not outline.calipers.lines
 
 
 def test_a_sequence_is_outlined_in_the_phase_that_the_model_learned_from(logic, tmp_path):

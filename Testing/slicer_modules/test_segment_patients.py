@@ -28,7 +28,7 @@ def segmented(desktop, panel):
 def drawn_in(outline, view="Red"):
     """Whether any of the outline's nodes is drawn in a slice view."""
     view = slicer.app.layoutManager().sliceWidget(view).mrmlSliceNode().GetID()
-    nodes = filter(None, [outline.segmentation, outline.corrections.node, *outline.diameter_lines])
+    nodes = filter(None, [outline.segmentation, outline.corrections.node, *outline.calipers.lines])
     return any(node.GetDisplayNode().GetVisibility(view) for node in nodes)
 
 
@@ -63,7 +63,7 @@ def test_a_new_patient_gets_neither_the_numbers_nor_the_outline_of_the_last(desk
     slicer.util.setSliceViewerLayers(background=first.volume)
     assert finish(desktop, panel) is first and first.is_visible() and not drawn_in(second)
     desktop.click(panel.onward_button)
-    assert all(line.GetDisplayVisibility() for line in first.diameter_lines)
+    assert all(line.GetDisplayVisibility() for line in first.calipers.lines)
 
 
 def test_a_volume_node_that_is_reused_for_the_next_patient_passes_nothing_on(desktop):

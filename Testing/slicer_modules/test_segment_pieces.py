@@ -6,7 +6,8 @@ import numpy as np
 import slicer
 import weritas
 from scipy import ndimage
-from segment_support import beyond, dice, finish, mask_of, open_panel, press
+from segment_support import beyond, finish, mask_of, open_panel, press
+from weritas.geometry import dice
 from weritas.phantoms import phantom
 from WeritasLib.logic import WeritasSegmentLogic
 from WeritasLib.views import show_slice

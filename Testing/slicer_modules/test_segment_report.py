@@ -62,7 +62,7 @@ def test_a_caliper_is_shown_dragged_kept_and_reset(desktop, tmp_path):
     volume_from_scan(SCAN, "scan").SetAndObserveTransformNodeID(linear_transform().GetID())
     panel, outline = segmented(desktop)
     rows, slices, automatic = panel.measurements.numbers, red_pose()[:3, 2], outline.measurements[0]
-    for name, line in zip(NAMES, outline.diameter_lines, strict=True):
+    for name, line in zip(NAMES, outline.calipers.lines, strict=True):
         desktop.click_link(rows, f"{name} diameter")
         assert (ends_of(line) - red_pose()[:3, 3]) @ red_pose()[:3, 2] == pytest.approx([0, 0], abs=0.01)
         assert (abs(red_pose()[:3, 2] @ slices) > 0.8) == (name == "Transverse")
@@ -89,19 +89,19 @@ def test_a_caliper_is_shown_dragged_kept_and_reset(desktop, tmp_path):
     outline = finish(desktop, panel)
     paint(outline, beyond(mask_of(outline), outline.view.grid))
     finish(desktop, panel)
-    assert ends_of(outline.diameter_lines[2]) == pytest.approx(ends, abs=0.01)
+    assert ends_of(outline.calipers.lines[2]) == pytest.approx(ends, abs=0.01)
     assert outline.measurements[0].edited_calipers == ["craniocaudal"]
 
     desktop.click_link(rows, "Reset")
     finish(desktop, panel)
-    assert outline.diameter_lines[2].GetLineLengthWorld() == pytest.approx(length - 6, abs=1.5)
+    assert outline.calipers.lines[2].GetLineLengthWorld() == pytest.approx(length - 6, abs=1.5)
     assert "(edited)" not in rows.text + copied(desktop, panel)
 
 
 def test_a_tool_brings_back_the_slices_and_clicks_through_a_caliper(desktop):
     volume_from_scan(SCAN, "scan")
     panel, outline = segmented(desktop)
-    slices, end = red_pose()[:3, 2], ends_of(outline.diameter_lines[0])[0]
+    slices, end = red_pose()[:3, 2], ends_of(outline.calipers.lines[0])[0]
     desktop.click(panel.correcting.click_button)
     desktop.click_link(panel.measurements.numbers, "Craniocaudal diameter")
     finish(desktop, panel)
@@ -138,7 +138,7 @@ def test_a_review_keeps_a_moved_caliper_until_it_is_reset(desktop, tmp_path):
     panel = open_panel(desktop, "prostate")
     for expected in (["transverse"], []):
         panel.reviewing.open(tmp_path / "out")
-        line = finish(desktop, panel).diameter_lines[0]
+        line = finish(desktop, panel).calipers.lines[0]
         if expected:
             line.SetNthControlPointPosition(0, *(ends_of(line)[0] + (3, 0, 0)))
         else:
@@ -151,7 +151,7 @@ def test_a_scaled_scan_keeps_its_zones_index_and_says_how_it_was_measured(tmp_pa
     logic, volume = WeritasSegmentLogic(), dicom_volume(tmp_path / "series", SCAN)
     outline = logic.segment(volume, zones_model_file())
     index, scaling = tabled(outline, "transition_zone_index"), linear_transform(np.diag([2.0, 2, 2, 1]))
-    line = outline.diameter_lines[0]
+    line = outline.calipers.lines[0]
     line.SetNthControlPointPosition(0, *(ends_of(line)[0] + (3, 0, 0)))
     length = outline.measure()[0].diameters[0].length
     for node in (volume, outline.segmentation):

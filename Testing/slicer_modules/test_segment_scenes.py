@@ -5,7 +5,6 @@ import pytest
 import slicer
 from segment_panel_support import EXAMPLE, GRID, TRUTH, click_beyond, paused_in_mid_fit, segmented
 from segment_support import (
-    dice,
     distance_to_boundary,
     finish,
     mask_of,
@@ -15,6 +14,7 @@ from segment_support import (
     tabled,
 )
 from weritas.formats.masks import read_labels
+from weritas.geometry import dice
 from weritas.phantoms import phantom
 from WeritasLib.volumes import volume_from_scan
 

@@ -11,13 +11,13 @@ import weritas
 from segment_panel_support import EXAMPLE, GRID, METHODS, TRUTH, paused_in_mid_fit, segmented
 from segment_support import (
     add_sequence,
-    dice,
     finish,
     mask_of,
     model_file,
     open_panel,
     scene_nodes,
 )
+from weritas.geometry import dice
 from weritas.phantoms import phantom
 from WeritasLib.model_folder import model_folder
 from WeritasLib.views import show_slice, shown_slice

@@ -21,7 +21,7 @@ def test_one_step_is_open_and_what_belongs_to_the_others_is_put_away(desktop):
 
     def in_view():
         buttons = (panel.segment_button, panel.onward_button, panel.reporting.copy_button)
-        return [button.isVisible() for button in buttons], outline.diameter_lines[0].GetDisplayVisibility()
+        return [button.isVisible() for button in buttons], outline.calipers.lines[0].GetDisplayVisibility()
 
     assert in_view() == ([False, True, False], False)
     assert not outline.segmentation.GetDisplayNode().GetVisibility2DFill()

@@ -11,18 +11,20 @@ import weritas
 from docs_support import run_python
 from hypothesis import given
 from hypothesis import strategies as st
-from segment_support import GRIDS, add_sequence, dice, linear_transform, model_file
+from segment_support import GRIDS, add_sequence, linear_transform, model_file
 from train_support import EFFORT, keep_models_in, key_slices, markups_of, phantom_set, true_points
 from weritas import Settings, WeritasError
 from weritas.formats import write_image
 from weritas.formats.masks import read_labels
 from weritas.formats.phantom_dataset import write_phantom_dataset
+from weritas.geometry import dice
 from weritas.phantoms import phantom
 from weritas.shapes.curves import closed_curve
 from WeritasLib.logic import WeritasSegmentLogic
 from WeritasLib.segments import segmentation_from_labels
 from WeritasLib.volumes import volume_from_scan
 from WeritasTrainLib.annotating.guide import Guide
+from WeritasTrainLib.running.history import Training
 from WeritasTrainLib.running.job import TrainingJob
 
 QUICK = Settings(effort=EFFORT)
@@ -147,7 +149,9 @@ def test_the_child_process_makes_the_command_lines_model_from_placed_landmarks(l
         example = phantom(seed, dimensions=2)
         logic.add_case(volume_from_scan(example.scan, "scan"), markups={"gland": markups_of(example, [0])})
     run = logic.start_training(TrainingJob(settings=QUICK, folds=0)).wait()
-    assert (run.state, run.training) == ("finished", logic.latest_training()), run.error
+    assert (run.state, run.training) == ("finished", Training.latest(logic.folder, tmp_path / "models")), (
+        run.error
+    )
     assert run.training.model == tmp_path / "models" / "Prüfung 前列腺 v1.weritas"
 
     command_line("train", training_set.folder, "-o", tmp_path / "cli.weritas", "--effort", EFFORT)

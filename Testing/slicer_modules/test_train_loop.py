@@ -11,17 +11,19 @@ import qt
 import slicer
 import weritas
 from engine.synthetic_dicom import stored, write_series
-from segment_support import beyond, dice, distance_to_boundary, model_file, paint
+from segment_support import beyond, distance_to_boundary, model_file, paint
 from train_support import User, give_model, keep_models_in, phantom_set
 from weritas.datasets import TrainingSet
 from weritas.formats import write_image
+from weritas.geometry import dice
 from weritas.model_file import load_model
 from weritas.phantoms import phantom, zoned_phantom
 from WeritasLib.segments import read_mask
+from WeritasLib.selftest.user import PANEL_HEIGHT
 from WeritasLib.views import show_slice, shown_slice
 from WeritasTrainLib.annotating.conventions import Conventions
 from WeritasTrainLib.running import ready
-from WeritasTrainLib.self_test import PANEL_HEIGHT, few_slices, ring_on
+from WeritasTrainLib.self_test import few_slices, ring_on
 
 EXAMPLE = phantom(100)
 GRID = EXAMPLE.scan.grid

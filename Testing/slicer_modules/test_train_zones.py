@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import weritas
-from segment_support import beyond, block_at, dice, segment_editor, stroke
+from segment_support import beyond, block_at, segment_editor, stroke
 from train_support import User, keep_models_in
 from weritas.core.labels import with_names
+from weritas.geometry import dice
 from weritas.phantoms import zoned_phantom
 from WeritasLib.segments import labels_from_segmentation, segmentation_from_labels
 from WeritasLib.volumes import volume_from_scan

@@ -24,6 +24,12 @@ def placed_points(node: Markups, volume: Volume) -> Floats:
     return from_world(volume, np.reshape(world, (-1, 3)))
 
 
+def referred_to(owner: slicer.vtkMRMLNode, role: str) -> list[Markups]:
+    """Those that a node refers to in a role and that are still in the scene, the oldest first."""
+    count = owner.GetNumberOfNodeReferences(role)
+    return [node for number in range(count) if (node := owner.GetNthNodeReference(role, number))]
+
+
 def start_placing(node: Markups, *, several: bool) -> None:
     """Let clicks in the views add one point to the node, or several until a right click."""
     slicer.modules.markups.logic().SetActiveList(node)

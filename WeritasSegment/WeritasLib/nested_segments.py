@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 from functools import partial
 
 import numpy as np
-import qt
 import slicer
 from weritas.arrays import Bools
 from weritas.core import Structure, agreeing
@@ -12,6 +11,7 @@ from weritas.geometry import Plane, View
 from weritas.shapes import Shape
 
 from WeritasLib.segments import Segmentation, read_mask, write_masks
+from WeritasLib.stepper import single_shot
 from WeritasLib.volumes import Volume, grid_of
 
 Mending = Callable[[Mapping[str, Bools]], dict[str, Bools]]
@@ -40,9 +40,7 @@ class NestedSegments(slicer.util.VTKObservationMixin):
         self._before: dict[str, _Packed] = {}
         self._pending = False
         self._painted: str | None = None  # empty if something was, but not in Segment Editor
-        self._timer = qt.QTimer()
-        self._timer.setSingleShot(True)
-        self._timer.connect("timeout()", self.settle)
+        self._timer = single_shot(self.settle)
         if self._nested():
             self._remember(self._read())
             self.addObserver(node, slicer.vtkSegmentation.SourceRepresentationModified, self._stroked)

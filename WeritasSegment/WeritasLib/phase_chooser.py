@@ -4,7 +4,7 @@ import qt
 from slicer.i18n import tr as _
 
 from WeritasLib.volumes import Volume, phase_count, show_phase, shown_phase
-from WeritasLib.widgets import quiet
+from WeritasLib.widgets import offer
 
 
 class PhaseChooser:
@@ -26,10 +26,8 @@ class PhaseChooser:
         self._label.setVisible(count > 1)
         self.box.setVisible(count > 1)
         marked = _("{phase} (the model learned from this)")
-        with quiet(self.box):
-            self.box.clear()
-            self.box.addItems([marked.format(phase=n) if n == learned else str(n) for n in range(count)])
-            self.box.setCurrentIndex(shown_phase(volume) if count > 1 else 0)
+        titles = {str(n): marked.format(phase=n) if n == learned else str(n) for n in range(count)}
+        offer(self.box, titles, str(shown_phase(volume) if count > 1 else 0))
 
     def _chosen(self, phase: int) -> None:
         if self._volume is not None and phase >= 0:

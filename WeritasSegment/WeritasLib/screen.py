@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable
 
-import qt
 import slicer
 import vtk
 
 from WeritasLib.sources import same_study
+from WeritasLib.stepper import single_shot
 from WeritasLib.views import slice_logics
 from WeritasLib.volumes import Volume
 
@@ -19,9 +19,7 @@ class ScreenWatcher(slicer.util.VTKObservationMixin):
     def __init__(self, changed: Callable[[], None]) -> None:
         super().__init__()
         self._changed, self._shown = changed, _backgrounds()
-        self._timer = qt.QTimer()
-        self._timer.setSingleShot(True)
-        self._timer.connect("timeout()", self._compare)
+        self._timer = single_shot(self._compare)
         self.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeAddedEvent, self._node_added)
         for kind in ("vtkMRMLSliceCompositeNode", "vtkMRMLLayoutNode"):
             for node in slicer.util.getNodesByClass(kind):

@@ -55,14 +55,20 @@ def in_turn(function: Callable[[], _Value]) -> Generator[None, None, _Value]:
     return in_thread(locked)
 
 
+def single_shot(action: Callable[[], object]) -> qt.QTimer:
+    """A timer that calls `action` once after each start. Starting it again puts the call off."""
+    timer = qt.QTimer()
+    timer.setSingleShot(True)
+    timer.connect("timeout()", action)
+    return timer
+
+
 class Stepper:
     """Runs one piece of work at a time, from a timer."""
 
     def __init__(self) -> None:
         self._work: Work | None = None
-        self._timer = qt.QTimer()
-        self._timer.setSingleShot(True)
-        self._timer.connect("timeout()", self._step)
+        self._timer = single_shot(self._step)
 
     @property
     def running(self) -> bool:

@@ -120,8 +120,10 @@ def shown_phase(volume: Volume) -> int | None:
     return max(browser.GetSequenceNode(volume).GetItemNumberFromIndexValue(moment, False), 0)
 
 
-def show_phase(volume: Volume, phase: int) -> None:
-    """Move the volume's sequence to a phase."""
+def show_phase(volume: Volume, phase: int | None) -> None:
+    """Move the volume's sequence to a phase, if it has a sequence with that one."""
+    if phase is None or max(phase, 1) >= phase_count(volume):
+        return
     browser = _browser(volume)
     moment = browser.GetSequenceNode(volume).GetNthIndexValue(phase)
     browser.SetSelectedItemNumber(browser.GetMasterSequenceNode().GetItemNumberFromIndexValue(moment, False))

@@ -17,8 +17,7 @@ _PANEL_WIDTH, _ROOMY_WINDOW = 24, 54  # in lines of text
 ACCEPT_KEY, REJECT_KEY, NEXT_KEY = "A", "X", "N"  # Slicer's views take B, F, G, R, S, T and V.
 
 
-def section(parent: qt.QLayout, title: str, *, collapsed: bool = False) -> tuple[qt.QWidget, qt.QFormLayout]:
-    """Add a folding section to a panel's layout, and return it with its form."""
+def _section(parent: qt.QLayout, title: str, *, collapsed: bool) -> tuple[qt.QWidget, qt.QFormLayout]:
     box = ctk.ctkCollapsibleButton()
     box.text = title
     box.collapsedHeight = 0
@@ -47,8 +46,8 @@ class Steps:
         return next((box for box in self._boxes if not box.collapsed), None)
 
     def add(self, title: str) -> tuple[qt.QWidget, qt.QFormLayout]:
-        """As `section`. The first starts open."""
-        box, form = section(self._layout, title, collapsed=bool(self._boxes))
+        """Add a section, and return it with its form. The first starts open."""
+        box, form = _section(self._layout, title, collapsed=bool(self._boxes))
         box.connect("contentsCollapsed(bool)", lambda folded: self._toggled(box, folded))
         self._boxes.append(box)
         return box, form
@@ -109,22 +108,15 @@ def offer(box: qt.QComboBox, titles: Mapping[str, str], chosen: str) -> None:
         box.setCurrentIndex(box.findData(chosen))
 
 
-def node_selector(node_type: str, tip: str) -> qt.QWidget:
-    """A list of the scene's nodes of exactly this class, to choose from."""
+def volume_selector(tip: str) -> qt.QWidget:
+    """A list of the scene's scans and pictures, without its label maps."""
     selector = slicer.qMRMLNodeComboBox()
-    selector.nodeTypes = [node_type]
+    selector.nodeTypes = ["vtkMRMLScalarVolumeNode", "vtkMRMLVectorVolumeNode", "vtkMRMLMultiVolumeNode"]
     selector.showChildNodeTypes = False
     selector.addEnabled = False
     selector.removeEnabled = False
     selector.setMRMLScene(slicer.mrmlScene)
     selector.setToolTip(tip)
-    return selector
-
-
-def volume_selector(tip: str) -> qt.QWidget:
-    """A list of the scene's scans and pictures, without its label maps."""
-    selector = node_selector("vtkMRMLScalarVolumeNode", tip)
-    selector.nodeTypes = ["vtkMRMLScalarVolumeNode", "vtkMRMLVectorVolumeNode", "vtkMRMLMultiVolumeNode"]
     return selector
 
 
@@ -278,6 +270,17 @@ class Notice(qt.QLabel):
             self.setStyleSheet(style)
         self.setText(text)
         self.setVisible(bool(text))
+
+    def guarded(self, action: Callable[[], object], then: Callable[[], None]) -> Callable[[], None]:
+        """For a button: clear the notice, show any fault of the `action` in it, and call `then`."""
+
+        def act() -> None:
+            self.say("")
+            with self.catching():
+                action()
+            then()
+
+        return act
 
     @contextmanager
     def catching(self) -> Iterator[None]:

@@ -31,7 +31,6 @@ from WeritasTrainLib.annotating.nesting import needed, with_nesting
 from WeritasTrainLib.annotating.origin import began_as
 from WeritasTrainLib.annotating.ownership import scan_of, scene_outline_origin, tagged_origin
 from WeritasTrainLib.memory import forget
-from WeritasTrainLib.running.history import Training
 from WeritasTrainLib.running.job import TrainingJob
 from WeritasTrainLib.running.run import TrainingRun
 
@@ -190,10 +189,6 @@ class WeritasTrainLogic(ScriptedLoadableModuleLogic):
             except WeritasError:
                 job = replace(job, report=False)
         return TrainingRun(folder, model_folder(), job)
-
-    def latest_training(self) -> Training | None:
-        """The training set's newest model, with its results."""
-        return Training.latest(self.folder, model_folder()) if self.folder else None
 
 
 def require_libraries(method: str) -> None:

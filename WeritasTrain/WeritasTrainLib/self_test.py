@@ -12,7 +12,7 @@ from scipy import ndimage
 from weritas.arrays import Bools, Floats
 from weritas.core import Example, Settings
 from weritas.formats import write_image
-from weritas.geometry import View
+from weritas.geometry import View, dice
 from weritas.phantoms import phantom, phantom_grid
 from WeritasLib.model_folder import FOLDER_SETTING
 from WeritasLib.segments import read_mask
@@ -23,7 +23,6 @@ from WeritasTrainLib.running.job import TrainingJob
 
 GRID = phantom_grid((16, 60, 64), (3.6, 1.6, 1.6), tilt=(6, 0, 3))
 _STRUCTURE = "nodule"  # No ready model knows it.
-PANEL_HEIGHT = 560  # What Slicer's window leaves of a screen that is 768 pixels high.
 
 
 @contextmanager
@@ -123,7 +122,7 @@ class Journey:
         user.click(GRID.to_ras(beside + np.array([0, 0, 2])))
         corrected = self._mask()
         assert corrected[tuple(beside)], "The boundary did not follow the click."
-        assert user.height() <= PANEL_HEIGHT, f"The panel is {user.height()} pixels high."
+        user.assert_fits()
         user.press(correcting.undo_button)
         assert np.array_equal(self._mask(), proposed), "Undo did not bring the proposal back."
         user.press(correcting.redo_button)
@@ -155,6 +154,5 @@ class Journey:
         return read_mask(draft.segmentation, draft.segments[_STRUCTURE], draft.volume)
 
     def _expect(self, mask: Bools, least_dice: float) -> None:
-        truth = self._example().labels.masks[0]
-        dice = 2 * np.count_nonzero(mask & truth) / (np.count_nonzero(mask) + np.count_nonzero(truth))
-        assert dice > least_dice, f"The outline has a Dice of only {dice:.2f}."
+        overlap = dice(mask, self._example().labels.masks[0])
+        assert overlap > least_dice, f"The outline has a Dice of only {overlap:.2f}."

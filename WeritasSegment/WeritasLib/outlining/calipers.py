@@ -12,6 +12,7 @@ from weritas.arrays import Floats
 from weritas.measuring import Diameter
 from weritas.reporting import CaseReport
 
+from WeritasLib.markups import referred_to
 from WeritasLib.outlining.stored import StoredOutline
 from WeritasLib.segments import add_node
 from WeritasLib.shape_display import remove_nodes
@@ -39,9 +40,7 @@ class Calipers(slicer.util.VTKObservationMixin):
     @property
     def lines(self) -> list[Line]:
         """Those that are still in the scene."""
-        node = self._outline.segmentation
-        count = node.GetNumberOfNodeReferences(_LINES)
-        return [line for n in range(count) if (line := node.GetNthNodeReference(_LINES, n))]
+        return referred_to(self._outline.segmentation, _LINES)
 
     @property
     def moved(self) -> dict[str, Floats]:

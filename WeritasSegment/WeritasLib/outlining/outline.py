@@ -123,10 +123,6 @@ class SceneOutline(StoredOutline, slicer.util.VTKObservationMixin):
         return self.segmentation.GetNodeReference(TABLE)
 
     @property
-    def diameter_lines(self) -> list[slicer.vtkMRMLMarkupsLineNode]:
-        return self.calipers.lines
-
-    @property
     def measurements(self) -> tuple[Measurements, ...]:
         """As in the table node. They follow any change to the segments or the calipers."""
         return self._measured if self.volume is None else self.report.measurements
@@ -187,7 +183,7 @@ class SceneOutline(StoredOutline, slicer.util.VTKObservationMixin):
     def show_calipers(self, wanted: bool) -> None:
         """Whether the lines are drawn whenever the segments are. At first they are not."""
         self.calipers.wanted = wanted
-        for line in self.diameter_lines:
+        for line in self.calipers.lines:
             line.SetDisplayVisibility(wanted and self.is_visible())
         self._keep_to_scan()
 
@@ -206,11 +202,11 @@ class SceneOutline(StoredOutline, slicer.util.VTKObservationMixin):
 
     def _companions(self) -> list[slicer.vtkMRMLNode]:
         stop_placing(self.corrections.node)
-        return [self.corrections.node, self.table, *self.diameter_lines]
+        return [self.corrections.node, self.table, *self.calipers.lines]
 
     def _keep_to_scan(self) -> None:
         if self.volume is not None:
-            keep_to_scan(self.volume, [self.segmentation, *self.diameter_lines])
+            keep_to_scan(self.volume, [self.segmentation, *self.calipers.lines])
 
     def _screen_changed(self) -> None:
         self._keep_to_scan()

@@ -121,7 +121,7 @@ class Choices:
         pairing = self._pairing()
         if pairing != self._phase_set_for:
             self._phase_set_for = pairing
-            if volume and learned is not None and max(learned, 1) < phase_count(volume):
+            if volume:
                 show_phase(volume, learned)
         self.phases.refresh(volume, learned)
 

@@ -11,7 +11,7 @@ from weritas.formats import FORMATS
 from WeritasLib.outlining.export import prepare_saving, saving_outline, why_not_saved
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.panel.handing_on import HandingOn, ask_result_path
-from WeritasLib.volumes import phase_count, show_phase
+from WeritasLib.volumes import show_phase
 from WeritasLib.widgets import Button, column, row
 
 
@@ -81,9 +81,7 @@ class Exporting(HandingOn):
 
     def _train(self) -> None:
         outline = self._settled()
-        phase = outline.record.phase
-        if phase is not None and max(phase, 1) < phase_count(outline.volume):
-            show_phase(outline.volume, phase)
+        show_phase(outline.volume, outline.record.phase)
         outline.fill_parents()
         slicer.util.selectModule("WeritasTrain")
         slicer.util.getModuleWidget("WeritasTrain").add_outline(

@@ -9,7 +9,7 @@ from slicer.i18n import tr as _
 from WeritasLib.outlining.outline import SceneOutline
 from WeritasLib.sources import same_study
 from WeritasLib.volumes import Volume
-from WeritasLib.widgets import quiet
+from WeritasLib.widgets import narrow_combo, offer
 
 
 class OutlineChooser:
@@ -21,9 +21,8 @@ class OutlineChooser:
         self._chosen: list[SceneOutline] = []  # the latest last
         self._listed: list[SceneOutline] = []
         self._aside: SceneOutline | None = None
-        self._label, self.box = qt.QLabel(_("Outline:")), qt.QComboBox()
-        self.box.setToolTip(_("This scan has been outlined more than once."))
-        self.box.setSizeAdjustPolicy(qt.QComboBox.AdjustToMinimumContentsLengthWithIcon)
+        self._label = qt.QLabel(_("Outline:"))
+        self.box = narrow_combo(_("This scan has been outlined more than once."))
         self.box.connect("currentIndexChanged(int)", self._row_chosen)
         form.addRow(self._label, self.box)
 
@@ -65,12 +64,8 @@ class OutlineChooser:
                 if not current.measurements:
                     current.measure_soon()
         self._listed = SceneOutline.all(volume) if volume else []
-        names = [outline.segmentation.GetName() for outline in self._listed]
-        with quiet(self.box):
-            if names != [self.box.itemText(index) for index in range(self.box.count)]:
-                self.box.clear()
-                self.box.addItems(names)
-            self.box.setCurrentIndex(self._listed.index(current) if current else -1)
+        names = {own.segmentation.GetID(): own.segmentation.GetName() for own in self._listed}
+        offer(self.box, names, current.segmentation.GetID() if current else "")
         for widget in (self._label, self.box):
             widget.setVisible(len(names) > 1)
 

@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Protocol
 
-import qt
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from WeritasLib.markups import interaction_node
+from WeritasLib.stepper import single_shot
 
 
 class Stored(Protocol):
@@ -31,9 +31,7 @@ class ScenePanel(slicer.util.VTKObservationMixin, ABC):
         self._logic = logic
         self.held = self._restore_due = True
         self._stored: Sequence[Stored] = ()
-        self._soon = qt.QTimer()
-        self._soon.setSingleShot(True)
-        self._soon.connect("timeout()", self.refresh)
+        self._soon = single_shot(self.refresh)
 
     def follow_scene(self, stored: Sequence[Stored]) -> None:
         self._stored = stored

@@ -15,15 +15,13 @@ from weritas.batch import Job, Review
 from weritas.breast_phantom import breast_exam
 from weritas.fitting import Start
 from weritas.formats import read_labels, write_image
+from weritas.geometry import dice
 from weritas.phantoms import phantom_grid, zoned_phantom
 
 from WeritasLib.selftest.batch import write_batch
 from WeritasLib.selftest.dicom import load_study, temporary_database
 from WeritasLib.selftest.user import User
 from WeritasLib.views import show_slice
-
-PANEL_HEIGHT = 540  # pixels that Slicer leaves a module on a screen 768 high
-_LINE_HEIGHT = 17  # pixels, of the text that this holds for
 
 
 def travel(journey: Callable[[User, Path], None]) -> None:
@@ -54,8 +52,8 @@ def correct_with_each_tool(user: User, folder: Path) -> None:
     outline = panel.outline
     grid, masks = outline.view.grid, [_gland(panel)]
     truth = zoned_phantom(100, grid).labels.masks[0]
-    assert 2 * (masks[0] & truth).sum() / (masks[0].sum() + truth.sum()) > 0.7
-    _assert_fits(user)
+    assert dice(masks[0], truth) > 0.7
+    user.assert_fits()
 
     def use(kind: str, *indices: Any) -> Bools:
         show_slice(outline.volume, round(indices[0][0]))
@@ -112,7 +110,7 @@ def zones_report_and_scenes(user: User, folder: Path) -> None:
     user.click(
         *np.linspace(caliper.start, np.add(caliper.start, np.subtract(caliper.start, caliper.end) / 8), 3)
     )
-    _assert_fits(user)
+    user.assert_fits()
     masks, text = panel.outline.labels().masks, _copied_report(user)
     assert "mm (edited)" in text and "Transition zone PSA density" in text
 
@@ -131,13 +129,13 @@ def breasts(user: User, folder: Path) -> None:
         user.do(partial(slicer.util.loadVolume, str(folder / name), {}))
     assert (panel.choices.model, panel.choices.volume.GetName()) == ("breast", "exam_pre")
     user.press(panel.segment_button)
-    _assert_fits(user)
+    user.assert_fits()
     before = panel.outline.measurements[0].numbers()
     assert abs(before["bpe_percent"] - 40) < 10
     user.do(lambda: panel.threshold.slider.setValue(80))
     assert panel.outline.measurements[0].numbers()["density_percent"] > before["density_percent"]
     assert "Background enhancement" in _copied_report(user)
-    _assert_fits(user)
+    user.assert_fits()
 
 
 def dicom_study(user: User, folder: Path) -> None:
@@ -149,7 +147,7 @@ def dicom_study(user: User, folder: Path) -> None:
         user.press(panel.place_button)
         show_slice(panel.choices.volume, middle[0])
         user.click(scan.grid.to_ras(middle))
-        _assert_fits(user)
+        user.assert_fits()
         user.press(panel.segment_button)
         assert "SYNTHETIC" in panel.heading.text and _gland(panel)[tuple(middle)]
 
@@ -173,7 +171,7 @@ def review(user: User, folder: Path) -> None:
         write_image(zoned_phantom(seed).scan, path)
     write_batch(scans, folder / "results", Job("prostate", start=Start((0, 0, 0))))
     user.do(lambda: reviewing.open(folder / "results"))
-    _assert_fits(user)
+    user.assert_fits()
 
     cases, edge = [reviewing.case], _beside(_gland(panel), 3)
     show_slice(reviewing.volume, edge[0])
@@ -189,13 +187,6 @@ def review(user: User, folder: Path) -> None:
     states = {record.case: (record.decision, record.edited) for record in batch.records}
     assert [states[case] for case in cases[:3]] == [("accepted", True), ("", False), ("rejected", False)]
     assert batch.load(cases[0])[1].masks[0][tuple(edge)]
-
-
-def _assert_fits(user: User) -> None:
-    """The limit grows with the font."""
-    parent = user.panel.heading.parent()
-    allowed = PANEL_HEIGHT * max(parent.fontMetrics().height() / _LINE_HEIGHT, 1)
-    assert user.height() <= allowed, f"The panel is {user.height()} pixels high."
 
 
 def _copied_report(user: User) -> str:

@@ -2,6 +2,7 @@
 
 import numpy as np
 from weritas.fitting import Start
+from weritas.geometry import dice
 from weritas.phantoms import phantom
 
 from WeritasLib.logic import WeritasSegmentLogic
@@ -15,10 +16,10 @@ def segment_correct_and_measure() -> None:
     start = Start(tuple(grid.to_ras(np.argwhere(truth).mean(axis=0))))
     outline = logic.segment(volume_from_scan(example.scan, "Phantom"), start=start)
     automatic = outline.labels().masks[0]
-    assert 2 * (automatic & truth).sum() / (automatic.sum() + truth.sum()) > 0.7
+    assert dice(automatic, truth) > 0.7
     tabled = outline.table.GetTable().GetValueByName(0, "volume_ml").ToDouble()
     assert abs(tabled - automatic.sum() * grid.voxel_volume / 1000) < 0.01
-    assert len(outline.diameter_lines) == 3
+    assert len(outline.calipers.lines) == 3
 
     voxels = np.argwhere(automatic)
     beside = voxels[voxels[:, 2].argmax()] + (0, 0, 1)

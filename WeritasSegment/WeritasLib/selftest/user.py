@@ -10,6 +10,8 @@ import qt
 import slicer
 from numpy.typing import ArrayLike
 
+PANEL_HEIGHT = 540  # pixels that Slicer leaves a module on a screen 768 high
+_LINE_HEIGHT = 17  # pixels, of the text that this holds for
 _PATIENCE = 600  # seconds
 _LEVEL_COLUMN = 2
 _SLICERS_OWN = "invalid orientation preset name: Reformat"  # on opening any scene with an oblique view
@@ -85,13 +87,15 @@ class User:
         self.do(lambda: slicer.mrmlScene.Clear(0))
         self.do(lambda: slicer.util.loadScene(str(path), {}))
 
-    def height(self) -> int:
-        """In pixels: what the panel needs, at its present width, to be seen without scrolling."""
+    def assert_fits(self) -> None:
+        """At its present width, it must need no scrolling on a laptop. The limit grows with the font."""
         for _ in range(5):  # A new height climbs the nested layouts one event at a time.
             slicer.app.processEvents()
         widget = slicer.util.getModuleWidget(self._module)
         developers = getattr(widget, "reloadCollapsibleButton", None)
-        return widget.parent.heightForWidth(widget.parent.width) - (developers.height if developers else 0)
+        height = widget.parent.heightForWidth(widget.parent.width) - (developers.height if developers else 0)
+        allowed = PANEL_HEIGHT * max(widget.parent.fontMetrics().height() / _LINE_HEIGHT, 1)
+        assert height <= allowed, f"The panel is {height} pixels high."
 
     def errors(self) -> list[str]:
         """What Slicer has logged as errors since this user came."""

@@ -6,14 +6,14 @@ from functools import cached_property
 import numpy as np
 import slicer
 from slicer.i18n import tr as _
-from weritas.core import Labels, Outline
+from weritas.core import Outline
 from weritas.errors import WeritasError
-from weritas.geometry import Grid, View
-from weritas.shapes import carried_to_slice, labels_from_outlines, on_slices, signed_area
-from WeritasLib.markups import Markups, placed_points
+from weritas.geometry import View
+from weritas.shapes import carried_to_slice, on_slices, signed_area
+from WeritasLib.markups import Markups, placed_points, referred_to
 from WeritasLib.volumes import Volume, grid_of
 
-from WeritasTrainLib.annotating.conventions import labels_of, numbered
+from WeritasTrainLib.annotating.conventions import labels_of
 from WeritasTrainLib.annotating.curves import Curve, on_slice
 from WeritasTrainLib.annotating.ownership import note_use, other_scan_of
 
@@ -34,9 +34,7 @@ class LandmarkCurves:
 
     def curves(self, structure: str | None = None) -> list[Curve]:
         """The oldest first."""
-        count = self._owner.GetNumberOfNodeReferences(_CURVE)
-        nodes = [self._owner.GetNthNodeReference(_CURVE, number) for number in range(count)]
-        curves = [Curve(node, self.volume, self.view) for node in nodes if node is not None]
+        curves = [Curve(node, self.volume, self.view) for node in referred_to(self._owner, _CURVE)]
         return [curve for curve in curves if structure in (None, curve.structure)]
 
     def at(self, structure: str, index: int | None) -> Curve | None:
@@ -161,15 +159,6 @@ class LandmarkCurves:
             n for n in dict.fromkeys(slices[:1] + slices[-1:]) if 0 < n < view.grid.shape[view.order[0]] - 1
         ]
         return [index for index in inner if areas[index] > _ABRUPT_END * max(areas.values())]
-
-    def labels(self) -> Labels:
-        """The complete outlines filled, with the slices between them."""
-        return filled(self.outlines(), self.view.grid)
-
-
-def filled(outlines: Sequence[Outline], grid: Grid) -> Labels:
-    """A mask for each structure that has outlines, in the order of their first outlines."""
-    return labels_from_outlines(outlines, grid, numbered(dict.fromkeys(o.structure for o in outlines)))
 
 
 def outline_from(node: Markups, volume: Volume, structure: str) -> Outline:

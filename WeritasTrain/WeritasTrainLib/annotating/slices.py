@@ -7,7 +7,7 @@ import numpy as np
 import slicer
 from slicer.i18n import tr as _
 from weritas.geometry import Plane, View
-from WeritasLib.markups import Markups, is_placing, placed_points, start_placing
+from WeritasLib.markups import Markups, is_placing, placed_points, referred_to, start_placing
 from WeritasLib.volumes import Volume, grid_of
 
 from WeritasTrainLib.annotating.curves import Curve
@@ -26,8 +26,7 @@ class DrawnSlices:
 
     def curves(self, structure: str | None = None) -> list[Curve]:
         """The oldest first."""
-        count = self._owner.GetNumberOfNodeReferences(_CURVE)
-        nodes = list(filter(None, (self._owner.GetNthNodeReference(_CURVE, n) for n in range(count))))
+        nodes = referred_to(self._owner, _CURVE)
         views = self._views() if nodes else []
         curves = [Curve(node, self.volume, self._flattest(node, views)) for node in nodes]
         return [curve for curve in curves if structure in (None, curve.structure)]

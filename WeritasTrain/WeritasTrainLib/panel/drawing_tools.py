@@ -81,13 +81,7 @@ class DrawingTools:
         )
 
     def _button(self, text: str, tip: str, action: Callable[[Draft], None], key: str = "") -> Button:
-        def act() -> None:
-            self._notice.say("")
-            with self._notice.catching():
-                if self._draft is not None:
-                    action(self._draft)
-            self._changed()
-
+        act = self._notice.guarded(lambda: action(self._draft) if self._draft else None, self._changed)
         return Button(text, tip, act, key=key)
 
     def _draw(self, draft: Draft) -> None:

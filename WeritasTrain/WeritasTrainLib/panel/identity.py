@@ -12,7 +12,7 @@ from WeritasLib.phase_chooser import PhaseChooser
 from WeritasLib.screen import scan_on_screen
 from WeritasLib.series_choice import suited_volume
 from WeritasLib.sources import caption, source_of
-from WeritasLib.volumes import Volume, grid_of, phase_count, show_phase, shown_phase
+from WeritasLib.volumes import Volume, grid_of, show_phase
 from WeritasLib.widgets import narrow_combo, quiet, row, text_label, volume_selector
 
 from WeritasTrainLib.annotating.conventions import Conventions
@@ -26,7 +26,6 @@ class Identity:
         self._draft: Draft | None = None
         self._known_volumes: set[str] = set()
         self._phase_set_for: Volume | None = None
-        self._phases_shown: object = None
 
         self.volume_box = volume_selector(
             _("The scan to outline. Load more with Slicer's Add Data or DICOM.")
@@ -104,12 +103,9 @@ class Identity:
         volume, learned = draft.volume if draft else None, self._conventions.phase
         if volume is not self._phase_set_for:
             self._phase_set_for = volume
-            if volume and learned is not None and max(learned, 1) < phase_count(volume):
+            if volume:
                 show_phase(volume, learned)
-        phases = volume, learned, volume and (phase_count(volume), shown_phase(volume))
-        if phases != self._phases_shown:
-            self._phases_shown = phases
-            self.phases.refresh(volume, learned)
+        self.phases.refresh(volume, learned)
         source = source_of(volume) if volume else None
         identified = bool(source and source.patient_id)
         self.caption.setText(caption(volume) if identified else "")

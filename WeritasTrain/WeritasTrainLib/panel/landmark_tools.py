@@ -81,7 +81,7 @@ class LandmarkTools:
             self.coverage,
         ):
             form.addRow(widget)
-        self.picker = MarkupsPicker(form, self._guarded(self._take))
+        self.picker = MarkupsPicker(form, notice.guarded(self._take, changed))
 
     def guide(self, structure: str) -> Guide:
         """The training set's, or else that of the outlines on this scan, or else a circle."""
@@ -194,16 +194,7 @@ class LandmarkTools:
             show_picture(self.diagram, guide_picture(guide, placed, coming, _DIAGRAM), _DIAGRAM)
 
     def _button(self, text: str, tip: str, action: Callable[[], None]) -> Button:
-        return Button(text, tip, self._guarded(action))
-
-    def _guarded(self, action: Callable[[], None]) -> Callable[[], None]:
-        def act() -> None:
-            self._notice.say("")
-            with self._notice.catching():
-                action()
-            self._changed()
-
-        return act
+        return Button(text, tip, self._notice.guarded(action, self._changed))
 
     def _place(self) -> None:
         curve = self._curve()

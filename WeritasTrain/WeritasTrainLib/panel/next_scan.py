@@ -130,11 +130,10 @@ class NextScan:
         self.next_button.set_primary(primary)
         self.folder_button.set_primary(self._draft is None and not (waiting or self.busy))
 
-    def saved(self, draft: Draft, training_set: TrainingSet) -> None:
+    def saved(self, draft: Draft) -> None:
         """Strike a scan off the list."""
-        done = recall(training_set.folder).done
-        if draft.queued_as and draft.queued_as not in done:
-            remember(training_set.folder, done=[*done, draft.queued_as])
+        if self._set and draft.queued_as and draft.queued_as not in (done := recall(self._set.folder).done):
+            remember(self._set.folder, done=[*done, draft.queued_as])
 
     def use_folder(self, folder: Path) -> None:
         """Go through this folder from now on, and open its first scan."""

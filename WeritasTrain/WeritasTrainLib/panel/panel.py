@@ -14,11 +14,12 @@ from weritas.errors import WeritasError
 from WeritasLib.model_folder import model_folder
 from WeritasLib.segments import Segmentation
 from WeritasLib.sources import source_of
-from WeritasLib.stepper import Stepper, Work, in_thread
+from WeritasLib.stepper import Stepper, Work, in_thread, single_shot
 from WeritasLib.volumes import Volume
 from WeritasLib.widgets import Steps
 
 from WeritasTrainLib.annotating.draft import Draft
+from WeritasTrainLib.annotating.handed import HandedOutline
 from WeritasTrainLib.logic import WeritasTrainLogic
 from WeritasTrainLib.memory import recall, remember
 from WeritasTrainLib.panel.cases import Cases
@@ -55,9 +56,7 @@ class TrainPanel(slicer.util.VTKObservationMixin):
         layout.addStretch(1)
         self._show(SetState())
 
-        self._soon = qt.QTimer()
-        self._soon.setSingleShot(True)
-        self._soon.connect("timeout()", self._restore)
+        self._soon = single_shot(self._restore)
         scene = slicer.mrmlScene
         self.addObserver(
             scene, scene.StartCloseEvent, self._scene_closing, priority=1.0
@@ -116,7 +115,7 @@ class TrainPanel(slicer.util.VTKObservationMixin):
         self, volume: Volume, segmentation: Segmentation, segment_ids: Sequence[str], origin: OutlineOrigin
     ) -> None:
         """Save segments as a case, once the training set has been read."""
-        self.editor.hand_over(volume, segmentation, segment_ids, origin)
+        self.editor.hand_over(HandedOutline(volume, segmentation, segment_ids, origin))
         self.refresh()
 
     def _reading(self, folder: Path | None) -> Work:
@@ -129,7 +128,7 @@ class TrainPanel(slicer.util.VTKObservationMixin):
         if state.training_set is not None:
             self._logic.work_on(state.training_set)
         self._show(state, another=another)
-        if self.editor.outline_waits and state.training_set is None:
+        if self.editor.handed and state.training_set is None:
             self.cases.show_start()
             self.cases.notice.say(_("Start or open a training set, and the outline will be added to it."))
         if another or state.training_set is None:
