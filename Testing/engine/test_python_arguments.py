@@ -3,6 +3,8 @@
 import pytest
 import SimpleITK as sitk
 import weritas
+from threadpoolctl import threadpool_info, threadpool_limits
+from weritas.fitting.blas import one_blas_thread
 from weritas.formats.masks import read_labels
 from weritas.formats.training_set import TrainingSet
 
@@ -30,3 +32,27 @@ def test_one_name_or_path_is_not_taken_letter_by_letter(files, volume_model):
 def test_a_ready_model_is_saved_by_its_name(tmp_path):
     weritas.save_model("prostate-weritas", tmp_path / "copy.weritas")
     assert weritas.load_model(tmp_path / "copy.weritas").card.method == "weritas"
+
+
+def blas_threads():
+    return min(own["num_threads"] for own in threadpool_info() if own["user_api"] == "blas")
+
+
+def test_a_fit_takes_one_blas_thread_and_gives_the_rest_back(files, monkeypatch):
+    seen = []
+
+    def refuse(*_):
+        seen.append(blas_threads())
+        raise weritas.OrganNotFound("Nothing.")
+
+    monkeypatch.setattr("weritas.fitting.fit.Fit.result", refuse)
+    with threadpool_limits(2):
+        with pytest.raises(weritas.OrganNotFound):
+            weritas.segment(files[0])
+        assert (seen, blas_threads()) == ([1], 2)
+        # Fits in two threads need not end in the reverse of their order.
+        first, second = one_blas_thread(), one_blas_thread()
+        first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+        assert blas_threads() == 1
+        second.__exit__(None, None, None)
+        assert blas_threads() == 2

@@ -11,6 +11,7 @@ from weritas.core.labels import Labels
 from weritas.core.scan import Scan
 from weritas.errors import WeritasError
 from weritas.fitting import fit
+from weritas.fitting.blas import one_blas_thread
 from weritas.fitting.corrections import Correction, as_points, end_slices
 from weritas.fitting.model import Model
 from weritas.fitting.result import Result
@@ -59,6 +60,7 @@ class Fit(fit.Fit):
             scan, model, start, structures=structures, post=phase_for(scan, card, structures, post)
         )
 
+    @one_blas_thread()
     def result(self, points: ArrayLike = (), corrections: Sequence[Correction] = ()) -> Result:
         plain = super().result(points, corrections)
         return ResultOnScan(**{own.name: getattr(plain, own.name) for own in fields(plain)}, scan=self.scan)

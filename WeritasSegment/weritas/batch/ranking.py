@@ -12,6 +12,7 @@ from weritas.core.card import Card
 from weritas.core.scan import Scan
 from weritas.datasets.training_set import TrainingSet
 from weritas.errors import OrganNotFound, WeritasError
+from weritas.fitting.blas import one_blas_thread
 from weritas.fitting.fit import Fit
 from weritas.fitting.model import Model
 from weritas.formats.images import read_image
@@ -38,6 +39,7 @@ class RankedScan:
     problem: str = ""
 
 
+@one_blas_thread()
 def rank_scans(
     scans: PathLike | Iterable[PathLike],
     model: Model | PathLike,

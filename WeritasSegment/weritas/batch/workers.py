@@ -14,6 +14,7 @@ from weritas.batch.jobs import outline_file, read_scan
 from weritas.batch.records import Record
 from weritas.batch.reports import write_missing_reports
 from weritas.errors import WeritasError
+from weritas.fitting.blas import one_blas_thread
 from weritas.fitting.model import Model
 from weritas.model_file.archive import load_model
 
@@ -89,6 +90,7 @@ def _alone(folder: BatchFolder, task: Task, processes: int) -> Record:
     return record
 
 
+@one_blas_thread()
 def _outline(folder: BatchFolder, record: Record, files: tuple[Path, ...]) -> Record:
     try:
         model = cached_model(record.model, record.model_hash)

@@ -58,7 +58,7 @@ def _explained(error: Exception) -> str:
 
 
 def _prepare_process() -> None:
-    # Our matrix products are small. BLAS threads gain nothing on them, and stall a busy computer.
+    # As `fitting.blas` does, but without ever starting the threads.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Searching the libraries' objects for cycles, as they load and on exit, finds nothing and costs 15%.
     gc.set_threshold(20_000)
