@@ -37,6 +37,15 @@ def small(picture):
     return picture.quantize(256, Image.Quantize.MAXCOVERAGE, kmeans=3, dither=Image.Dither.NONE)
 
 
+def set_up_window():
+    """Call it again after closing a scene."""
+    slicer.util.mainWindow().resize(1366, 768)
+    slicer.util.setStatusBarVisible(False)
+    slicer.app.layoutManager().setLayout(LAYOUTS.SlicerLayoutFourUpView)
+    space = slicer.util.getNode("vtkMRMLViewNode1")
+    space.SetBackgroundColor2(space.GetBackgroundColor())  # A gradient would use up the palette.
+
+
 def main(folder):
     def shoot(name):
         small(grab(folder)).save(RESOURCES / "Screenshots" / f"segment-{name}.png", optimize=True)
@@ -44,12 +53,9 @@ def main(folder):
     def film(milliseconds):
         frames.append((grab(folder).resize((1024, 576), Image.Resampling.LANCZOS), milliseconds))
 
-    slicer.util.mainWindow().resize(1366, 768)
-    slicer.util.setStatusBarVisible(False)
-    slicer.app.layoutManager().setLayout(LAYOUTS.SlicerLayoutFourUpView)
+    set_up_window()
     user, frames = User("WeritasSegment"), []
-    panel, space = user.panel, slicer.util.getNode("vtkMRMLViewNode1")
-    space.SetBackgroundColor2(space.GetBackgroundColor())  # A gradient would use up the palette.
+    panel = user.panel
     user.press(panel.sample_button)
     user.do(lambda: panel.use_model(zones_model_file()))
     film(1200)
@@ -83,7 +89,7 @@ def main(folder):
     first.save(RESOURCES / "demo.gif", save_all=True, append_images=others, duration=durations, loop=0)
 
     user.do(lambda: slicer.mrmlScene.Clear(0))
-    space.SetBackgroundColor2(space.GetBackgroundColor())
+    set_up_window()
     scans = [folder / f"synthetic-{number}.nrrd" for number in (1, 2, 3)]
     for seed, path in enumerate(scans, 101):
         write_image(zoned_phantom(seed, phantom_grid((20, 160, 160), (3.6, 0.75, 0.75))).scan, path)
@@ -96,6 +102,9 @@ def main(folder):
     exam = breast_exam(phantom_grid((44, 168, 240), (4.0, 1.4, 1.4), centre=(0, -10, 0)))
     volume = add_sequence([exam.before, exam.after])
     volume.SetName("Synthetic breasts")
+    volume.CreateDefaultDisplayNodes()
+    volume.GetDisplayNode().SetAutoWindowLevel(False)  # It would turn all of the tissue white.
+    volume.GetDisplayNode().SetWindowLevelMinMax(0, float(exam.after.voxels.max()))
     user.do(lambda: show_volume(volume))
     user.do(lambda: panel.use_model("breast"))
     user.press(panel.segment_button)

@@ -13,7 +13,7 @@ import slicer
 
 sys.path.insert(0, str(Path(__file__).parent))
 
-from segment_screenshots import LAYOUTS, RESOURCES, grab, small
+from segment_screenshots import RESOURCES, grab, set_up_window, small
 from segment_support import beyond, mask_of
 from weritas.formats import write_image
 from weritas.phantoms import phantom, phantom_grid
@@ -33,8 +33,7 @@ def main(folder):
     for number, example in enumerate(examples, 1):
         write_image(example.scan, folder / "scans" / f"Synthetic {number}.nrrd")
     qt.QSettings().setValue(FOLDER_SETTING, str(folder / "models"))
-    slicer.util.mainWindow().resize(1366, 768)
-    slicer.app.layoutManager().setLayout(LAYOUTS.SlicerLayoutFourUpView)
+    set_up_window()
     user, logic = User("WeritasTrain"), slicer.util.getModuleWidget("WeritasTrain").logic
     panel, editor = user.panel, user.panel.editor
     logic.create_set(folder / "nodules")
@@ -52,6 +51,10 @@ def main(folder):
     show_organ(editor.draft.volume, examples[0].labels.masks[0])
     show_slice(editor.draft.volume, slices[2][1])
     show_slice(editor.draft.volume, slices[-1][1], "sagittal")
+    camera = slicer.util.getNodesByClass("vtkMRMLCameraNode")[0]
+    camera.GetCamera().Azimuth(40)  # From the front, each curve would be seen edge on.
+    camera.GetCamera().Elevation(25)
+    camera.ResetClippingRange()
     user.wait()
     shoot("draw")
 
