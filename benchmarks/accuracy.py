@@ -15,6 +15,7 @@ from pathlib import Path
 
 import numpy as np
 from accuracy_runs import Runs
+from arguments import parser_with_data
 from clicks import clicking, corrected
 from weritas import __version__
 from weritas.core.settings import Settings
@@ -210,23 +211,14 @@ ROWS: dict[str, Callable[[Runs], Lines]] = {
 
 
 def arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"default: all of {', '.join(ROWS)}")
-    parser.add_argument(
-        "--data", type=Path, default=os.environ.get("WERITAS_DATA"), help="or set WERITAS_DATA"
-    )
+    parser = parser_with_data(__doc__, ROWS)
     parser.add_argument("--out", type=Path, default=Path(__file__).parent / "out")
     parser.add_argument("--jobs", type=int, help="cores to use; default: all")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--draws", type=int, default=3, help="of the few training cases")
     parser.add_argument("--effort", type=float, default=Settings.effort, help="for a trial")
     parser.add_argument("--patients", type=int, help="for a trial: keep only so many")
-    given = parser.parse_args()
-    if given.data is None or not given.data.is_dir():
-        parser.error("Give the folder of datasets with --data, or set WERITAS_DATA.")
-    if unknown := [row for row in given.rows if row not in ROWS]:
-        parser.error(f"There is no row {unknown[0]}. The rows are {', '.join(ROWS)}.")
-    return given
+    return parser.parse_args()
 
 
 def main() -> int:
@@ -247,7 +239,7 @@ def main() -> int:
     machine = f"{given.jobs or os.cpu_count()} cores, {platform.machine()}, weritas {__version__}"
     given.out.mkdir(parents=True, exist_ok=True)
     failed = False
-    for row in given.rows or ROWS:
+    for row in given.rows:
         started = time.perf_counter()
         try:
             lines = list(ROWS[row](runs))

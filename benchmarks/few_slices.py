@@ -6,14 +6,13 @@ to stop short, whole and with an end rubbed out.
 """
 
 import argparse
-import os
 import time
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import weritas
+from arguments import parser_with_data
 from weritas import Case, Example
 from weritas.arrays import Bools, Floats
 from weritas.core.cases import Outline
@@ -149,9 +148,8 @@ def landmarks(cases: Sequence[Case], options: argparse.Namespace) -> Iterator[li
 
 def main() -> None:
     rows = {"filling": filling, "ends": ends, "training": training, "landmarks": landmarks}
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_with_data(__doc__)
     parser.add_argument("row", choices=rows)
-    parser.add_argument("--data", type=Path, default=os.environ.get("WERITAS_DATA"))
     parser.add_argument("--datasets", nargs="+", choices=DATASETS, default=list(DATASETS))
     parser.add_argument("--plans", nargs="+", choices=PLANS, default=list(PLANS))
     parser.add_argument("--every", type=int, default=1, help="score only every nth case")
@@ -159,8 +157,6 @@ def main() -> None:
     parser.add_argument("--draws", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--jobs", type=int)
     options = parser.parse_args()
-    if options.data is None:
-        parser.error("give --data, or set WERITAS_DATA")
     headings = {
         "filling": ("Slices", "Dice", "Worst", "Size", "Fins", "True fins", "Checking (s)", "Stopped"),
         "ends": ("Lacking", "Masks", "Named", "Stopped"),

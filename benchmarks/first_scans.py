@@ -4,7 +4,6 @@
 """
 
 import argparse
-import os
 import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -15,6 +14,7 @@ import numpy as np
 import weritas
 from accuracy import table
 from accuracy_runs import SETS
+from arguments import parser_with_data
 from clicks import Session, clicking, drawing
 from fold_models import gland_without
 from matplotlib.figure import Figure
@@ -57,16 +57,24 @@ def one(options: argparse.Namespace) -> Rows:
     for name in options.datasets:
         cases = cases_of(name, options)
         native = [case.load() for case in cases_of("prostate_native", options)] if name == "prostate" else []
-        for draw in options.draws:
-            first = cases[np.random.default_rng(draw).integers(len(cases))]
+        rows = []
+        for draw, index in enumerate(np.random.default_rng(0).permutation(len(cases))[: options.scans]):
+            first = cases[index]
             others = [case for case in cases if case.patient != first.patient]
             tested = [case.load() for case in others[draw % options.every :: options.every]]
             started = time.process_time()
             model = weritas.train([first], jobs=options.jobs)
             seconds, found = time.process_time() - started, scores(model, tested)
-            figures = (f"{own:.3f}" for own in (np.mean(found), np.median(found), min(found)))
-            beside = ", ".join(f"{own:.3f}" for own in scores(model, native))
-            yield [name, first.name, f"{seconds:.1f}", len(found), *figures, beside]
+            rows.append([seconds, np.mean(found), np.median(found), min(found), *scores(model, native)])
+            yield [name, first.name, len(found), *_cells(rows[-1])]
+        yield [name, "mean", "", *_cells(np.mean(rows, axis=0))]
+        yield [name, "median", "", *_cells(np.median(rows, axis=0))]
+
+
+def _cells(row: Sequence[float]) -> list[str]:
+    seconds, *figures = row
+    shown = [f"{own:.3f}" for own in figures]
+    return [f"{seconds:.1f}", *shown[:3], ", ".join(shown[3:])]
 
 
 def going_on(options: argparse.Namespace) -> Rows:
@@ -76,7 +84,7 @@ def going_on(options: argparse.Namespace) -> Rows:
     """
     native, ready = cases_of("prostate_native", options), weritas.load_model("prostate")
     trials = [("ready", ready, [own], [other]) for own, other in (native, native[::-1])]
-    for fold in map(str, options.draws):
+    for fold in map(str, options.folds):
         unseen = [case for case in cases_of("prostate", options) if case.columns["fold"] == fold]
         earlier = gland_without(fold, options.data, options.models, options.jobs)
         trials += [(f"fold {fold}", earlier, unseen[:size], unseen[3:]) for size in (1, 3)]
@@ -165,7 +173,7 @@ def in_the_loop(examples: Sequence[Example], start: Model | None, jobs: int | No
 def clicks(options: argparse.Namespace) -> Rows:
     """The ten prostates of a fold, in random order. The earlier model learned from the other folds."""
     curves = []
-    for fold in options.draws:
+    for fold in options.folds:
         cases = [case for case in cases_of("prostate", options) if case.columns["fold"] == str(fold)]
         examples = [cases[n].load() for n in np.random.default_rng(fold).permutation(len(cases))[:SCANS]]
         earlier = gland_without(str(fold), options.data, options.models, options.jobs)
@@ -191,25 +199,23 @@ def main() -> None:
     rows = {
         "one": (
             one,
-            ("Set", "Learned from", "CPU (s)", "Tested", "Dice", "Median", "Worst", "Full resolution"),
+            ("Set", "Learned from", "Tested", "CPU (s)", "Dice", "Median", "Worst", "Full resolution"),
         ),
         "going-on": (going_on, ("Earlier model", "Scans", "CPU (s)", "Tested", "Before", "After")),
         "clicks": (clicks, ("Way", "Clicks on each scan", "In all")),
     }
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = parser_with_data(__doc__)
     parser.add_argument("row", choices=rows)
-    parser.add_argument("--data", type=Path, default=os.environ.get("WERITAS_DATA"))
     parser.add_argument(
         "--datasets", nargs="+", choices=SETS, default=["prostate", "hippocampus", "ventricles"]
     )
-    parser.add_argument("--draws", type=int, nargs="*", default=[0, 1, 2], help="seeds, or folds")
+    parser.add_argument("--scans", type=int, default=5, help="that take turns as the one scan")
+    parser.add_argument("--folds", type=int, nargs="*", default=[0, 1, 2])
     parser.add_argument("--every", type=int, default=1, help="score only every nth case")
     parser.add_argument("--models", type=Path, help="a folder that keeps the folds' models")
     parser.add_argument("--chart", type=Path, default=Path(__file__).parents[1] / "Resources" / "clicks.png")
     parser.add_argument("--jobs", type=int)
     options = parser.parse_args()
-    if options.data is None:
-        parser.error("give --data, or set WERITAS_DATA")
     row, headings = rows[options.row]
     for line in table(headings, row(options)):
         print(line, flush=True)
