@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,10 +10,18 @@ import weritas
 from weritas import Case, OrganNotFound, Settings, WeritasError
 from weritas.cli.learning import TrainingOptions, run_train
 from weritas.evaluation import train_in_stages
+from weritas.features.patches import PatchLayout
+from weritas.fitting.multi_start import best_of_starts
+from weritas.fitting.outliner import Boundary
 from weritas.geometry.overlap import dice
 from weritas.geometry.raster import Raster
+from weritas.locating.placement import Placement
 from weritas.locating.position_prior import PositionPrior
+from weritas.methods.cascade import training as cascade
 from weritas.phantoms import phantom, phantom_cases
+from weritas.shapes.shape import Shape
+from weritas.stepping import finish
+from weritas.training_data.other_tissues import with_other_tissues
 
 BRIEF = Settings(effort=0.03)
 
@@ -30,6 +39,52 @@ def test_one_slice_teaches_a_method_to_outline_another_patient(slice_cases, unse
 
 def test_one_volume_teaches_a_method_to_outline_another_patient(volume_cases, unseen_volume):
     assert overlap(weritas.train(volume_cases[:1], settings=BRIEF), unseen_volume) > 0.8
+
+
+def test_few_volumes_get_a_second_regressor_in_place_of_a_u_net(volume_cases, monkeypatch):
+    monkeypatch.setattr(cascade, "LEAST_EFFORT", 0)
+    few, more = (weritas.train(volume_cases[:n], settings=Settings(effort=0.01)).outliner for n in (5, 6))
+    assert few.segmenter is None and len(few.regressor.networks) == 2
+    assert more.segmenter is not None and len(more.regressor.networks) == 1
+
+
+def test_other_tissues_leave_the_boundary_where_it_is_and_missing_voxels_missing():
+    random, points = np.random.default_rng(0), PatchLayout((21, 1, 1), (1, 1, 1), 1).offsets
+    depths = random.integers(-4, 5, 999).astype(float)
+    heights = points[:, 0] - depths[:, None]
+    patches = np.where(heights < 0, 1, -1).astype(np.float32)
+    patches[:, 0] = 0
+    varied = with_other_tissues(random, patches, points, depths, 10, len(points), 1)
+    assert varied.dtype == np.float32 and not varied[:, 0].any()
+    assert varied[heights == -2].std() > 0.3
+    inside, edge, outside = (varied[heights == own].mean() for own in (-2, 0, 2))
+    assert (inside, outside) == pytest.approx((1, -1), abs=0.1) and edge < -1.3
+
+
+@pytest.mark.parametrize("logit, size", [(3, 20), (-3, 32)])
+def test_other_sizes_are_tried_only_after_an_unconvincing_outline(logit, size):
+    image, usual = Raster(np.zeros((99, 99)), np.full(2, -49.0), np.ones(2)), np.full(2, 20.0)
+
+    def candidates(_):
+        yield
+        return [(Placement(np.zeros(2), usual), logit)]
+
+    def outline(start):
+        yield
+        (top, left), (bottom, right) = start.box
+        square = np.array([[top, left], [top, right], [bottom, right], [bottom, left]])
+        return Boundary(Shape.from_contours([square]), np.zeros(4))
+
+    locator = SimpleNamespace(
+        prior=PositionPrior.learn([image], np.array([[-usual / 2, usual / 2]]), 1),
+        extent=usual,
+        size=20,
+        candidates=candidates,
+        logit_at=lambda _, box: logit + np.ptp(box) / 100,  # It likes a larger box a little better.
+    )
+    presence = SimpleNamespace(agreement=SimpleNamespace(score=lambda *_: 0), measure=lambda *_: None)
+    _, boundary = finish(best_of_starts(locator, presence, image, outline))
+    assert np.ptp(boundary.shape.points) == pytest.approx(size)
 
 
 def test_the_prior_of_position_trusts_a_large_offset_and_not_a_small_one():

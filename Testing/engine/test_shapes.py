@@ -13,6 +13,7 @@ from weritas.shapes.crossings import _is_star_shaped, crossing_points, untangled
 from weritas.shapes.fill import fill
 from weritas.shapes.model import Limits, ShapeModel, ShapeState
 from weritas.shapes.procrustes import Pose, align, align_all, angles_of, rotation_by, stability_weights
+from weritas.shapes.rounding import compactness, rounded
 from weritas.shapes.shape import Shape
 from weritas.shapes.smooth_modes import smooth_modes
 from weritas.shapes.surfaces import Template, isosurface
@@ -207,3 +208,16 @@ def test_blended_targets_lie_nearer_the_surer_one_and_discord_makes_them_doubtfu
     assert offsets == pytest.approx([0, 1])
     assert precision[0] == pytest.approx(1.25)
     assert precision[1] < 0.25
+
+
+@given(st.floats(0.1, 1), st.floats(-200, 200))
+def test_rounding_shallows_a_dent_and_leaves_a_ball_and_a_rod(strength, shift):
+    whole = ball()
+    dent = whole.points[:, 1] > 9
+    dented, rod = (whole.at(whole.points * own) for own in (np.where(dent, 0.8, 1)[:, None], [6, 1, 1]))
+    assert compactness(dented) == 1 and compactness(rod) == 0
+    three = Shape.joined([whole, dented, rod])
+    found = [own.points - shift for own in rounded(three.at(three.points + shift), strength).parts()]
+    assert found[0] == pytest.approx(whole.points, abs=0.05) and found[2] == pytest.approx(rod.points)
+    depth = 10 - np.linalg.norm(found[1][dent], axis=1).mean()
+    assert 0 < depth < 2 * (1 - strength / 5)

@@ -1,6 +1,8 @@
 """Outlining from several starts, for a model whose locator has seen too few patients to be trusted."""
 
 from collections.abc import Callable, Generator
+from dataclasses import dataclass, replace
+from operator import attrgetter
 
 import numpy as np
 
@@ -17,6 +19,18 @@ _LOGIT_MARGIN = 6.0  # a box so far below the best is not tried
 _SAME_START = 0.15  # of the organ's size
 _LOGITS_PER_AGREEMENT = 20.0
 _LOGITS_PER_CONFIDENCE = 50.0
+_UNCONVINCING_LOGIT = -1.0
+
+
+@dataclass(frozen=True, eq=False)
+class _Attempt:
+    """An outline from one start. The logits are the locator's, in the start's box and in the outline's."""
+
+    start: Placement
+    logit: float
+    boundary: Boundary
+    outline_logit: float
+    score: float
 
 
 def best_of_starts(
@@ -33,19 +47,32 @@ def best_of_starts(
     assert prior is not None
     candidates = yield from mapped(locator.candidates(image), lambda _: Step("locate"))
     usual = Placement(prior.centre(image), locator.extent)
-    tried: list[tuple[float, Placement, float, Boundary]] = []
-    for start, logit in [*candidates, (usual, locator.logit_at(image, usual.box))]:
-        gaps = (np.linalg.norm(start.centre - other.centre) for _, other, _, _ in tried)
-        if logit < candidates[0][1] - _LOGIT_MARGIN or any(gap < _SAME_START * locator.size for gap in gaps):
-            continue
+
+    def attempt(start: Placement, logit: float) -> Generator[Step, None, _Attempt]:
         boundary = yield from outline(start)
         box = box_round(boundary.shape.points)
+        outline_logit = locator.logit_at(image, box)
         score = (
-            locator.logit_at(image, box)
+            outline_logit
             - float(prior.penalty(image, box.mean(axis=0)))
             + _LOGITS_PER_AGREEMENT * presence.agreement.score(image, box)
             + _LOGITS_PER_CONFIDENCE * boundary.confidence
         )
-        tried.append((score, start, logit, boundary))
-    _, start, logit, boundary = max(tried, key=lambda own: own[0])
-    return presence.measure(image, start, logit), boundary
+        return _Attempt(start, logit, boundary, outline_logit, score)
+
+    tried: list[_Attempt] = []
+    for start, logit in [*candidates, (usual, locator.logit_at(image, usual.box))]:
+        gaps = (np.linalg.norm(start.centre - other.start.centre) for other in tried)
+        if logit >= candidates[0][1] - _LOGIT_MARGIN and all(
+            gap >= _SAME_START * locator.size for gap in gaps
+        ):
+            tried.append((yield from attempt(start, logit)))
+    best = max(tried, key=attrgetter("score"))
+    # Such a locator can hardly judge size, and a fit finds only an edge near its start.
+    if best.outline_logit < _UNCONVINCING_LOGIT:
+        for factor in prior.other_sizes:
+            tried.append(
+                (yield from attempt(replace(best.start, extent=factor * locator.extent), best.logit))
+            )
+        best = max(tried, key=attrgetter("score"))
+    return presence.measure(image, best.start, best.logit), best.boundary

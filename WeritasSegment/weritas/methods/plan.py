@@ -24,6 +24,7 @@ class TrainingInputs:
         jobs: the threads that its own quick steps may use; None is every core.
         earlier: the outliner of the model that training goes on from, which may be of another method.
         fraction: of a full training, for whatever goes on from `earlier`.
+        patients: of the examples, and any others whom the model will know through `earlier`.
     """
 
     method: str
@@ -36,6 +37,7 @@ class TrainingInputs:
     jobs: int | None
     earlier: Outliner | None
     fraction: float
+    patients: int
 
 
 @dataclass(frozen=True, eq=False)

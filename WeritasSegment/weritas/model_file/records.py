@@ -35,7 +35,7 @@ RECORDS: Table = {
     "network": (Network, "layers weights biases"),
     "layer": (Layer, "name kind kernel space_to_depth=down depth_to_space=up source skip before relu"),
     "locator": (Locator, "network extent task prior"),
-    "position_prior": (PositionPrior, "offset spread weight"),
+    "position_prior": (PositionPrior, "offset spread weight other_sizes"),
     "box_task": (BoxTask, "patch near output_gain"),
     "presence": (Presence, "agreement texture texture_mean texture_whitening rule logit_margin"),
     "agreement": (Agreement, "network task samples median min_visible error_floor outlier_fraction"),

@@ -140,7 +140,7 @@ def train_in_stages(
     full = replace(settings, effort=_useful_effort(settings, patients + others))
     outliner = earlier.placed_outliner if earlier else None
     inputs = TrainingInputs(
-        chosen.name, examples, survey, full, start, mirror, seed, jobs, outliner, fraction
+        chosen.name, examples, survey, full, start, mirror, seed, jobs, outliner, fraction, patients + others
     )
     plan = chosen.plan(inputs, part(progress, 0.05, 0.13))
     notes += _representation_notes(survey, plan.representation)

@@ -68,7 +68,7 @@ class CascadeOutliner:
 
     Attributes:
         landmarks: for each structure, if it learned from single slices.
-        segmenter: if it learned from volumes, with enough effort.
+        segmenter: if it learned from enough volumes, with enough effort.
         deep_segmenter: if it learned with a pretrained encoder. It makes the last prediction.
     """
 

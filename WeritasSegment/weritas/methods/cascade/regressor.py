@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -61,6 +62,16 @@ class RegressorInputs:
     def patches(self) -> list[tuple[PatchLayout, bool]]:
         """In the order read, each with whether it is of roughness."""
         return [(own, False) for own in self.intensity] + [(own, True) for own in self.roughness]
+
+    @cached_property
+    def points(self) -> Floats:
+        """`(inputs, d)`: of all the `patches`, from their centre."""
+        return np.vstack([patch.offsets for patch, _ in self.patches])
+
+    @property
+    def intensities(self) -> int:
+        """How many of the `points` are of intensity."""
+        return sum(len(patch.offsets) for patch in self.intensity)
 
     def zoom(self, shape: Shape, mean: Shape) -> float:
         """How much larger than the `mean` shape's patches those of `shape` are."""

@@ -26,6 +26,7 @@ from weritas.training_data.augmentation import (
     turns,
 )
 from weritas.training_data.examples import PreparedExample
+from weritas.training_data.other_tissues import with_other_tissues
 from weritas.training_data.rota import Rota, training_length
 
 # A near and a wide patch of intensity, and one of roughness. In a volume the wide one lacks its long edges.
@@ -63,6 +64,7 @@ class TrainingData:
         size: of a typical organ, mm.
         boundaries: `(cases, n, 3d)`: each point's position, normal, and place on the mean shape.
         zooms: `(cases,)`, of each case's patches.
+        invention: the strength of `with_other_tissues`, from 0 to 1.
     """
 
     regressor: Regressor
@@ -71,6 +73,7 @@ class TrainingData:
     size: float
     boundaries: Floats
     zooms: Floats
+    invention: float
 
     @classmethod
     def of(
@@ -80,10 +83,11 @@ class TrainingData:
         examples: Sequence[PreparedExample],
         size: float,
         shapes: Sequence[Shape],
+        invention: float,
     ) -> "TrainingData":
         boundaries = np.array([np.hstack([s.points, _smooth_normals(s), mean_places(mean)]) for s in shapes])
         zooms = np.array([regressor.inputs.zoom(shape, mean) for shape in shapes])
-        return cls(regressor, mean, examples, size, boundaries, zooms)
+        return cls(regressor, mean, examples, size, boundaries, zooms, invention)
 
     def pyramid(self, example: PreparedExample, image: Raster) -> Pyramid:
         """With just the levels that the regressor reads, at its stages and between them."""
@@ -104,8 +108,7 @@ def train_regressor(
     """One of a regressor's networks, afresh or from `start`."""
     inputs, dimensions = data.regressor.inputs, data.mean.points.shape[1]
     rows = int(_EXAMPLES[dimensions] * effort * training_length(data.examples))
-    offsets = np.vstack([patch.offsets for patch in inputs.intensity + inputs.roughness])
-    intensities = sum(len(patch.offsets) for patch in inputs.intensity)
+    offsets, intensities = inputs.points, inputs.intensities
     edges = false_edges(random, offsets[:intensities], min(rows // 20 + 1, 4096))
     appearance = Appearance(random, offsets, np.pad(edges, ((0, 0), (0, len(offsets) - intensities))))
     widths = (*_HIDDEN[dimensions], 4 if dimensions == 2 else 2)
@@ -157,12 +160,21 @@ def _sample(
     codes = position_codes(
         places, tilted, owners, mean.structure_index[-1] + 1, np.repeat(fineness, _PER_CASE)
     )
-    inputs = []
+    inputs, layout = [], regressor.inputs
+
+    def varied(depths: Floats, radius: float, patches: Floats) -> Floats:
+        if data.invention:
+            patches = with_other_tissues(
+                random, patches, layout.points, depths, radius, layout.intensities, data.invention
+            )
+        return appearance.vary(patches)
+
     for number, case in enumerate(chosen):
-        pyramid = rota.source(case)
-        parts = (own[number * _PER_CASE : (number + 1) * _PER_CASE] for own in (centres, axes, codes, bends))
+        pyramid, rows = rota.source(case), slice(number * _PER_CASE, (number + 1) * _PER_CASE)
+        parts = (own[rows] for own in (centres, axes, codes, bends))
         visible = field_of_view(random, pyramid.box)
-        read = partial(regressor.inputs.read, visible=visible, augment=appearance.vary)
+        augment = partial(varied, offsets[rows, 0], float(data.size / 2 / steps[number]))
+        read = partial(layout.read, visible=visible, augment=augment)
         inputs.append(read(pyramid, steps[number], *parts))
     return np.concatenate(inputs), offsets
 

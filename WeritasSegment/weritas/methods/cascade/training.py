@@ -21,6 +21,8 @@ from weritas.nn.convnext import CREDIT, fetch_encoder
 from weritas.parallel import Task, Tick
 from weritas.progress import Progress
 from weritas.shapes.model import ShapeModel
+from weritas.shapes.rounding import compactness, rounded
+from weritas.shapes.shape import Shape
 from weritas.shapes.smooth_modes import smooth_modes
 
 _PAIR_EFFORT = 2  # from which on there is time for a second network in the regressor
@@ -37,20 +39,14 @@ def plan(inputs: TrainingInputs, progress: Progress) -> TrainingPlan:
     starts, terms = _segmenter_starts(inputs, earlier)
     shapes, landmarks = corresponding_shapes(examples, survey, settings.landmarks, inputs.jobs, progress)
     model = ShapeModel.learn(shapes[0], np.array([shape.points for shape in shapes]), settings.variance)
-    count = _SMOOTH_MODES[survey.dimensions] * len(survey.structures)
-    # Wider priors of shape and size stand in for the variation that more patients would have shown.
-    patients = len({own.patient for own in examples})
-    freedom = np.interp(patients, [1, FEW_PATIENTS], [2, 1])
-    retries = Retries() if patients < _RETRYING_BELOW_PATIENTS else Retries(passes=1, restarts=0)
-    model = model.with_modes(
-        freedom * smooth_modes(model.mean, survey.scales.size, survey.scales.thickness, count)
-    )
-    model = replace(model, scale_spread=float(freedom) * model.scale_spread)
+    invention = _invention(model.mean, inputs.patients)
+    model = _with_priors(model, survey.scales, inputs.patients)
+    retries = Retries() if inputs.patients < _RETRYING_BELOW_PATIENTS else Retries(passes=1, restarts=0)
     steps = _stage_steps(survey.scales, survey.dimensions)
     untrained = Regressor(
         (), steps, mirror, earlier.regressor.inputs if earlier else INPUTS[survey.dimensions]
     )
-    data = TrainingData.of(untrained, model.mean, examples, survey.scales.size, shapes)
+    data = TrainingData.of(untrained, model.mean, examples, survey.scales.size, shapes, invention)
 
     def learn_segmenter(start: Segmenter | Encoder | None, effort: float, tick: Tick) -> Segmenter:
         if isinstance(start, Segmenter) and effort < settings.effort:
@@ -61,9 +57,11 @@ def plan(inputs: TrainingInputs, progress: Progress) -> TrainingPlan:
     def learning(effort: float) -> Learning:
         before = earlier.regressor.networks if earlier else ()
         own = min(effort, MOST_PATCH_EFFORT) * (inputs.fraction / len(before) if before else 1)
+        # Where a volume gets no U-Net, that time goes to a second network.
+        paired = effort >= (LEAST_EFFORT if survey.dimensions == 3 and not starts else _PAIR_EFFORT)
         networks = [
             Task(partial(train_regressor, data, own, start, np.random.default_rng([inputs.seed, 2, n])), True)
-            for n, start in enumerate(before or [None] * (1 + (effort >= _PAIR_EFFORT)))
+            for n, start in enumerate(before or [None] * (1 + paired))
         ]
         # A U-Net takes too long for a draft, which has only those that are there already.
         segmenters = [
@@ -82,13 +80,32 @@ def plan(inputs: TrainingInputs, progress: Progress) -> TrainingPlan:
     return TrainingPlan(representation(examples, shapes), learning, terms)
 
 
+def _with_priors(model: ShapeModel, scales: Scales, patients: int) -> ShapeModel:
+    """They stand in for the shapes and sizes that more patients would have shown."""
+    mean, freedom = model.mean, float(np.interp(patients, [1, FEW_PATIENTS], [2, 1]))
+    dimensions, few = mean.points.shape[1], patients <= FEW_PATIENTS
+    count = _SMOOTH_MODES[dimensions] * len(mean.parts())
+    return replace(
+        model.with_modes(freedom * smooth_modes(mean, scales.size, scales.thickness, count)),
+        mean=rounded(mean, patients**-0.5) if few and dimensions == 3 else mean,
+        scale_spread=(2 if few else 1) * model.scale_spread,
+    )
+
+
+def _invention(mean: Shape, patients: int) -> float:
+    """The strength of `with_other_tissues`, which takes the organ for a ball."""
+    if mean.points.shape[1] == 2 or patients > FEW_PATIENTS:
+        return 0
+    return min(map(compactness, mean.parts())) / patients ** (1 / 3)
+
+
 def _segmenter_starts(
     inputs: TrainingInputs, earlier: CascadeOutliner | None
 ) -> tuple[list[Segmenter | Encoder | None], str]:
     """What the small U-Net and the deep one start from, if the model gets them; and any credit due."""
     small, deep = (earlier.segmenter, earlier.deep_segmenter) if earlier else (None, None)
-    worthwhile = inputs.survey.dimensions == 3 and inputs.settings.effort >= LEAST_EFFORT
-    if inputs.settings.pretrained and not worthwhile:
+    possible = inputs.survey.dimensions == 3 and inputs.settings.effort >= LEAST_EFFORT
+    if inputs.settings.pretrained and not possible:
         raise WeritasError(
             "A pretrained network needs volumes rather than single slices, "
             f"and an effort of {LEAST_EFFORT} or more."
@@ -97,7 +114,8 @@ def _segmenter_starts(
         return [small, deep], ""
     if inputs.settings.pretrained:
         return [small, fetch_encoder()], CREDIT
-    return [small] if small or worthwhile else [], ""
+    # From a few patients, the patches alone do as well.
+    return [small] if small or (possible and inputs.patients > FEW_PATIENTS) else [], ""
 
 
 def _stage_steps(scales: Scales, dimensions: int) -> Floats:
