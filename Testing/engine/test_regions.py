@@ -25,7 +25,6 @@ from weritas.nn.architectures import deep_unet, small_unet
 from weritas.phantoms import phantom, phantom_cases
 from weritas.shapes.surfaces import isosurface
 from weritas.stepping import finish
-from weritas.training import train
 
 
 @pytest.fixture(scope="module")
@@ -47,8 +46,7 @@ def deep_model(volume_cases):
     except WeritasError as error:
         pytest.skip(str(error))
     with pytest.MonkeyPatch.context() as patch:
-        for module in (cascade, train):
-            patch.setattr(module, "LEAST_EFFORT", 0, raising=False)
+        patch.setattr(cascade, "LEAST_EFFORT", 0)
         return weritas.train(volume_cases, settings=Settings(effort=0.1, pretrained=True))
 
 

@@ -20,9 +20,10 @@ from weritas.fitting.model import Model
 from weritas.formats.names import PathLike
 from weritas.model_file.archive import as_model
 from weritas.progress import Progress, part, silent
-from weritas.training import train as unchecked
 from weritas.training.checks import CheckedCases, run_checks
 from weritas.training.findings import require_trainable, sentences
+from weritas.training.request import Request
+from weritas.training.train import models
 
 Cases = Iterable[Case] | PathLike
 
@@ -51,11 +52,9 @@ def train(
     With an `earlier` model of the same structures, its networks go on learning, which is far quicker. The
     new model has then seen that one's cases too, so never test it on them.
     """
-    earlier = None if earlier is None else as_model(earlier)
-    passed = _passed(cases, progress, earlier)
-    return unchecked.train(
-        passed, method=method, settings=settings, seed=seed, jobs=jobs, earlier=earlier, progress=progress
-    )
+    request = Request(method, settings, seed, jobs, None if earlier is None else as_model(earlier), progress)
+    (model,) = models(_passed(cases, progress, request.earlier), request, draft=False)
+    return model
 
 
 def train_in_stages(
@@ -73,18 +72,8 @@ def train_in_stages(
 
     A training that is brief anyway has no draft. To cancel, stop asking for models.
     """
-    earlier = None if earlier is None else as_model(earlier)
-    passed = _passed(cases, progress, earlier)
-    yield from unchecked.train_in_stages(
-        passed,
-        method=method,
-        settings=settings,
-        seed=seed,
-        jobs=jobs,
-        earlier=earlier,
-        progress=progress,
-        draft=draft,
-    )
+    request = Request(method, settings, seed, jobs, None if earlier is None else as_model(earlier), progress)
+    yield from models(_passed(cases, progress, request.earlier), request, draft=draft)
 
 
 def evaluate(

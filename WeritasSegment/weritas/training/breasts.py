@@ -9,7 +9,6 @@ import numpy as np
 from weritas.core.anatomy import BREAST, FIBROGLANDULAR
 from weritas.core.cases import Case
 from weritas.core.labels import Structure
-from weritas.core.settings import Settings
 from weritas.errors import WeritasError
 from weritas.fitting.model import Model
 from weritas.methods.breast.examples import CaseExamples
@@ -18,7 +17,8 @@ from weritas.methods.breast.training import adapted
 from weritas.methods.registry import DEFAULT_METHOD
 from weritas.parallel import Tick, run_tasks
 from weritas.progress import Progress, part
-from weritas.training.reuse import training_fraction
+from weritas.training.request import Request
+from weritas.training.reuse import AFRESH_FOR_A_STRUCTURE, training_fraction
 from weritas.training_data.survey import Survey
 
 _STEPS, _MOST_STEPS = 60, 300  # at the default effort, for one case and for many
@@ -35,8 +35,7 @@ def why_afresh(survey: Survey, method: str) -> str:
         )
     if method != DEFAULT_METHOD:
         return "It was trained afresh, since the earlier model is of another method."
-    lacking = "It was trained afresh, since the earlier model lacks one of its structures."
-    return "" if _as_breasts(survey) else lacking
+    return "" if _as_breasts(survey) else AFRESH_FOR_A_STRUCTURE
 
 
 def _as_breasts(survey: Survey) -> tuple[Structure, ...]:
@@ -58,13 +57,11 @@ def breast_models(
     cases: Sequence[Case],
     survey: Survey,
     fingerprints: tuple[str, ...],
-    settings: Settings,
-    seed: int,
-    jobs: int | None,
-    progress: Progress,
+    request: Request,
     draft: bool,
 ) -> Iterator[Model]:
-    """As `train_in_stages`. They have the names and values of the cases, and take the scans of `earlier`."""
+    """As `train.models`. They have the names and values of the cases, and take the scans of `earlier`."""
+    settings, seed, jobs, progress = request.settings, request.seed, request.jobs, request.progress
     start = earlier.outliner
     assert isinstance(start, BreastOutliner)
 

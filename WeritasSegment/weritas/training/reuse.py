@@ -13,6 +13,7 @@ from weritas.methods.cascade.outliner import CascadeOutliner
 from weritas.training.fingerprints import fingerprint, only_added
 from weritas.training_data.survey import Survey, survey
 
+AFRESH_FOR_A_STRUCTURE = "It was trained afresh, since the earlier model lacks one of its structures."
 _LEAST_FRACTION = 0.15
 _MOST_SIZE_RATIO = 1.5
 

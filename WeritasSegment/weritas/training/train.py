@@ -1,7 +1,7 @@
 """From annotated cases to a model, by any method. `evaluation.workflow` checks the cases first."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -12,23 +12,24 @@ from weritas.core.cases import Case
 from weritas.core.settings import FEW_PATIENTS, MOST_PATCH_EFFORT, Settings
 from weritas.errors import WeritasError
 from weritas.fitting.model import Model
+from weritas.geometry.mirror import Mirror
 from weritas.locating.locator_training import train_locator
 from weritas.locating.paper_start_training import train_paper_start
 from weritas.locating.position_prior import PositionPrior
 from weritas.locating.presence_training import train_presence
 from weritas.methods.plan import TrainingInputs, TrainingPlan
-from weritas.methods.registry import METHODS, method_named
 from weritas.parallel import Task, Tick, run_tasks
-from weritas.progress import Progress, part, silent
+from weritas.progress import Progress, part
 from weritas.training.breasts import breast_models, why_afresh
 from weritas.training.inheriting import inheritance
 from weritas.training.interior import adds_interior, interior_notes, interior_task, with_interior
 from weritas.training.lacking import with_every_structure
-from weritas.training.reuse import read_cases, resized, reusable, training_fraction
+from weritas.training.request import Request
+from weritas.training.reuse import AFRESH_FOR_A_STRUCTURE, read_cases, resized, reusable, training_fraction
 from weritas.training_data.examples import PreparedExample, prepared_example, typical_extent
 from weritas.training_data.survey import Survey
 from weritas.training_data.symmetry import find_mirror
-from weritas.wording import counted, listed
+from weritas.wording import counted
 
 # Dice of the training shapes with their own masks. Real organs reach over 0.9; one of two equal pieces, 0.67.
 _POOR_REPRESENTATION = 0.85
@@ -39,96 +40,95 @@ _GUESSING_EFFORT = 0.3
 _DRAFT_EFFORT = {2: 0.02, 3: 0.1}
 
 
-def train(
-    cases: Sequence[Case],
-    *,
-    method: str | None = None,
-    settings: Settings = Settings(),
-    seed: int = 0,
-    jobs: int | None = None,
-    earlier: Model | None = None,
-    progress: Progress = silent,
-) -> Model:
-    """Learn a model. The same cases and seed give the same model, whatever `jobs` (None: every core).
+@dataclass(frozen=True, eq=False)
+class _Material:
+    """The cases, ready to be learned from. `notes` are for the card."""
 
-    The networks of an `earlier` model go on learning. Shapes and texture statistics are learned afresh,
-    unless it knows more patients than the cases show: see `inheriting`.
-    If the cases only add structures inside its own, just those are learned.
-    """
-    (model,) = train_in_stages(
-        cases,
-        method=method,
-        settings=settings,
-        seed=seed,
-        jobs=jobs,
-        earlier=earlier,
-        progress=progress,
-        draft=False,
-    )
+    survey: Survey
+    fingerprints: tuple[str, ...]
+    examples: Sequence[PreparedExample]
+    mirror: Mirror | None
+    notes: tuple[str, ...]
+
+
+def train(cases: Sequence[Case], **options: Any) -> Model:
+    """The finished model, for the `options` of a `Request`."""
+    (model,) = models(cases, Request(**options), draft=False)
     return model
 
 
-def train_in_stages(
-    cases: Sequence[Case],
-    *,
-    method: str | None = None,
-    settings: Settings = Settings(),
-    seed: int = 0,
-    jobs: int | None = None,
-    earlier: Model | None = None,
-    progress: Progress = silent,
-    draft: bool = True,
-) -> Iterator[Model]:
-    """The model of `train`, after a `draft` of little effort. The draft's card states that effort."""
-    chosen = method_named(method)
+def models(cases: Sequence[Case], request: Request, *, draft: bool) -> Iterator[Model]:
+    """The finished model, after any `draft` of little effort. The draft's card states that effort.
+
+    The networks of an earlier model go on learning. If the cases only add structures inside its own, just
+    those are learned.
+    """
     if not cases:
         raise WeritasError("There is no case to learn from.")
-    if seed < 0:
-        raise WeritasError(f"The seed must be 0 or more, not {seed}.")
-    if settings.pretrained and "pretrained" not in chosen.settings:
-        able = [own.name for own in METHODS.values() if "pretrained" in own.settings]
-        raise WeritasError(f"A pretrained network needs the method {listed(able)}.")
-    progress("Reading the cases", 0.0)
+    request.progress("Reading the cases", 0.0)
     survey, fingerprints = read_cases(cases)
-    fraction, notes = 1.0, []
+    earlier, method, notes = request.earlier, request.chosen.name, []
     if earlier and earlier.reads_whole_scan:
-        if not (reason := why_afresh(survey, chosen.name)):
-            yield from breast_models(
-                earlier, cases, survey, fingerprints, settings, seed, jobs, progress, draft
-            )
+        if not (reason := why_afresh(survey, method)):
+            yield from breast_models(earlier, cases, survey, fingerprints, request, draft)
             return
         earlier, notes = None, [reason]
     if survey.incomplete:
-        quick = replace(settings, effort=min(settings.effort, _GUESSING_EFFORT), pretrained=False)
-        first_part, progress = part(progress, 0, 0.25), part(progress, 0.25, 1)
-        learn = partial(train, method=method, settings=quick, seed=seed, jobs=jobs, progress=first_part)
-        cases, note = with_every_structure(cases, survey, learn)
+        cases, note = with_every_structure(cases, survey, partial(_guessing_model, request.part(0, 0.25)))
+        request, notes = request.part(0.25, 1), [*notes, note]
         survey, fingerprints = read_cases(cases)
-        notes.append(note)
     if earlier and not reusable(earlier, survey, len(cases)):
-        earlier = None
-        notes.append("It was trained afresh, since the earlier model lacks one of its structures.")
-    only_interior = bool(earlier and survey.inner and adds_interior(earlier, survey, chosen.name))
-    if earlier:
-        fraction = training_fraction(earlier, fingerprints)
-        # Its networks read scans at its own scales. Those of its first few cases must not stay for good.
-        if only_interior or not earlier.card.knows_little:
-            survey = replace(survey, scales=earlier.scales)
+        earlier, notes = None, [*notes, AFRESH_FOR_A_STRUCTURE]
+    only_interior = earlier and survey.inner and adds_interior(earlier, survey, method)
+    # Its networks read scans at its own scales. Those of its first few cases must not stay for good.
+    if earlier and (only_interior or not earlier.card.knows_little):
+        survey = replace(survey, scales=earlier.scales)
 
+    examples = _prepared(cases, survey, request.part(0.02, 0.05))
+    mirror = find_mirror(examples, request.settings.mirror)
+    material = _Material(survey, fingerprints, examples, mirror, (*notes, *interior_notes(examples, survey)))
+    if earlier and only_interior:
+        yield _with_inner_structures(earlier, material, request.part(0.05, 1))
+    else:
+        yield from _whole_models(earlier, material, request, draft)
+
+
+def _guessing_model(request: Request, cases: Sequence[Case]) -> Model:
+    """A quick one, to outline what other cases lack."""
+    quick = replace(request.settings, effort=min(request.settings.effort, _GUESSING_EFFORT), pretrained=False)
+    (model,) = models(cases, replace(request, settings=quick, earlier=None), draft=False)
+    return model
+
+
+def _prepared(cases: Sequence[Case], survey: Survey, request: Request) -> list[PreparedExample]:
     def prepared(case: Case, _: Tick) -> PreparedExample:
         return prepared_example(case, survey)
 
-    examples = run_tasks(
-        [partial(prepared, case) for case in cases], jobs, "Preparing the scans", part(progress, 0.02, 0.05)
+    tasks = [partial(prepared, case) for case in cases]
+    return run_tasks(tasks, request.jobs, "Preparing the scans", request.progress)
+
+
+def _with_inner_structures(earlier: Model, material: _Material, request: Request) -> Model:
+    survey, fraction = material.survey, training_fraction(earlier, material.fingerprints)
+    task = interior_task(
+        material.examples, survey, material.mirror, request.settings, request.seed, earlier, fraction
     )
-    mirror, start = find_mirror(examples, settings.mirror), chosen.start(settings)
-    notes += interior_notes(examples, survey)
-    if earlier and only_interior:
-        task = interior_task(examples, survey, mirror, settings, seed, earlier, fraction)
-        run_tasks([task], jobs, "Learning the inner structures", part(progress, 0.05, 1))
-        yield with_interior(earlier, survey, task.outcome, notes)
-        return
-    inherited = earlier and inheritance(earlier, examples, fingerprints, chosen.name)
+    run_tasks([task], request.jobs, "Learning the inner structures", request.progress)
+    return with_interior(earlier, survey, task.outcome, material.notes)
+
+
+def _whole_models(
+    earlier: Model | None, material: _Material, request: Request, draft: bool
+) -> Iterator[Model]:
+    """Shapes and texture statistics are learned afresh, unless `earlier` leaves an inheritance."""
+    settings, chosen, progress, examples = (
+        request.settings,
+        request.chosen,
+        request.progress,
+        material.examples,
+    )
+    fraction = training_fraction(earlier, material.fingerprints) if earlier else 1.0
+    inherited = earlier and inheritance(earlier, examples, material.fingerprints, chosen.name)
     if inherited:
         fraction *= inherited.fraction
     elif earlier:
@@ -136,42 +136,59 @@ def train_in_stages(
         fraction = max(fraction, 1 - earlier.card.settings.effort / settings.effort)
         if earlier.card.knows_little:
             earlier = resized(earlier, typical_extent(examples))
-    patients, others = len({case.patient for case in cases}), inherited.patients if inherited else 0
-    full = replace(settings, effort=_useful_effort(settings, patients + others))
-    outliner = earlier.placed_outliner if earlier else None
+    others = inherited.patients if inherited else 0
+    patients = len({own.patient for own in examples}) + others
+    effort = _useful_effort(settings, patients)
     inputs = TrainingInputs(
-        chosen.name, examples, survey, full, start, mirror, seed, jobs, outliner, fraction, patients + others
+        method=chosen.name,
+        examples=examples,
+        survey=material.survey,
+        settings=replace(settings, effort=effort),
+        start=chosen.start(settings),
+        mirror=material.mirror,
+        seed=request.seed,
+        jobs=request.jobs,
+        earlier=earlier.placed_outliner if earlier else None,
+        fraction=fraction,
+        patients=patients,
     )
     plan = chosen.plan(inputs, part(progress, 0.05, 0.13))
-    notes += _representation_notes(survey, plan.representation)
+    card = _card(earlier, material, request, plan, others)
+    brief, begun = _DRAFT_EFFORT[card.dimensions], 0.13
+    if draft and not inherited and effort * fraction > 2 * brief:
+        first, begun = replace(card, settings=replace(settings, effort=brief)), 0.2
+        yield _learned(first, brief, inputs, plan, earlier, part(progress, 0.13, begun))
+    model = _learned(card, effort, inputs, plan, earlier, part(progress, begun, 1))
+    yield inherited.kept_in(model) if inherited else model
+
+
+def _card(
+    earlier: Model | None, material: _Material, request: Request, plan: TrainingPlan, earlier_patients: int
+) -> Card:
+    survey, patients = material.survey, len({own.patient for own in material.examples})
+    notes = [*material.notes, *_representation_notes(survey, plan.representation)]
     if earlier:
         learned = counted(earlier.card.cases, "scan")
         notes.append(f"Its networks went on from a model that had learned from {learned}.")
-    card = Card(
-        method=chosen.name,
-        settings=settings,
-        seed=seed,
+    return Card(
+        method=request.chosen.name,
+        settings=request.settings,
+        seed=request.seed,
         structures=survey.all_structures,
         dimensions=survey.dimensions,
         plane=survey.plane,
         unit=survey.unit,
         phase=survey.phase,
-        cases=len(cases),
+        cases=len(material.examples),
         patients=patients,
         representation=plan.representation,
         notes=tuple(notes),
         terms=f"{earlier.card.terms if earlier else ''} {plan.terms}".strip(),
-        fingerprints=fingerprints,
+        fingerprints=material.fingerprints,
         retrained=earlier is not None,
-        earlier_patients=others,
-        knows_little=patients + others <= FEW_PATIENTS,
+        earlier_patients=earlier_patients,
+        knows_little=patients + earlier_patients <= FEW_PATIENTS,
     )
-    brief, begun = _DRAFT_EFFORT[survey.dimensions], 0.13
-    if draft and not inherited and full.effort * fraction > 2 * brief:
-        first, begun = replace(card, settings=replace(settings, effort=brief)), 0.2
-        yield _learned(first, brief, inputs, plan, earlier, part(progress, 0.13, begun))
-    model = _learned(card, full.effort, inputs, plan, earlier, part(progress, begun, 1))
-    yield inherited.kept_in(model) if inherited else model
 
 
 def _useful_effort(settings: Settings, patients: int) -> float:
@@ -191,19 +208,11 @@ def _learned(
     progress: Progress,
 ) -> Model:
     """The slow part, at that `effort`."""
-    examples, survey, mirror, settings = (
-        inputs.examples,
-        inputs.survey,
-        inputs.mirror,
-        replace(card.settings, effort=effort),
-    )
+    examples, survey, mirror = inputs.examples, inputs.survey, inputs.mirror
+    settings = replace(card.settings, effort=effort)
     # A missed organ fails the whole fit, so the locator and the refusal get more than a low effort asks.
-    shared = (
-        examples,
-        mirror,
-        min(max(effort, effort**0.5 / 2), MOST_PATCH_EFFORT) * inputs.fraction,
-        card.seed,
-    )
+    finding = min(max(effort, effort**0.5 / 2), MOST_PATCH_EFFORT) * inputs.fraction
+    shared = examples, mirror, finding, card.seed
     locator = Task(partial(train_locator, *shared, earlier.locator if earlier else None))
     known = earlier.presence if earlier else None
     # The texture of the earlier patients is known only to the earlier model.
