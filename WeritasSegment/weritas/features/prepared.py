@@ -86,7 +86,7 @@ class PreparedImage:
 
     def slice(self, number: int) -> Raster:
         """A volume's slice, by its number in the view; blank if it is padding or outside the scan."""
-        index = number - round(self.raster.origin[0] / self.raster.spacing[0])
+        index = number - self.raster.first_slice
         if 0 <= index < len(self.raster.values):
             return self.raster.slice(index)
         return Raster(np.zeros_like(self.raster.values[0]), self.raster.origin[1:], self.raster.spacing[1:])

@@ -33,6 +33,11 @@ class Raster:
         low = self.origin - self.spacing / 2
         return np.array([low, low + self.spacing * self.values.shape])
 
+    @property
+    def first_slice(self) -> int:
+        """The view's number of the first slice, in a part of a volume that has the scan's own slices."""
+        return round(float(self.origin[0] / self.spacing[0]))
+
     def to_index(self, points: Floats) -> Floats:
         """Fractional indices `(..., d)` of points `(..., d)`."""
         return (points - self.origin) / self.spacing

@@ -10,7 +10,7 @@ from scipy.special import expit
 
 from weritas.arrays import Floats
 from weritas.core.labels import ancestors
-from weritas.features.patches import centred
+from weritas.features.patches import centred, lattice
 from weritas.geometry.raster import Raster
 from weritas.interiors.segmenter import InteriorSegmenter, as_volume, as_volume_box
 from weritas.nn.architectures import Encoder, is_pretrained, new_slice_unet
@@ -143,7 +143,7 @@ def _sample(
 def _warped_pixels(model: InteriorSegmenter, mirrors: bool, random: np.random.Generator) -> Floats:
     """`[row, column, 2]`: where each pixel is read, from the organ's middle, in sides of its box."""
     axes = [centred(count, model.field / count) for count in model.pixels]
-    places = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1)
+    places = lattice(*axes).reshape(*model.pixels, 2)
     places += 0.04 * np.stack([smooth_noise(random, model.pixels, 5) for _ in axes], axis=-1)
     stretch = np.exp(random.normal(0, 0.07, 2)) * (1, random.choice([-1, 1]) if mirrors else 1)
     return places * stretch @ turns(random, 1, 2, 7)[0] + random.normal(0, 0.04, 2)

@@ -140,9 +140,8 @@ class Locator:
 
     def measure_at(self, image: Raster, centre: Floats) -> Floats:
         """`(d,)`: the sides of the box of an organ that is known to lie at `centre`."""
-        return self._mean_shift(self.task.patch.source(image, self.size), centre, self.extent, rounds=1)[
-            0
-        ].extent
+        source = self.task.patch.source(image, self.size)
+        return self._mean_shift(source, centre, self.extent, rounds=1)[0].extent
 
     def logit_at(self, image: Raster, box: Floats) -> float:
         """How much a `box` `(2, d)` looks like the organ's."""

@@ -93,10 +93,8 @@ def train_locator(
         bends = random.normal(0, 0.05 * size, (rows, dimensions * (dimensions + 1) // 2, dimensions))
         patches, absent = np.empty((rows, len(patch.offsets)), np.float32), wrong > 0
         for number, case in enumerate(chosen):
-            own, visible = (
-                slice(number * _PER_CASE, (number + 1) * _PER_CASE),
-                field_of_view(random, boxes[case]),
-            )
+            own = slice(number * _PER_CASE, (number + 1) * _PER_CASE)
+            visible = field_of_view(random, boxes[case])
             if random.random() < 0.06:
                 visible, absent[own] = field_beside(random, boxes[case]), True
             warped = other_surroundings(random, patch.offsets)

@@ -44,9 +44,7 @@ class PaperStart:
             extent = self.extent * scale
             coarse = image.resampled(template_spacing(extent))
             likeness = _correlation(coarse.values, self.template).ravel()
-            centres = (
-                coarse.origin + np.indices(coarse.values.shape).reshape(len(extent), -1).T * coarse.spacing
-            )
+            centres = coarse.centres().reshape(-1, len(extent))
             if near is not None:
                 likeness -= (np.abs(centres - near.mean(axis=0)) > 0.7 * extent).any(axis=1)
             if likeness.max() > best:

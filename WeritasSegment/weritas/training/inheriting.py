@@ -66,9 +66,8 @@ class Inheritance:
         return replace(old, network=self._between(old.network, new.network)) if old and new else new
 
     def _between(self, old: Network, new: Network) -> Network:
-        share = (
-            self.ratio**0.5
-        )  # The cases count for more than their number: they are like the scans to come.
+        # The cases count for more than their number: they are like the scans to come.
+        share = self.ratio**0.5
         weights, biases = (
             tuple((a + share * (b.astype(np.float32) - a)).astype(b.dtype) for a, b in zip(*own, strict=True))
             for own in ((old.weights, new.weights), (old.biases, new.biases))

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from weritas.arrays import Floats
 from weritas.geometry.raster import Raster
 from weritas.methods.contours.mahalanobis import Gaussians, contrast_normalised
-from weritas.methods.contours.responses import Reader, Responses, crop_round
+from weritas.methods.contours.responses import Reader, Responses, crop_round, tangents
 from weritas.shapes.shape import Shape
 
 
@@ -20,7 +20,7 @@ def profiles_along(crop: Raster, points: Floats, normals: Floats, radius: int, p
     if paper_mode:
         derivatives = np.diff(sliding_window_view(crop.sample(lines), 2 * radius + 1, axis=1))
         return derivatives / (np.abs(derivatives).sum(axis=2, keepdims=True) + 1e-6)
-    sideways = (normals[:, ::-1] * [1, -1] * crop.spacing)[:, None]
+    sideways = (tangents(normals) * crop.spacing)[:, None]
     greys = np.mean([crop.sample(lines + side * sideways) for side in (-1, 0, 1)], axis=0)
     windows = sliding_window_view(greys, 2 * radius + 1, axis=1)
     return contrast_normalised(windows - windows.mean(axis=2, keepdims=True))

@@ -43,7 +43,7 @@ class Responses:
         offsets = self.places - mean[:, None]
         spread = (offsets * weights[..., None]).transpose(0, 2, 1) @ offsets
         if self.normals is not None:
-            sideways = self.normals[:, ::-1] * [1, -1] * reach * self.pixel
+            sideways = tangents(self.normals) * reach * self.pixel
             spread += sideways[:, :, None] * sideways[:, None]
         return Targets(mean, np.linalg.inv(spread + (_LEAST_ERROR * self.pixel) ** 2 * np.eye(2)))
 
@@ -64,6 +64,11 @@ class Responses:
 
 Reader = Callable[[Shape], Responses]
 """A scorer at work on one slice."""
+
+
+def tangents(normals: Floats) -> Floats:
+    """`(n, 2)`: the directions along a contour, from its `normals` `(n, 2)`."""
+    return normals[:, ::-1] * [1, -1]
 
 
 @cache

@@ -11,7 +11,7 @@ from weritas.geometry.raster import Raster
 from weritas.methods.contours.discs import DiscScorer, disc_descriptors, texture_round
 from weritas.methods.contours.mahalanobis import Gaussians, Moments
 from weritas.methods.contours.profiles import ProfileScorer, profiles_along
-from weritas.methods.contours.responses import crop_round, disc, nearest_pixels
+from weritas.methods.contours.responses import crop_round, disc, nearest_pixels, tangents
 from weritas.methods.contours.selection import running_correlations, second_trials, select_features
 from weritas.methods.contours.training_slices import SampledSlice
 from weritas.parallel import Tick
@@ -27,9 +27,8 @@ _GAINS = np.geomspace(0.05, 8, 24)
 
 def true_points(shape: Shape, spacing: Floats, paper_mode: bool) -> Floats:
     """`(n, slides, 2)`: each landmark, and unless `paper_mode` the places beside it on the boundary."""
-    tangents = shape.normals()[:, ::-1] * [1, -1]
     slides = np.array(SLIDES[:1] if paper_mode else SLIDES)
-    return shape.points[:, None] + slides[:, None] * (tangents * spacing)[:, None]
+    return shape.points[:, None] + slides[:, None] * (tangents(shape.normals()) * spacing)[:, None]
 
 
 def train_profiles(

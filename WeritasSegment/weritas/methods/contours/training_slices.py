@@ -146,7 +146,7 @@ def _representation(
         if not one.mirrored:
             mask = examples[one.case].masks[structure]
             if one.number is not None:
-                mask = mask.slice(one.number - round(mask.origin[0] / mask.spacing[0]))
+                mask = mask.slice(one.number - mask.first_slice)
             curve = curve_through(one.points, np.zeros(len(one.points)))[0]
             filled = fill(Shape.from_contours([mask.to_index(curve)]), mask.values.shape)
             by_case[one.case].append(np.stack([filled, mask.values]))
@@ -165,7 +165,7 @@ def start_error(departures: Floats, box_error: float) -> float:
 
 def held_slices(mask: Raster) -> Ints:
     """The view's numbers of the slices that hold some of a volume's mask."""
-    return np.flatnonzero(mask.values.any(axis=(1, 2))) + round(mask.origin[0] / mask.spacing[0])
+    return np.flatnonzero(mask.values.any(axis=(1, 2))) + mask.first_slice
 
 
 def _heights(mask: Raster, count: int, placed: Sequence[int | None]) -> Iterator[tuple[int | None, float]]:
