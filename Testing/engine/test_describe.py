@@ -4,6 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from weritas.core.card import Accuracy
+from weritas.core.settings import Settings
 from weritas.describe import describe, summary
 from weritas.model_file.archive import read_card
 
@@ -30,3 +31,13 @@ def test_a_retrained_model_does_not_claim_the_dice_of_fresh_trainings():
 def test_only_contours_in_a_volume_go_slice_by_slice():
     cards = [CARD, replace(CARD, method="profile+knn"), replace(CARD, method="profile", dimensions=2)]
     assert ["slice by slice" in dict(describe(card))["Method"] for card in cards] == [False, True, False]
+
+
+def test_a_model_of_few_patients_says_that_it_only_proposes():
+    assert "Caution" not in dict(describe(CARD))
+    assert "only proposes" in dict(describe(replace(CARD, knows_little=True)))["Caution"]
+
+
+def test_settings_are_given_in_words():
+    card = replace(CARD, settings=Settings(effort=2, mirror=False, as_written=True))
+    assert dict(describe(card))["Settings"].startswith("As written, effort 2, no mirror;")

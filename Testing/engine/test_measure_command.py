@@ -103,6 +103,7 @@ def test_a_mask_of_a_few_slices_is_doubted(tmp_path, zoned, measure):
     record, said = measure(bare(tmp_path / "m.nii", mask, zoned.scan.grid), "--psa", 6)
     assert record["doubtful"] and record["flags"] == ["sparse"]
     assert f"only {mask.any(axis=(1, 2)).sum()} slices" in said
+    assert "The outline of label 1 seems" in measure(tmp_path / "m.nii")[1]
 
 
 def test_a_bare_mask_is_a_prostate_only_if_something_says_so(tmp_path, zoned, measure):

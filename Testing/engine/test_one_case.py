@@ -9,10 +9,12 @@ import pytest
 import weritas
 from weritas import Case, OrganNotFound, Settings, WeritasError
 from weritas.cli.learning import TrainingOptions, run_train
-from weritas.evaluation import train_in_stages
+from weritas.cli.main import main
+from weritas.evaluation import train_in_stages, workflow
 from weritas.features.patches import PatchLayout
 from weritas.fitting.multi_start import best_of_starts
 from weritas.fitting.outliner import Boundary
+from weritas.formats.phantom_dataset import write_phantom_dataset
 from weritas.geometry.overlap import dice
 from weritas.geometry.raster import Raster
 from weritas.locating.placement import Placement
@@ -163,3 +165,22 @@ def test_on_a_terminal_the_command_saves_a_draft_but_never_over_a_model(
         run_train(options, output, "profile", None, force=exists)
         assert ("rough model" in capsys.readouterr().err) != exists
         assert weritas.load_model(output).card.settings.effort == 0.11
+
+
+def test_a_model_that_only_gained_inner_structures_is_not_taken_for_a_draft(
+    slice_model, slice_dataset, tmp_path, monkeypatch, capsys
+):
+    """Its card keeps the earlier model's effort, which may be less than is asked for now."""
+    weritas.save_model(slice_model, earlier := tmp_path / "earlier.weritas")
+    monkeypatch.setattr(workflow, "train_in_stages", lambda *_, earlier, **__: [replace(earlier)])
+    options = TrainingOptions(slice_dataset, None, None, None, Settings(), 0, 1)
+    assert slice_model.card.settings.effort < options.settings.effort
+    run_train(options, tmp_path / "a.weritas", None, str(earlier), force=False)
+    assert "rough model" not in capsys.readouterr().err
+
+
+def test_one_case_is_of_one_patient(tmp_path, capsys):
+    write_phantom_dataset(tmp_path / "one", 1, dimensions=2)
+    (tmp_path / "one" / "cases.csv").unlink()
+    assert main(["check", str(tmp_path / "one"), "-o", str(tmp_path / "sheet.png")]) == 0
+    assert capsys.readouterr().out.startswith("1 case of 1 patient,")

@@ -10,6 +10,8 @@ from weritas.core.settings import Settings
 from weritas.methods.registry import METHODS, READY_ONLY
 from weritas.wording import counted, listed
 
+_KNOWS_LITTLE = "From so few patients it only proposes: it doubts every result, and may outline a wrong scan."
+
 
 def structure_title(structure: Structure) -> str:
     """The structure's name, or "label 2" where it has only a value."""
@@ -46,6 +48,8 @@ def describe(card: Card) -> list[tuple[str, str]]:
         ("Accuracy", _accuracy(card)),
         ("Ranges", _ranges(card)),
     ]
+    if card.knows_little:
+        lines.append(("Caution", _KNOWS_LITTLE))
     if card.phase is not None:
         lines.append(("Phase", f"{card.phase} of a dynamic series, counted from 0. It is used by default."))
     if card.unit == "px":
@@ -55,15 +59,18 @@ def describe(card: Card) -> list[tuple[str, str]]:
         lines.append(("Shapes", f"They represent the training masks with Dice {scores}."))
     defaults = asdict(Settings(scan_kind=card.settings.scan_kind))
     changed = [
-        name.replace("_", " ") + ("" if value is True else f" {value}")
-        for name, value in asdict(card.settings).items()
-        if value != defaults[name]
+        _setting(name, value) for name, value in asdict(card.settings).items() if value != defaults[name]
     ]
     lines.append(("Settings", f"{', '.join(changed).capitalize() or 'The defaults'}; seed {card.seed}."))
     lines += [("Note", sentence) for sentence in card.notes]
     if card.terms:
         lines.append(("Terms", card.terms))
     return lines
+
+
+def _setting(name: str, value: object) -> str:
+    words = name.replace("_", " ")
+    return words if value is True else f"no {words}" if value is False else f"{words} {value}"
 
 
 def _scans(card: Card) -> str:

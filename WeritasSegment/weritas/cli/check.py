@@ -57,7 +57,7 @@ def run(
 
     patients = counted(len({case.patient for case in checked}), "patient")
     structures = listed([structure_title(structure) for structure in cases.structures]) or "nothing"
-    bound = "at most " if checked.without_patient else ""
+    bound = "at most " if checked.without_patient and len(cases) > 1 else ""
     say(f"{counted(len(cases), 'case')} of {bound}{patients}, with {structures} outlined.")
     notes = [*cases.notes, *sentences([f for f in findings if not f.stops], len(cases))]
     stops = sentences([finding for finding in findings if finding.stops], len(cases))

@@ -62,7 +62,9 @@ def run_train(
             draft=draft,
         )
         for model in stages:
-            if model.card.settings.effort < options.settings.effort:
+            # One that only gained inner structures has the earlier model's outliner, and so its effort.
+            learned = start is None or model.outliner is not start.outliner
+            if learned and model.card.settings.effort < options.settings.effort:
                 save_model(model, output)
                 note(f"A first, rough model is saved as {output}. The finished one will replace it.")
         if folds:

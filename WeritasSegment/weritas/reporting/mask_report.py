@@ -10,6 +10,7 @@ from weritas.core.anatomy import BREAST, FIBROGLANDULAR, PROSTATE
 from weritas.core.labels import Labels, Structure, ancestors
 from weritas.core.scan import Scan, Source
 from weritas.datasets.structures import says_nothing
+from weritas.describe import structure_title
 from weritas.errors import WeritasError
 from weritas.fitting.flags import Flag
 from weritas.fitting.result import Provenance
@@ -191,14 +192,16 @@ def _as_structures(path: Path, labels: Labels, structures: Sequence[Structure]) 
 
 def _sparse(labels: Labels) -> tuple[Flag, ...]:
     """A flag for each mask that was drawn on only some slices, as one for training may be."""
+    drawn = with_drawn_slices(labels).annotated_slices
     return tuple(
         Flag(
             "sparse",
-            f"The outline of {name} seems to be drawn on only {len(slices)} slices. "
+            f"The outline of {structure_title(own)} seems to be drawn on only {len(drawn[own.name])} slices. "
             "What lies between them is not measured, so its volume is too small.",
-            name,
+            own.name,
         )
-        for name, slices in with_drawn_slices(labels).annotated_slices.items()
+        for own in labels.structures
+        if own.name in drawn
     )
 
 
