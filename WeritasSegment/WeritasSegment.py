@@ -47,6 +47,17 @@ class WeritasSegment(ScriptedLoadableModule):
     def _started(self) -> None:
         register_sample(self.resourcePath("Icons/WeritasSegment.png"))
         slicer.mrmlScene.AddObserver(slicer.mrmlScene.EndImportEvent, _follow_outlines)
+        slicer.mrmlScene.AddObserver(slicer.mrmlScene.StartCloseEvent, _remove_segmentations, -1.0)
+
+
+def _remove_segmentations(scene: Any, _event: str) -> None:
+    """Take ours out of a closing scene, after all other observers and before its subject hierarchy goes.
+
+    When one segmentation goes, the slice views' bars turn to the next, and log an error if it has no item.
+    """
+    for node in reversed(slicer.util.getNodesByClass("vtkMRMLSegmentationNode")):
+        if any(name.startswith("Weritas.") for name in node.GetAttributeNames()):
+            scene.RemoveNode(node)
 
 
 def _follow_outlines(*_event: object) -> None:

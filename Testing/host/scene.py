@@ -1,5 +1,6 @@
 """A real MRML scene with the logic of Slicer's core modules, and reading and writing its files."""
 
+import logging
 import re
 from pathlib import Path
 from types import SimpleNamespace
@@ -20,6 +21,7 @@ LOGICS = {
     "SubjectHierarchy": "vtkSlicerSubjectHierarchyModuleLogic",
     "Sequences": "vtkSlicerSequencesLogic",
 }
+_NO_ITEM = "Unable to find subject hierarchy item for segmentation node"
 
 
 def create_scene(cache_folder):
@@ -53,6 +55,7 @@ def create_scene(cache_folder):
     scene.SetDataIOManager(transfers)
     scene.SetCacheManager(cache)
     scene.AddObserver(scene.NodeAddedEvent, _watch_segmentation)
+    scene.AddObserver(scene.NodeRemovedEvent, _turn_to_next_segmentation)
     scene.GetSubjectHierarchyNode()  # Slicer makes it before any data, so closing removes it first.
     scene.AddObserver(scene.EndCloseEvent, lambda *_: scene.GetSubjectHierarchyNode())
     return application
@@ -66,14 +69,26 @@ def _watch_segmentation(scene, _event, node):
     """
 
     def changed(caller, _event):
-        has_hierarchy = not scene.IsClosing() or scene.GetFirstNodeByClass("vtkMRMLSubjectHierarchyNode")
-        if caller.GetHideFromEditors() or caller.GetScene() is None or not has_hierarchy:
-            faults.record(f"Unable to find subject hierarchy item for segmentation node {caller.GetName()}")
+        if caller.GetHideFromEditors() or caller.GetScene() is None or not _has_hierarchy(scene):
+            faults.record(f"{_NO_ITEM} {caller.GetName()}")
 
     if node.IsA("vtkMRMLSegmentationNode"):
         events = slicer.vtkSegmentation
         for event in (node.DisplayModifiedEvent, events.SegmentAdded, events.SegmentModified):
             node.AddObserver(event, changed)
+
+
+@vtk.calldata_type(vtk.VTK_OBJECT)
+def _turn_to_next_segmentation(scene, _event, node):
+    """The slice views' bars do, and touch its display. So any two of them give this error on closing."""
+    kind = "vtkMRMLSegmentationNode"
+    others = slicer.util.getNodesByClass(kind) if node.IsA(kind) and not _has_hierarchy(scene) else ()
+    if any(not own.GetHideFromEditors() for own in others):
+        logging.error(_NO_ITEM)
+
+
+def _has_hierarchy(scene):
+    return not scene.IsClosing() or scene.GetFirstNodeByClass("vtkMRMLSubjectHierarchyNode") is not None
 
 
 def _place_scene(path):

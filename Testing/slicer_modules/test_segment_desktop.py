@@ -7,13 +7,14 @@ import numpy as np
 import pytest
 import SampleData
 import slicer
-from host import MODULE_FOLDERS
+from host import MODULE_FOLDERS, REPOSITORY
 from segment_support import add_sequence, dicom_volume, finish, linear_transform, warp
 from weritas.phantoms import phantom, phantom_grid
 from WeritasLib import libraries, views
 from WeritasLib.outlining.export import require_writer
 from WeritasLib.sample import SAMPLE_NAME
 from WeritasLib.segments import segmentation_from_labels, write_mask
+from WeritasLib.selftest.user import User
 from WeritasLib.sources import caption, dicom_file
 from WeritasLib.volumes import grid_of, is_resized, scan_from_volume, show_phase, to_world, volume_from_scan
 
@@ -118,3 +119,12 @@ def test_on_a_low_screen_the_data_probe_is_folded_while_the_panel_shows(desktop)
         desktop.open("Data")
         assert not probe.collapsed
     desktop.window.resize(size)
+
+
+def test_closing_a_scene_of_several_outlines_logs_no_error():
+    user = User("WeritasSegment")
+    slicer.util.loadScene(str(REPOSITORY / "Testing" / "fixtures" / "scene_v2.mrb"), {})
+    user.wait()
+    assert len(slicer.util.getNodesByClass("vtkMRMLSegmentationNode")) == 2
+    user.do(lambda: slicer.mrmlScene.Clear(0))
+    assert not user.errors()

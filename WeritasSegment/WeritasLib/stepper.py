@@ -8,6 +8,7 @@ from threading import Lock
 from typing import Any, TypeVar
 
 import qt
+from weritas.fitting import one_blas_thread
 
 Work = Generator[float | None, None, None]
 """Yields after each short step: how many seconds to wait before the next, or None for no wait."""
@@ -31,7 +32,7 @@ def in_thread(function: Callable[[], _Value]) -> Generator[None, None, _Value]:
 
     gc.disable()  # A collection in the thread would destroy Qt's and VTK's objects there.
     pool = ThreadPoolExecutor(1)
-    _UNDER_WAY.add(future := pool.submit(function))
+    _UNDER_WAY.add(future := pool.submit(one_blas_thread()(function)))
     future.add_done_callback(ended)
     pool.shutdown(wait=False)
     while not wait([future], _STEP_SECONDS).done:

@@ -1,3 +1,4 @@
+from weritas.fitting.blas import one_blas_thread as one_blas_thread
 from weritas.fitting.choice import chosen_structures as chosen_structures
 from weritas.fitting.corrections import END_KINDS as END_KINDS
 from weritas.fitting.corrections import Correction as Correction
