@@ -100,6 +100,13 @@ def test_a_crash_with_odd_bytes_is_told_in_plain_text(user, tmp_path, monkeypatc
     assert_nothing_left(user, tmp_path)
 
 
+def test_a_worker_of_another_version_is_ended(user, tmp_path, monkeypatch):
+    news = '{"findings": [{"unheard_of": 1}], "halted": false}\\n'
+    with_child(monkeypatch, f"(scratch / 'events.jsonl').write_text('{news}'); time.sleep(60)")
+    assert user.train().state == "crashed" and "restart Slicer" in user.trainer.notice.text
+    assert_nothing_left(user, tmp_path)
+
+
 def test_a_python_that_does_not_start_is_reported(user, tmp_path, monkeypatch):
     monkeypatch.setattr(process, "python_command", lambda: [str(tmp_path / "PythonSlicer")])
     user.press(user.trainer.train_button)

@@ -61,6 +61,7 @@ def test_zones_join_a_set_of_glands_and_are_trained_proposed_and_painted(desktop
 
     user.choose("profile", folds=1)
     assert user.train().state == "halted" and "from the other cases alone" in user.trainer.links.label.text
+    assert not any(row[2].startswith("Looks wrong") for row in user.table())
     assert user.train(user.trainer.anyway_button).state == "finished"
     user.results.box.collapsed = user.results.modes.box.collapsed = False
     user.settle()

@@ -12,6 +12,7 @@ from WeritasLib.outlining.record import Part, index_in
 
 # The most cells in the box round a mask: for the 3D view, within a click's time, and for a file.
 TO_SHOW, TO_SAVE = 100_000, 4_000_000
+_BLUR = 0.6  # voxels, which is enough to hide the steps between slices
 
 
 def surface_of(
@@ -28,5 +29,7 @@ def surface_of(
         if np.array_equal(mask, result.labels.masks[index]):
             return result.shape.parts()[index]
     spacing = max(view.spacing.min(), np.cbrt(mask[box].size * view.grid.voxel_volume / cells))
-    shape = surface_round(Raster(view.upright(mask), np.zeros(3), view.spacing), spacing)
+    shape = surface_round(
+        Raster(view.upright(mask), np.zeros(3), view.spacing), spacing, _BLUR * view.spacing
+    )
     return replace(shape, points=view.to_ras(shape.points)) if len(shape.faces) else None

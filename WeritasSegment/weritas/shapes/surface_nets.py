@@ -1,5 +1,7 @@
 """The contour or surface round the voxels of an image that lie above a level."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from weritas.arrays import Floats
@@ -40,14 +42,16 @@ def surface_nets(image: Raster, level: float) -> Shape:
     return Shape(image.origin + (points - 1) * image.spacing, faces, np.zeros(len(points), int))
 
 
-def surface_round(mask: Raster, spacing: Floats | float) -> Shape:
+def surface_round(mask: Raster, spacing: Floats | float, blur: Floats | None = None) -> Shape:
     """The surface of a 3D mask on a lattice of that `spacing`, mm, at the level that keeps its volume.
 
-    That of an empty mask is one point, without faces.
+    `blur` `(3,)`, mm, smooths it first. That of an empty mask is one point, without faces.
     """
     if (box := bounding_box(mask.values, margin=2)) is None:
         return Shape(mask.bounds.mean(axis=0, keepdims=True), np.zeros((0, 3), int), np.zeros(1, int))
     shares = mask.part(box).resampled(spacing)
+    if blur is not None:
+        shares = replace(shares, values=shares.blurred(blur))
     ranked = np.sort(shares.values[shares.values > 0])[::-1]
     return surface_nets(
         shares, 0.999 * float(ranked[int(ranked.sum())]) if ranked.sum() < len(ranked) else 0.5

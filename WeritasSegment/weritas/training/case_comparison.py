@@ -51,7 +51,7 @@ def _lacking(
             yield from _lacking_inner(outlined, name, having)
         elif may_lack >= (lacking := outlined.keys() - having):
             text = f"Nobody outlined {called(name)}. A model of the other cases will, for training only."
-            yield from (Finding(case, text) for case in outlined if case in lacking)
+            yield from (Finding(case, text, expected=True) for case in outlined if case in lacking)
         elif 2 * len(having) < len(outlined):
             text = f"It has {called(name)}, which most cases lack. Remove that, or choose with --label."
             yield from (Finding(case, text, stops=True) for case in having)
@@ -82,7 +82,8 @@ def _lacking_inner(summaries: Summaries, name: str, having: Sequence[str]) -> It
             text = f"It has {called(present[0])} but not {called(name)}, unlike case {having[0]}."
             yield Finding(case, f"{text} Outline both, or only {called(parent)}.", stops=True)
         else:
-            yield Finding(case, f"It lacks {called(name)}, which is learned from the other cases alone.")
+            text = f"It lacks {called(name)}, which is learned from the other cases alone."
+            yield Finding(case, text, expected=True)
 
 
 def _other_kinds(summaries: Summaries) -> Iterator[Finding]:

@@ -16,12 +16,14 @@ class Finding:
         text: one or two sentences, which do not repeat the name.
         stops: whether training cannot go on until it is mended, or the case is left out.
         same_as: the case whose patient this one turns out to share, if that is the finding.
+        expected: whether it only tells how a case is used, and nothing is wrong with that.
     """
 
     case: str
     text: str
     stops: bool = False
     same_as: str = ""
+    expected: bool = False
 
     def __str__(self) -> str:
         return f"Case {self.case}: {self.text}" if self.case else self.text

@@ -142,7 +142,7 @@ class TrainPanel(slicer.util.VTKObservationMixin):
         if another and state.training_set and (named := recall(state.training_set.folder).structures):
             self.structures.set_names(named)
         self.trainer.show_set(state)
-        self.cases.show(state, {finding.case: finding.text for finding in self.trainer.findings})
+        self.cases.show(state, {own.case: own.text for own in self.trainer.findings if not own.expected})
         run = self.trainer.run if self.trainer.running else None
         self.results.show(
             state, measuring=run is not None and run.training is not None and bool(run.job.folds)

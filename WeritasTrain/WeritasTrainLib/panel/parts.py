@@ -68,7 +68,7 @@ class CaseLinks:
             for number, (case, text) in enumerate(lines[:most])
         ]
         if len(lines) > most:
-            more = _("{count} more are marked in the list of cases.").format(count=len(lines) - most)
+            more = _("And {count} more: see the list of cases.").format(count=len(lines) - most)
             rows.append(f"<tr><td></td><td>{escape(more)}</td></tr>")
         self.label.setText(f'<table cellspacing="3">{"".join(rows)}</table>')
         self.label.setVisible(bool(lines))

@@ -166,7 +166,9 @@ class Trainer:
     def _ended(self, run: TrainingRun) -> None:
         if run.state == "halted" or (run.job.interim and run.state == "finished"):
             stopping = [finding for finding in run.findings if finding.stops or not run.job.interim]
-            self.findings = stopping or [finding for finding in run.findings if finding.case]
+            self.findings = stopping or [
+                finding for finding in run.findings if finding.case and not finding.expected
+            ]
         self.notice.say(*_verdict(run, self.options.job.report))
         self._show()
         self._changed()

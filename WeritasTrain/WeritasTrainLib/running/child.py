@@ -102,6 +102,10 @@ class ChildRun(ABC):
         except (WeritasError, OSError) as error:
             self.error = str(error)
             self._end("refused")
+        except (TypeError, LookupError):
+            logging.exception("Weritas: a worker's news was not understood.")
+            self.error = "If Weritas was updated while Slicer was open, restart Slicer."
+            self._end("crashed")
         if self.state == "running" and exit_code is not None:
             output = self._process.last_output()
             self.error = output.rpartition("\n")[2][:300]
