@@ -201,8 +201,7 @@ def write_masks(
     for segment_id, mask in masks.items():
         write_mask(node, segment_id, mask, volume)
     if replacing:
-        _add_surfaces(node, others)
-        show_in_3d(node, volume, known)
+        _add_surfaces(node, others | _polydata(node, volume, known))
 
 
 def is_shown_in_3d(node: Segmentation) -> bool:
@@ -211,19 +210,28 @@ def is_shown_in_3d(node: Segmentation) -> bool:
 
 def show_in_3d(node: Segmentation, volume: Volume, known: Mapping[str, Shape | None]) -> None:
     """Give every segment a surface. Some may be `known`, by segment ID, as for `write_masks`."""
+    _add_surfaces(node, _polydata(node, volume, known))
+
+
+def _polydata(
+    node: Segmentation, volume: Volume, known: Mapping[str, Shape | None]
+) -> dict[str, vtk.vtkPolyData]:
     same_frame = node.GetTransformNodeID() == volume.GetTransformNodeID()
-    _add_surfaces(node, {id_: _shaded(shape) for id_, shape in known.items() if shape and same_frame})
-    node.CreateClosedSurfaceRepresentation()
-    # Slicer tells its views only about surfaces that it made itself.
-    node.GetSegmentation().InvokeEvent(slicer.vtkSegmentation.ContainedRepresentationNamesModified)
-    if node.GetDisplayNode():
-        node.GetDisplayNode().Modified()
+    return {id_: _shaded(shape) for id_, shape in known.items() if shape and same_frame}
 
 
 def _add_surfaces(node: Segmentation, surfaces: Mapping[str, vtk.vtkPolyData | None]) -> None:
-    for segment_id, surface in surfaces.items():
-        if surface is not None:
-            node.GetSegmentation().GetSegment(segment_id).AddRepresentation(_SURFACE, surface)
+    """Slicer makes any that are missing."""
+    segmentation = node.GetSegmentation()
+    # As soon as the first segment has a surface, a 3D view has Slicer extract all that are still missing.
+    for segment_id in reversed(segmentation.GetSegmentIDs()):
+        if (surface := surfaces.get(segment_id)) is not None:
+            segmentation.GetSegment(segment_id).AddRepresentation(_SURFACE, surface)
+    node.CreateClosedSurfaceRepresentation()
+    # Slicer tells its views only about surfaces that it made itself.
+    segmentation.InvokeEvent(slicer.vtkSegmentation.ContainedRepresentationNamesModified)
+    if node.GetDisplayNode():
+        node.GetDisplayNode().Modified()
 
 
 def _shaded(surface: Shape) -> vtk.vtkPolyData:
