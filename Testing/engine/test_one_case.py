@@ -19,6 +19,7 @@ from weritas.geometry.overlap import dice
 from weritas.geometry.raster import Raster
 from weritas.locating.placement import Placement
 from weritas.locating.position_prior import PositionPrior
+from weritas.locating.start_choice import START_CHOICE
 from weritas.methods.cascade import training as cascade
 from weritas.phantoms import phantom, phantom_cases
 from weritas.shapes.shape import Shape
@@ -63,26 +64,33 @@ def test_other_tissues_leave_the_boundary_where_it_is_and_missing_voxels_missing
     assert (inside, outside) == pytest.approx((1, -1), abs=0.1) and edge < -1.3
 
 
-@pytest.mark.parametrize("logit, size", [(3, 20), (-3, 32)])
-def test_other_sizes_are_tried_only_after_an_unconvincing_outline(logit, size):
-    image, usual = Raster(np.zeros((99, 99)), np.full(2, -49.0), np.ones(2)), np.full(2, 20.0)
+@pytest.mark.parametrize(
+    "errors, width, size",
+    [((1, 1, 1), 99, 20), ((0.2, 1, 1), 99, 12.4), ((1, 1, 0.2), 99, 32), ((1, 1, 0.2), 29, 20)],
+    ids=["alike", "small is sharp", "large is sharp", "large leaves the scan"],
+)
+def test_a_start_of_another_size_wins_only_by_a_sharper_edge_within_the_scan(errors, width, size):
+    image, usual = Raster(np.zeros((width, width)), np.full(2, -(width // 2)), np.ones(2)), np.full(2, 20.0)
 
     def candidates(_):
         yield
-        return [(Placement(np.zeros(2), usual), logit)]
+        return [(Placement(np.zeros(2), usual), 0)]
 
     def outline(start):
         yield
         (top, left), (bottom, right) = start.box
         square = np.array([[top, left], [top, right], [bottom, right], [bottom, left]])
-        return Boundary(Shape.from_contours([square]), np.zeros(4))
+        return Boundary(
+            Shape.from_contours([square]), np.full(4, np.interp(start.extent[0], [12.4, 20, 32], errors))
+        )
 
     locator = SimpleNamespace(
         prior=PositionPrior.learn([image], np.array([[-usual / 2, usual / 2]]), 1),
         extent=usual,
         size=20,
         candidates=candidates,
-        logit_at=lambda _, box: logit + np.ptp(box) / 100,  # It likes a larger box a little better.
+        logit_at=lambda _, box: -3 * abs(np.log(np.ptp(box) / 20)),
+        start_choice=START_CHOICE,
     )
     presence = SimpleNamespace(agreement=SimpleNamespace(score=lambda *_: 0), measure=lambda *_: None)
     _, boundary = finish(best_of_starts(locator, presence, image, outline))

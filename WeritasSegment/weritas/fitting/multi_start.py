@@ -1,14 +1,13 @@
 """Outlining from several starts, for a model whose locator has seen too few patients to be trusted."""
 
 from collections.abc import Callable, Generator
-from dataclasses import dataclass, replace
-from operator import attrgetter
+from dataclasses import replace
 
 import numpy as np
 
 from weritas.fitting.outliner import Boundary
 from weritas.fitting.steps import Step
-from weritas.geometry.boxes import box_round
+from weritas.geometry.boxes import box_round, size_of
 from weritas.geometry.raster import Raster
 from weritas.locating.locator import Locator
 from weritas.locating.placement import Placement
@@ -17,20 +16,6 @@ from weritas.stepping import mapped
 
 _LOGIT_MARGIN = 6.0  # a box so far below the best is not tried
 _SAME_START = 0.15  # of the organ's size
-_LOGITS_PER_AGREEMENT = 20.0
-_LOGITS_PER_CONFIDENCE = 50.0
-_UNCONVINCING_LOGIT = -1.0
-
-
-@dataclass(frozen=True, eq=False)
-class _Attempt:
-    """An outline from one start. The logits are the locator's, in the start's box and in the outline's."""
-
-    start: Placement
-    logit: float
-    boundary: Boundary
-    outline_logit: float
-    score: float
 
 
 def best_of_starts(
@@ -43,36 +28,32 @@ def best_of_starts(
 
     The outline's own confidence cannot choose alone: it is highest on any neighbour with a bold edge.
     """
-    prior = locator.prior
+    prior, choice = locator.prior, locator.start_choice
     assert prior is not None
     candidates = yield from mapped(locator.candidates(image), lambda _: Step("locate"))
     usual = Placement(prior.centre(image), locator.extent)
-
-    def attempt(start: Placement, logit: float) -> Generator[Step, None, _Attempt]:
-        boundary = yield from outline(start)
-        box = box_round(boundary.shape.points)
-        outline_logit = locator.logit_at(image, box)
-        score = (
-            outline_logit
-            - float(prior.penalty(image, box.mean(axis=0)))
-            + _LOGITS_PER_AGREEMENT * presence.agreement.score(image, box)
-            + _LOGITS_PER_CONFIDENCE * boundary.confidence
-        )
-        return _Attempt(start, logit, boundary, outline_logit, score)
-
-    tried: list[_Attempt] = []
+    starts: list[tuple[Placement, float]] = []
     for start, logit in [*candidates, (usual, locator.logit_at(image, usual.box))]:
-        gaps = (np.linalg.norm(start.centre - other.start.centre) for other in tried)
+        gaps = (np.linalg.norm(start.centre - other.centre) for other, _ in starts)
         if logit >= candidates[0][1] - _LOGIT_MARGIN and all(
             gap >= _SAME_START * locator.size for gap in gaps
         ):
-            tried.append((yield from attempt(start, logit)))
-    best = max(tried, key=attrgetter("score"))
-    # Such a locator can hardly judge size, and a fit finds only an edge near its start.
-    if best.outline_logit < _UNCONVINCING_LOGIT:
-        for factor in prior.other_sizes:
-            tried.append(
-                (yield from attempt(replace(best.start, extent=factor * locator.extent), best.logit))
-            )
-        best = max(tried, key=attrgetter("score"))
-    return presence.measure(image, best.start, best.logit), best.boundary
+            starts.append((start, logit))
+    resized = [replace(usual, extent=factor * usual.extent) for factor in choice.other_sizes]
+    starts += [(start, locator.logit_at(image, start.box)) for start in resized]
+    tried: list[tuple[float, Placement, float, Boundary]] = []
+    for start, logit in starts:
+        boundary = yield from outline(start)
+        points = boundary.shape.points
+        box, outside = box_round(points), (points != np.clip(points, *image.bounds)).any(axis=1)
+        score = (
+            locator.logit_at(image, box)
+            - float(prior.penalty(image, box.mean(axis=0)))
+            + choice.agreement * presence.agreement.score(image, box)
+            + choice.confidence * boundary.confidence
+            - choice.size * float(np.log(size_of(np.ptp(box, axis=0))))
+            - choice.outside * float(outside.mean())
+        )
+        tried.append((score, start, logit, boundary))
+    _, start, logit, boundary = max(tried, key=lambda own: own[0])
+    return presence.measure(image, start, logit), boundary

@@ -1,7 +1,7 @@
 """Finding the organ anywhere in the field of view."""
 
 from collections.abc import Callable, Generator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import expit
@@ -12,6 +12,7 @@ from weritas.geometry.boxes import size_of
 from weritas.geometry.raster import Raster
 from weritas.locating.placement import Placement
 from weritas.locating.position_prior import PositionPrior
+from weritas.locating.start_choice import StartChoice
 from weritas.nn.losses import laplace_parameters
 from weritas.nn.network import Network
 
@@ -60,13 +61,14 @@ class Locator:
 
     Attributes:
         extent: `(d,)`, the sides of a typical box round the structures, mm.
-        prior: if it learned from few patients.
+        prior: if it learned from few patients. Only then does the `start_choice` count.
     """
 
     network: Network
     extent: Floats
     task: BoxTask
     prior: PositionPrior | None = None
+    start_choice: StartChoice = field(default_factory=StartChoice)
 
     def __post_init__(self) -> None:
         if self.task.patch.offsets.shape != (len(self.network.weights[0]), len(self.extent)):

@@ -12,7 +12,6 @@ from weritas.geometry.raster import Raster
 _LEAST_SPREAD = 0.2  # of the organ's size
 _WEIGHT = 6.0
 _DEGREES_OF_FREEDOM = 3
-_OTHER_SIZES = (0.62, 1.6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,19 +21,15 @@ class PositionPrior:
     Attributes:
         offset, spread: `(d,)`, from the middle of the scan, view coordinates, mm.
         weight: in logits. It falls as the patients grow in number.
-        other_sizes: multiples of the typical size, at which an unconvincing outline is started again.
     """
 
     offset: Floats
     spread: Floats
     weight: float
-    other_sizes: tuple[float, ...] = ()
 
     def __post_init__(self) -> None:
         if self.offset.shape != self.spread.shape or not (self.spread > 0).all():
             raise ValueError("a prior of position has no spread")
-        if len(self.other_sizes) > 10 or not all(0.1 < size < 10 for size in self.other_sizes):
-            raise ValueError("there are too many other sizes, or they are absurd")
 
     @classmethod
     def learn(cls, images: Sequence[Raster], boxes: Floats, patients: int) -> "PositionPrior":
@@ -44,7 +39,7 @@ class PositionPrior:
         # A scan is usually centred on its organ, so a small offset is mostly chance.
         chance = 2 / (patients + 2) * np.exp(-1.5 * (mean / size) ** 2)
         spread = np.hypot(offsets.std(axis=0), _LEAST_SPREAD * size)
-        return cls(mean * (1 - chance), spread, _WEIGHT / patients**0.5, _OTHER_SIZES)
+        return cls(mean * (1 - chance), spread, _WEIGHT / patients**0.5)
 
     def centre(self, image: Raster) -> Floats:
         """`(d,)`: the likeliest place."""

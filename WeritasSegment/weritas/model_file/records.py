@@ -12,6 +12,7 @@ from weritas.locating.paper_start import PaperStart
 from weritas.locating.position_prior import PositionPrior
 from weritas.locating.presence import Presence
 from weritas.locating.score_rule import ScoreRule
+from weritas.locating.start_choice import StartChoice
 from weritas.locating.texture_statistics import TextureStatistics
 from weritas.locating.threshold_rule import ThresholdRule
 from weritas.model_file.schema import Table
@@ -34,8 +35,9 @@ RECORDS: Table = {
     "patch": (PatchLayout, "counts steps pixel radii"),
     "network": (Network, "layers weights biases"),
     "layer": (Layer, "name kind kernel space_to_depth=down depth_to_space=up source skip before relu"),
-    "locator": (Locator, "network extent task prior"),
-    "position_prior": (PositionPrior, "offset spread weight other_sizes"),
+    "locator": (Locator, "network extent task prior start_choice"),
+    "position_prior": (PositionPrior, "offset spread weight"),
+    "start_choice": (StartChoice, "other_sizes agreement confidence size outside"),
     "box_task": (BoxTask, "patch near output_gain"),
     "presence": (Presence, "agreement texture texture_mean texture_whitening rule logit_margin"),
     "agreement": (Agreement, "network task samples median min_visible error_floor outlier_fraction"),
