@@ -138,6 +138,17 @@ def test_one_side_of_a_pair_or_cubic_voxels_hide_no_short_mask():
     assert [f.case for f in findings if f.stops and "goes on beyond" in f.text] == ["phantom00", "cubic"]
 
 
+@pytest.mark.parametrize(("axis", "plane"), [(2, "coronal"), (3, "sagittal")])
+def test_a_short_mask_that_was_drawn_across_thick_slices_is_named(volume_cases, axis, plane):
+    def shortened(masks):
+        return without_ends(0, 1)(masks.swapaxes(1, axis)).swapaxes(1, axis)
+
+    case = with_masks(volume_cases[0], shortened)
+    last = np.nonzero(case.load().labels.masks)[axis].max()
+    (finding,) = run_checks([case]).findings
+    assert not finding.stops and f"may stop short at {plane} slice {last}:" in finding.text
+
+
 def stack_of_discs(sizes, spacing, drawn):
     """A bright organ with these shares of its largest area on its slices, and the mask of the first few."""
     radii = 20 * np.sqrt(np.pad(sizes, 2))

@@ -1,6 +1,7 @@
 """What is wrong with one case by itself."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from typing import get_args
 
 import numpy as np
 from scipy import ndimage
@@ -10,7 +11,7 @@ from weritas.core.anatomy import PERIPHERAL_ZONE
 from weritas.core.cases import Example
 from weritas.core.labels import all_of
 from weritas.geometry.boxes import bounding_box
-from weritas.geometry.view import View, acquired_plane
+from weritas.geometry.view import Plane, View, acquired_plane
 from weritas.shapes.anchors import Placed
 from weritas.shapes.crossings import crossing_points
 from weritas.shapes.drawn_slices import areas_along
@@ -108,8 +109,8 @@ def end_problems(example: Example, view: View) -> Iterator[Problem]:
         for structure, mask in zip(labels.structures, labels.masks, strict=True)
     }
     anatomies = {structure.name: structure.anatomy for structure in labels.structures}
-    # Where voxels are cubes, somebody may have outlined slice by slice across any axis.
     cubes = acquired_plane(view.grid) is None
+    planes = {View.of(view.grid, plane).order[0]: plane for plane in get_args(Plane)}
     for names in _touching(masks):
         if example.as_drawn is not None and labels.annotated_slices.keys() >= set(names):
             continue
@@ -118,19 +119,23 @@ def end_problems(example: Example, view: View) -> Iterator[Problem]:
         # A breast is closed flat by convention, and a peripheral zone by itself ends against the other zones.
         if "breast" in known or known == {PERIPHERAL_ZONE}:
             continue
-        for axis in range(3 if cubes else 1):
+        for axis in range(3):
             order = [axis, *(other for other in range(3) if other != axis)]
             if ends := open_ends(whole.transpose(order), voxels.transpose(order), view.spacing[order], cubes):
-                # Where no plane is special, one flat side is as likely the border to an unlabelled part.
-                cut = all(end.cut for end in ends) and len(ends) == 2 if axis else any(e.cut for e in ends)
+                # Across the scan's own slices, a flat side is as likely the border to an unlabelled part.
+                cuts = sum(end.cut for end in ends)
+                cut = cubes and cuts == 2 if axis else cuts > 0
                 places = [box[axis].start + end.index for end in ends]
                 stored = sorted(view.shape[axis] - 1 - n if view.flipped[axis] else n for n in places)
-                yield _open_end_text(names, stored, bool(example.outlines), cut), cut
+                plane = planes.get(view.order[axis], "") if axis else ""
+                yield _open_end_text(names, plane, stored, bool(example.outlines), cut), cut
 
 
-def _open_end_text(names: Sequence[str], slices: Sequence[int], landmarks: bool, cut: bool) -> str:
+def _open_end_text(
+    names: Sequence[str], plane: str, slices: Sequence[int], landmarks: bool, cut: bool
+) -> str:
     what = f"{'landmarks' if landmarks else 'mask'} of {listed([called(name) for name in names])}"
-    where = f"slice{'s' * (len(slices) > 1)} {listed([str(index) for index in slices])}"
+    where = f"{plane} slice{'s' * (len(slices) > 1)} {listed([str(index) for index in slices])}".lstrip()
     if not cut:
         return f"The {what} may stop short at {where}: the image shows much the same on the next."
     return f"The structure goes on beyond the {what}, past {where}. {_NEAR_THE_ENDS}"
