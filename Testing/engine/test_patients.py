@@ -109,7 +109,7 @@ def test_folds_are_called_split_by_patient_only_if_all_are_known(slice_cases, tr
 def test_python_checks_once_and_tells_what_it_found(slice_dataset, slice_cases, monkeypatch, caplog):
     checked, run_checks = [], workflow.run_checks
     monkeypatch.setattr(workflow, "run_checks", lambda *a, **k: checked.append(1) or run_checks(*a, **k))
-    monkeypatch.setattr(workflow.unchecked, "train", lambda cases, **_: len(cases))
+    monkeypatch.setattr(workflow, "models", lambda cases, *_, **__: [len(cases)])
     assert weritas.train(slice_dataset) == weritas.train(str(slice_dataset)) == 10
     assert weritas.train(workflow.check(slice_cases)) == 10
     assert (len(checked), caplog.messages) == (3, [])
