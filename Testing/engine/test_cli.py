@@ -148,7 +148,7 @@ def test_training_goes_on_from_an_earlier_model_and_never_replaces_it(
 
 
 def test_outputs_are_checked_before_training(run, slice_dataset, tmp_path, monkeypatch):
-    monkeypatch.setattr(workflow, "train", lambda *_, **__: pytest.fail("trained"))
+    monkeypatch.setattr(workflow, "train_in_stages", lambda *_, **__: pytest.fail("trained"))
     monkeypatch.setattr(workflow, "evaluate", lambda *_, **__: pytest.fail("evaluated"))
     (tmp_path / "m.weritas").write_text("earlier")
     (tmp_path / "results.csv").write_text("earlier")
