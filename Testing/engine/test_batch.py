@@ -326,3 +326,19 @@ def test_columns_that_the_user_added_stay(finished):
     add_remark(finished, "seen")
     Review(finished).accept("b")
     assert (table(finished)["a"]["remark"], table(finished)["b"]["remark"]) == ("seen", "")
+
+
+def test_a_remark_follows_a_case_whose_zeros_a_spreadsheet_dropped(tmp_path, scans, model):
+    (scan := tmp_path / "007.nii.gz").write_bytes(scans[1].read_bytes())
+    folder = run_batch([scan], tmp_path / "out", Job(model)).folder.path
+    first, line = (folder / "measurements.csv").read_text(encoding="utf-8-sig").splitlines()
+    (folder / "measurements.csv").write_text(f"{first},Remark\n{line.lstrip('0')},seen", encoding="utf-8")
+    Review(folder).accept("007")
+    assert table(folder)["007"]["remark"] == "seen" and not (folder / "replaced").exists()
+
+
+def test_a_table_is_kept_if_a_remark_has_no_row_any_longer(finished):
+    content = add_remark(finished, "seen").replace(b"\na,", b"\nAnna,")
+    (finished / "measurements.csv").write_bytes(content)
+    Review(finished).accept("b")
+    assert [path.read_bytes() for path in (finished / "replaced").iterdir()] == [content]

@@ -195,21 +195,24 @@ class BatchFolder:
         if (columns := earlier.union(*rows)) != earlier:
             with atomic_path(listing) as temporary:
                 temporary.write_text("\n".join(sorted(columns)), "utf-8")
-        write_measurements(self.table, rows, self._earlier_rows(), earlier)
+        write_measurements(self.table, rows, self._earlier_rows(), earlier, self._keep_table)
 
     def _earlier_rows(self) -> Sequence[Mapping[str, str]]:
-        """A table that cannot be read may hold the user's own work, so a copy of it is kept."""
         if not self.table.is_file():
             return ()
         with suppress(WeritasError):
             return read_measurements(self.table)
+        self._keep_table()
+        return ()
+
+    def _keep_table(self) -> None:
+        """Copy a table that may hold work of the user's which the next one will lack."""
         try:
             content = self.table.read_bytes()
         except OSError as error:
             raise WeritasError(f"{self.table} cannot be read: {error.strerror}.") from error
         with atomic_path(self.path / "replaced" / f"measurements-{zlib.crc32(content):08x}.csv") as temporary:
             temporary.write_bytes(content)
-        return ()
 
     def _record_files(self) -> list[Path]:
         return [file for file in sorted((self.path / "records").glob("*.json")) if not is_hidden(file)]

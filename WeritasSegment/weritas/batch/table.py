@@ -1,7 +1,7 @@
 """`measurements.csv`: a row for each case and structure."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from pathlib import Path
 
 from weritas.batch.records import Record
@@ -46,17 +46,42 @@ def read_measurements(path: Path) -> Sequence[Mapping[str, str]]:
 
 
 def write_measurements(
-    path: Path, rows: Sequence[Row], earlier: Sequence[Mapping[str, str]], earlier_columns: Collection[str]
+    path: Path,
+    rows: Sequence[Row],
+    earlier: Sequence[Mapping[str, str]],
+    earlier_columns: Collection[str],
+    keep_copy: Callable[[], None],
 ) -> None:
-    """Columns that the user added to the `earlier` rows stay: all but ours, now or in `earlier_columns`."""
+    """Columns that the user added to the `earlier` rows stay: all but ours, now or in `earlier_columns`.
+
+    If any of their cells has no row to stand in, `keep_copy` is called first.
+    """
     columns = dict.fromkeys([*_FIRST_COLUMNS, *(column for row in rows for column in row)])
-    ours = {*columns, *_LAST_COLUMNS, *earlier_columns}
+    ours, cases = {*columns, *_LAST_COLUMNS, *earlier_columns}, {str(row["case"]) for row in rows}
     theirs = dict.fromkeys(column for old in earlier for column in old if column not in ours)
+    written = [
+        (_case_meant(old["case"], cases), old["structure"], {column: old[column] for column in theirs})
+        for old in earlier
+        if any(old[column] for column in theirs)
+    ]
     added: dict[object, dict[object, Row]] = defaultdict(dict)  # by case, and then by structure
-    for old in (old for old in earlier if any(old[column] for column in theirs)):
-        added[old["case"]][old["structure"]] = {column: old[column] for column in theirs}
+    for case, structure, cells in written:
+        added[case][structure] = dict(cells)
     rows = [own for row in rows for own in _with_cells(row, added[row["case"]])]
+    kept = {(row["case"], *map(row.get, theirs)) for row in rows}
+    if any((case, *cells.values()) not in kept for case, _, cells in written):
+        keep_copy()
     write_table(path, [*(c for c in columns if c not in _LAST_COLUMNS), *_LAST_COLUMNS, *theirs], rows)
+
+
+def _case_meant(cell: str, cases: Collection[str]) -> str:
+    """A spreadsheet saves case 007 as 7."""
+    if cell in cases:
+        return cell
+    from weritas.datasets.case_table import as_code
+
+    alike = [case for case in cases if as_code(case) == as_code(cell)]
+    return alike[0] if len(alike) == 1 else cell
 
 
 def _with_cells(row: Row, by_structure: dict[object, Row]) -> list[Row]:
