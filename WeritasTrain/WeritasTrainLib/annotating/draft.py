@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
@@ -156,8 +156,8 @@ class Draft:
             [self.kind, self.points_checksum(), names, segments, changed, self.volume.GetTransformNodeID()]
         )
 
-    def remove(self) -> None:
-        """Take it out of the scene, with its scan and the outline that was made here."""
+    def removing(self) -> Iterator[None]:
+        """Take it out of the scene, with its scan and the outline that was made here, in short steps."""
         own = (
             self.segmentation
             if self.segmentation and self.segmentation.GetAttribute(DRAFT_ATTRIBUTE)
@@ -165,9 +165,16 @@ class Draft:
         )
         if (proposal := self.proposal) is not None:
             proposal.remove()
-        self.landmarks.clear()
-        self.slices.clear()
-        remove_nodes(own, self.volume, self.node)
+        curves = self._all_curves()
+        remove_nodes(
+            own, self.volume, self.node
+        )  # First, so that no draft is ever left with half its curves.
+        try:
+            for curve in curves:
+                yield
+                curve.remove()
+        finally:
+            remove_nodes(*(curve.node for curve in curves))
 
     def choose_segments(self, segmentation: Segmentation | None, segments: Mapping[str, str]) -> None:
         """Take the outlines from segments, given by structure."""

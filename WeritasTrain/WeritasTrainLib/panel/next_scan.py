@@ -256,9 +256,11 @@ class NextScan:
             and earlier.queued_as
             and not earlier.has_unsaved_work
         ):
-            earlier.remove()
+            removing = earlier.removing()
+            next(removing, None)  # Its scan goes in the first step.
             if draft is None:  # The list of scans has moved on by itself.
                 self._opened(None)
+            yield from removing
 
     def _ranking(self, folder: Path, model: str, training_set: Path) -> Work:
         with self._notice.catching():
