@@ -19,7 +19,7 @@ from weritas.geometry.overlap import dice
 from weritas.geometry.raster import Raster
 from weritas.locating.placement import Placement
 from weritas.locating.position_prior import PositionPrior
-from weritas.locating.start_choice import START_CHOICE
+from weritas.locating.start_choice import StartChoice
 from weritas.methods.cascade import training as cascade
 from weritas.phantoms import phantom, phantom_cases
 from weritas.shapes.shape import Shape
@@ -90,7 +90,7 @@ def test_a_start_of_another_size_wins_only_by_a_sharper_edge_within_the_scan(err
         size=20,
         candidates=candidates,
         logit_at=lambda _, box: -3 * abs(np.log(np.ptp(box) / 20)),
-        start_choice=START_CHOICE,
+        start_choice=StartChoice.for_patients(1),
     )
     presence = SimpleNamespace(agreement=SimpleNamespace(score=lambda *_: 0), measure=lambda *_: None)
     _, boundary = finish(best_of_starts(locator, presence, image, outline))

@@ -11,7 +11,6 @@ from weritas.geometry.boxes import size_of
 from weritas.geometry.mirror import Mirror
 from weritas.locating.decoys import decoy
 from weritas.locating.locator import BoxTask, Locator
-from weritas.locating.start_choice import START_CHOICE
 from weritas.nn.losses import LaplaceLoss, cross_entropy
 from weritas.nn.training import Predict, train_mlp
 from weritas.parallel import Tick
@@ -132,5 +131,4 @@ def train_locator(
         return np.concatenate(inputs), np.concatenate(targets)
 
     widths = (*_HIDDEN, 1 + 4 * dimensions)
-    network = train_mlp(sample, LocatorLoss(), widths, rows, random, tick, start)
-    return Locator(network, extent, task, start_choice=START_CHOICE)
+    return Locator(train_mlp(sample, LocatorLoss(), widths, rows, random, tick, start), extent, task)

@@ -25,6 +25,7 @@ class StartChoice:
         if len(self.other_sizes) > 10 or not all(0.1 < size < 10 for size in self.other_sizes):
             raise ValueError("there are too many other sizes, or they are absurd")
 
-
-# Such a locator can hardly judge size, and a fit finds only an edge near its start.
-START_CHOICE = StartChoice(other_sizes=(0.62, 1.6), agreement=10.0, confidence=100.0, size=12.0, outside=24.0)
+    @classmethod
+    def for_patients(cls, patients: int) -> "StartChoice":
+        """Their locator can hardly judge size. With more of them it does so better, and needs less help."""
+        return cls((0.62, 1.6), agreement=10.0, confidence=100.0, size=12.0 / patients**0.5, outside=24.0)

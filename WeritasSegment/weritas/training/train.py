@@ -17,6 +17,7 @@ from weritas.locating.locator_training import train_locator
 from weritas.locating.paper_start_training import train_paper_start
 from weritas.locating.position_prior import PositionPrior
 from weritas.locating.presence_training import train_presence
+from weritas.locating.start_choice import StartChoice
 from weritas.methods.plan import TrainingInputs, TrainingPlan
 from weritas.parallel import Task, Tick, run_tasks
 from weritas.progress import Progress, part
@@ -230,10 +231,11 @@ def _learned(
     progress("Finishing", 1.0)
     images, boxes = [own.image.raster for own in examples], np.array([own.box for own in examples])
     prior = PositionPrior.learn(images, boxes, card.patients)
+    choice = StartChoice.for_patients(card.patients)
     return Model(
         card,
         survey.scales,
-        replace(locator.outcome, prior=prior if card.knows_little else None),
+        replace(locator.outcome, prior=prior, start_choice=choice) if card.knows_little else locator.outcome,
         presence.outcome,
         outliner,
         survey.overlapping,
