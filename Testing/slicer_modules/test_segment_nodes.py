@@ -1,5 +1,6 @@
 """Nodes to arrays and back, the views and the small shared parts, on real MRML."""
 
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -9,13 +10,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 from segment_support import GRIDS, add_sequence, linear_transform, warp
 from weritas import Correction, Scan, WeritasError
+from weritas.geometry import Raster
 from weritas.geometry.view import View
 from weritas.phantoms import phantom, phantom_grid
 from weritas.shapes.shape import Shape
+from weritas.shapes.surfaces import isosurface
 from WeritasLib import libraries, views
 from WeritasLib.outlining.edits import merged, overruled
 from WeritasLib.outlining.record import checksum, packed, unpacked
-from WeritasLib.segments import labels_from_segmentation, read_mask, segmentation_from_labels, write_mask
+from WeritasLib.segments import (
+    labels_from_segmentation,
+    new_segmentation,
+    read_mask,
+    segmentation_from_labels,
+    show_in_3d,
+    write_mask,
+)
 from WeritasLib.shape_display import ShapeDisplay
 from WeritasLib.stepper import Stepper
 from WeritasLib.volumes import scan_from_volume, show_phase, to_world, volume_from_scan
@@ -63,6 +73,26 @@ def test_writing_one_segment_leaves_an_overlapped_one_whole():
     write_mask(node, left, np.zeros_like(both), volume)
     assert not read_mask(node, left, volume).any()
     assert np.array_equal(read_mask(node, right, volume), example.labels.masks[1])
+
+
+@pytest.mark.parametrize("segment_ids", list(permutations(["S_9", "S_Z", "S_a"])), ids=" ".join)
+def test_a_3d_view_finds_no_surface_missing_however_the_segment_ids_sort(segment_ids):
+    example = phantom(1)
+    volume = volume_from_scan(example.scan, "scan")
+    node, lacking = new_segmentation(volume, "outline"), []
+    segments = node.GetSegmentation()
+    for key in segment_ids:
+        write_mask(node, segments.AddEmptySegment(key), example.labels.masks[0], volume)
+
+    def look(*_event):
+        if segments.ContainsRepresentation("Closed surface"):
+            surfaces = [segments.GetSegment(key).GetRepresentation("Closed surface") for key in segment_ids]
+            lacking.append(surfaces.count(None))
+
+    segments.AddObserver(segments.SegmentModified, look)
+    surface = isosurface(Raster(example.labels.masks[0].astype(float), np.zeros(3), np.ones(3)), 0.5)
+    show_in_3d(node, volume, dict.fromkeys(segment_ids, surface))
+    assert set(lacking) == {0}
 
 
 def test_a_phase_is_read_without_moving_the_view():

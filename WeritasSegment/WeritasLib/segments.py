@@ -223,8 +223,8 @@ def _polydata(
 def _add_surfaces(node: Segmentation, surfaces: Mapping[str, vtk.vtkPolyData | None]) -> None:
     """Slicer makes any that are missing."""
     segmentation = node.GetSegmentation()
-    # As soon as the first segment has a surface, a 3D view has Slicer extract all that are still missing.
-    for segment_id in reversed(segmentation.GetSegmentIDs()):
+    # Once the segment whose ID sorts first has a surface, a 3D view has Slicer extract all that are missing.
+    for segment_id in sorted(segmentation.GetSegmentIDs(), reverse=True):
         if (surface := surfaces.get(segment_id)) is not None:
             segmentation.GetSegment(segment_id).AddRepresentation(_SURFACE, surface)
     node.CreateClosedSurfaceRepresentation()
