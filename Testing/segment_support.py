@@ -180,3 +180,16 @@ def press(desktop, panel, button):
     finish(desktop, panel)
     desktop.click(button)
     return finish(desktop, panel)
+
+
+def watch_missing_surfaces(node):
+    """A list that notes, at each change, how many surfaces a 3D view would have Slicer extract."""
+    lacking = []
+
+    def look(segments, _event):
+        if segments.ContainsRepresentation("Closed surface"):
+            shown = map(segments.GetSegment, segments.GetSegmentIDs())
+            lacking.append(sum(not segment.GetRepresentation("Closed surface") for segment in shown))
+
+    node.GetSegmentation().AddObserver(slicer.vtkSegmentation.SegmentModified, look)
+    return lacking

@@ -8,7 +8,7 @@ import pytest
 import slicer
 from hypothesis import given
 from hypothesis import strategies as st
-from segment_support import GRIDS, add_sequence, linear_transform, warp
+from segment_support import GRIDS, add_sequence, linear_transform, warp, watch_missing_surfaces
 from weritas import Correction, Scan, WeritasError
 from weritas.geometry import Raster
 from weritas.geometry.view import View
@@ -79,17 +79,10 @@ def test_writing_one_segment_leaves_an_overlapped_one_whole():
 def test_a_3d_view_finds_no_surface_missing_however_the_segment_ids_sort(segment_ids):
     example = phantom(1)
     volume = volume_from_scan(example.scan, "scan")
-    node, lacking = new_segmentation(volume, "outline"), []
-    segments = node.GetSegmentation()
+    node = new_segmentation(volume, "outline")
     for key in segment_ids:
-        write_mask(node, segments.AddEmptySegment(key), example.labels.masks[0], volume)
-
-    def look(*_event):
-        if segments.ContainsRepresentation("Closed surface"):
-            surfaces = [segments.GetSegment(key).GetRepresentation("Closed surface") for key in segment_ids]
-            lacking.append(surfaces.count(None))
-
-    segments.AddObserver(segments.SegmentModified, look)
+        write_mask(node, node.GetSegmentation().AddEmptySegment(key), example.labels.masks[0], volume)
+    lacking = watch_missing_surfaces(node)
     surface = isosurface(Raster(example.labels.masks[0].astype(float), np.zeros(3), np.ones(3)), 0.5)
     show_in_3d(node, volume, dict.fromkeys(segment_ids, surface))
     assert set(lacking) == {0}

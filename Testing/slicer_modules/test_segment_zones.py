@@ -18,6 +18,7 @@ from segment_support import (
     segment_editor,
     stroke,
     tabled,
+    watch_missing_surfaces,
     zones_model_file,
 )
 from vtk.util.numpy_support import vtk_to_numpy
@@ -162,17 +163,9 @@ def test_a_painted_segment_gets_a_surface_of_its_own_size_and_place():
     outline = logic.segment(volume_from_scan(SCAN, "scan"), zones_model_file())
     paint(outline, beyond(mask_of(outline), GRID, 1), GLAND)
     outline.segments.settle()
-    segments, lacking = outline.segmentation.GetSegmentation(), []
-
-    def look_as_a_3d_view(*_event):
-        """It would have Slicer extract the surfaces that are missing, which takes long."""
-        if segments.ContainsRepresentation("Closed surface"):
-            shown = {key: segments.GetSegment(key) for key in segments.GetSegmentIDs()}
-            lacking.extend(key for key, own in shown.items() if not own.GetRepresentation("Closed surface"))
-
-    segments.AddObserver(segments.SegmentModified, look_as_a_3d_view)
+    lacking = watch_missing_surfaces(outline.segmentation)
     logic.correct(outline, [GRID.to_ras(beyond(mask_of(outline), GRID, 2, side=-1))])
-    assert not lacking
+    assert set(lacking) == {0}
     surface = outline.segmentation.GetClosedSurfaceInternalRepresentation(outline.segment_ids[GLAND])
     size, voxels = vtk.vtkMassProperties(), GRID.to_ras(np.argwhere(mask_of(outline)))
     size.SetInputData(surface)
